@@ -1,0 +1,1 @@
+"""The notebooks and the example ops. `opkit lab` copies them to a folder of yours."""

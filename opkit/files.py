@@ -1,0 +1,68 @@
+"""Reading and writing text so that a failure halfway loses nothing."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+import platformdirs
+
+from opkit.errors import OpkitError
+
+
+def cache_root() -> Path:
+    """Where everything that can be derived again is kept."""
+    chosen = os.environ.get("OPKIT_CACHE")
+    root = Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("opkit")
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OpkitError(
+            f"The cache {root} cannot be made: {error.strerror}. "
+            "Set OPKIT_CACHE to a folder that you can write to."
+        ) from None
+    return root
+
+
+def digest(*parts: str | bytes) -> str:
+    """A short name for this content."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else part.encode(errors="surrogateescape")
+        hasher.update(len(data).to_bytes(8, "little") + data)
+    return hasher.hexdigest()[:16]
+
+
+def read_text(path: Path) -> str:
+    """The file as UTF-8, less any byte order mark."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise OpkitError(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
+    except OSError as error:
+        raise OpkitError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def write_if_changed(path: Path, content: str | bytes) -> bool:
+    """Replace the file in one step, and only if it differs, so its time stamp means something."""
+    data = content if isinstance(content, bytes) else content.encode(errors="surrogateescape")
+    given, path = path, path.resolve()
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        if given.exists() and not given.is_file():  # A device or a pipe must not be replaced.
+            given.write_bytes(data)
+            return True
+        if path.is_file() and path.read_bytes() == data:
+            return False
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            scratch.write_bytes(data)
+            if path.exists():
+                shutil.copymode(path, scratch)
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise OpkitError(f"{path} cannot be written: {error.strerror}.") from None
+    return True

@@ -1,0 +1,128 @@
+"""op.yaml as text: errors get a line number, and saving keeps the user's comments and layout."""
+
+import io
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.constructor import SafeConstructor
+
+from opkit.errors import OpkitError
+from opkit.spec.model import Key, SpecError
+from opkit.spec.op_spec import OpSpec
+
+
+class _Constructor(SafeConstructor):
+    def check_mapping_key(
+        self, node: Any, key_node: Any, mapping: Any, key: Any, value: Any
+    ) -> bool:
+        # Some of upstream's entries give a key twice. That does harm only if the values differ.
+        if key in mapping and mapping[key] == value:
+            return False
+        return bool(super().check_mapping_key(node, key_node, mapping, key, value))
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.allow_duplicate_keys = True
+    yaml.preserve_quotes = True
+    yaml.width = 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    return yaml
+
+
+def parse_value(text: str, source: str = "op.yaml") -> Any:
+    """Plain data from YAML text."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        return yaml.load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{source}:{mark.line + 1}" if mark else source
+        problem = getattr(error, "problem", None) or str(error)
+        remedy = (
+            'Put the value in quotes, as in shape: "*batch n".'
+            if "alias" in problem
+            else "Indent with spaces, put a space after each colon, and give each key once."
+        )
+        raise OpkitError(f"{place}: this is not YAML: {problem}. {remedy}") from None
+    except (RecursionError, ValueError) as error:
+        raise OpkitError(f"{source}: this YAML cannot be read: {error}. Simplify it.") from None
+
+
+def parse_spec(text: str, source: str = "op.yaml") -> OpSpec:
+    data = parse_value(text, source)
+    if data is None:
+        raise OpkitError(f"{source} is empty. It needs the keys format, forward and dtypes.")
+    try:
+        return OpSpec.parse(data)
+    except SpecError as error:
+        document = _yaml().load(text)
+        places = [f"{source}:{_line_of(document, problem.key)}" for problem in error.problems]
+        raise SpecError(error.problems, places) from None
+
+
+def _line_of(node: Any, key: Key) -> int:
+    """The line of the deepest part of `key` that is there."""
+    line = 0
+    for part in key:
+        if isinstance(node, CommentedMap) and part in (node.lc.data or ()):
+            line = node.lc.key(part)[0]
+        elif isinstance(node, CommentedSeq) and isinstance(part, int) and part < len(node):
+            line = node.lc.item(part)[0]
+        else:
+            break
+        node = node[part]
+    return line + 1
+
+
+def print_spec(spec: OpSpec, previous: str | None = None) -> str:
+    """The text of op.yaml. Given the `previous` text, only what differs is rewritten."""
+    document: Any = _styled(spec.to_dict())
+    if previous is not None:
+        before = parse_spec(previous).to_dict()
+        if before == spec.to_dict():
+            return previous
+        document = _updated(_yaml().load(previous), before, spec.to_dict())
+    stream = io.StringIO()
+    _yaml().dump(document, stream)
+    return stream.getvalue()
+
+
+def print_value(value: Any) -> str:
+    """One line of YAML, without the brackets of a list."""
+    stream = io.StringIO()
+    _yaml().dump(_styled(list(value)), stream)
+    return stream.getvalue().strip()[1:-1]
+
+
+def _styled(value: Any) -> Any:
+    if isinstance(value, dict):
+        return CommentedMap((key, _styled(item)) for key, item in value.items())
+    if isinstance(value, list):
+        sequence = CommentedSeq(map(_styled, value))
+        if not any(isinstance(item, dict) for item in value):
+            sequence.fa.set_flow_style()
+        return sequence
+    return value
+
+
+def _updated(node: Any, before: Any, after: Any) -> Any:
+    if before == after:
+        return node
+    if isinstance(node, CommentedMap) and isinstance(after, dict):
+        for key in before.keys() - after.keys():
+            del node[key]
+        for position, (key, value) in enumerate(after.items()):
+            if key in node:
+                node[key] = _updated(node[key], before.get(key, {}), value)
+            else:
+                node.insert(position, key, _styled(value))
+        return node
+    is_block_list = isinstance(node, CommentedSeq) and not node.fa.flow_style()
+    if is_block_list and isinstance(after, list) and len(before) == len(after):
+        for index, pair in enumerate(zip(before, after, strict=True)):
+            node[index] = _updated(node[index], *pair)
+        return node
+    return _styled(after)

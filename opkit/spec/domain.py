@@ -1,0 +1,58 @@
+"""One entry of `cases` in op.yaml: what counts as a valid value of an argument."""
+
+import math
+from typing import Annotated, Any, Self
+
+from pydantic import PlainSerializer, PlainValidator, model_validator
+
+from opkit.spec.dtypes import dtype_name
+from opkit.spec.model import Invalid, Model, from_text
+from opkit.spec.shapes import Dim, parse_shape
+
+
+def _parse_bounds(value: Any) -> tuple[float, float]:
+    is_pair = isinstance(value, list | tuple) and len(value) == 2
+    if not is_pair or not all(isinstance(x, int | float) and not math.isnan(x) for x in value):
+        raise ValueError(f"should be two numbers, [low, high], not {value!r:.60}")
+    if value[0] > value[1]:
+        raise ValueError(f"{value[0]} is above {value[1]}. Write [low, high]")
+    return value[0], value[1]
+
+
+def _parse_lengths(value: Any) -> tuple[int, int]:
+    low, high = _parse_bounds(value)
+    if not (isinstance(low, int) and isinstance(high, int) and low >= 0):
+        raise ValueError(f"should be two whole numbers from 0 up, not {value!r}")
+    return low, high
+
+
+DTypeName = Annotated[str, PlainValidator(dtype_name), PlainSerializer(str)]
+Shape = Annotated[
+    tuple[Dim, ...], from_text(parse_shape), PlainSerializer(lambda dims: " ".join(map(str, dims)))
+]
+
+
+class Domain(Model):
+    shape: Shape | None = None
+    range: Annotated[tuple[float, float], PlainValidator(_parse_bounds)] | None = None
+    dtype: DTypeName | None = None
+    grad: bool = True
+    length: Annotated[tuple[int, int], PlainValidator(_parse_lengths)] | None = None
+    choices: tuple[Any, ...] | None = None
+    axis_of: str | None = None
+
+    @model_validator(mode="after")
+    def _needs_a_choice(self) -> Self:
+        if self.choices == ():
+            raise Invalid("choices", message="is empty. List at least one value")
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        # Dumped by hand: JSON has no infinity, and a range may.
+        data = {key: getattr(self, key) for key in Domain.model_fields}
+        data["shape"] = None if self.shape is None else " ".join(map(str, self.shape))
+        return {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in data.items()
+            if value != Domain.model_fields[key].default
+        }

@@ -1,0 +1,90 @@
+"""The element types that an op can be checked in, under their NumPy, PHI and C++ names."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+
+
+@dataclass(frozen=True)
+class DType:
+    name: str
+    code: int
+    """Its value in `phi::DataType`."""
+    cpp: str
+    eps: float = 0.0
+    largest: float = 0.0
+    smallest_normal: float = 0.0
+
+    @property
+    def is_floating(self) -> bool:
+        """Real or complex floating point: the dtypes that have gradients."""
+        return self.eps > 0
+
+    @property
+    def is_complex(self) -> bool:
+        return self.name.startswith("complex")
+
+    @property
+    def is_half(self) -> bool:
+        return self.name.endswith("float16")
+
+    @property
+    def numpy(self) -> np.dtype[Any]:
+        if self.name == "bfloat16":
+            import ml_dtypes  # Takes a second, so only an op that has bfloat16 pays for it.
+
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(self.name)
+
+
+def _limits(name: str) -> tuple[float, float, float]:
+    info = np.finfo(name)
+    return float(info.eps), float(info.max), float(info.smallest_normal)
+
+
+DTYPES = {
+    dtype.name: dtype
+    for dtype in (
+        DType("float32", 10, "float", *_limits("float32")),
+        DType("float64", 11, "double", *_limits("float64")),
+        DType("float16", 15, "phi::dtype::float16", *_limits("float16")),
+        DType("bfloat16", 16, "phi::dtype::bfloat16", 2.0**-7, 2.0**128 - 2.0**120, 2.0**-126),
+        DType("complex64", 12, "phi::dtype::complex<float>", *_limits("float32")),
+        DType("complex128", 13, "phi::dtype::complex<double>", *_limits("float64")),
+        DType("int32", 7, "int"),
+        DType("int64", 9, "int64_t"),
+        DType("int16", 5, "int16_t"),
+        DType("int8", 3, "int8_t"),
+        DType("uint8", 2, "uint8_t"),
+        DType("uint16", 4, "uint16_t"),
+        DType("uint32", 6, "uint32_t"),
+        DType("uint64", 8, "uint64_t"),
+        DType("bool", 1, "bool"),
+    )
+}
+DTYPE_OF_CODE = {dtype.code: dtype for dtype in DTYPES.values()}
+
+_OTHER_NAMES = {
+    **{"fp32": "float32", "float": "float32", "fp64": "float64", "double": "float64"},
+    **{"fp16": "float16", "half": "float16", "bf16": "bfloat16"},
+    **{"int": "int32", "int64_t": "int64", "long": "int64"},
+}
+
+
+def dtype_name(value: object) -> str:
+    """The NumPy name of a dtype given as text, or as a NumPy or Paddle dtype."""
+    if isinstance(value, type):
+        value = np.dtype(value).name
+    name = str(value).strip().lower().replace("::", ".").rpartition(".")[2]
+    name = _OTHER_NAMES.get(name, name)
+    if name not in DTYPES:
+        raise ValueError(f"{value!r} is not a dtype. Use one of: {', '.join(DTYPES)}")
+    return name
+
+
+def dtype_of(array: Array) -> DType:
+    return DTYPES[array.dtype.name]

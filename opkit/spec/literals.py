@@ -1,0 +1,82 @@
+"""Values of the C++ expressions that ops.yaml uses as defaults, such as `1.0f/8` or `{1,1}`.
+
+Arithmetic goes through Python's parser, which agrees with C++ on these operators once number
+suffixes are dropped. Nothing is ever executed.
+"""
+
+import ast
+import math
+import operator
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+_CONSTANTS: dict[str, object] = {
+    "true": True,
+    "false": False,
+    "INT_MAX": 2**31 - 1,
+    "INT_MIN": -(2**31),
+    "INT32_MAX": 2**31 - 1,
+    "INT32_MIN": -(2**31),
+    "INT64_MAX": 2**63 - 1,
+    "INT64_MIN": -(2**63),
+    "FLT_MAX": 3.4028234663852886e38,
+    "DBL_MAX": 1.7976931348623157e308,
+    "INFINITY": math.inf,
+}
+_SUFFIX = re.compile(
+    r'("(?:\\.|[^"\\])*")|(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)([fFlLuU]+)\b'
+)
+_ENUMERATOR = re.compile(r"(?:\w+::)*(?:DataType|DataLayout)::(\w+)")
+
+
+def _divide(left: Any, right: Any) -> Any:
+    both_integers = isinstance(left, int) and isinstance(right, int)
+    return int(left / right) if both_integers else left / right
+
+
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: _divide,
+    ast.FloorDiv: operator.floordiv,
+    ast.LShift: lambda left, right: left << min(right, 64),
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+
+
+def evaluate(text: str, names: Mapping[str, object] | None = None) -> Any:
+    """The value of `text`. An enumerator gives its name, and a `Place` gives `None`."""
+    text = text.strip()
+    if enumerator := _ENUMERATOR.fullmatch(text):
+        return enumerator[1]
+    if re.fullmatch(r"(?:\w+::)*\w*Place\(\d*\)", text):
+        return None
+    source = _SUFFIX.sub(lambda match: match[1] or match[2], text)
+    if source.startswith("{") and source.endswith("}"):
+        source = f"[{source[1:-1]}]"
+    try:
+        return _value(ast.parse(source, mode="eval").body, {**_CONSTANTS, **(names or {})})
+    except (SyntaxError, ValueError, TypeError, KeyError, ArithmeticError, RecursionError):
+        raise ValueError(
+            f'{text} is not a C++ constant such as 1.0f, true, "mean", {{1, 1}} or DataType::INT64'
+        ) from None
+
+
+def _value(node: ast.expr, names: Mapping[str, object]) -> Any:
+    match node:
+        case ast.Constant(value=int() | float() | str() as value) if not isinstance(value, bool):
+            return value
+        case ast.Name(id=name):
+            return names[name]
+        case ast.List(elts=items):
+            return [_value(item, names) for item in items]
+        case ast.UnaryOp(op=op, operand=operand):
+            return _OPERATORS[type(op)](_value(operand, names))
+        case ast.BinOp(left=left, op=op, right=right):
+            operands = _value(left, names), _value(right, names)
+            if all(isinstance(operand, int | float) for operand in operands):
+                return _OPERATORS[type(op)](*operands)
+    raise ValueError(ast.dump(node))

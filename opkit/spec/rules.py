@@ -1,0 +1,139 @@
+"""What must hold between the names in op.yaml. Each rule raises `Invalid` with the key to mend."""
+
+import math
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from opkit.spec.domain import Domain
+from opkit.spec.dtypes import DTYPES, dtype_name
+from opkit.spec.entry import Entry
+from opkit.spec.grammar import NAME, Arg, did_you_mean
+from opkit.spec.literals import evaluate
+from opkit.spec.model import Invalid
+
+_CPP_RESERVED = re.compile(
+    "auto|bool|case|catch|char|const|default|delete|do|double|enum|explicit|export|extern|false"
+    "|float|friend|goto|inline|int|long|mutable|namespace|new|operator|private|protected|public"
+    "|register|short|signed|sizeof|static|struct|switch|template|this|throw|true|typedef|typename"
+    "|union|unsigned|using|virtual|void|volatile|xor|dev_ctx|T|Context"
+)
+
+
+def check_names(entry: Entry, *, compiled: bool) -> None:
+    seen: set[str] = set()
+    names = [("args", arg.name) for arg in entry.args]
+    for key, name in names + [("output", output.name) for output in entry.output]:
+        if name in seen:
+            raise Invalid(key, message=f"{name} is used twice. Give each its own name")
+        if compiled and _CPP_RESERVED.fullmatch(name):
+            raise Invalid(key, message=f"{name} is reserved in a C++ kernel. Rename it")
+        seen.add(name)
+    inputs = [arg.name for arg in entry.inputs]
+    outputs = [output.name for output in entry.output]
+    _require_among("optional", entry.optional, inputs + outputs)
+    _require_among("no_need_buffer", entry.no_need_buffer, inputs)
+    _require_among("intermediate", entry.intermediate, outputs)
+    for key, aliases in (("inplace", entry.inplace), ("view", entry.view)):
+        _require_among(key, [alias.input for alias in aliases], inputs)
+        _require_among(key, [alias.output for alias in aliases], outputs)
+
+
+def _require_among(key: str, names: Iterable[str], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            message = f"{name} does not belong here. {did_you_mean(name, known)}"
+            raise Invalid(*key.split("."), message=message)
+
+
+def check_order(entry: Entry) -> None:
+    """Upstream's generators insist on this order."""
+    for before, after in zip(entry.args, entry.args[1:], strict=False):
+        if after.is_tensor and not before.is_tensor:
+            raise Invalid("args", message=f"move the tensor {after.name} before the attributes")
+        if before.default is not None and after.default is None:
+            message = f"{after.name} follows an attribute with a default. Give it one, or move it"
+            raise Invalid("args", message=message)
+
+
+def check_kernel(entry: Entry) -> None:
+    if entry.invoke or (entry.composite and not entry.kernel):
+        return
+    if entry.infer_meta is None or entry.kernel is None:
+        raise Invalid(
+            "kernel" if entry.infer_meta else "infer_meta",
+            message="this key is missing. Add it with a `func`, or name an API in `builtin`",
+        )
+    names = [arg.name for arg in entry.args]
+    for key, part in (("infer_meta", entry.infer_meta), ("kernel", entry.kernel)):
+        for param in entry.params_of(part):
+            if isinstance(param, str) and param not in names:
+                try:
+                    evaluate(param)
+                except ValueError:
+                    _require_among(f"{key}.param", [param], names)
+    choices = [arg.name for arg in entry.args if arg.is_tensor or arg.type.kind == "dtype"]
+    selector = entry.kernel.data_type or ""
+    if selector.startswith("DataType::"):
+        try:
+            dtype_name(selector)
+        except ValueError as error:
+            raise Invalid("kernel", "data_type", message=str(error)) from None
+    elif selector:
+        _require_among("kernel.data_type", re.findall(rf"{NAME}\b(?!\()", selector), choices)
+    elif not entry.inputs:
+        message = "an op with no tensor input needs a DataType attribute, named in `data_type`"
+        raise Invalid("kernel", message=message)
+
+
+def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
+    """Raises with a key of `domain`."""
+    kind = arg.type.kind
+    applies = {
+        "shape": arg.is_tensor,
+        "dtype": arg.is_tensor,
+        "grad": arg.is_tensor,
+        "range": kind in ("tensor", "int", "float", "scalar"),
+        "length": arg.type.is_list,
+        "choices": not arg.is_tensor,
+        "axis_of": kind in ("int", "scalar"),
+    }
+    for key in domain.to_dict():
+        if not applies[key]:
+            raise Invalid(key, message=f"does not apply to {arg.type_name} {arg.name}. Remove it")
+    if domain.axis_of:
+        _require_among("axis_of", [domain.axis_of], [tensor.name for tensor in entry.inputs])
+    if domain.range and (kind == "int" or (domain.dtype and not DTYPES[domain.dtype].is_floating)):
+        low, high = domain.range
+        if np.ceil(low) > np.floor(high) or (math.isinf(low) and low == high):
+            raise Invalid("range", message="holds no integer. Widen it")
+    for choice in domain.choices or ():
+        try:
+            if choice is not None:
+                arg.type.coerce(choice)
+        except ValueError as error:
+            raise Invalid("choices", message=f"{error}, as {arg} must be") from None
+    if needs_choices(arg) and not (domain.choices or domain.axis_of):
+        if kind in ("str", "layout") or not (domain.range or domain.length):
+            message = f"{arg} has no default. List the values to try, as in `choices: [...]`"
+            raise Invalid(message=message)
+
+
+def needs_choices(arg: Arg) -> bool:
+    """Whether there is no telling what values to try without a word in `cases`."""
+    unguessable = arg.type.is_list or arg.type.kind in ("str", "layout")
+    return unguessable and not arg.is_tensor and arg.default is None
+
+
+def check_shape_names(domains: dict[str, Domain]) -> None:
+    """Raises with a key of `domains`."""
+    dims = [(name, dim) for name, domain in domains.items() for dim in domain.shape or ()]
+    variadic = {dim.text for _, dim in dims if dim.variadic}
+    single = {dim.text for _, dim in dims if dim.is_free and not dim.variadic}
+    for name, dim in dims:
+        if dim.text in variadic & single and not dim.is_anonymous:
+            raise Invalid(name, "shape", message=f"{dim.text} is used both with * and without")
+        for unknown in () if dim.is_free else set(dim.names) - single:
+            message = f"{dim.text} uses {unknown}, which must also stand alone in some shape"
+            raise Invalid(name, "shape", message=message)
