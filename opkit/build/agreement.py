@@ -1,0 +1,191 @@
+"""Saying in plain words where the C++ and op.yaml disagree.
+
+The compiler and the loaded library decide whether they do, for they see through aliases. The
+source is read only to name the parameter and the line.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from opkit.build.places import locate
+from opkit.build.staging import Sources
+from opkit.build.wheel import Wheel, infer_meta_headers
+from opkit.emit.cpp_source import Function, find_functions, find_registrations, same_type
+from opkit.emit.signatures import Parameter, Signature, infer_meta_signature, kernel_signature
+from opkit.emit.sources import kernel_entries, registered_dtypes, registration
+from opkit.spec.dtypes import DTYPES
+from opkit.spec.entry import Entry
+from opkit.spec.folder import INFER_META, cpu_kernel_file
+
+
+@dataclass(frozen=True)
+class RegisteredKernel:
+    """What a loaded library says of one of its kernels."""
+
+    name: str
+    backend: str
+    dtype: str | None
+    """`None` for a kernel that takes every dtype."""
+    parameter_types: tuple[str, ...]
+
+
+def explain_compile_failure(found: Sources, wheel: Wheel, output: str) -> list[str]:
+    """The disagreements that can be the cause of what the compiler printed."""
+    errors = "\n".join(line for line in output.splitlines() if "error" in line)
+    messages = []
+    for entry in kernel_entries(found.folder.spec).values():
+        kernel, infer_meta = kernel_signature(entry), infer_meta_signature(entry)
+        # A definition unlike the generated declaration overloads it, which registration trips on.
+        if "'Erase" in errors or "overloaded function" in errors or kernel.function in errors:
+            messages += _differences(found, _kernel_functions(found, entry), kernel)
+        if infer_meta.function not in errors:
+            continue
+        if own := _definitions(found, infer_meta.function):
+            messages += _differences(found, own, infer_meta)
+        elif header := infer_meta_headers(wheel).get(infer_meta.function):
+            declared = find_functions((wheel.include / header).read_text(errors="replace"))
+            takes = next(f.parameters for f in declared if f.name == infer_meta.function)
+            messages.append(
+                f"op.yaml calls Paddle's {infer_meta.function}, which takes "
+                f"({_listed(takes)}), with ({_listed(infer_meta.parameters)}). "
+                f"Name the right arguments in `infer_meta.param` of {entry.name}, "
+                f"or define the function in {INFER_META}."
+            )
+    return messages
+
+
+def check_registered(found: Sources, kernels: Sequence[RegisteredKernel]) -> list[str]:
+    """What is wrong with the kernels that a library registered. They are safe to call if nothing."""
+    spec = found.folder.spec
+    messages = []
+    for name, entry in kernel_entries(spec).items():
+        expected = kernel_signature(entry)
+        needed = registered_dtypes(spec, entry)
+        own = [kernel for kernel in kernels if (kernel.name, kernel.backend) == (name, "CPU")]
+        if not own:
+            others = sorted({f"{kernel.name} on {kernel.backend}" for kernel in kernels})
+            macro = registration(name, f"phi::{expected.function}", [DTYPES[d].cpp for d in needed])
+            messages.append(
+                f"op.yaml names the kernel {name}, but no file registers it for CPU "
+                f"(registered: {', '.join(others) or 'nothing'}). "
+                f"End {cpu_kernel_file(name)} with:\n{macro} {{}}"
+            )
+            continue
+        expected_types = tuple(parameter.type for parameter in expected.parameters)
+        for wrong in {kernel.parameter_types for kernel in own} - {expected_types}:
+            messages += _differences(found, _kernel_functions(found, entry), expected) or [
+                f"The kernel registered as {name} takes ({', '.join(wrong)}). {_wanted(expected)}"
+            ]
+        have = {kernel.dtype for kernel in own}
+        # Where an argument of fixed dtype chooses the kernel, `dtypes` says nothing about it.
+        missing = [d for d in needed if d not in have and None not in have]
+        if missing and _follows_dtype_under_check(found, entry):
+            messages.append(
+                f"{_registration_place(found, name)}: op.yaml lists {', '.join(missing)} in "
+                f"`dtypes`, but the kernel {name} is not registered for that. Add "
+                f"{', '.join(DTYPES[d].cpp for d in missing)} to PD_REGISTER_KERNEL, "
+                "or take it out of `dtypes`."
+            )
+    return messages
+
+
+def misordered_parameters(found: Sources) -> list[str]:
+    """Kernels whose parameters have op.yaml's names in another order. That compiles, and is wrong."""
+    messages = []
+    for entry in kernel_entries(found.folder.spec).values():
+        expected = kernel_signature(entry)
+        wanted = [parameter.name for parameter in expected.parameters[1:]]
+        for file, function in _kernel_functions(found, entry):
+            names = [parameter.name for parameter in function.parameters[1:]]
+            if names != wanted and sorted(names) == sorted(wanted):
+                messages.append(
+                    f"{_place(found, file, function.line)}: {function.name} names its parameters "
+                    f"in another order than op.yaml, and they are passed by position. "
+                    f"{_wanted(expected)}"
+                )
+    return messages
+
+
+def _follows_dtype_under_check(found: Sources, entry: Entry) -> bool:
+    spec = found.folder.spec
+    selector = (entry.kernel and entry.kernel.data_type) or ""
+    if "(" in selector or "::" in selector:
+        return False
+    domain = spec.domain(selector.partition(">")[0].strip())
+    is_gradient_of_other_dtype = entry is not spec.forward and spec.forward.arg(selector) is None
+    return not (domain.dtype or domain.choices) and not (
+        is_gradient_of_other_dtype and any(DTYPES[name].is_complex for name in spec.dtypes)
+    )
+
+
+def _definitions(found: Sources, name: str) -> list[tuple[str, Function]]:
+    return [
+        (file, function)
+        for file, text in found.texts.items()
+        if name in text and not file.endswith(".cu")
+        for function in find_functions(text)
+        if function.name == name
+    ]
+
+
+def _kernel_functions(found: Sources, entry: Entry) -> list[tuple[str, Function]]:
+    assert entry.kernel
+    names = {
+        registered.function.rpartition("::")[2]
+        for text in found.texts.values()
+        for registered in find_registrations(text)
+        if (registered.kernel, registered.backend) == (entry.kernel.name, "CPU")
+    }
+    return [
+        each
+        for name in sorted(names or [kernel_signature(entry).function])
+        for each in _definitions(found, name)
+    ]
+
+
+def _differences(
+    found: Sources, functions: list[tuple[str, Function]], expected: Signature
+) -> list[str]:
+    return [
+        f"{_place(found, file, function.line)}: {function.name} does not match op.yaml: "
+        f"{difference}. {_wanted(expected)}"
+        for file, function in functions
+        if (difference := "; ".join(_compare(function.parameters, expected.parameters)))
+    ]
+
+
+def _compare(written: Sequence[Parameter], expected: Sequence[Parameter]) -> Iterator[str]:
+    written = [parameter for parameter in written if "MetaConfig" not in parameter.type]
+    if len(written) != len(expected):
+        yield f"it has {len(written)} parameters, where op.yaml gives {len(expected)}"
+        for verb, these, those in (("lacks", expected, written), ("adds", written, expected)):
+            names = {parameter.name for parameter in those}
+            if odd := [p for p in these if p.name not in names and "Context" not in p.type]:
+                yield f"it {verb} `{_listed(odd)}`"
+        return
+    for position, (have, want) in enumerate(zip(written, expected, strict=True), start=1):
+        is_context = "Context" in have.type and "Context" in want.type
+        if not is_context and not same_type(have.type, want.type):
+            yield f"parameter {position} is `{have}`, where op.yaml gives `{want}`"
+
+
+def _listed(parameters: Sequence[Parameter]) -> str:
+    return ", ".join(map(str, parameters))
+
+
+def _wanted(expected: Signature) -> str:
+    return f"Change op.yaml, or write:\n{expected}"
+
+
+def _place(found: Sources, file: str, line: int) -> str:
+    return locate(found.folder.path, file, line).partition("\n")[0]
+
+
+def _registration_place(found: Sources, kernel: str) -> str:
+    places = (
+        _place(found, file, registered.line)
+        for file, text in found.texts.items()
+        for registered in find_registrations(text)
+        if (registered.kernel, registered.backend) == (kernel, "CPU")
+    )
+    return next(places, cpu_kernel_file(kernel))

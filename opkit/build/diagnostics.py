@@ -1,0 +1,103 @@
+"""From all that a compiler printed to the few lines that the user needs."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from opkit.build.places import locate, own_file
+from opkit.errors import OpkitError
+
+_MOST_ERRORS = 5
+_LOCATED = re.compile(
+    r"(?:In file included from |\s+from )?([^\s:][^:]*):(\d+)(?::\d+)?[:,]\s*"
+    r"(?:(fatal error|error|warning|note): )?(.*)"
+)
+_NOISE = [
+    (r" \[with [^\n]*\]|\s*\{aka '[^']*'\}| \(aka '[^']*'\)", ""),
+    (r"std::(?:__cxx11::)?basic_string<char[^>]*(?:> )?>", "std::string"),
+    (r"\bphi::|\bcommon::(?=DDim)", ""),
+]
+_MACHINE_FAULTS = {
+    r"No space left on device|Disk quota exceeded": (
+        "The disk that holds the cache is full. Free some space, or set OPKIT_CACHE."
+    ),
+    r"Killed signal|: Killed$|^Killed$|out of memory|Cannot allocate memory": (
+        "The compiler was killed, most likely for want of memory. It needs about 1 GB."
+    ),
+    r"^ninja: (?:build stopped: interrupted|error|fatal).*": "The build did not finish. Run it again.",
+}
+# What a kernel gets from the real kernel_registry.h, and not from the light one, is a type, a
+# macro, a member of a namespace or a function named in Paddle's style. It is never a local.
+_MAY_BE_IN_REAL_REGISTRY = re.compile(
+    r"'[A-Z]\w*' (?:was not declared|has not been declared|does not name)"
+    r"|(?:undeclared identifier|unknown type name|no template named) '[A-Z]"
+    r"|is not a member of|in namespace '|incomplete type|undefined template"
+    r"|that depend on a template parameter, so a declaration of '[A-Z]"
+)
+
+
+@dataclass
+class _Error:
+    message: str
+    places: list[tuple[str, int]] = field(default_factory=list)
+    """Where it is, then how the compiler got there."""
+
+
+def raise_if_machine_at_fault(output: str) -> None:
+    for pattern, remedy in _MACHINE_FAULTS.items():
+        if match := re.search(pattern, output, re.MULTILINE):
+            raise OpkitError(f"{remedy} ({match[0]})")
+
+
+def may_need_real_registry(output: str) -> bool:
+    """Whether these errors could be the light kernel_registry.h's doing, and not the user's."""
+    return any(
+        _MAY_BE_IN_REAL_REGISTRY.search(error.message)
+        or (error.places and "/include/paddle/" in error.places[0][0])
+        for error in _parse(output)
+        if not error.message.endswith(("No such file or directory", "file not found"))
+    )
+
+
+def summarise(output: str, folder: Path) -> str:
+    """Each distinct error once, at the nearest line that is the user's."""
+    found: dict[str, str] = {}
+    for error in _parse(output):
+        own = [(name, line) for path, line in error.places if (name := own_file(folder, path))]
+        message = error.message
+        for pattern, replacement in _NOISE:
+            message = re.sub(pattern, replacement, message)
+        message = message if len(message) < 400 else message[:400] + "..."
+        if re.search(r"No such file or directory$|' file not found$", message):
+            message += ". Neither the folder's kernels/ nor the Paddle wheel has this header"
+        place, _, source = locate(folder, *own[0]).partition("\n") if own else ("", "", "")
+        # One mistake in a template is reported again for each dtype, in slightly other words.
+        found.setdefault(
+            place or message, f"{place or 'build'}: error: {message}\n{source}".rstrip()
+        )
+    shown = list(found.values())[:_MOST_ERRORS] or output.strip().splitlines()[-10:]
+    if len(found) > _MOST_ERRORS:
+        shown.append(f"... and {len(found) - _MOST_ERRORS} more")
+    return "\n".join(shown)
+
+
+def _parse(output: str) -> list[_Error]:
+    """g++ prints how it reached an error before the error, and clang++ after it."""
+    errors: list[_Error] = []
+    leading: list[tuple[str, int]] = []
+    in_error = False
+    for line in output.splitlines():
+        if linker := re.search(r"multiple definition of .*?'(?=;|$)|duplicate symbol.*", line):
+            errors.append(_Error(linker[0]))
+        elif match := _LOCATED.fullmatch(line):
+            place, severity = (match[1], int(match[2])), match[3]
+            if severity is None:
+                leading.append(place)
+            elif severity == "note":
+                if in_error and re.match("in (instantiation|expansion)|expanded|while", match[4]):
+                    errors[-1].places.append(place)
+            else:
+                if in_error := severity != "warning":
+                    errors.append(_Error(match[4], [place, *leading]))
+                leading = []
+    return errors

@@ -1,0 +1,93 @@
+"""The tree that is compiled: the folder's C++ where it will stand upstream, and what is generated.
+
+Files are copied in only when their content differs. That turns ninja's time stamps into a key on
+content: saving the same text again costs nothing, and an edit that keeps an old time is not missed.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from opkit.build.wheel import Wheel, infer_meta_headers
+from opkit.emit import sources
+from opkit.emit.cpp_source import find_functions
+from opkit.errors import BuildError, OpkitError
+from opkit.files import write_if_changed
+from opkit.spec.entry import Entry
+from opkit.spec.folder import INFER_META, KERNELS, OpFolder
+from opkit.spec.grammar import did_you_mean
+
+PHI = "paddle/phi"
+"""Under this, the folder's own paths stay as they are."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The folder's C++, read once so that a build sees one state of it."""
+
+    folder: OpFolder
+    files: dict[str, bytes]
+    """By path in the folder."""
+
+    @classmethod
+    def read(cls, folder: OpFolder) -> "Sources":
+        try:
+            return cls(folder, {n: (folder.path / n).read_bytes() for n in folder.native_files()})
+        except OSError as error:
+            raise OpkitError(f"{error.filename} cannot be read: {error.strerror}.") from None
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        return {name: data.decode(errors="replace") for name, data in self.files.items()}
+
+    @property
+    def cpu_sources(self) -> list[str]:
+        return [name for name in self.files if name.endswith(".cc") and name != INFER_META]
+
+
+def stage(found: Sources, wheel: Wheel, directory: Path) -> list[str]:
+    """Lay the tree in `directory`, and give the paths to compile."""
+    tree: dict[str, str | bytes] = {
+        f"{PHI}/{KERNELS}/{kernel}_kernel.h": sources.kernel_header(entry)
+        for kernel, entry in sources.kernel_entries(found.folder.spec).items()
+    }
+    bindings = _bindings(found, wheel)
+    tree |= bindings | {f"{PHI}/{name}": data for name, data in found.files.items()}
+    for path in (directory / PHI).rglob("*"):
+        if path.is_file() and path.relative_to(directory).as_posix() not in tree:
+            path.unlink()
+    # A depfile cannot know that a new header now hides one of the wheel's. This list does.
+    tree["headers.txt"] = "\n".join(sorted(name for name in tree if not name.endswith(".cc")))
+    for name, content in tree.items():
+        write_if_changed(directory / name, content)
+    return [f"{PHI}/{name}" for name in found.cpu_sources] + list(bindings)
+
+
+def _bindings(found: Sources, wheel: Wheel) -> dict[str, str]:
+    """The folder's InferMeta functions and the wheel's are bound apart, so they never overload."""
+    own_text = found.texts.get(INFER_META, "")
+    defined = {function.name for function in find_functions(own_text) if function.body_span}
+    headers = infer_meta_headers(wheel)
+    own: list[Entry] = []
+    borrowed: list[Entry] = []
+    for entry in found.folder.spec.entries:
+        if entry.infer_meta is None:
+            continue
+        function = entry.infer_meta.func
+        if function in headers and function not in defined:
+            borrowed.append(entry)
+        elif function in own_text:
+            own.append(entry)
+        else:
+            raise BuildError(
+                f"op.yaml gives {entry.name} the InferMeta function {function}, which neither "
+                f"{INFER_META} nor Paddle {wheel.version} defines. Write it in {INFER_META}. "
+                + (did_you_mean(function, defined) if defined else "")
+            )
+    files = {}
+    if INFER_META in found.files:
+        files["own_infer_meta.cc"] = sources.infer_meta_bindings([f"{PHI}/{INFER_META}"], own)
+    if borrowed:
+        includes = sorted({headers[e.infer_meta.func] for e in borrowed if e.infer_meta})
+        files["wheel_infer_meta.cc"] = sources.infer_meta_bindings(includes, borrowed)
+    return files

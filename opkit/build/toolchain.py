@@ -1,0 +1,134 @@
+"""What all ops share: flags, precompiled headers and the kit's own libraries.
+
+They live in one directory, named for everything that they depend on, with a ninja graph of its own.
+"""
+
+import enum
+import shlex
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from opkit.build.compiler import NATIVE, Compiler, find_compiler
+from opkit.build.diagnostics import raise_if_machine_at_fault
+from opkit.build.graph import Graph
+from opkit.build.runner import locked, run_ninja
+from opkit.build.wheel import Wheel, find_eigen, find_wheel
+from opkit.errors import OpkitError
+from opkit.files import cache_root, digest, write_if_changed
+
+
+# vptr needs type information that the wheel's libraries do not export.
+_SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all")
+
+
+class Profile(enum.Enum):
+    """Each is an optimisation level and a kernel_registry.h, with its own precompiled header."""
+
+    QUICK = "quick", "light", ("-O0",)
+    FULL = "full", "real", ("-O2",)
+    SANITIZE = "sanitize", "real", ("-O0", *_SANITIZERS)
+
+    def __init__(self, label: str, registry: str, flags: tuple[str, ...]) -> None:
+        self.label = label
+        self.registry = NATIVE / registry
+        self.flags = flags
+
+
+@cache
+def _native_digest() -> str:
+    files = sorted(path for path in NATIVE.rglob("*") if path.is_file())
+    return digest(str(NATIVE), *(path.read_bytes() for path in files))
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    compiler: Compiler
+    wheel: Wheel
+    directory: Path
+
+    @classmethod
+    def find(cls, *, sanitize: bool = False) -> "Toolchain":
+        wheel, compiler = find_wheel(), find_compiler(sanitize=sanitize)
+        stats = [library.stat() for library in wheel.libraries]
+        key = digest(
+            compiler.key,
+            f"{wheel} {[(stat.st_size, stat.st_mtime_ns) for stat in stats]} {find_eigen()}",
+            _native_digest(),
+        )
+        return cls(compiler, wheel, cache_root() / "toolchains" / key)
+
+    @property
+    def runtime(self) -> Path:
+        return self.directory / "libopkit_runtime.so"
+
+    @property
+    def bridge(self) -> Path:
+        return self.directory / "libopkit_bridge.so"
+
+    def flags(self, profile: Profile) -> list[str]:
+        # paddle/phi/config.h is left out: it turns on oneDNN, whose headers the wheel lacks.
+        # -g1 is enough for source lines, and no flag here may differ from the precompiled header's.
+        flags = ["-std=c++17", "-fPIC", "-pipe", "-g1", "-gdwarf-4", *profile.flags]
+        flags += ["-Werror=return-type", "-fdiagnostics-color=never"]
+        if self.compiler.is_clang:
+            flags += ["-fpch-instantiate-templates", "-ferror-limit=10"]
+        else:
+            # A unique symbol would carry a kernel's statics over into the next build that is loaded.
+            flags += ["-fno-gnu-unique", "-fmax-errors=10"]
+        flags += [f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
+        for folder in filter(None, (self.wheel.include, find_eigen(), NATIVE / "stand_ins")):
+            flags += ["-isystem", str(folder)]
+        return flags
+
+    def link_flags(self, profile: Profile) -> list[str]:
+        if profile is not Profile.SANITIZE:
+            return []
+        return [*_SANITIZERS, *["-shared-libsan"] * self.compiler.is_clang]
+
+    def precompiled_header(self, profile: Profile) -> Path:
+        suffix = "pch" if self.compiler.is_clang else "gch"
+        return self.directory / f"{profile.label}.h.{suffix}"
+
+    def use_precompiled_header(self, profile: Profile) -> list[str]:
+        header = self.precompiled_header(profile)
+        if self.compiler.is_clang:
+            return ["-include-pch", str(header)]
+        return ["-Winvalid-pch", "-include", str(header.with_suffix(""))]
+
+    def graph(self) -> Graph:
+        # -Bsymbolic-functions: a library calls its own functions, even one named like the wheel's.
+        link_flags = [*self.compiler.link_flags, "-shared", "-Wl,-Bsymbolic-functions"]
+        return Graph(self.compiler.command, [*link_flags, "-Wl,--no-as-needed"])
+
+    def prepare(self, profile: Profile, *, bridge: bool) -> None:
+        """Build what is missing of the profile's header, the runtime and, if asked, the bridge."""
+        wanted = [self.precompiled_header(profile), self.runtime, *([self.bridge] * bridge)]
+        with locked(self.directory) as lock:
+            for each in Profile:
+                header = self.precompiled_header(each).with_suffix("")
+                write_if_changed(header, (NATIVE / "prelude.h").read_bytes())
+            write_if_changed(self.directory / "build.ninja", self._shared_graph().text())
+            failure = run_ninja(self.directory, lock, [path.name for path in wanted])
+        if failure is not None:
+            raise_if_machine_at_fault(failure)
+            errors = [line for line in failure.splitlines() if "error" in line][:5]
+            raise OpkitError(
+                f"{shlex.join(self.compiler.command)} cannot build against Paddle "
+                f"{self.wheel.version}:\n" + "\n".join(errors or failure.splitlines()[-5:]) + "\n"
+                "Set CXX to another compiler, or run `opkit doctor` to see the tested versions."
+            )
+
+    def _shared_graph(self) -> Graph:
+        graph = self.graph()
+        for profile in Profile:
+            header = self.precompiled_header(profile)
+            source = str(header.with_suffix(""))
+            graph.compile(source, header.name, [*self.flags(profile), "-x", "c++-header"])
+        flags = self.flags(Profile.QUICK)
+        paddle = [*map(str, self.wheel.libraries), f"-Wl,-rpath,{self.wheel.root / 'libs'}"]
+        graph.compile(str(NATIVE / "runtime.cc"), "runtime.o", flags)
+        graph.link(["runtime.o"], self.runtime.name, [*paddle, "-ldl"])
+        graph.compile(str(NATIVE / "bridge.cc"), "bridge.o", flags)
+        graph.link(["bridge.o"], self.bridge.name, [str(self.runtime)], after=[self.runtime.name])
+        return graph

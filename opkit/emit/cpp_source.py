@@ -1,0 +1,129 @@
+"""Finding functions and kernel registrations in the user's C++."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import tree_sitter
+import tree_sitter_cpp
+
+from opkit.emit.signatures import Parameter
+
+Span = tuple[int, int]
+"""Offsets into the text."""
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    line: int
+    parameters: tuple[Parameter, ...]
+    parameter_texts: tuple[str, ...]
+    """As written, with any `UNUSED` or default."""
+    parameters_span: Span
+    """With the parentheses."""
+    body_span: Span | None
+    """With the braces; `None` for a declaration."""
+
+
+@dataclass(frozen=True)
+class Registration:
+    """One use of PD_REGISTER_KERNEL."""
+
+    kernel: str
+    backend: str
+    function: str
+    cpp_types: tuple[str, ...]
+    line: int
+    span: Span
+
+
+@cache
+def _parser() -> tree_sitter.Parser:
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_cpp.language()))
+
+
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+_ANNOTATION = re.compile(r"\b(?:UNUSED|PADDLE_API|TEST_API|HOSTDEVICE)\b")
+
+
+def _plain(text: str) -> str:
+    """Code alone, in ASCII and of the same length, so that byte offsets are text offsets."""
+
+    def blank(match: re.Match[str]) -> str:
+        spaces = re.sub(r"[^\n]", " ", match[0])
+        return f'"{spaces[2:]}"' if match[0].startswith('"') else spaces
+
+    code = _ANNOTATION.sub(blank, _COMMENT_OR_STRING.sub(blank, text))
+    return code.encode("ascii", errors="replace").decode()
+
+
+def _line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def find_functions(text: str) -> list[Function]:
+    """Those declared or defined at namespace level, under their unqualified names."""
+    code = _plain(text)
+    functions = []
+    for owner, declarator in _declarators(_parser().parse(code.encode()).root_node):
+        name, listed = (declarator.child_by_field_name(f) for f in ("declarator", "parameters"))
+        if name is None or listed is None:
+            continue
+        body = owner.child_by_field_name("body")
+        # Each runs from comma to comma, which takes in the annotations that were blanked.
+        cuts = [child.start_byte for child in listed.children if child.type in ("(", ",", ")")]
+        spans = [
+            (a + 1, b) for a, b in zip(cuts, cuts[1:], strict=False) if code[a + 1 : b].strip()
+        ]
+        functions.append(
+            Function(
+                name=code[name.start_byte : name.end_byte].rpartition("::")[2].strip(),
+                line=_line_at(code, name.start_byte),
+                parameters=tuple(_parameter(code[start:end]) for start, end in spans),
+                parameter_texts=tuple(text[start:end].strip() for start, end in spans),
+                parameters_span=(listed.start_byte, listed.end_byte),
+                body_span=(body.start_byte, body.end_byte) if body else None,
+            )
+        )
+    return functions
+
+
+def _declarators(node: tree_sitter.Node) -> Iterator[tuple[tree_sitter.Node, tree_sitter.Node]]:
+    for child in node.children:
+        if child.type == "function_declarator":
+            yield node, child
+        elif child.type not in ("compound_statement", "field_declaration_list"):
+            yield from _declarators(child)
+
+
+def _parameter(code: str) -> Parameter:
+    declaration = " ".join(code.partition("=")[0].split())
+    match = re.fullmatch(r"(.*?[\s&*>])(\w+)", declaration)
+    if match and match[1].strip() != "const":
+        return Parameter(match[1].strip(), match[2])
+    return Parameter(declaration, "")
+
+
+def find_registrations(text: str) -> list[Registration]:
+    code = _plain(text)
+    found = []
+    for match in re.finditer(r"\bPD_REGISTER_KERNEL\s*\(([^()]*)\)", code):
+        words = ["".join(word.split()) for word in match[1].split(",")]
+        if len(words) > 3:
+            line = _line_at(code, match.start())
+            found.append(
+                Registration(words[0], words[1], words[3], tuple(words[4:]), line, match.span())
+            )
+    return found
+
+
+def same_type(left: str, right: str) -> bool:
+    """Whether two spellings are plainly one type. An alias is not seen through."""
+
+    def canonical(cpp: str) -> tuple[bool, str]:
+        bare = re.sub(r"\b(?:phi|paddle|common|std|dtype)::|::|\bconst\b|\s", "", cpp)
+        return "const" in cpp and bare.endswith(("&", "*")), bare.replace("int32_t", "int")
+
+    return canonical(left) == canonical(right)

@@ -1,0 +1,104 @@
+"""Whole files made from a spec: those generated for each build, and skeletons for the user."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import jinja2
+
+from opkit.emit.signatures import infer_meta_signature, kernel_signature, parameter_list
+from opkit.spec import folder
+from opkit.spec.draft import camel_case
+from opkit.spec.dtypes import DTYPES
+from opkit.spec.entry import Entry
+from opkit.spec.op_spec import OpSpec
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("opkit.emit"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+
+def _render(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.j2").render(values)
+
+
+def kernel_entries(spec: OpSpec) -> dict[str, Entry]:
+    """The entries that have a kernel, by the kernel's name."""
+    entries = spec.entries if spec.has_kernels else ()
+    return {entry.kernel.name: entry for entry in entries if entry.kernel}
+
+
+def kernel_header(entry: Entry) -> str:
+    signature = kernel_signature(entry)
+    types = " ".join(parameter.type for parameter in signature.parameters)
+    return _render("kernel.h", signature=signature, types=types)
+
+
+def infer_meta_bindings(includes: Sequence[str], entries: Sequence[Entry]) -> str:
+    """A source file that lets the runtime call each entry's InferMeta function."""
+    bindings = [(entry.name, infer_meta_signature(entry)) for entry in entries]
+    return _render("bindings.cc", includes=includes, bindings=bindings)
+
+
+def registration(kernel: str, function: str, cpp_types: Sequence[str], backend: str = "CPU") -> str:
+    macro = "PD_REGISTER_KERNEL"
+    arguments = [kernel, backend, "ALL_LAYOUT", function, *cpp_types]
+    return macro + parameter_list(arguments, column=len(macro), tail=" {}")
+
+
+def own_infer_meta_entries(spec: OpSpec) -> list[Entry]:
+    """Those whose InferMeta function is named after them, and so is theirs to define."""
+    return [
+        entry
+        for entry in (spec.entries if spec.has_kernels else ())
+        if entry.infer_meta and entry.infer_meta.func == f"{camel_case(entry.name)}InferMeta"
+    ]
+
+
+def infer_meta_skeleton(entry: Entry) -> str:
+    """One function, which gives each output the shape and dtype of an input."""
+    signature = infer_meta_signature(entry)
+    given = {parameter.name for parameter in signature.parameters}
+    inputs = [arg for arg in entry.inputs if arg.name in given]
+    required = [arg for arg in inputs if arg.name not in entry.optional]
+    likes = []
+    for output in entry.output:
+        own_input = [arg for arg in required if f"{arg.name}_grad" == output.name]
+        likes.append((output, next(iter(own_input + required), None)))
+    dtype = next((arg.name for arg in entry.args if arg.type.kind == "dtype"), "DataType::FLOAT32")
+    return _render("infer_meta_function.cc", signature=signature, likes=likes, dtype=dtype)
+
+
+def skeletons(spec: OpSpec) -> dict[str, str]:
+    """By path in the folder. They compile, and fail the check until they are filled in."""
+    files = {
+        folder.REFERENCE: _render(
+            "reference.py", parameters=", ".join(arg.python_name for arg in spec.call_args)
+        )
+    }
+    if functions := [infer_meta_skeleton(entry) for entry in own_infer_meta_entries(spec)]:
+        files[folder.INFER_META] = _render("infermeta.cc", functions=functions)
+    for kernel, entry in kernel_entries(spec).items():
+        signature = kernel_signature(entry)
+        cpp_types = [DTYPES[name].cpp for name in registered_dtypes(spec, entry)]
+        files[folder.cpu_kernel_file(kernel)] = _render(
+            "kernel.cc",
+            kernel=kernel,
+            signature=signature,
+            outputs=entry.output,
+            may_be_null=entry is not spec.forward and len(entry.output) > 1,
+            registration=registration(kernel, f"phi::{signature.function}", cpp_types),
+        )
+    return files
+
+
+def registered_dtypes(spec: OpSpec, entry: Entry) -> list[str]:
+    """Integers have no gradient, so a gradient kernel need not take them."""
+    floating = [name for name in spec.dtypes if DTYPES[name].is_floating]
+    return list(spec.dtypes) if entry is spec.forward or not floating else floating

@@ -1,0 +1,140 @@
+#include "invoke.h"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+
+#include <deque>
+
+#include "arguments.h"
+
+namespace opkit {
+namespace {
+
+struct Registered {
+  std::string name;
+  std::string backend;
+  phi::DataType dtype;
+  Kernel kernel;
+};
+
+struct Library {
+  std::vector<Registered> kernels;
+  std::vector<std::pair<std::string, InferMeta>> infer_metas;
+};
+
+// The last one is the library that is being loaded.
+std::deque<Library> libraries;
+
+std::string ExplainLoadError(const std::string& error) {
+  const std::string marker = "undefined symbol: ";
+  const size_t at = error.find(marker);
+  if (at == std::string::npos) return error;
+  const std::string symbol = error.substr(at + marker.size());
+  const std::unique_ptr<char, void (*)(void*)> name(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), free);
+  return marker + (name ? name.get() : symbol);
+}
+
+// A fixed dtype, or that of an input; `complex(x)` in YAML widens the latter.
+phi::DataType ReadKernelDtype(Reader* in, const Inputs& inputs) {
+  const std::string how = in->Word();
+  const int64_t number = in->Integer();
+  if (how == "dtype") return phi::DataType(number);
+  const phi::DenseTensor* input = inputs.at(number);
+  const phi::DataType dtype = input ? input->dtype() : phi::DataType::UNDEFINED;
+  if (how == "complex" && dtype == phi::DataType::FLOAT32) {
+    return phi::DataType::COMPLEX64;
+  }
+  if (how == "complex" && dtype == phi::DataType::FLOAT64) {
+    return phi::DataType::COMPLEX128;
+  }
+  return dtype;
+}
+
+}  // namespace
+
+bool AddKernel(const char* name,
+               const char* backend,
+               phi::DataType dtype,
+               Kernel kernel) {
+  libraries.back().kernels.push_back({name, backend, dtype, kernel});
+  return true;
+}
+
+bool AddInferMeta(const char* entry, InferMeta function) {
+  libraries.back().infer_metas.emplace_back(entry, function);
+  return true;
+}
+
+int Load(const char* path) {
+  libraries.emplace_back();
+  // Never RTLD_GLOBAL: Paddle's libraries would then shadow torch's c10, and a
+  // kernel named like a built-in would be replaced by the wheel's.
+  if (!dlopen(path, RTLD_NOW | RTLD_LOCAL)) {
+    libraries.pop_back();
+    throw std::runtime_error(ExplainLoadError(dlerror()));
+  }
+  return static_cast<int>(libraries.size()) - 1;
+}
+
+std::string ListKernels(int library) {
+  std::string lines;
+  for (const Registered& entry : libraries.at(library).kernels) {
+    lines += entry.name + '\t' + entry.backend + '\t' +
+             std::to_string(static_cast<int>(entry.dtype));
+    for (auto* type = entry.kernel.parameters; *type; ++type) {
+      lines += std::string("\t") + *type;
+    }
+    lines += '\n';
+  }
+  return lines;
+}
+
+void RunInferMeta(const char* message,
+                  const Inputs& inputs,
+                  const Outputs& outputs,
+                  bool is_runtime) {
+  std::deque<phi::MetaTensor> metas;
+  std::vector<const phi::MetaTensor*> meta_inputs;
+  std::vector<phi::MetaTensor*> meta_outputs;
+  for (const phi::DenseTensor* input : inputs) {
+    meta_inputs.push_back(input ? &metas.emplace_back(*input) : nullptr);
+  }
+  for (phi::DenseTensor* output : outputs) {
+    meta_outputs.push_back(output ? &metas.emplace_back(output) : nullptr);
+  }
+  Reader in(message);
+  const Library& library = libraries.at(in.Integer());
+  const std::string entry = in.Word();
+  for (const auto& [name, function] : library.infer_metas) {
+    if (name != entry) continue;
+    Arguments<phi::MetaTensor> arguments(meta_inputs, meta_outputs);
+    return function(arguments.Read(&in), phi::MetaConfig(is_runtime, false));
+  }
+  throw std::logic_error("opkit bound no InferMeta function to " + entry);
+}
+
+void RunKernel(const char* message,
+               const Inputs& inputs,
+               const Outputs& outputs,
+               const phi::CPUContext& context) {
+  Reader in(message);
+  const Library& library = libraries.at(in.Integer());
+  const std::string name = in.Word();
+  const phi::DataType dtype = ReadKernelDtype(&in, inputs);
+  for (const Registered& entry : library.kernels) {
+    const bool takes_dtype =
+        entry.dtype == dtype || entry.dtype == phi::DataType::ALL_DTYPE;
+    if (entry.name != name || entry.backend != "CPU" || !takes_dtype) continue;
+    Arguments<phi::DenseTensor> arguments(inputs, outputs);
+    arguments.Borrow(&context);
+    return entry.kernel.call(entry.kernel.function, arguments.Read(&in));
+  }
+  PADDLE_THROW(common::errors::NotFound(
+      "The kernel %s is not registered for %s. Register it, or let "
+      "`kernel.data_type` in op.yaml name the argument that decides the dtype.",
+      name,
+      phi::DataTypeToString(dtype)));
+}
+
+}  // namespace opkit

@@ -1,0 +1,29 @@
+// Loading an op's library, and calling its InferMeta functions and kernels.
+#pragma once
+
+#include "opkit/registry.h"
+
+namespace opkit {
+
+// An input that is absent and an output that is not wanted are null.
+using Inputs = std::vector<const phi::DenseTensor*>;
+using Outputs = std::vector<phi::DenseTensor*>;
+
+// Gives the number by which messages name the library.
+int Load(const char* path);
+
+// A line for each registered kernel: its name, backend, dtype and parameter
+// types, with tabs between them.
+std::string ListKernels(int library);
+
+// The messages are written by opkit/run/wire.py.
+void RunInferMeta(const char* message,
+                  const Inputs& inputs,
+                  const Outputs& outputs,
+                  bool is_runtime);
+void RunKernel(const char* message,
+               const Inputs& inputs,
+               const Outputs& outputs,
+               const phi::CPUContext& context);
+
+}  // namespace opkit

@@ -1,0 +1,2 @@
+// What is precompiled. Which kernel_registry.h this finds depends on the build.
+#include "paddle/phi/core/kernel_registry.h"

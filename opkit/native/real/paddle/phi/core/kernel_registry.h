@@ -1,0 +1,41 @@
+// Stands ahead of Paddle's kernel_registry.h in the full build. The real macros
+// expand, so whatever they reject upstream is rejected here. Only the registrar
+// that they construct is another, which leaves phi::KernelFactory alone.
+#pragma once
+
+#include_next "paddle/phi/core/kernel_registry.h"
+
+#include "opkit/registry.h"
+
+namespace phi {
+
+struct OpkitRegistrar {
+  OpkitRegistrar(RegType,
+                 const char* name,
+                 const char* backend,
+                 DataLayout,
+                 DataType dtype,
+                 KernelArgsParseFn,
+                 KernelArgsDefFn,
+                 void (*)(KernelContext*),
+                 opkit::Kernel kernel) {
+    opkit::AddKernel(name, backend, dtype, kernel);
+  }
+
+  OpkitRegistrar(RegType,
+                 const char* name,
+                 const char* backend,
+                 DataLayout,
+                 KernelArgsParseFn,
+                 KernelArgsDefFn,
+                 void (*)(KernelContext*),
+                 opkit::Kernel kernel) {
+    opkit::AddKernel(name, backend, DataType::ALL_DTYPE, kernel);
+  }
+};
+
+}  // namespace phi
+
+#define KernelRegistrar OpkitRegistrar
+#undef PHI_VARIADIC_KERNEL
+#define PHI_VARIADIC_KERNEL(...) ::opkit::Erase(&__VA_ARGS__)
