@@ -1,0 +1,1 @@
+"""Running an op: in workers for the checker, and in this process for `Op.load()`."""

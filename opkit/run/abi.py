@@ -1,0 +1,196 @@
+"""An op's library, loaded in this process and called through native/abi.cc."""
+
+import ctypes
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from opkit.build.agreement import RegisteredKernel
+from opkit.errors import BuildError, OpkitError
+from opkit.run.calls import POISON, BadOutputError, Declared, Meta
+from opkit.run.wire import Messages
+from opkit.spec.dtypes import DTYPE_OF_CODE, DTYPES, Array
+from opkit.spec.shapes import MAX_RANK
+
+_ABSENT, _PRESENT, _NO_BUFFER, _MODIFIED, _TOO_SMALL = range(5)
+
+# As Paddle's own bindings translate them.
+_PYTHON_ERRORS: dict[str, type[Exception]] = {
+    "InvalidArgument": ValueError,
+    "OutOfRange": IndexError,
+    "ResourceExhausted": MemoryError,
+    "Unimplemented": NotImplementedError,
+    "InvalidType": TypeError,
+    "Fatal": SystemError,
+    "External": OSError,
+}
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("data", ctypes.c_void_p),
+        ("state", ctypes.c_int32),
+        ("dtype", ctypes.c_int32),
+        ("rank", ctypes.c_int32),
+        ("dims", ctypes.c_int64 * MAX_RANK),
+    )
+
+    @property
+    def meta(self) -> Meta:
+        dtype = DTYPE_OF_CODE.get(self.dtype)
+        shape = tuple(self.dims[: self.rank]) if self.rank >= 0 else None
+        return Meta(shape, dtype.name if dtype else None)
+
+
+class _Call(ctypes.Structure):
+    _fields_ = (
+        ("infer_meta", ctypes.c_char_p),
+        ("kernel", ctypes.c_char_p),
+        ("inputs", ctypes.POINTER(_Tensor)),
+        ("declared", ctypes.POINTER(_Tensor)),
+        ("outputs", ctypes.POINTER(_Tensor)),
+        ("input_count", ctypes.c_int32),
+        ("output_count", ctypes.c_int32),
+        ("flush", ctypes.c_int32),
+        ("fill", ctypes.c_uint8),
+        ("seed", ctypes.c_uint64),
+    )
+
+
+Input = tuple[str, Array | Meta | None]
+"""A label and a slot's content. A `Meta` is a tensor with no buffer."""
+
+
+@dataclass(frozen=True)
+class Returned:
+    outputs: list[Array | None]
+    declared: list[Declared]
+    modified: list[str]
+
+
+class Library:
+    """Paddle must be imported first, so that its libraries are set up as it sets them up."""
+
+    def __init__(self, runtime: Path, path: Path) -> None:
+        try:
+            self._runtime = ctypes.CDLL(str(runtime))
+        except OSError as error:
+            raise OpkitError(
+                f"The kit's runtime does not load: {error}. If Python comes with an older "
+                "libstdc++ than the compiler's, as conda's can, update it or set CXX."
+            ) from None
+        self._runtime.opkit_text.restype = ctypes.c_char_p
+        number = ctypes.c_int()
+        if self._runtime.opkit_load(bytes(path), ctypes.byref(number)):
+            message = f"link error: {self._text()}"
+            if "undefined symbol" in message:
+                message += "\nIt is declared, but neither the folder nor Paddle's wheel defines it."
+            raise BuildError(message)
+        self.number = number.value
+        self.kernels = [_registered(*line.split("\t")) for line in self._text().splitlines()]
+
+    def report_crashes(self) -> None:
+        self._runtime.opkit_report_crashes()
+
+    def infer(
+        self, messages: Messages, inputs: Sequence[Input], outputs: Sequence[str]
+    ) -> list[Meta]:
+        """InferMeta alone, as when a static graph is built."""
+        call = self._prepare(messages, inputs, outputs)
+        self._run(call)
+        return [call.declared[index].meta for index in range(len(outputs))]
+
+    def run(
+        self,
+        messages: Messages,
+        inputs: Sequence[Input],
+        outputs: Sequence[str | None],
+        *,
+        memory: int,
+        seed: int,
+    ) -> Returned:
+        """`outputs` has a label for each slot, or `None` to pass a null pointer."""
+        call = self._prepare(messages, inputs, outputs)
+        call.kernel = messages.kernel.encode()
+        call.flush, call.fill, call.seed = memory, POISON[memory], seed
+        self._run(call)
+        return Returned(
+            [_array(call.outputs[i]) if label else None for i, label in enumerate(outputs)],
+            [
+                Declared(label, call.declared[i].meta, call.outputs[i].meta)
+                for i, label in enumerate(outputs)
+                if label
+            ],
+            [label for i, (label, _) in enumerate(inputs) if call.inputs[i].state == _MODIFIED],
+        )
+
+    def _prepare(
+        self, messages: Messages, inputs: Sequence[Input], outputs: Sequence[str | None]
+    ) -> _Call:
+        wanted = [_Tensor((name or "").encode(), None, _PRESENT * bool(name)) for name in outputs]
+        return _Call(
+            infer_meta=messages.infer_meta.encode(),
+            inputs=(_Tensor * len(inputs))(*(_describe(*each) for each in inputs)),
+            declared=(_Tensor * len(outputs))(),
+            outputs=(_Tensor * len(outputs))(*wanted),
+            input_count=len(inputs),
+            output_count=len(outputs),
+        )
+
+    def _run(self, call: _Call) -> None:
+        if self._runtime.opkit_run(ctypes.byref(call)):
+            message = self._text().strip()
+            kind = re.match(r"\((\w+)\)", message)
+            raise _PYTHON_ERRORS.get(kind[1] if kind else "", RuntimeError)(message)
+
+    def _text(self) -> str:
+        return str(self._runtime.opkit_text().decode(errors="replace"))
+
+
+@cache
+def load_library(runtime: Path, path: Path) -> Library:
+    """Once for each build: a library that is already loaded would not register again."""
+    return Library(runtime, path)
+
+
+def _registered(name: str, backend: str, code: str, *types: str) -> RegisteredKernel:
+    dtype = DTYPE_OF_CODE[int(code)].name if int(code) in DTYPE_OF_CODE else f"dtype {code}"
+    return RegisteredKernel(name, backend, None if code == "0" else dtype, types)
+
+
+def _describe(label: str, value: Array | Meta | None) -> _Tensor:
+    if value is None:
+        return _Tensor(state=_ABSENT)
+    if isinstance(value, Meta):
+        data, state, dtype = None, _NO_BUFFER, value.dtype or "float32"
+    else:
+        assert value.flags.c_contiguous
+        data, state, dtype = value.ctypes.data, _PRESENT, value.dtype.name
+    shape = value.shape or ()
+    return _Tensor(label.encode(), data, state, DTYPES[dtype].code, len(shape), shape)
+
+
+def _array(tensor: _Tensor) -> Array:
+    name, meta = tensor.name.decode(), tensor.meta
+    if meta.shape is None or min(meta.shape, default=0) < 0:
+        raise BadOutputError(
+            f"{name} was left as {meta}. Set its dims in InferMeta, or Resize it in the kernel."
+        )
+    if tensor.state == _NO_BUFFER or meta.dtype is None:
+        raise BadOutputError(
+            f"{name} was never allocated. Call dev_ctx.template Alloc<T>({name}) on every path, "
+            "also before returning early for an empty tensor."
+        )
+    if tensor.state == _TOO_SMALL:
+        raise BadOutputError(
+            f"{name} is {meta}, but its buffer is smaller. Resize it before it is allocated."
+        )
+    array = np.empty(meta.shape, DTYPES[meta.dtype].numpy)
+    if array.size:
+        ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
+    return array

@@ -1,0 +1,130 @@
+"""What a target is asked, and what it answers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from opkit.spec.dtypes import Array
+
+Args = dict[str, Any]
+"""By name: an array, a list of arrays, `None` for an absent input, or an attribute's value."""
+
+POISON = (0xFF, 0x5A)
+"""The byte that fills fresh memory, for each `Request.memory`. The first makes a float NaN."""
+
+
+@dataclass(frozen=True)
+class Request:
+    args: Args
+    cotangents: tuple[Array | None, ...] | None = None
+    """The gradient of each output, `None` for one that is unused. With these, backward runs too."""
+    wrt: tuple[str, ...] = ()
+    """The tensors to differentiate, by label. The others are frozen."""
+    second: dict[str, Array] | None = None
+    """Gradients of the gradients, by label. With these, the answer is of second order."""
+    memory: int = 0
+    """Which poison to use, and which end of each buffer to guard."""
+    mode: Literal["dynamic", "static", "strided"] = "dynamic"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Meta:
+    shape: tuple[int, ...] | None
+    dtype: str | None
+
+    def __str__(self) -> str:
+        shape = "no shape" if self.shape is None else str(list(self.shape))
+        return f"{self.dtype or 'no dtype'} {shape}"
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What InferMeta said of an output, beside what the kernel made."""
+
+    name: str
+    inferred: Meta
+    actual: Meta
+
+
+@dataclass(frozen=True)
+class Run:
+    outputs: tuple[Array, ...]
+    """Lists are spread out."""
+    gradients: dict[str, Array | None] = field(default_factory=dict)
+    declared: tuple[Declared, ...] = ()
+    modified: tuple[str, ...] = ()
+    """The inputs that the op wrote to."""
+    printed: str = ""
+
+
+@dataclass(frozen=True)
+class Raised:
+    """The op raised a Python error."""
+
+    message: str
+    is_refusal: bool = True
+    """False if the kit raised it, over what the op left behind."""
+    printed: str = ""
+
+
+@dataclass(frozen=True)
+class Crash:
+    """The worker died, or was stopped for taking too long."""
+
+    cause: str
+    place: str = ""
+    """The innermost line of the user's source, if one is known."""
+    is_hang: bool = False
+    is_out_of_bounds: bool = False
+    printed: str = ""
+
+
+Outcome = Run | Raised | Crash
+
+
+class BadOutputError(Exception):
+    """The kernel returned, but left an output that cannot be read."""
+
+
+def tensors_of(args: Mapping[str, Any]) -> dict[str, Array]:
+    """Every array, under a label: its argument's name, and for a list its index too."""
+    found = {}
+    for name, value in args.items():
+        if isinstance(value, np.ndarray):
+            found[name] = value
+        elif isinstance(value, list) and value and isinstance(value[0], np.ndarray):
+            found |= {f"{name}[{index}]": item for index, item in enumerate(value)}
+    return found
+
+
+def with_tensors(args: Args, replacements: Mapping[str, Any]) -> Args:
+    """`args` with other values under these labels."""
+    return {
+        name: [replacements.get(f"{name}[{index}]", item) for index, item in enumerate(value)]
+        if isinstance(value, list)
+        else replacements.get(name, value)
+        for name, value in args.items()
+    }
+
+
+def name_of(label: str) -> str:
+    return label.partition("[")[0]
+
+
+def cotangent_label(index: int) -> str:
+    """In second order, the gradient of an output is itself differentiated."""
+    return f"the gradient of output {index}"
+
+
+def spread(returned: Any) -> list[Any]:
+    """What a function returned, as a flat list."""
+    if isinstance(returned, tuple | list):
+        return [item for part in returned for item in spread(part)]
+    return [returned]
+
+
+def present(items: Iterable[Any]) -> list[Any]:
+    return [item for item in items if item is not None]

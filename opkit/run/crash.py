@@ -1,0 +1,76 @@
+"""From a dead worker's last words to a cause and a line of the user's source."""
+
+import re
+import shutil
+import subprocess
+from functools import lru_cache
+from pathlib import Path
+
+from opkit.build.builder import Build
+from opkit.build.places import locate, own_file
+from opkit.run.calls import Crash
+from opkit.run.worker import WorkerDiedError
+
+_FIRST_PAGE = 4096
+_SANITIZER = re.compile(
+    r"^==\d+==ERROR: (AddressSanitizer: [\w-]+).*(?:\n((?:READ|WRITE) of size \d+))?"
+    r"|^\S+ (runtime error: .*)",
+    re.MULTILINE,
+)
+_MEANINGS = {
+    "SIGFPE": "an integer was divided by zero, or the least integer by -1",
+    "SIGKILL": "the system may have run out of memory",
+}
+
+
+def explain_death(death: WorkerDiedError, build: Build | None) -> Crash:
+    """The `opkit-` lines are written by native/crash_report.cc."""
+    cause = str(death)
+    if meaning := _MEANINGS.get(cause.partition(" ")[0]):
+        cause += f": {meaning}"
+    address = re.search(r"^opkit-address (\w+) (.*)", death.log, re.MULTILINE)
+    if address and address[2]:
+        cause += f": the kernel reached {address[2]}"
+    elif address and int(address[1], 16) < _FIRST_PAGE:
+        cause += ": the kernel used a null or invalid pointer"
+    printed = re.sub(r"^opkit-.*", "", death.log, flags=re.MULTILINE)
+    printed, _, paddle_trace = printed.partition("C++ Traceback (most recent call last):")
+    sanitizer = _SANITIZER.search(printed)
+    if sanitizer:
+        cause = " ".join(filter(None, sanitizer.groups())).replace("runtime error", "UBSan")
+        printed = printed[: sanitizer.start()].strip("=\n")
+    frames = re.findall(r"^opkit-frame (\w+) (.*)", death.log, re.MULTILINE)
+    if build:
+        offsets = tuple(offset for offset, path in frames if Path(path) == build.library)
+        place = _source_line(build, offsets)
+    else:
+        # Paddle's own handler names functions only, innermost last.
+        functions = re.findall(r"^\d+\s+(?:void )?([\w:]+)", paddle_trace, re.MULTILINE)
+        place = functions[-1] if functions else ""
+    return Crash(
+        cause,
+        place,
+        is_hang=death.timeout is not None,
+        is_out_of_bounds=bool(address and address[2])
+        or bool(re.search("buffer-(ov|und)er", cause)),
+        printed=printed.strip("\n- "),
+    )
+
+
+def _source_line(build: Build, offsets: tuple[str, ...]) -> str:
+    folder = build.sources.folder.path
+    for path, line in _lines(build.library, offsets):
+        if line and (name := own_file(folder, path)):
+            return locate(folder, name, line)
+    return ""
+
+
+@lru_cache(maxsize=64)
+def _lines(library: Path, offsets: tuple[str, ...]) -> list[tuple[str, int]]:
+    """Innermost first, inlined calls included."""
+    program = shutil.which("addr2line") or shutil.which("llvm-addr2line")
+    if not program or not offsets:
+        return []
+    command = [program, "-i", "-e", str(library), *(f"0x{offset}" for offset in offsets)]
+    output = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+    return [(path, int(line)) for path, line in re.findall(r"^(.+):(\d+)", output, re.MULTILINE)]

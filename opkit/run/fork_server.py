@@ -1,0 +1,111 @@
+"""Starting fork servers and asking them for children. One server for each framework is kept."""
+
+import atexit
+import os
+import socket
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from opkit.errors import OpkitError
+from opkit.run.server import DISCARD, FORK, MESSAGE, REAP
+
+
+@dataclass(frozen=True)
+class Flavour:
+    """What a server imports, and in what environment."""
+
+    modules: tuple[str, ...]
+    environment: tuple[tuple[str, str], ...] = ()
+
+
+class ForkServer:
+    def __init__(self, flavour: Flavour) -> None:
+        self._flavour = flavour
+        self._lock = threading.Lock()
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        environment = {
+            **os.environ,
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+            **dict(flavour.environment),
+        }
+        # Run by -c and not -m, which would put the user's folder ahead of the real packages.
+        start = (
+            f"import sys; sys.path[:] = {import_path()!r}; from opkit.run.server import main; "
+            f"main({theirs.fileno()}, {list(flavour.modules)!r})"
+        )
+        with theirs:
+            # In a session of its own, so that an interrupt meant for a cell does not end it.
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", start],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def fork(self, channel: int, log: int) -> int:
+        """A child that answers on `channel` and prints to `log`."""
+        pid = self._ask(FORK, 0, [channel, log])
+        if pid is None:
+            modules = " and ".join(name for name in self._flavour.modules if "." not in name)
+            raise OpkitError(
+                f"Python died while importing {modules or 'opkit'}. Run `opkit doctor` to see why."
+            )
+        return pid
+
+    def reap(self, pid: int) -> int | None:
+        """End a child and give its exit code, negative for a signal."""
+        return self._ask(REAP, pid, [])
+
+    def discard(self, pid: int) -> None:
+        """End a child without waiting for it."""
+        self._ask(DISCARD, pid, [])
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def _ask(self, verb: bytes, pid: int, descriptors: list[int]) -> int | None:
+        with self._lock:
+            try:
+                socket.send_fds(self._control, [MESSAGE.pack(verb, pid)], descriptors)
+                answer = b"" if verb == DISCARD else self._control.recv(MESSAGE.size)
+            except OSError:
+                return None
+            except BaseException:
+                self.stop()  # Interrupted: its answer would be taken for that to the next question.
+                raise
+        return MESSAGE.unpack(answer)[1] if answer else None
+
+
+def import_path() -> list[str]:
+    """This process's, with the working directory last so that it hides no package."""
+    return [entry for entry in sys.path if entry] + [str(Path.cwd())]
+
+
+_servers: dict[Flavour, ForkServer] = {}
+_servers_lock = threading.Lock()
+
+
+def server_for(flavour: Flavour) -> ForkServer:
+    """Returns at once: a new server does its importing while the caller goes on."""
+    with _servers_lock:
+        if flavour not in _servers or not _servers[flavour].is_alive:
+            _servers[flavour] = ForkServer(flavour)
+        return _servers[flavour]
+
+
+@atexit.register
+def _stop_servers() -> None:
+    for server in _servers.values():
+        server.stop()

@@ -1,0 +1,159 @@
+"""The `paddle` target's side in a worker: a function run in Paddle's dynamic or static graph."""
+
+import ctypes
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import paddle
+
+from opkit.run.calls import (
+    POISON,
+    Declared,
+    Meta,
+    Request,
+    Run,
+    cotangent_label,
+    present,
+    spread,
+    tensors_of,
+    with_tensors,
+)
+from opkit.spec.dtypes import DTYPES, Array, dtype_name
+
+_M_PERTURB = -6
+_libc = ctypes.CDLL(None)
+
+
+@dataclass(frozen=True)
+class GraphRun:
+    function: Callable[..., Any]
+    """It takes the request's arguments by position."""
+    request: Request
+
+    def answer(self) -> Run:
+        paddle.seed(self.request.seed)
+        if self.request.mode != "static":
+            return self._dynamic()
+        paddle.enable_static()
+        try:
+            with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+                return self._static()
+        finally:
+            paddle.disable_static()
+
+    def _call(self, tensors: dict[str, Any]) -> list[Any]:
+        for label, tensor in tensors.items():
+            tensor.stop_gradient = label not in self.request.wrt
+        return present(spread(self.function(*with_tensors(self.request.args, tensors).values())))
+
+    def _dynamic(self) -> Run:
+        request, arrays = self.request, tensors_of(self.request.args)
+        convert = _strided_tensor if request.mode == "strided" else _tensor
+        tensors = {label: convert(array) for label, array in arrays.items()}
+        # Paddle's CPU allocator is malloc, and glibc fills what that returns with the complement.
+        _libc.mallopt(_M_PERTURB, 0x100 | (POISON[request.memory] ^ 0xFF))
+        outputs = self._call(tensors)
+        gradients = {}
+        if request.cotangents is not None:
+            cotangents = [None if array is None else convert(array) for array in request.cotangents]
+            wrt = {label: tensors[label] for label in request.wrt}
+            if request.second is not None:
+                for index, cotangent in enumerate(cotangents):
+                    if cotangent is not None:
+                        cotangent.stop_gradient = False
+                        wrt[cotangent_label(index)] = cotangent
+            inputs = {label: tensors[label] for label in request.wrt}
+            gradients = _gradients(outputs, cotangents, inputs, request.second is not None)
+            if request.second is not None:
+                second = [_tensor(request.second[label]) for label in gradients]
+                gradients = _gradients(list(gradients.values()), second, wrt)
+        return Run(
+            tuple(map(_array, outputs)),
+            {label: None if value is None else _array(value) for label, value in gradients.items()},
+            modified=tuple(
+                label
+                for label, array in arrays.items()
+                if _array(tensors[label]).tobytes() != array.tobytes()
+            ),
+        )
+
+    def _static(self) -> Run:
+        feed: dict[str, Array] = {}
+
+        def placeholder(array: Array) -> Any:
+            name = f"feed_{len(feed)}"
+            feed[name] = _paddle_view(array)
+            return paddle.static.data(name, list(array.shape), array.dtype.name)
+
+        request = self.request
+        tensors = {label: placeholder(array) for label, array in tensors_of(request.args).items()}
+        outputs = self._call(tensors)
+        inferred = [Meta(tuple(out.shape), dtype_name(out.dtype)) for out in outputs]
+        gradients = {}
+        if request.cotangents is not None:
+            cotangents = [None if a is None else placeholder(a) for a in request.cotangents]
+            gradients = _gradients(outputs, cotangents, {k: tensors[k] for k in request.wrt})
+        fetched = paddle.static.Executor(paddle.CPUPlace()).run(
+            feed=feed, fetch_list=outputs + present(gradients.values()), scope=paddle.static.Scope()
+        )
+        arrays = iter(map(_from_paddle_view, fetched))
+        values = tuple(next(arrays) for _ in outputs)
+        return Run(
+            values,
+            {label: None if value is None else next(arrays) for label, value in gradients.items()},
+            declared=tuple(
+                Declared(f"output {index}", meta, Meta(value.shape, value.dtype.name))
+                for index, (meta, value) in enumerate(zip(inferred, values, strict=True))
+            ),
+        )
+
+
+def _gradients(
+    outputs: list[Any], cotangents: list[Any], inputs: dict[str, Any], keep_graph: bool = False
+) -> dict[str, Any]:
+    used = [
+        (output, cotangent)
+        for output, cotangent in zip(outputs, cotangents, strict=True)
+        if cotangent is not None and output is not None and not output.stop_gradient
+    ]
+    if not used:
+        return dict.fromkeys(inputs)
+    ends, seeds = map(list, zip(*used, strict=True))
+    if paddle.in_dynamic_mode():
+        found = paddle.grad(
+            ends, [*inputs.values()], seeds, create_graph=keep_graph, allow_unused=True
+        )
+    else:
+        found = paddle.autograd.ir_backward.grad(ends, [*inputs.values()], seeds, allow_unused=True)
+    return dict(zip(inputs, found, strict=True))
+
+
+def _paddle_view(array: Array) -> Array:
+    """Paddle holds bfloat16 in NumPy's uint16."""
+    return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
+
+
+def _from_paddle_view(array: Array) -> Array:
+    return array.view(DTYPES["bfloat16"].numpy) if array.dtype == np.uint16 else array
+
+
+def _tensor(array: Array) -> Any:
+    return paddle.to_tensor(_paddle_view(np.array(array, order="C")), place=paddle.CPUPlace())
+
+
+def _strided_tensor(array: Array) -> Any:
+    """The same values as a view with an offset, gaps, and its dimensions laid out in reverse."""
+    if array.ndim == 0 or array.size == 0:
+        return _tensor(array)
+    flipped = array.T
+    spaced = np.zeros((2 * len(flipped), *flipped.shape[1:]), array.dtype)
+    spaced[1::2] = flipped
+    return _tensor(spaced)[1::2].transpose(list(reversed(range(array.ndim)))).detach()
+
+
+def _array(value: Any) -> Array:
+    if not isinstance(value, paddle.Tensor):
+        return np.asarray(value)
+    return _from_paddle_view(np.array(value.numpy(), order="C"))

@@ -1,0 +1,129 @@
+"""A child of a fork server, in which code that may crash or hang is called."""
+
+import os
+import signal
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import IO, Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from opkit.run.fork_server import Flavour, ForkServer, import_path, server_for
+
+State = TypeVar("State")
+Answer = TypeVar("Answer")
+Rest = ParamSpec("Rest")
+
+_LOG_TAIL = 32_000
+_SETUP_SECONDS = 120.0
+
+
+class WorkerDiedError(Exception):
+    def __init__(self, status: int | None, log: str, *, timeout: float | None) -> None:
+        self.status = status
+        self.log = log
+        self.timeout = timeout
+        """The limit that it ran into, if that is why it ended."""
+        if timeout is not None:
+            super().__init__(f"did not finish in {timeout:g} s")
+        elif status is not None and status < 0:
+            super().__init__(f"{signal.Signals(-status).name} ({signal.strsignal(-status)})")
+        else:
+            super().__init__(f"the process exited with status {status}")
+
+
+@dataclass
+class _Child:
+    server: ForkServer
+    pid: int
+    channel: Connection
+    log: IO[bytes]
+    log_read: int = 0
+
+
+class Worker(Generic[State]):
+    """Holds what `setup` returns. After a death, the next call starts a new child."""
+
+    def __init__(self, flavour: Flavour, setup: Callable[[], State], *, timeout: float) -> None:
+        self._flavour = flavour
+        self._setup = setup
+        self.timeout = timeout
+        self._child: _Child | None = None
+        self.printed = ""
+        """What the last call printed."""
+        server_for(flavour)
+
+    def call(
+        self,
+        function: Callable[Concatenate[State, Rest], Answer],
+        *arguments: Rest.args,
+        **keywords: Rest.kwargs,
+    ) -> Answer:
+        """`function(state, *arguments)` in the child. Raises `WorkerDiedError`."""
+        assert not keywords
+        try:
+            child = self._child or self._start()
+            answer: Answer = self._exchange(child, function, arguments, self.timeout)
+        except KeyboardInterrupt:
+            self.close()
+            raise
+        return answer
+
+    def close(self) -> None:
+        if child := self._detach():
+            child.server.discard(child.pid)
+
+    def _detach(self) -> _Child | None:
+        child, self._child = self._child, None
+        if child:
+            child.channel.close()
+            child.log.close()
+        return child
+
+    def _start(self) -> _Child:
+        server = server_for(self._flavour)
+        ours, theirs = Pipe()
+        log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the child
+        with theirs:
+            self._child = _Child(server, server.fork(theirs.fileno(), log.fileno()), ours, log)
+        try:
+            ours.send(Path.cwd())
+            ours.send(import_path())
+            self._exchange(self._child, self._setup, (), _SETUP_SECONDS)
+        except BaseException:
+            self.close()
+            raise
+        return self._child
+
+    def _exchange(
+        self,
+        child: _Child,
+        function: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        seconds: float,
+    ) -> Any:
+        timeout = None
+        try:
+            child.channel.send((function, arguments))
+            if child.channel.poll(seconds):
+                answer, error = child.channel.recv()
+                self.printed = self._read_log(child)
+                if error:
+                    raise error
+                return answer
+            timeout = seconds
+            os.kill(child.pid, signal.SIGXCPU)  # It says where it was, then dies.
+            child.channel.poll(2)
+        except (EOFError, OSError):
+            pass
+        status, log = child.server.reap(child.pid), self._read_log(child)
+        self._detach()
+        raise WorkerDiedError(status, log, timeout=timeout)
+
+    @staticmethod
+    def _read_log(child: _Child) -> str:
+        end = os.fstat(child.log.fileno()).st_size
+        start, child.log_read = max(child.log_read, end - _LOG_TAIL), end
+        return os.pread(child.log.fileno(), end - start, start).decode(errors="replace")
