@@ -1,0 +1,1 @@
+"""Judging an op: cases, references, comparison, the checks, and shrinking what fails."""

@@ -1,0 +1,62 @@
+"""The list of checks. Each is a function from a trial to a verdict, or to `None` if it has none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from opkit.check import backward, forward, memory, repeat
+from opkit.check.result import Verdict
+from opkit.check.trial import Decided, Trial
+from opkit.errors import OpkitError
+from opkit.spec.folder import SPEC, OpFolder
+from opkit.spec.grammar import did_you_mean
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    function: Callable[[Trial], Verdict | None]
+    is_quick: bool = True
+
+    def judge(self, trial: Trial) -> Verdict | None:
+        try:
+            with np.errstate(all="ignore"):
+                verdict = self.function(trial)
+        except Decided as decided:
+            verdict = decided.verdict
+        if verdict and verdict.status == "fail":
+            for waiver in trial.spec.waive:
+                if waiver.check == self.name and waiver.dtype in (None, trial.case.dtype):
+                    return Verdict("skip", f"waived: {waiver.reason}")
+        return verdict
+
+
+CHECKS = (
+    Check("forward", forward.check_forward),
+    Check("shape", forward.check_shape),
+    Check("dtype", forward.check_dtype),
+    Check("infermeta", forward.check_infer_meta),
+    Check("refusal", forward.check_refusal),
+    Check("backward", backward.check_backward),
+    Check("frozen_input", backward.check_frozen_input),
+    Check("unused_output", backward.check_unused_output),
+    Check("second_order", backward.check_second_order, is_quick=False),
+    Check("bounds", memory.check_bounds),
+    Check("unwritten", memory.check_unwritten),
+    Check("inputs_intact", memory.check_inputs_intact),
+    Check("repeatable", memory.check_repeatable),
+    Check("strided", repeat.check_strided, is_quick=False),
+    Check("static", repeat.check_static, is_quick=False),
+    Check("same_as", forward.check_same_as, is_quick=False),
+)
+
+
+def refuse_unknown_waivers(folder: OpFolder) -> None:
+    names = [check.name for check in CHECKS]
+    for index, waiver in enumerate(folder.spec.waive):
+        if waiver.check not in names:
+            raise OpkitError(
+                f"{folder.path / SPEC}: waive[{index}].check: there is no check {waiver.check!r} "
+                f"to waive. {did_you_mean(waiver.check, names)}"
+            )

@@ -1,0 +1,272 @@
+"""Checks of the forward pass against the references."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from opkit.check import answers
+from opkit.check.answers import Opinion
+from opkit.check.case import show_array
+from opkit.check.comparison import Tolerance, coarsest, is_close, is_close_to_any, overflowed
+from opkit.check.mismatch import Mismatch
+from opkit.check.numerics import widened
+from opkit.check.reference_module import NUMPY, VERIFY
+from opkit.check.result import Verdict
+from opkit.check.trial import Trial, failure_of
+from opkit.run.calls import Crash, Raised, Run
+from opkit.run.targets import Ability
+from opkit.spec.dtypes import DTYPES, Array, dtype_of
+
+_NO_REFUSAL = "Check the arguments with PADDLE_ENFORCE, in InferMeta if their shapes tell."
+
+
+def check_forward(trial: Trial) -> Verdict | None:
+    """The outputs' values, for an input that some reference accepts."""
+    case, expected = trial.case, trial.expected
+    if case.validity == "invalid" or expected.is_refused:
+        return None
+    outcome = trial.outcome()
+    if isinstance(outcome, Raised) and outcome.is_refusal:
+        if expected.refusals or case.validity == "doubtful":
+            return Verdict(
+                "pass",
+                "refused, which is allowed",
+                notes=("references disagree on refusing",) * bool(expected.refusals),
+            )
+        if not expected.opinions:
+            return Verdict(
+                "skip", f"no reference says whether it is right to raise {outcome.message}"
+            )
+    run = trial.demand(outcome)
+    if VERIFY in trial.bench.references.functions:
+        return _verified(trial, run)
+    if not expected.opinions:
+        return Verdict("skip", ", ".join(expected.abstentions))
+    if trial.spec.random:
+        return Verdict("skip", f"the outputs are random, and reference.py has no {VERIFY}")
+    opinions = matching_opinions(trial)
+    if not opinions:
+        return Verdict("skip", "the shapes differ")
+    verdict = compare_outputs(trial, opinions)
+    if verdict.is_failure and run.printed:
+        return replace(verdict, detail=f"{verdict.detail}\nIt printed:\n{run.printed[-1500:]}")
+    return verdict
+
+
+def check_refusal(trial: Trial) -> Verdict | None:
+    """What every reference refuses, the op refuses too, with an error and not a crash."""
+    case, expected = trial.case, trial.expected
+    if case.validity != "invalid" and not expected.is_refused:
+        return None
+    outcome = trial.outcome()
+    if isinstance(outcome, Crash):
+        return replace(failure_of(outcome, case, "on invalid input"), cause=_NO_REFUSAL)
+    if not expected.is_refused or case.validity == "doubtful":
+        return Verdict("skip", "no crash, and the references do not insist on an error")
+    if isinstance(outcome, Raised) and outcome.is_refusal:
+        return Verdict("pass", outcome.message)
+    returned = trial.results_of(outcome, backward=False) if isinstance(outcome, Run) else {}
+    shown = "".join(f"\n{name} = {show_array(array)}" for name, array in returned.items())
+    reason = expected.refusals[0]
+    return Verdict(
+        "fail",
+        f"the op raises no error, and {reason}{shown}",
+        symptom="".join(filter(str.isalpha, reason.partition(": ")[2][:24])),
+        cause=_NO_REFUSAL,
+    )
+
+
+def check_shape(trial: Trial) -> Verdict | None:
+    outputs, opinions = trial.forward.outputs, trial.expected.opinions
+    if not opinions:
+        return None
+    if matching_opinions(trial):
+        return Verdict("pass")
+    wanted, source = opinions[0].narrow, opinions[0].source
+    if len(outputs) != len(wanted):
+        return Verdict(
+            "fail", f"there are {len(outputs)} outputs, and {source} gives {len(wanted)}"
+        )
+    index = next(i for i, output in enumerate(outputs) if output.shape != wanted[i].shape)
+    return Verdict(
+        "fail",
+        f"{trial.output_name(index)} has the shape {list(outputs[index].shape)}, "
+        f"and {source} gives {list(wanted[index].shape)}",
+        symptom=str(index),
+        cause="The dims that InferMeta or the kernel sets are wrong for this input.",
+    )
+
+
+def check_dtype(trial: Trial) -> Verdict | None:
+    outputs = trial.forward.outputs
+    opinions = [o for o in trial.expected.opinions if len(o.narrow) == len(outputs)]
+    for index, output in enumerate(outputs if opinions else ()):
+        if not any(output.dtype.name in _dtypes_allowed(trial, o, index) for o in opinions):
+            wanted = _dtypes_allowed(trial, opinions[-1], index)[0]
+            return Verdict(
+                "fail",
+                f"{trial.output_name(index)} is {output.dtype.name}, "
+                f"and {opinions[-1].source} gives {wanted}",
+                symptom=str(index),
+                cause="Look at set_dtype in InferMeta, and at the type given to Alloc.",
+            )
+    return Verdict("pass") if opinions else None
+
+
+def _dtypes_allowed(trial: Trial, opinion: Opinion, index: int) -> list[str]:
+    given, own = opinion.narrow[index].dtype.name, DTYPES[trial.case.dtype]
+    if own.is_half and given == "float32":
+        return [own.name, given]  # The reference ran in float32.
+    # NumPy widens to float64 at the least excuse, such as np.zeros or a list of Python floats.
+    is_asked_for = any(
+        isinstance(value, str) and value == given for value in trial.case.args.values()
+    )
+    is_widened = given == widened(np.zeros(0, own.numpy)).dtype.name
+    return (
+        [given, own.name]
+        if opinion.source == NUMPY and is_widened and not is_asked_for
+        else [given]
+    )
+
+
+def check_infer_meta(trial: Trial) -> Verdict | None:
+    """A static graph is built on what InferMeta says, so the kernel must bear it out."""
+    if not trial.can(Ability.INFER_META):
+        return None
+    runs = [trial.forward, *(trial.outcome(backward=True) for stage in trial.stages if stage)]
+    return next(
+        (verdict for run in runs if isinstance(run, Run) for verdict in contradictions(run)),
+        Verdict("pass"),
+    )
+
+
+def contradictions(run: Run) -> Iterator[Verdict]:
+    for each in run.declared:
+        inferred, actual = each.inferred.shape, each.actual.shape or ()
+        # A size of -1 says that it depends on the data.
+        agrees = inferred is not None and len(inferred) == len(actual)
+        agrees = agrees and all(a in (-1, b) for a, b in zip(inferred or (), actual, strict=True))
+        if not agrees or each.inferred.dtype != each.actual.dtype:
+            yield Verdict(
+                "fail",
+                f"InferMeta says that {each.name} is {each.inferred}, and the kernel makes it {each.actual}",
+                symptom=each.name,
+                cause="InferMeta must set both dims and dtype. A size that depends on the data is -1.",
+            )
+
+
+def check_same_as(trial: Trial) -> Verdict | None:
+    runner, name = trial.bench.same_as, trial.spec.same_as
+    if runner is None or name is None:
+        return None
+    outputs = trial.forward.outputs
+    theirs = trial.bench.references.remembered(
+        trial.case, name, lambda: runner.run(trial.request())
+    )
+    if isinstance(theirs, Crash):
+        return Verdict("skip", f"{name} crashed: {theirs.cause}")
+    if isinstance(theirs, Raised):
+        return Verdict("skip", f"{name} raises {theirs.message.splitlines()[0][:200]}")
+    metas = [
+        [f"{a.dtype.name} {list(a.shape)}" for a in each] for each in (outputs, theirs.outputs)
+    ]
+    if metas[0] != metas[1]:
+        return Verdict(
+            "fail", f"the op gives {', '.join(metas[0])}, and {name} {', '.join(metas[1])}"
+        )
+    if trial.spec.random:
+        return Verdict("pass", "shapes and dtypes only, as the outputs are random")
+    return compare_outputs(trial, [Opinion(name, theirs.outputs)])
+
+
+def matching_opinions(trial: Trial) -> list[Opinion]:
+    shapes = [output.shape for output in trial.forward.outputs]
+    return [o for o in trial.expected.opinions if [each.shape for each in o.narrow] == shapes]
+
+
+def compare_outputs(trial: Trial, opinions: list[Opinion]) -> Verdict:
+    """An element passes if it is close to any of the results."""
+    compared, notes = 0, set()
+    for index, got in enumerate(trial.forward.outputs):
+        floating = [a for a in trial.case.tensors.values() if dtype_of(a).is_floating]
+        tolerance = Tolerance(coarsest(got, *floating), trial.length)
+        candidates = [opinion.narrow[index] for opinion in opinions]
+        if not all(is_close(candidates[0], other, tolerance).all() for other in candidates[1:]):
+            notes.add("references disagree with each other")
+        unjudged = np.zeros(got.shape, bool)
+        for opinion in opinions:
+            if (
+                opinion.wide
+                and len(opinion.wide) > index
+                and opinion.wide[index].shape == got.shape
+            ):
+                narrow, wide = opinion.narrow[index], opinion.wide[index]
+                unjudged |= overflowed(narrow, wide)
+                # An integer case's float64 run says where it overflows, and nothing else.
+                if DTYPES[trial.case.dtype].is_floating:
+                    candidates.append(wide)
+        wrong = ~is_close_to_any(got, candidates, tolerance)
+        if (wrong & ~unjudged).any():
+            wrong &= ~_excused(trial, index, candidates, tolerance)
+        if (wrong & unjudged).any():
+            notes.add("a reference overflows at this dtype, so some elements were not judged")
+        if (wrong := wrong & ~unjudged).any():
+            name, source = trial.output_name(index), opinions[0].source
+            return Mismatch(name, got, candidates[0], wrong, source).verdict(trial.case)
+        notes |= _fine_points(got, candidates)
+        compared += int(got.size - unjudged.sum())
+    return Verdict("pass", compared=compared, notes=tuple(sorted(notes)))
+
+
+def _excused(trial: Trial, index: int, candidates: list[Array], tolerance: Tolerance) -> Array:
+    """Where rounding can account for what looks wrong."""
+    case, got, references = trial.case, trial.forward.outputs[index], trial.bench.references
+    opinions = matching_opinions(trial)
+    if not opinions:
+        return np.zeros(got.shape, bool)
+    look = references.remembered(
+        case,
+        "second look",
+        lambda: references.ask(answers.second_look, opinions[0].source, case.args, case.dtype),
+    )
+
+    def fitting(arrays: Sequence[Array] | None) -> list[Array]:
+        return [array for array in (arrays or ())[index : index + 1] if array.shape == got.shape]
+
+    candidates = candidates + fitting(look.rounded_attributes)
+    excused = is_close_to_any(got, candidates, tolerance, *fitting(look.wobble))
+    for near_overflow in fitting(look.near_overflow):
+        excused |= near_overflow & ~np.isfinite(widened(got)) & np.isfinite(widened(candidates[0]))
+    return excused
+
+
+def _fine_points(got: Array, candidates: list[Array]) -> set[str]:
+    """Differences that are worth knowing of, and fail nothing."""
+    kind = dtype_of(got)
+    if not kind.is_floating or kind.is_complex or any(map(np.iscomplexobj, candidates)):
+        return set()
+    actual, wanted = widened(got), np.array([each.astype(np.float64) for each in candidates])
+    zero = actual == 0
+    found = {
+        "the sign of a zero differs": (wanted == 0) & (np.signbit(wanted) != np.signbit(actual)),
+        "a subnormal is flushed to zero": (wanted.astype(kind.numpy) != 0)
+        & (np.abs(wanted) < kind.smallest_normal),
+    }
+    return {note for note, mask in found.items() if (zero & mask.all(axis=0)).any()}
+
+
+def _verified(trial: Trial, run: Run) -> Verdict:
+    case = trial.case
+    answer = trial.bench.references.ask(answers.verify, run.outputs, case.args, case.dtype)
+    if isinstance(answer, str):
+        return Verdict(
+            "fail", f"{VERIFY} rejects the outputs: {answer}", symptom=answer.partition(" ")[0]
+        )
+    if answer.opinions:
+        return Verdict("pass", compared=sum(output.size for output in run.outputs))
+    if answer.refusals and not trial.expected.opinions and case.validity == "valid":
+        return Verdict(
+            "fail", f"the op raises no error, and {answer.refusals[0]}", cause=_NO_REFUSAL
+        )
+    return Verdict("skip", (answer.refusals + answer.abstentions)[0])

@@ -1,0 +1,124 @@
+"""Checks of what an op does to memory.
+
+Each stage runs twice. Fresh memory holds another poison each time, and where the target guards
+its buffers, the guard is at the other end.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from opkit.check.mismatch import element_bytes, holds_poison
+from opkit.check.numerics import widened
+from opkit.check.repeat import compare_runs
+from opkit.check.result import Verdict
+from opkit.check.trial import Trial, failure_of
+from opkit.run.calls import Crash, Raised, Run
+from opkit.run.targets import Ability
+from opkit.spec.dtypes import Array
+
+
+def check_bounds(trial: Trial) -> Verdict | None:
+    """No read or write past either end of a tensor."""
+    if not trial.can(Ability.GUARDS):
+        return None
+    for backward in trial.stages:
+        first = trial.outcome(backward=backward)
+        if isinstance(first, Crash) and not first.is_out_of_bounds:
+            return Verdict("skip", f"{'backward' if backward else 'forward'} crashed")
+        outcome = first if isinstance(first, Crash) else trial.outcome(backward=backward, memory=1)
+        if isinstance(outcome, Crash):
+            return failure_of(outcome, trial.case, "in backward" if backward else "")
+    return Verdict("pass")
+
+
+def _pairs(trial: Trial) -> Iterator[tuple[bool, Run, Run]]:
+    for backward in trial.stages:
+        first = trial.outcome(backward=backward)
+        if isinstance(first, Run):
+            second = trial.outcome(backward=backward, memory=1)
+            if isinstance(second, Run):
+                yield backward, first, second
+            elif not trial.can(Ability.GUARDS) or isinstance(second, Raised):
+                trial.demand(second, "with other contents in fresh memory")
+
+
+def _differing(first: Array, second: Array) -> Array:
+    both_nan = np.isnan(widened(first)) & np.isnan(widened(second))
+    return np.asarray((element_bytes(first) != element_bytes(second)).any(axis=-1) & ~both_nan)
+
+
+def _repeats(trial: Trial, first: Run, *, backward: bool) -> Verdict | None:
+    again = trial.bench.run(trial.request(trial.weights if backward else None))
+    doing = "when run again"
+    return compare_runs(
+        trial, trial.demand(again, doing), first, doing, "the first run", backward=backward
+    )
+
+
+def check_unwritten(trial: Trial) -> Verdict | None:
+    """No result holds, or depends on, what was in memory before."""
+    outcome = trial.outcome()
+    if isinstance(outcome, Raised) and not outcome.is_refusal and not trial.expected.is_refused:
+        return failure_of(outcome, trial.case)
+    _ = trial.forward
+    for backward, first, second in _pairs(trial):
+        others = trial.results_of(second, backward=backward)
+        for name, array in trial.results_of(first, backward=backward).items():
+            other = others.get(name, array)
+            if (array.shape, array.dtype) != (other.shape, other.dtype):
+                continue
+            untouched = holds_poison(array, 0) & holds_poison(other, 1)
+            if untouched.any():
+                return Verdict(
+                    "fail",
+                    f"{_where(name, untouched)} never written, and hold leftover memory",
+                    symptom=f"unwritten {backward}",
+                    cause="Alloc does not clear memory. Write every element, zeros too.",
+                )
+            if _differing(array, other).any() and (
+                compare_runs(trial, second, first, "", "", backward=backward)
+                and not _repeats(trial, first, backward=backward)
+            ):
+                return Verdict(
+                    "fail",
+                    f"{_where(name, _differing(array, other))} made from leftover memory",
+                    symptom=f"leftover {backward}",
+                    cause="Memory is read before it is written, as by += into a fresh buffer.",
+                )
+    return Verdict("pass")
+
+
+def _where(name: str, mask: Array) -> str:
+    first = [int(index) for index in np.unravel_index(mask.argmax(), mask.shape)]
+    return f"{mask.sum()} of the {mask.size} elements of {name}, from {first} on, are"
+
+
+def check_repeatable(trial: Trial) -> Verdict | None:
+    _ = trial.forward
+    for backward, first, second in _pairs(trial):
+        # The run with other poison is already there. Only if it differs is a third one needed.
+        if compare_runs(trial, second, first, "", "", backward=backward) and (
+            verdict := _repeats(trial, first, backward=backward)
+        ):
+            cause = (
+                "State survives between calls, or randomness does not come from "
+                "dev_ctx.GetGenerator(). A random op says `random: true` in op.yaml."
+            )
+            return replace(verdict, cause=cause) if verdict.is_failure else verdict
+    return Verdict("pass")
+
+
+def check_inputs_intact(trial: Trial) -> Verdict | None:
+    _ = trial.forward
+    for backward in trial.stages:
+        run = trial.outcome(backward=backward)
+        if isinstance(run, Run) and run.modified:
+            return Verdict(
+                "fail",
+                f"{'backward' if backward else 'forward'} modifies its input {', '.join(run.modified)}",
+                symptom=str(backward),
+                cause="Inputs belong to the caller. A copied DenseTensor still shares their memory.",
+            )
+    return Verdict("pass")

@@ -1,0 +1,119 @@
+"""Describing wrong values: where, what they are against what they should be, and likely why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from opkit.check.case import Case, show_array
+from opkit.check.numerics import largest_finite, widened
+from opkit.check.result import Verdict
+from opkit.run.calls import POISON
+from opkit.spec.dtypes import DTYPES, Array, dtype_of
+
+_WHOLE_ARRAY = 12
+"""Up to this many elements, both arrays are shown."""
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    name: str
+    got: Array
+    expected: Array
+    wrong: Array
+    """A mask."""
+    source: str
+
+    def verdict(
+        self, case: Case, *, symptom: str | None = None, cause: str | None = None
+    ) -> Verdict:
+        with np.errstate(all="ignore"):
+            likely_symptom, likely_cause = self._diagnose(case)
+            detail = self._describe()
+        return Verdict(
+            "fail", detail, symptom=symptom or likely_symptom, cause=cause or likely_cause
+        )
+
+    def _describe(self) -> str:
+        errors = np.nan_to_num(np.abs(_numbers(self.got) - _numbers(self.expected)), nan=np.inf)
+        worst = np.unravel_index(np.where(self.wrong, errors, -1).argmax(), self.got.shape)
+        place = f"[{', '.join(map(str, worst))}]" if worst else ""
+        got, expected = (show_array(np.array(each[worst])) for each in (self.got, self.expected))
+        text = f"{self.name}{place} is {got}, and {self.source} gives {expected}"
+        if self.got.size > 1:
+            text += f" ({self.wrong.sum()} of {self.got.size} elements differ)"
+        if 1 < self.got.size <= _WHOLE_ARRAY:
+            text += f"\ngot      {show_array(self.got)}\nexpected {show_array(self.expected)}"
+        return text
+
+    def _diagnose(self, case: Case) -> tuple[str, str]:
+        got, expected = _numbers(self.got)[self.wrong], _numbers(self.expected)[self.wrong]
+        inputs = [_numbers(array) for array in case.tensors.values()]
+        if holds_poison(self.got, 0)[self.wrong].all() and self.got.dtype.kind != "i":
+            return "poison", "These elements were never written: they hold what fresh memory held."
+        if np.isnan(expected).all() and any(np.isnan(array).any() for array in inputs):
+            return "lost NaN", (
+                "A NaN in the input is lost. Every comparison with NaN is false, so std::max, "
+                "std::min and `a > b ? a : b` can drop it."
+            )
+        if any(np.isinf(array).any() for array in inputs):
+            return "infinity", (
+                "An infinite input is mishandled. inf - inf, inf / inf and 0 * inf are NaN, "
+                "and inf <= inf is true."
+            )
+        if any(array.size == 0 for array in inputs):
+            return "empty", "An input is empty and the result is not: it still has to be filled in."
+        if not np.isfinite(got).any() and np.isfinite(expected).all():
+            if largest_finite(*inputs) > 50:
+                return (
+                    "overflow",
+                    "A step on the way overflows, as exp(x) or x * x do for a large x.",
+                )
+            return "not finite", "Something is divided by zero, or leaves a function's domain."
+        return "values", self._cause_of_finite(got, expected, case)
+
+    def _cause_of_finite(self, got: Array, expected: Array, case: Case) -> str:
+        dtype = dtype_of(self.got)
+        relative = float(np.max(np.abs(got - expected) / np.maximum(np.abs(expected), 1)))
+        ratios = got / expected
+        if dtype.eps and dtype.eps < 1e-10 and relative < 100 * DTYPES["float32"].eps:
+            return (
+                "The error is that of float32. Look for a `float` variable, a cast, or a "
+                "function such as expf where T should be used."
+            )
+        if dtype.is_half and case.size >= 200:
+            return "A long sum seems to be kept in a half type. Accumulate in float32."
+        if not got.any():
+            return "The result is zero here: a term or a branch is missing."
+        if len(got) > 1 and np.isfinite(ratios).all() and np.allclose(ratios, ratios[0], rtol=1e-3):
+            is_flipped = np.isclose(ratios[0], -1)
+            return (
+                "The sign is wrong."
+                if is_flipped
+                else f"It is {ratios[0]:.4g} times the right value."
+            )
+        ordered = [np.sort(_numbers(each), axis=None) for each in (self.got, self.expected)]
+        if len(got) > 1 and np.allclose(*ordered, rtol=1e-2, equal_nan=True):
+            return "The right values are in the wrong places: check the index arithmetic."
+        if largest_finite(*case.tensors.values()) > 50:
+            return "It goes wrong for large inputs: look for clamping, or a step that overflows."
+        if any(
+            "ax" in name and np.any(np.array(value) < 0)
+            for name, value in case.args.items()
+            if isinstance(value, int)
+        ):
+            return "An axis is negative here: it counts from the end, so add the rank to it."
+        return "The formula differs from the reference's for this input."
+
+
+def _numbers(array: Array) -> Array:
+    return widened(array) if dtype_of(array).is_floating else array.astype(np.float64)
+
+
+def element_bytes(array: Array) -> Array:
+    """With a last axis that holds each element's bytes."""
+    flat = np.frombuffer(array.tobytes(), np.uint8)
+    return flat.reshape(*array.shape, array.itemsize)
+
+
+def holds_poison(array: Array, memory: int) -> Array:
+    return np.asarray((element_bytes(array) == POISON[memory]).all(axis=-1))

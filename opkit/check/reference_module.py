@@ -1,0 +1,243 @@
+"""The user's reference.py, as it is called inside the reference worker."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opkit.check.case import complete_args
+from opkit.errors import OpkitError
+from opkit.run.calls import Args, cotangent_label, spread, tensors_of, with_tensors
+from opkit.run.user_code import describe, import_file, place_of
+from opkit.spec.dtypes import DTYPES, Array, dtype_of
+from opkit.spec.folder import REFERENCE, OpFolder
+
+NUMPY, TORCH, VERIFY = "numpy_reference", "torch_reference", "verify"
+_REFUSALS = (ValueError, IndexError, ArithmeticError, RuntimeError)
+
+
+class RefusedError(Exception):
+    """A reference holds that the input is invalid."""
+
+
+class AbstainedError(Exception):
+    """A reference has nothing to say about the input."""
+
+
+class FaultyReferenceError(OpkitError):
+    """reference.py raised something that is neither of those."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Which derivative is wanted. The fields are those of a `Request`."""
+
+    cotangents: tuple[Array | None, ...]
+    wrt: tuple[str, ...]
+    second: dict[str, Array] | None = None
+
+
+class ReferenceModule:
+    def __init__(self, folder: OpFolder) -> None:
+        self._spec = folder.spec
+        self._path = folder.path / REFERENCE
+        parameters = ", ".join(arg.python_name for arg in self._spec.call_args)
+        remedy = f"Define numpy_reference({parameters}), {TORCH} or {VERIFY} in it."
+        if not self._path.is_file():
+            raise OpkitError(f"{self._path} is missing. {remedy}")
+        self._module = import_file(self._path)
+        # The cases are meant to overflow and to divide by zero.
+        np.seterr(all="ignore")
+        warnings.simplefilter("ignore")
+        self.sources = [name for name in (NUMPY, TORCH) if self.has(name)]
+        if not self.sources and not self.has(VERIFY):
+            raise OpkitError(f"{self._path} has no reference. {remedy}")
+
+    def has(self, name: str) -> bool:
+        return callable(getattr(self._module, name, None))
+
+    def outputs(self, source: str, args: Args) -> tuple[Array, ...]:
+        """Raises `RefusedError` or `AbstainedError`."""
+        convert = _to_torch if source == TORCH else np.copy
+        tensors = {label: convert(array) for label, array in tensors_of(args).items()}
+        returned = self._visible(source, self._call(source, with_tensors(args, tensors)))
+        return tuple(self._to_numpy(source, item) for item in returned)
+
+    def gradients(self, args: Args, weights: Weights) -> dict[str, Array]:
+        """By torch's autograd. Abstains if that has no derivative."""
+        tensors = {label: _to_torch(array) for label, array in tensors_of(args).items()}
+        wrt = {label: tensors[label].requires_grad_() for label in weights.wrt}
+        outputs = self._visible(TORCH, self._call(TORCH, with_tensors(args, tensors)))
+        cotangents = [None if array is None else _to_torch(array) for array in weights.cotangents]
+        if weights.second is None:
+            found = _autograd(outputs, cotangents, wrt)
+        else:
+            more = {
+                cotangent_label(i): c.requires_grad_()
+                for i, c in enumerate(cotangents)
+                if c is not None
+            }
+            first = _autograd(outputs, cotangents, wrt, keep_graph=True)
+            second = [_to_torch(weights.second[label]) for label in first]
+            found = _autograd(list(first.values()), second, wrt | more, allow_constant=True)
+        return {label: self._to_numpy(TORCH, tensor) for label, tensor in found.items()}
+
+    def verify(self, outputs: tuple[Array, ...], args: Args) -> str | None:
+        """What is wrong with the outputs, if anything."""
+        try:
+            self._call(VERIFY, args, outputs, passes=AssertionError)
+        except AssertionError as error:
+            return f"{place_of(error, self._path).removeprefix(f'{self._path.parent}/')}: {describe(error)}"
+        return None
+
+    def prepare(self, args: Args, dtype: str, seed: int) -> Args | None:
+        copies = {label: array.copy() for label, array in tensors_of(args).items()}
+        try:
+            made = self._call("prepare", with_tensors(args, copies), np.random.default_rng(seed))
+        except (RefusedError, AbstainedError) as error:
+            raise FaultyReferenceError(
+                f"{self._path}: prepare raised {error}, given {_shapes(args)}. "
+                "Return None to drop a case that cannot be made valid."
+            ) from None
+        if made is None:
+            return None
+        prepared = self._complete("prepare", args | made if isinstance(made, dict) else made, dtype)
+        # Arithmetic in prepare easily widens an array, which is not a wish to check another dtype.
+        before, after = tensors_of(args), tensors_of(prepared)
+        return with_tensors(
+            prepared,
+            {
+                label: array.astype(before[label].dtype)
+                for label, array in after.items()
+                if label in before and np.can_cast(_kind(array), _kind(before[label]), "same_kind")
+            },
+        )
+
+    def cases(self) -> list[Args]:
+        try:
+            given = list(self._module.cases()) if self.has("cases") else []
+        except Exception as error:  # noqa: BLE001 - whatever it is, the user is told
+            raise self._fault("cases", error) from None
+        return [self._complete("cases", each, self._spec.dtypes[0]) for each in given]
+
+    def _complete(self, name: str, given: object, dtype: str) -> Args:
+        try:
+            return complete_args(self._spec, given, dtype)
+        except ValueError as error:
+            raise OpkitError(f"{self._path}: {name}() gave a bad case: {error}. Mend it.") from None
+
+    def _call(
+        self, name: str, args: Args, *leading: Any, passes: type[Exception] = FaultyReferenceError
+    ) -> Any:
+        function: Callable[..., Any] = getattr(self._module, name)
+        keywords = dict(args)
+        for arg in self._spec.call_args:
+            if (
+                arg.python_name != arg.name
+                and arg.python_name in inspect.signature(function).parameters
+            ):
+                keywords[arg.python_name] = keywords.pop(arg.name)
+        try:
+            return function(*leading, **keywords)
+        except passes:
+            raise
+        except NotImplementedError as error:
+            raise AbstainedError(describe(error)) from None
+        except _REFUSALS as error:
+            raise RefusedError(describe(error)) from None
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever it is, the user is told
+            raise self._fault(name, error, args) from None
+
+    def _fault(self, name: str, error: BaseException, args: Args | None = None) -> OpkitError:
+        place = place_of(error, self._path)
+        if args is None:
+            remedy = "Mend that line."
+        elif place == str(self._path):
+            remedy = f"It must take the op's arguments by name: {', '.join(args)}."
+        else:
+            remedy = (
+                f"It was given {_shapes(args)}. Mend it, or raise ValueError to refuse that input."
+            )
+        return FaultyReferenceError(f"{place}: {name} raised {describe(error)}. {remedy}")
+
+    def _visible(self, source: str, returned: Any) -> list[Any]:
+        forward, items = self._spec.forward, spread(returned)
+        if any(output.is_list for output in forward.output):
+            return items
+        if len(items) == len(forward.output):
+            pairs = zip(items, forward.output, strict=True)
+            return [item for item, output in pairs if output in forward.visible_outputs]
+        if len(items) != len(forward.visible_outputs):
+            names = ", ".join(output.name for output in forward.visible_outputs)
+            raise FaultyReferenceError(
+                f"{self._path}: {source} returned {len(items)} values, and the outputs in op.yaml "
+                f"are: {names}. Return one array for each."
+            )
+        return items
+
+    def _to_numpy(self, source: str, item: Any) -> Array:
+        if hasattr(item, "resolve_conj"):
+            item = item.detach().resolve_conj().resolve_neg()
+            item = (item.float() if "bfloat16" in str(item.dtype) else item).numpy()
+        array = np.array(item, order="C")
+        if array.dtype.name not in DTYPES:
+            raise FaultyReferenceError(
+                f"{self._path}: {source} returned {item!r:.60}. Return an array of numbers."
+            )
+        return array
+
+
+def _kind(array: Array) -> Any:
+    return np.float32 if dtype_of(array).is_half else array.dtype
+
+
+def _shapes(args: Args) -> str:
+    return ", ".join(
+        f"{name}: {value.dtype.name} {list(value.shape)}"
+        if isinstance(value, np.ndarray)
+        else f"{name}={value!r:.60}"
+        for name, value in args.items()
+    )
+
+
+def _to_torch(array: Array) -> Any:
+    try:
+        import torch
+    except ImportError:
+        raise AbstainedError("torch is not installed") from None
+    return torch.from_numpy(array.copy())
+
+
+def _autograd(
+    outputs: Sequence[Any],
+    cotangents: Sequence[Any],
+    wrt: dict[str, Any],
+    *,
+    keep_graph: bool = False,
+    allow_constant: bool = False,
+) -> dict[str, Any]:
+    import torch
+
+    try:
+        # One number is differentiated: passing `grad_outputs` imports sympy, which takes a second.
+        terms = [
+            torch.real(output * cotangent.conj()).sum()
+            for output, cotangent in zip(outputs, cotangents, strict=True)
+            if cotangent is not None and getattr(output, "requires_grad", False)
+        ]
+        if not terms and allow_constant:
+            return {label: torch.zeros_like(tensor) for label, tensor in wrt.items()}
+        if not terms:
+            raise AbstainedError("no output depends on an input through autograd")
+        found = torch.autograd.grad(
+            sum(terms), list(wrt.values()), create_graph=keep_graph, allow_unused=True
+        )
+    except (RuntimeError, ValueError) as error:
+        raise AbstainedError(describe(error)) from None
+    return {
+        label: torch.zeros_like(tensor) if gradient is None else gradient
+        for (label, tensor), gradient in zip(wrt.items(), found, strict=True)
+    }

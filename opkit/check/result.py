@@ -1,0 +1,99 @@
+"""What checking an op comes to."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["pass", "fail", "crash", "skip"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One check's answer for one case."""
+
+    status: Status
+    detail: str = ""
+    compared: int = 0
+    """How many values were held against a reference."""
+    symptom: str = ""
+    """Failures of one check with one symptom are taken to have one cause."""
+    cause: str = ""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("fail", "crash")
+
+
+@dataclass(frozen=True)
+class Result:
+    op: str
+    target: str
+    check: str
+    case: str
+    status: Status
+    detail: str = ""
+    dtype: str = ""
+    compared: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("fail", "crash")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Failures that are alike, shown by the smallest input that was found for them."""
+
+    op: str
+    check: str
+    status: Status
+    detail: str
+    targets: tuple[str, ...]
+    dtypes: tuple[str, ...] = ()
+    count: int = 1
+    input: str = ""
+    cause: str = ""
+    reproduce: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row of the checklist."""
+
+    name: str
+    cases: int
+    """How many cases of this kind were judged."""
+    why_not: str = ""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    rows: tuple[Row, ...] = ()
+    cases: int = 0
+    refused: int = 0
+    """By the references."""
+    dropped: int = 0
+    """By `prepare`, or for their size."""
+
+
+@dataclass(frozen=True)
+class CheckedOp:
+    op: str
+    folder: str
+    results: tuple[Result, ...]
+    findings: tuple[Finding, ...] = ()
+    coverage: Coverage = Coverage()
+    build: str = ""
+    """The compiler and the source that ran."""
+    seed: int = 0
+    quick: bool = False
+    seconds: float = 0.0
+
+    @property
+    def compared(self) -> int:
+        return sum(result.compared for result in self.results)
+
+    @property
+    def passed(self) -> bool:
+        return self.compared > 0 and not any(result.is_failure for result in self.results)

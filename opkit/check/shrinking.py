@@ -1,0 +1,124 @@
+"""Making a failing case smaller and plainer while it still fails in the same way.
+
+Dimensions are cut by name, in every tensor that has them, so each candidate still fits the
+patterns in op.yaml. Candidates start from what `prepare` was given, and go through it again.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from opkit.check.case import Case
+from opkit.check.numerics import widened
+from opkit.run.calls import name_of, tensors_of, with_tensors
+from opkit.spec.dtypes import Array, dtype_of
+from opkit.spec.op_spec import OpSpec
+
+_FEW_ELEMENTS = 16
+
+
+def shrink(spec: OpSpec, case: Case, still_fails: Callable[[Case], bool], budget: int) -> None:
+    """Offers candidates to `still_fails`, at most `budget`. The last that it accepts is smallest."""
+    current = replace(case, args=case.unprepared or case.args, unprepared=None, title="shrunk")
+    seen = {_fingerprint(current)}
+    while budget > 0:
+        for candidate in (*_smaller(spec, current), *_plainer(spec, current)):
+            if (fingerprint := _fingerprint(candidate)) in seen:
+                continue
+            seen.add(fingerprint)
+            budget -= 1
+            if still_fails(candidate):
+                current = candidate
+                break
+            if budget == 0:
+                return
+        else:
+            return
+
+
+def _fingerprint(case: Case) -> int:
+    digests = {label: (a.shape, hash(a.tobytes())) for label, a in case.tensors.items()}
+    return hash(repr(with_tensors(case.args, digests)))
+
+
+def _smaller(spec: OpSpec, case: Case) -> Iterator[Case]:
+    sizes: dict[str, int] = {}
+    for label, names in case.axes.items():
+        for name, size in zip(names, case.tensors[label].shape, strict=True):
+            if name and (name not in sizes or size != 1):
+                sizes[name] = size
+    by_size = sorted(sizes.items(), key=lambda item: -item[1])
+    for name, size in by_size:
+        if size > 1:
+            cuts = [(0, 1), (size - 1, size), (0, (size + 1) // 2), (size // 2, size)]
+            cuts += [(0, size - 1), (1, size)] if size <= _FEW_ELEMENTS else [(0, size * 7 // 8)]
+            yield from (_cut(case, name, slice(*cut)) for cut in cuts)
+    # Only a dimension of a group such as *batch can go altogether.
+    for name, size in by_size:
+        if size == 1 and "." in name and (dropped := _drop(spec, case, name)):
+            yield dropped
+
+
+def _cut(case: Case, name: str, kept: slice) -> Case:
+    def cut(array: Array, names: tuple[str | None, ...]) -> Array:
+        pairs = zip(names, array.shape, strict=True)
+        return np.array(
+            array[tuple(kept if n == name and size != 1 else slice(None) for n, size in pairs)]
+        )
+
+    tensors = {label: cut(case.tensors[label], names) for label, names in case.axes.items()}
+    return replace(case, args=with_tensors(case.args, tensors))
+
+
+def _drop(spec: OpSpec, case: Case, name: str) -> Case | None:
+    """Axis attributes go on naming the dimensions that they named. `None` if one named this."""
+    tensors, axes, args = {}, dict(case.axes), dict(case.args)
+    for label, names in case.axes.items():
+        if name in names:
+            tensors[label] = case.tensors[label].squeeze(names.index(name))
+            axes[label] = tuple(other for other in names if other != name)
+    dims_of = {name_of(label): names for label, names in case.axes.items()}
+    for attribute, value in case.args.items():
+        names = dims_of.get(spec.domain(attribute).axis_of or "", ())
+        if name not in names or value is None:
+            continue
+        gone, rank = names.index(name), len(names)
+        old = value if isinstance(value, list) else [value]
+        if any(axis % rank == gone for axis in old):
+            return None
+        new = [axis - (axis > gone) if axis >= 0 else axis + (axis + rank < gone) for axis in old]
+        args[attribute] = new if isinstance(value, list) else new[0]
+    return replace(case, args=with_tensors(args, tensors), axes=axes)
+
+
+def _plainer(spec: OpSpec, case: Case) -> Iterator[Case]:
+    for arg in spec.call_args:
+        domain = spec.domain(arg.name)
+        if arg.default is not None and not (
+            domain.axis_of or domain.range or arg.type.kind == "dtype"
+        ):
+            if domain.choices is None or arg.default_value in domain.choices:
+                yield replace(case, args=case.args | {arg.name: arg.default_value})
+    for label, array in tensors_of(case.args).items():
+        low, high = spec.domain(name_of(label)).range or (-np.inf, np.inf)
+        for plain in _plainer_arrays(array):
+            parts = (plain.real, plain.imag) if dtype_of(plain).is_complex else (widened(plain),)
+            if not any(((part < low) | (part > high)).any() for part in parts):
+                yield replace(case, args=with_tensors(case.args, {label: plain}))
+
+
+def _plainer_arrays(array: Array) -> Iterator[Array]:
+    ones = np.ones_like(array)
+    yield ones
+    if dtype_of(array).is_floating and not (array == ones).all():
+        with np.errstate(all="ignore"):
+            for rounded in (np.round(widened(array)), np.round(widened(array), 1)):
+                yield np.asarray(np.where(np.isfinite(rounded), rounded, widened(array))).astype(
+                    array.dtype
+                )
+    for index in range(array.size if array.size <= _FEW_ELEMENTS else 0):
+        if array.flat[index] not in (0, 1):
+            plain = array.copy()
+            plain.flat[index] = 1
+            yield plain

@@ -1,0 +1,181 @@
+"""One case on one target: the runs that the checks share, each made once."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from opkit.check.answers import Expected
+from opkit.check.case import Case
+from opkit.check.reference_module import Weights
+from opkit.check.references import References
+from opkit.check.result import Verdict
+from opkit.run.calls import Crash, Outcome, Raised, Request, Run, name_of
+from opkit.run.targets import Ability, Runner
+from opkit.spec.dtypes import Array, dtype_of
+from opkit.spec.op_spec import OpSpec
+
+_MOST_HANGS = 4
+_MOST_CRASHES = 8
+
+
+class Decided(Exception):
+    """Ends a check with this verdict, or with none if the check does not apply."""
+
+    def __init__(self, verdict: Verdict | None) -> None:
+        self.verdict = verdict
+
+
+@dataclass
+class Bench:
+    """What all trials on one target share."""
+
+    spec: OpSpec
+    references: References
+    runner: Runner
+    same_as: Runner | None = None
+    seed: int = 0
+    _tally: Counter[object] = field(default_factory=Counter)
+
+    def run(self, request: Request) -> Outcome:
+        """Gives up on a kind of run that only ever crashes, and on a target that keeps hanging."""
+        kind = (request.cotangents is None, request.second is None, request.mode, request.memory)
+        if self._tally["hangs"] >= _MOST_HANGS:
+            raise Decided(Verdict("skip", f"not run, after {_MOST_HANGS} hangs"))
+        if self._tally[kind, "crashes"] >= _MOST_CRASHES and not self._tally[kind, "answers"]:
+            raise Decided(Verdict("skip", f"not run, as the first {_MOST_CRASHES} all crashed"))
+        outcome = self.runner.run(request)
+        self._tally[kind, "crashes" if isinstance(outcome, Crash) else "answers"] += 1
+        self._tally["hangs"] += isinstance(outcome, Crash) and outcome.is_hang
+        return outcome
+
+    def afresh(self) -> "Bench":
+        return replace(self, _tally=Counter())
+
+
+def random_like(array: Array, *seed: int) -> Array:
+    """Of either sign and never near 0, so that no part of a gradient is weighted away."""
+    rng = np.random.default_rng(seed)
+
+    def part() -> Array:
+        return np.asarray(rng.uniform(0.5, 1.5, array.shape) * rng.choice((-1, 1), array.shape))
+
+    return np.asarray(part() + 1j * part() if dtype_of(array).is_complex else part()).astype(
+        array.dtype
+    )
+
+
+def weights_for(spec: OpSpec, case: Case, outputs: tuple[Array, ...], seed: int) -> Weights | None:
+    """Random gradients for the outputs, and the inputs to differentiate. `None` if there are none."""
+    wrt = tuple(
+        label
+        for label, array in case.tensors.items()
+        if name_of(label) in spec.differentiable and dtype_of(array).is_floating
+    )
+    flows = [dtype_of(output).is_floating for output in outputs]
+    if spec.has_kernels and spec.derivatives:
+        taken = spec.derivatives[0].parent_names("output_grad")
+        pairs = zip(flows, spec.forward.visible_outputs, strict=False)
+        flows = [is_floating and output.name in taken for is_floating, output in pairs]
+    if not wrt or not any(flows) or len(flows) != len(outputs):
+        return None
+    cotangents = (random_like(out, seed, i) if flows[i] else None for i, out in enumerate(outputs))
+    return Weights(tuple(cotangents), wrt)
+
+
+class Trial:
+    def __init__(self, bench: Bench, case: Case) -> None:
+        self.bench = bench
+        self.case = case
+        self.spec = bench.spec
+        self._outcomes: dict[object, Outcome] = {}
+
+    def can(self, ability: Ability) -> bool:
+        return ability in self.bench.runner.target.abilities
+
+    @property
+    def expected(self) -> Expected:
+        return self.bench.references.expect(self.case)
+
+    def request(self, weights: Weights | None = None) -> Request:
+        request = Request(self.case.args, seed=self.bench.seed)
+        return replace(request, **vars(weights)) if weights else request
+
+    def outcome(self, *, backward: bool = False, memory: int = 0) -> Outcome:
+        if (backward, memory) not in self._outcomes:
+            request = self.request(self.weights if backward else None)
+            self._outcomes[backward, memory] = self.bench.run(replace(request, memory=memory))
+        return self._outcomes[backward, memory]
+
+    @property
+    def forward(self) -> Run:
+        """For a check that builds on a forward run of a valid input."""
+        run = self._built_on(self.outcome(), "forward")
+        if self.case.validity == "invalid" or self.expected.is_refused:
+            raise Decided(None)
+        return run
+
+    @property
+    def backward(self) -> Run:
+        return self._built_on(self.outcome(backward=True), "backward")
+
+    @cached_property
+    def weights(self) -> Weights:
+        weights = weights_for(self.spec, self.case, self.forward.outputs, self.bench.seed)
+        if weights is None:
+            raise Decided(None)
+        return weights
+
+    @property
+    def stages(self) -> list[bool]:
+        """The values of `backward` that there is a run for."""
+        try:
+            return [False, True] if self.weights else [False]
+        except Decided:
+            return [False]
+
+    def output_name(self, index: int) -> str:
+        outputs = self.spec.forward.visible_outputs
+        is_plain = not any(output.is_list for output in outputs) and index < len(outputs)
+        return outputs[index].name if is_plain else f"output {index}"
+
+    def results_of(self, run: Run, *, backward: bool) -> dict[str, Array]:
+        """The outputs of a forward run or the gradients of a backward one, by name."""
+        if backward:
+            return {f"the gradient of {k}": v for k, v in run.gradients.items() if v is not None}
+        return {self.output_name(index): output for index, output in enumerate(run.outputs)}
+
+    @property
+    def length(self) -> int:
+        """The most terms that a result can be a sum of."""
+        return max([1, *(a.size for a in (*self.case.tensors.values(), *self.forward.outputs))])
+
+    def demand(self, outcome: Outcome, doing: str = "") -> Run:
+        """For the check that is answerable for this run: anything but an answer fails it."""
+        if isinstance(outcome, Run):
+            return outcome
+        raise Decided(failure_of(outcome, self.case, doing))
+
+    @staticmethod
+    def _built_on(outcome: Outcome, stage: str) -> Run:
+        if isinstance(outcome, Run):
+            return outcome
+        raise Decided(Verdict("skip", f"{stage} crashed") if isinstance(outcome, Crash) else None)
+
+
+def failure_of(outcome: Raised | Crash, case: Case, doing: str = "") -> Verdict:
+    lead = f"{doing}: " if doing else ""
+    printed = f"\nIt printed:\n{outcome.printed[-1500:]}" if outcome.printed else ""
+    is_empty = any(array.size == 0 for array in case.tensors.values())
+    cause = "An empty tensor has a null data pointer and a numel of 0." if is_empty else ""
+    if isinstance(outcome, Raised):
+        symptom = "".join(c for c in outcome.message.partition("\n")[0][:60] if c.isalpha())
+        return Verdict("fail", f"{lead}{outcome.message}{printed}", symptom=symptom, cause=cause)
+    place = f"\nat {outcome.place}" if outcome.place else ""
+    if outcome.is_hang:
+        cause = "A loop never ends for this input. If the op is only slow, raise the timeout."
+    elif outcome.is_out_of_bounds:
+        cause = "An index or a loop bound is off: compare it with numel() and dims()."
+    symptom = "hang" if outcome.is_hang else f"{outcome.cause.partition(' ')[0]} {outcome.place}"
+    return Verdict("crash", f"{lead}{outcome.cause}{place}{printed}", symptom=symptom, cause=cause)

@@ -1,0 +1,41 @@
+"""The report for a CI system: a suite for each op, and a test for each result."""
+
+import re
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+import junitparser
+
+from opkit.check.result import CheckedOp
+
+_KINDS = {"fail": junitparser.Failure, "crash": junitparser.Error, "skip": junitparser.Skipped}
+
+
+def render(ops: Sequence[CheckedOp], errors: Sequence[str]) -> str:
+    document = junitparser.JUnitXml("opkit")
+    for checked in ops:
+        suite = junitparser.TestSuite(checked.op)
+        suite.add_testcases(
+            [
+                _test(f"{r.op}.{r.target}.{r.check}", r.case or r.check, r.status, r.detail)
+                for r in checked.results
+            ]
+        )
+        document.add_testsuite(suite)
+    if errors:
+        suite = junitparser.TestSuite("opkit")
+        suite.add_testcases([_test("opkit", "request", "crash", error) for error in errors])
+        document.add_testsuite(suite)
+    document.update_statistics()
+    return ElementTree.tostring(document._elem, encoding="unicode", xml_declaration=True)
+
+
+def _test(classname: str, name: str, status: str, detail: str) -> junitparser.TestCase:
+    test = junitparser.TestCase(name, classname)
+    if status in _KINDS:
+        # A kernel may print anything, and XML has no way to hold control characters.
+        detail = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "?", detail)
+        outcome = _KINDS[status](detail.partition("\n")[0])
+        outcome.text = detail
+        test.result = [outcome]
+    return test

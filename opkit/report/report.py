@@ -1,0 +1,67 @@
+"""The outcome of checking one op or several."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from opkit.check.result import CheckedOp, Finding, Result
+from opkit.errors import CheckFailed
+from opkit.report import html, text
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Prints as text, and draws itself in a notebook."""
+
+    _ops: tuple[CheckedOp, ...]
+    _errors: tuple[str, ...] = ()
+    """Why folders could not be checked at all."""
+
+    @property
+    def passed(self) -> bool:
+        """No failure, no crash, and for each op at least one value compared."""
+        return bool(self._ops) and not self._errors and all(op.passed for op in self._ops)
+
+    @property
+    def results(self) -> list[Result]:
+        """One for each target, check and case."""
+        return [result for op in self._ops for result in op.results]
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The failures, grouped with their like."""
+        return [finding for op in self._ops for finding in op.findings]
+
+    def raise_for_failures(self) -> None:
+        """Raise `CheckFailed`, with the findings as its message, unless the report passed."""
+        if not self.passed:
+            failed = ", ".join(op.op for op in self._ops if not op.passed)
+            lines = [line for finding in self.findings for line in text.describe_finding(finding)]
+            raise CheckFailed("\n".join([f"{failed} did not pass.", *lines, *self._errors]))
+
+    def to_json(self) -> str:
+        data = {
+            "format": FORMAT,
+            "passed": self.passed,
+            "results": [vars(result) for result in self.results],
+            "findings": [vars(finding) for finding in self.findings],
+            "coverage": [{"op": op.op, **asdict(op.coverage)} for op in self._ops],
+            "errors": self._errors,
+        }
+        return json.dumps(data, indent=1)
+
+    def to_html(self) -> str:
+        """A whole page."""
+        return html.render(self._ops, self._errors, page=True)
+
+    def to_junit(self) -> str:
+        from opkit.report import junit  # Its library is slow to import, and is seldom wanted.
+
+        return junit.render(self._ops, self._errors)
+
+    def __repr__(self) -> str:
+        return "\n\n".join([*map(text.render, self._ops), *self._errors])
+
+    def _repr_html_(self) -> str:
+        return html.render(self._ops, self._errors, page=False)

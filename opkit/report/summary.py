@@ -1,0 +1,102 @@
+"""What the text and HTML reports both show, worked out once."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from opkit.check.result import CheckedOp, Finding, Result, Status
+
+_SEVERITY: tuple[Status, ...] = ("crash", "fail", "pass", "skip")
+
+
+@dataclass(frozen=True)
+class Cell:
+    counts: Counter[Status]
+
+    @property
+    def status(self) -> Status | None:
+        return next((status for status in _SEVERITY if self.counts[status]), None)
+
+    def __str__(self) -> str:
+        """Skips are counted beside passes, and never among them."""
+        words = {"crash": "CRASH", "fail": "FAIL", "pass": "ok", "skip": "skip"}
+        return ", ".join(f"{n} {words[s]}" for s in _SEVERITY if (n := self.counts[s])) or "-"
+
+
+@dataclass(frozen=True)
+class Summary:
+    checked: CheckedOp
+
+    @property
+    def verdict(self) -> str:
+        return "PASSED" if self.checked.passed else "FAILED"
+
+    @property
+    def headline(self) -> str:
+        checked = self.checked
+        parts = [f"{'quick' if checked.quick else 'full'} check"]
+        if checked.coverage.cases:
+            parts += [f"{checked.coverage.cases} cases", f"{checked.compared:,} values compared"]
+        return ", ".join([*parts, f"seed {checked.seed}", f"{checked.seconds:.1f} s"])
+
+    @property
+    def _judged(self) -> list[Result]:
+        return [result for result in self.checked.results if result.dtype]
+
+    @property
+    def columns(self) -> list[tuple[str, str]]:
+        """A target and a dtype."""
+        found = list(dict.fromkeys((result.target, result.dtype) for result in self._judged))
+        targets = [target for target, _ in found]
+        return sorted(found, key=lambda column: targets.index(column[0]))
+
+    @property
+    def grid(self) -> dict[str, list[Cell]]:
+        counts: dict[str, dict[tuple[str, str], Counter[Status]]] = {}
+        for result in self._judged:
+            row = counts.setdefault(result.check, {})
+            row.setdefault((result.target, result.dtype), Counter())[result.status] += 1
+        columns = self.columns
+        return {
+            check: [Cell(row.get(column, Counter())) for column in columns]
+            for check, row in counts.items()
+        }
+
+    @property
+    def skips(self) -> list[str]:
+        reasons = Counter(
+            f"{result.check}: {result.detail.splitlines()[0][:160]}"
+            for result in self.checked.results
+            if result.status == "skip"
+        )
+        return _counted(reasons)
+
+    @property
+    def notes(self) -> list[str]:
+        return _counted(Counter(note for result in self.checked.results for note in result.notes))
+
+    @property
+    def covered(self) -> str:
+        coverage = self.checked.coverage
+        names = ", ".join(row.name for row in coverage.rows if row.cases) or "nothing"
+        return f"{names} ({coverage.refused} cases refused by the references, {coverage.dropped} dropped)"
+
+    @property
+    def not_covered(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for row in self.checked.coverage.rows:
+            if not row.cases:
+                by_reason.setdefault(row.why_not, []).append(row.name)
+        return [f"{', '.join(names)}: {reason}" for reason, names in by_reason.items()]
+
+
+def title_of(finding: Finding) -> str:
+    title = f"{finding.status.upper()} {finding.check} on {', '.join(finding.targets)}"
+    if finding.dtypes:
+        times = "once" if finding.count == 1 else f"{finding.count} times"
+        title += f" ({', '.join(finding.dtypes)}; {times})"
+    return title
+
+
+def _counted(counts: Counter[str], most: int = 8) -> list[str]:
+    lines = [f"{text} ({count})" for text, count in counts.most_common(most)]
+    return lines + [f"and {len(counts) - most} other reasons"] * (len(counts) > most)

@@ -1,0 +1,51 @@
+"""The report for a terminal."""
+
+import textwrap
+from collections.abc import Iterator
+
+from opkit.check.result import CheckedOp, Finding
+from opkit.report.summary import Summary, title_of
+
+_WIDTH = 100
+
+
+def render(checked: CheckedOp) -> str:
+    summary = Summary(checked)
+    lines = [f"{checked.op}: {summary.verdict} ({summary.headline})"]
+    if checked.build:
+        lines.append(f"  {checked.build}")
+    if summary.columns:
+        lines += ["", *_grid(summary), ""]
+        lines += _listed("covered", [summary.covered])
+        lines += _listed("not covered", summary.not_covered)
+        lines += _listed("skipped", summary.skips)
+        lines += _listed("noted", summary.notes)
+    for finding in checked.findings:
+        lines += ["", *describe_finding(finding)]
+    return "\n".join(lines)
+
+
+def describe_finding(finding: Finding) -> Iterator[str]:
+    yield title_of(finding)
+    yield textwrap.indent(finding.detail, "  ")
+    for heading, body in (
+        ("input", finding.input),
+        ("likely cause", textwrap.fill(finding.cause, _WIDTH - 4)),
+        ("to reproduce", finding.reproduce),
+    ):
+        if body:
+            yield f"  {heading}:\n{textwrap.indent(body, '    ')}"
+
+
+def _grid(summary: Summary) -> list[str]:
+    rows = [["", *(f"{target} {dtype}" for target, dtype in summary.columns)]]
+    rows += [[check, *map(str, cells)] for check, cells in summary.grid.items()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _listed(heading: str, items: list[str]) -> list[str]:
+    return [
+        textwrap.fill(item, _WIDTH, initial_indent=f"  {heading}: ", subsequent_indent="      ")
+        for item in items
+    ]
