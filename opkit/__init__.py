@@ -1,0 +1,25 @@
+"""Write a PaddlePaddle operator, and see it checked a second after each edit."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from opkit.errors import BuildError, CheckFailed, OpkitError
+
+if TYPE_CHECKING:
+    from opkit.op import Op
+    from opkit.report.report import Report
+
+__all__ = ["BuildError", "CheckFailed", "Op", "OpkitError", "Report"]
+
+# Imported when first used: each fork server imports this package, and needs neither.
+_HOMES = {"Op": "opkit.op", "Report": "opkit.report.report"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'opkit' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,138 @@
+"""Writing into an op folder. Nothing that the user wrote is ever lost."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from opkit.emit import rewrite, sources
+from opkit.emit.cpp_source import find_registrations
+from opkit.emit.signatures import Signature, kernel_signature
+from opkit.errors import OpkitError
+from opkit.files import cache_root, digest, read_text, write_if_changed
+from opkit.spec.document import print_spec
+from opkit.spec.folder import INFER_META, REFERENCE, SPEC, OpFolder, cpu_kernel_file
+from opkit.spec.op_spec import OpSpec
+
+BACKUPS = ".replaced"
+_PARKED = ".unused"
+"""Added to the name of a file whose kernel op.yaml no longer has, so that it is not compiled."""
+
+Files = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Written:
+    file: Path
+    backup: Path | None = None
+
+
+def read_source(file: Path) -> str:
+    """Whatever its encoding and line ends, writing it back gives the same bytes."""
+    try:
+        return file.read_bytes().decode(errors="surrogateescape")
+    except OSError as error:
+        raise OpkitError(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def write_source(folder: Path, name: str, text: str) -> Written:
+    """If this replaces text that was written some other way, as in an editor, a copy is kept."""
+    relative = PurePosixPath(name)
+    if relative.is_absolute() or ".." in relative.parts or not relative.name:
+        raise OpkitError(f"{name!r} is not inside the op folder. Give a path such as {REFERENCE}.")
+    file, backup = folder / relative, None
+    previous = read_source(file) if file.is_file() else text
+    if previous != text and not _mark_of(file, previous).exists():
+        backup = folder / BACKUPS / f"{relative.stem}.{digest(previous)[:8]}{relative.suffix}"
+        write_if_changed(backup, previous)
+    write_if_changed(file, text)
+    _mark(file, text)
+    return Written(file, backup)
+
+
+def _mark_of(file: Path, text: str) -> Path:
+    return cache_root() / "written" / digest(str(file), text)
+
+
+def _mark(file: Path, text: str) -> None:
+    """Record that the kit wrote this, so replacing it loses nothing."""
+    write_if_changed(_mark_of(file, text), "")
+
+
+def save_spec(path: Path, spec: OpSpec) -> list[str]:
+    """Write op.yaml and bring the sources into line with it. Gives the files that changed."""
+    old = OpFolder.open(path).spec if (path / SPEC).is_file() else None
+    names = [*OpFolder(path, spec).native_files(), *[REFERENCE] * (path / REFERENCE).is_file()]
+    before = {name: read_source(path / name) for name in names}
+    after = _carried_over(before, old, spec) if old else dict(before)
+    _add_skeletons(after, before, old, spec)
+    # op.yaml goes last, and nothing is removed before its replacement is there.
+    after[SPEC] = print_spec(spec, read_text(path / SPEC) if old else None)
+    changed = [name for name, text in after.items() if write_if_changed(path / name, text)]
+    for name in before.keys() - after.keys():
+        (path / name).unlink()
+    skeletons = sources.skeletons(spec)
+    for name in changed:
+        was_ours = name in before and _mark_of(path / name, before[name]).exists()
+        if was_ours or after[name] == skeletons.get(name):
+            _mark(path / name, after[name])
+    return changed
+
+
+def _kernel_of(name: str) -> str | None:
+    match = re.fullmatch(r"(\w+?)_kernel(?:_impl)?\.(?:cc|cu|h)", PurePosixPath(name).name)
+    return match[1] if match else None
+
+
+def _carried_over(files: Files, old: OpSpec, new: OpSpec) -> Files:
+    untouched = sources.skeletons(old)
+    renamed = {
+        before.kernel.name: after.kernel.name
+        for before, after in rewrite.kernel_pairs(old, new)
+        if before.kernel and after.kernel
+    }
+    gone = sources.kernel_entries(old).keys() - renamed.keys()
+    carried: Files = {}
+    for name, text in files.items():
+        kernel = _kernel_of(name)
+        if untouched.get(name) == text:
+            continue
+        if name == REFERENCE:
+            text = rewrite.update_references(text, old, new)
+        elif kernel in gone:
+            parked = (name + _PARKED + (str(n) if n else "") for n in itertools.count())
+            name = next(each for each in parked if each not in files)
+        elif name.endswith((".cc", ".cu", ".h")):
+            text = rewrite.update_cpp(text, old, new)
+            if kernel in renamed and renamed[kernel] != kernel:
+                name = name.replace(f"{kernel}_kernel", f"{renamed[kernel]}_kernel")
+                if name in files:
+                    raise OpkitError(f"Renaming would overwrite {name}. Move that file away first.")
+        carried[name] = text
+    for kernel, entry in sources.kernel_entries(new).items():
+        for name in [name for name in carried if name.endswith(_PARKED)]:
+            restored = name.removesuffix(_PARKED)
+            if _kernel_of(restored) == kernel and restored not in carried:
+                signature = kernel_signature(entry)
+                unknown = Signature(signature.function, ())
+                carried[restored] = rewrite.update_function(carried.pop(name), unknown, signature)
+    return carried
+
+
+def _add_skeletons(files: Files, before: Files, old: OpSpec | None, spec: OpSpec) -> None:
+    skeletons = sources.skeletons(spec)
+    files.setdefault(REFERENCE, skeletons[REFERENCE])
+    compiled = [text for name, text in files.items() if name.endswith(".cc")]
+    registered = {each.kernel for text in compiled for each in find_registrations(text)}
+    for kernel in sources.kernel_entries(spec).keys() - registered:
+        files.setdefault(cpu_kernel_file(kernel), skeletons[cpu_kernel_file(kernel)])
+    # A function that op.yaml already named and the folder did not define is the wheel's.
+    named = {entry.infer_meta.func for entry in (old.entries if old else ()) if entry.infer_meta}
+    for entry in sources.own_infer_meta_entries(spec):
+        assert entry.infer_meta
+        if entry.infer_meta.func not in named or entry.infer_meta.func in before.get(
+            INFER_META, ""
+        ):
+            files[INFER_META] = rewrite.add_infer_meta(
+                files.get(INFER_META, skeletons[INFER_META]), entry
+            )

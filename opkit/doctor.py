@@ -1,0 +1,92 @@
+"""Reporting on the toolchain, by using each part of it."""
+
+import importlib.metadata
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from opkit.build.compiler import find_compiler
+from opkit.build.runner import find_ninja
+from opkit.build.toolchain import Profile, Toolchain
+from opkit.build.wheel import TESTED_VERSION, find_wheel
+from opkit.errors import OpkitError
+from opkit.files import cache_root
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    state: Literal["ok", "note", "FAULT"]
+    detail: str
+
+
+def examine() -> Iterator[Item]:
+    """A fault stops every check. A note only takes something away."""
+    probes: list[tuple[str, Callable[[], str], Literal["note", "FAULT"]]] = [
+        ("system", _system, "FAULT"),
+        ("cache", lambda: str(cache_root()), "FAULT"),
+        ("compiler", _compiler, "FAULT"),
+        ("ninja", find_ninja, "FAULT"),
+        ("paddle", _paddle, "FAULT"),
+        ("runtime", _runtime, "FAULT"),
+        ("torch", lambda: _imports("torch"), "note"),
+        ("jupyterlab", lambda: _imports("jupyterlab"), "note"),
+        ("addr2line", _addr2line, "note"),
+        ("sanitizers", lambda: shlex.join(find_compiler(sanitize=True).command), "note"),
+    ]
+    for name, probe, severity in probes:
+        try:
+            yield Item(name, "ok", probe())
+        except OpkitError as error:
+            yield Item(name, severity, str(error))
+
+
+def _system() -> str:
+    if sys.platform != "linux":
+        raise OpkitError("opkit runs on Linux. On Windows, use WSL.")
+    version = importlib.metadata.version("paddle-opkit")
+    return f"opkit {version}, Python {platform.python_version()}, Linux {platform.machine()}"
+
+
+def _compiler() -> str:
+    compiler = find_compiler()
+    advice = "" if compiler.is_clang else "; clang++ would make the quick check about twice as fast"
+    return f"{shlex.join(compiler.command)} ({compiler.version}){advice}"
+
+
+def _python(code: str, failure: str) -> str:
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, errors="replace"
+    )
+    if result.returncode:
+        last_words = result.stderr.strip().rpartition("\n")[2] or f"status {result.returncode}"
+        raise OpkitError(f"{failure}: {last_words}")
+    return result.stdout.strip().rpartition("\n")[2]
+
+
+def _imports(module: str) -> str:
+    return _python(f"import {module}; print({module}.__version__)", f"`import {module}` fails")
+
+
+def _paddle() -> str:
+    wheel = find_wheel()
+    untested = "" if wheel.version == TESTED_VERSION else f" (only {TESTED_VERSION} is tested)"
+    return f"{_imports('paddle')}{untested} at {wheel.root}"
+
+
+def _runtime() -> str:
+    toolchain = Toolchain.find()
+    toolchain.prepare(Profile.QUICK, bridge=False)
+    _python(f"import ctypes, paddle; ctypes.CDLL({str(toolchain.runtime)!r})", "It does not load")
+    return "builds against the wheel, and loads"
+
+
+def _addr2line() -> str:
+    if program := shutil.which("addr2line") or shutil.which("llvm-addr2line"):
+        return program
+    raise OpkitError("not found, so a crash has no source line. Install binutils.")

@@ -1,0 +1,78 @@
+"""Running the notebooks that come with the kit: in JupyterLab, or headless."""
+
+import importlib.resources
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from opkit.build.runner import locked
+from opkit.build.toolchain import Toolchain
+from opkit.errors import OpkitError
+from opkit.files import cache_root, write_if_changed
+
+MAIN_NOTEBOOK = "first_op.ipynb"
+
+
+@dataclass(frozen=True)
+class Demo:
+    notebook: Path
+    """With its outputs."""
+    report: str
+    """The last one that it showed."""
+    error: str = ""
+    is_op_at_fault: bool = False
+
+
+def copy_notebooks(destination: Path) -> None:
+    """Only what is not there yet: a file that is may hold the user's work."""
+    shipped = Path(str(importlib.resources.files("opkit_notebooks")))
+    for file in shipped.rglob("*"):
+        relative = file.relative_to(shipped)
+        is_packaging = any(part.startswith(("_", ".")) for part in relative.parts)
+        if file.is_file() and not is_packaging and not (destination / relative).exists():
+            write_if_changed(destination / relative, file.read_bytes())
+
+
+def open_lab(directory: Path, jupyter_arguments: Sequence[str]) -> NoReturn:
+    """Become JupyterLab. It keeps its token, and listens on this machine only."""
+    directory = directory.resolve()
+    copy_notebooks(directory)
+    options = [
+        f"--ServerApp.root_dir={directory}",
+        f"--LabApp.default_url=/lab/tree/{MAIN_NOTEBOOK}",
+    ]
+    if not any(argument.startswith(("--ip", "--ServerApp.ip")) for argument in jupyter_arguments):
+        options.append("--ip=127.0.0.1")
+    if os.geteuid() == 0:
+        options.append("--allow-root")  # As in Paddle's Docker images.
+    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *options, *jupyter_arguments])
+
+
+def run_demo() -> Demo:
+    """Run the main notebook from the start, in the cache."""
+    import nbformat
+    import papermill
+
+    Toolchain.find()  # A missing compiler is said plainly, and not from within a cell.
+    home = cache_root() / "demo"
+    with locked(home):
+        directory = home / "notebooks"
+        shutil.rmtree(directory, ignore_errors=True)
+        copy_notebooks(directory)
+        executed = home / MAIN_NOTEBOOK
+        error, is_op_at_fault = "", False
+        try:
+            papermill.execute_notebook(
+                directory / MAIN_NOTEBOOK, executed, cwd=directory, progress_bar=sys.stderr.isatty()
+            )
+        except papermill.PapermillExecutionError as failure:
+            error = f"{failure.ename}: {failure.evalue}"
+            is_op_at_fault = failure.ename != OpkitError.__name__
+        cells = nbformat.read(executed, as_version=4).cells  # type: ignore[no-untyped-call]
+    shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", ())]
+    reports = [data["text/plain"] for data in shown if "opkit-report" in data.get("text/html", "")]
+    return Demo(executed, reports[-1] if reports else "", error, is_op_at_fault)

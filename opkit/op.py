@@ -1,0 +1,169 @@
+"""The handle on an op folder. It keeps nothing but the path: every call reads the folder afresh."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from opkit import authoring
+from opkit.build.builder import build
+from opkit.build.toolchain import Profile
+from opkit.check.checker import check_op
+from opkit.check.plan import Options
+from opkit.errors import OpkitError
+from opkit.report.report import Report
+from opkit.spec.draft import Draft
+from opkit.spec.folder import SPEC, OpFolder, require_op_folder
+
+Cases = Mapping[str, Mapping[str, Any]]
+
+
+class Op:
+    """An op folder: op.yaml, reference.py and the C++ sources."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = require_op_folder(Path(path))
+
+    def __repr__(self) -> str:
+        return f"Op({str(self.path)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @classmethod
+    def new(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        args: str,
+        output: str = "Tensor(out)",
+        name: str | None = None,
+        dtypes: Sequence[str] = ("float32", "float64"),
+        backward: bool = True,
+        cases: Cases | None = None,
+        builtin: str | None = None,
+        exist_ok: bool = False,
+    ) -> "Op":
+        """Write a folder with skeletons that compile, and fail the check until they are filled in.
+
+        `args` and `output` are in the grammar of Paddle's ops.yaml, and `cases` is that key of
+        op.yaml. The name is by default the folder's. With `builtin`, the dotted name of an
+        installed API, there are no kernels. With `exist_ok`, an op that is there is left as it is.
+        """
+        folder = Path(path).resolve()
+        if (folder / SPEC).exists():
+            if exist_ok:
+                return cls(folder)
+            raise OpkitError(
+                f"{folder / SPEC} already exists. Choose another folder, or change this op with "
+                "`opkit edit`."
+            )
+        default_name = builtin.rpartition(".")[2] if builtin else folder.name.replace("-", "_")
+        draft = Draft(
+            name=name or default_name,
+            args=args,
+            output=output,
+            dtypes=_names(dtypes),
+            backward=backward,
+            cases=_plain(cases or {}),
+            builtin=builtin,
+        )
+        authoring.save_spec(folder, draft.with_placeholders().to_spec())
+        return cls(folder)
+
+    def edit(
+        self,
+        *,
+        name: str | None = None,
+        args: str | None = None,
+        output: str | None = None,
+        dtypes: Sequence[str] | None = None,
+        backward: bool | None = None,
+        backward_needs: Sequence[str] | None = None,
+        no_gradient: Sequence[str] | None = None,
+        optional: Sequence[str] | None = None,
+        cases: Cases | None = None,
+    ) -> list[str]:
+        """Change op.yaml as the form does, and give the files that changed.
+
+        The backward entry and the C++ signatures follow. No function body is touched.
+        `backward_needs` names the inputs and outputs whose values the gradient kernel reads,
+        `no_gradient` the outputs that have no gradient, and `optional` the optional inputs.
+        """
+        spec = OpFolder.open(self.path).spec
+        draft = Draft.from_spec(spec)
+        draft = draft.with_signature(args or draft.args, output or draft.output)
+        lists = {
+            "dtypes": dtypes,
+            "backward_needs": backward_needs,
+            "no_gradient": no_gradient,
+            "optional": optional,
+        }
+        changes: dict[str, Any] = {key: _names(v) for key, v in lists.items() if v is not None}
+        draft = replace(
+            draft,
+            name=name or draft.name,
+            backward=draft.backward if backward is None else backward,
+            cases=draft.cases | _plain(cases or {}),
+            **changes,
+        )
+        return authoring.save_spec(self.path, draft.with_placeholders().to_spec(spec))
+
+    def check(
+        self,
+        *,
+        quick: bool = False,
+        targets: Sequence[str] = (),
+        seed: int = 0,
+        timeout: float = 10.0,
+        scale: float = 1.0,
+        sanitize: bool = False,
+        cases: Sequence[Mapping[str, Any]] | None = None,
+    ) -> Report:
+        """Build the op and check it. Its faults are in the report; any other raises `OpkitError`.
+
+        `quick` runs the first dtype on one target, unoptimised. `targets` is by default all that
+        the folder allows. `timeout` is in seconds, for one run of a kernel. `scale` multiplies the
+        size of the large cases and the number of random ones. `sanitize` adds ASan and UBSan.
+        `cases`, a list of dicts of arguments, runs those in place of the generated ones.
+        """
+        options = Options(
+            quick=quick,
+            targets=targets,
+            seed=seed,
+            timeout=timeout,
+            scale=scale,
+            sanitize=sanitize,
+            cases=cases,
+        )
+        return Report((check_op(OpFolder.open(self.path), options),))
+
+    def build(self) -> Path:
+        """Compile without checking, and give the path of compile_commands.json for an editor."""
+        folder = OpFolder.open(self.path)
+        if not folder.spec.has_kernels:
+            raise OpkitError(f"{self.path} has no kernels to build. Check it instead.")
+        return build(folder, Profile.QUICK).compile_commands
+
+    def load(self) -> Callable[..., Any]:
+        """The op as a Paddle function with autograd, built optimised from the newest source.
+
+        It takes CPU tensors, and runs in this process: a kernel that crashes takes the process,
+        or the notebook's kernel, with it. Check the op first.
+        """
+        folder = OpFolder.open(self.path)
+        built = build(folder, Profile.FULL, bridge=True) if folder.spec.has_kernels else None
+        from opkit.run.function import load_function  # Imports Paddle.
+
+        return load_function(folder, built)
+
+
+def _names(given: Sequence[str]) -> tuple[str, ...]:
+    return tuple(given.replace(",", " ").split() if isinstance(given, str) else given)
+
+
+def _plain(cases: Cases) -> dict[str, dict[str, Any]]:
+    if not isinstance(cases, Mapping) or not all(isinstance(v, Mapping) for v in cases.values()):
+        raise OpkitError(f'cases must be like {{"x": {{"range": [0, 1]}}}}, not {cases!r}.')
+    return {name: dict(domain) for name, domain in cases.items()}
