@@ -50,6 +50,15 @@ def write_source(folder: Path, name: str, text: str) -> Written:
     return Written(file, backup)
 
 
+def with_body(folder: Path, name: str, function: str, body: str) -> tuple[str, int]:
+    """The file's text with another body for `function`, and the line at which that begins."""
+    file = folder / name
+    replaced = rewrite.replace_body(read_source(file) if file.is_file() else "", function, body)
+    if replaced is None:
+        raise OpkitError(f"{file} does not define {function}. Write the whole file first.")
+    return replaced
+
+
 def _mark_of(file: Path, text: str) -> Path:
     return cache_root() / "written" / digest(str(file), text)
 

@@ -1,4 +1,4 @@
-"""The command line. Exit status: 0 passed, 1 the op is at fault, 2 the request or the machine is."""
+"""The command line. Exit status 1 blames the op, and 2 the request or the machine."""
 
 import sys
 import textwrap

@@ -56,6 +56,7 @@ def run_demo() -> Demo:
     """Run the main notebook from the start, in the cache."""
     import nbformat
     import papermill
+    from traitlets.config import Config
 
     Toolchain.find()  # A missing compiler is said plainly, and not from within a cell.
     home = cache_root() / "demo"
@@ -67,7 +68,11 @@ def run_demo() -> Demo:
         error, is_op_at_fault = "", False
         try:
             papermill.execute_notebook(
-                directory / MAIN_NOTEBOOK, executed, cwd=directory, progress_bar=sys.stderr.isatty()
+                directory / MAIN_NOTEBOOK,
+                executed,
+                cwd=directory,
+                config=Config(KernelManager={"transport": "ipc"}),
+                progress_bar=sys.stderr.isatty(),
             )
         except papermill.PapermillExecutionError as failure:
             error = f"{failure.ename}: {failure.evalue}"

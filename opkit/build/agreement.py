@@ -55,7 +55,7 @@ def explain_compile_failure(found: Sources, wheel: Wheel, output: str) -> list[s
 
 
 def check_registered(found: Sources, kernels: Sequence[RegisteredKernel]) -> list[str]:
-    """What is wrong with the kernels that a library registered. They are safe to call if nothing."""
+    """What is wrong with the kernels that a library registered. Only right ones are called."""
     spec = found.folder.spec
     messages = []
     for name, entry in kernel_entries(spec).items():
@@ -90,7 +90,7 @@ def check_registered(found: Sources, kernels: Sequence[RegisteredKernel]) -> lis
 
 
 def misordered_parameters(found: Sources) -> list[str]:
-    """Kernels whose parameters have op.yaml's names in another order. That compiles, and is wrong."""
+    """Kernels that have op.yaml's parameter names in another order, which compiles."""
     messages = []
     for entry in kernel_entries(found.folder.spec).values():
         expected = kernel_signature(entry)

@@ -64,8 +64,8 @@ def _refuse_unsupported(folder: OpFolder) -> None:
         }
         for feature in (name for name, is_used in unsupported.items() if is_used):
             raise OpkitError(
-                f"{folder.path / 'op.yaml'}: {entry.name} uses {feature}, which opkit cannot build. "
-                "Describe it as a plain kernel, or check the installed API with `builtin`."
+                f"{folder.path / 'op.yaml'}: {entry.name} uses {feature}, which opkit cannot "
+                "build. Describe it as a plain kernel, or check the installed API with `builtin`."
             )
 
 

@@ -97,7 +97,7 @@ def _probe(words: list[str], sanitize: bool) -> Compiler:
 
 
 def _ask(command: tuple[str, ...]) -> list[str]:
-    """The compiler's version, its sanitizer's libraries, and the flags with which it links fastest."""
+    """The compiler's version, its sanitizer's libraries, and its fastest flags for linking."""
 
     def run(*flags: str) -> subprocess.CompletedProcess[str]:
         try:

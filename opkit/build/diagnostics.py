@@ -24,7 +24,7 @@ _MACHINE_FAULTS = {
     r"Killed signal|: Killed$|^Killed$|out of memory|Cannot allocate memory": (
         "The compiler was killed, most likely for want of memory. It needs about 1 GB."
     ),
-    r"^ninja: (?:build stopped: interrupted|error|fatal).*": "The build did not finish. Run it again.",
+    r"^ninja: (?:build stopped: interrupted|error|fatal).*": "The build stopped. Run it again.",
 }
 # What a kernel gets from the real kernel_registry.h, and not from the light one, is a type, a
 # macro, a member of a namespace or a function named in Paddle's style. It is never a local.

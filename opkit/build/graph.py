@@ -14,7 +14,7 @@ def _command_text(words: Sequence[str]) -> str:
 class Graph:
     def __init__(self, compiler: Sequence[str], link_flags: Sequence[str]) -> None:
         self._stream = io.StringIO()
-        self._writer = ninja_syntax.Writer(self._stream, width=10_000)
+        self._writer = ninja_syntax.Writer(self._stream, width=10_000)  # type: ignore[arg-type]
         self._writer.variable("cxx", _command_text(compiler))
         # -MD, not -MMD: the wheel's headers count as system headers, and they matter too.
         self._writer.rule(

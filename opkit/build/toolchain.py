@@ -17,7 +17,6 @@ from opkit.build.wheel import Wheel, find_eigen, find_wheel
 from opkit.errors import OpkitError
 from opkit.files import cache_root, digest, write_if_changed
 
-
 # vptr needs type information that the wheel's libraries do not export.
 _SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all")
 
@@ -74,7 +73,7 @@ class Toolchain:
         if self.compiler.is_clang:
             flags += ["-fpch-instantiate-templates", "-ferror-limit=10"]
         else:
-            # A unique symbol would carry a kernel's statics over into the next build that is loaded.
+            # A unique symbol would carry a kernel's statics into the next build to be loaded.
             flags += ["-fno-gnu-unique", "-fmax-errors=10"]
         flags += [f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
         for folder in filter(None, (self.wheel.include, find_eigen(), NATIVE / "stand_ins")):

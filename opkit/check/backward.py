@@ -22,7 +22,7 @@ def check_frozen_input(trial: Trial) -> Verdict | None:
     if len(wrt) < 2:
         return None
     whole = trial.backward
-    frozen_sets = [(label,) for label in wrt[:_MOST_VARIANTS]]
+    frozen_sets: list[tuple[str, ...]] = [(label,) for label in wrt[:_MOST_VARIANTS]]
     if len(wrt) > 2:
         frozen_sets += [tuple(k for k in wrt if k != label) for label in wrt[:_MOST_VARIANTS]]
     for frozen in frozen_sets:

@@ -30,6 +30,8 @@ class Case:
     seed: int = 0
     is_structural: bool = True
     """Whether its shape or attributes are the point. Only such a case is worth a static graph."""
+    has_unit_cotangents: bool = False
+    """The outputs' gradients are 1 and not random, which makes a shrunk failure easier to read."""
 
     @property
     def tensors(self) -> dict[str, Array]:

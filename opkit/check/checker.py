@@ -33,7 +33,7 @@ _REFERENCE_PATIENCE = 6
 
 
 def check_op(folder: OpFolder, options: Options, progress: Progress = lambda _: None) -> CheckedOp:
-    """Raises `OpkitError` if the request or the machine is at fault. The op's faults are results."""
+    """Raises `OpkitError` if the request or the machine is at fault. An op's faults are results."""
     started = time.perf_counter()
     refuse_unknown_waivers(folder)
     targets = choose_targets(folder, options.targets, quick=options.quick)

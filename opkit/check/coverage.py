@@ -1,4 +1,4 @@
-"""Which rows of the checklist were covered, going by what the cases held and not by their titles."""
+"""Which rows of the checklist were covered, going by what the cases really held."""
 
 from collections import Counter
 from collections.abc import Callable

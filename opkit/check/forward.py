@@ -150,9 +150,10 @@ def contradictions(run: Run) -> Iterator[Verdict]:
         if not agrees or each.inferred.dtype != each.actual.dtype:
             yield Verdict(
                 "fail",
-                f"InferMeta says that {each.name} is {each.inferred}, and the kernel makes it {each.actual}",
+                f"InferMeta says that {each.name} is {each.inferred}, "
+                f"and the kernel makes it {each.actual}",
                 symptom=each.name,
-                cause="InferMeta must set both dims and dtype. A size that depends on the data is -1.",
+                cause="InferMeta must set dims and dtype. A size that depends on the data is -1.",
             )
 
 

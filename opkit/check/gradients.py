@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from opkit.check.case import show_array
 from opkit.check.comparison import Tolerance, coarsest, is_close, is_close_to_any, overflowed
 from opkit.check.forward import compare_outputs, matching_opinions
 from opkit.check.mismatch import Mismatch
-from opkit.check.numerics import Slope, largest_finite, widened
+from opkit.check.numerics import Slope, largest_finite, widen_args, widened
 from opkit.check.reference_module import VERIFY, Weights
 from opkit.check.result import Verdict
 from opkit.check.trial import Decided, Trial
@@ -41,12 +42,22 @@ def judge_gradients(trial: Trial, weights: Weights, run: Run) -> Verdict:
             )
         if mismatch := judge.mismatch(label, got):
             verdict = mismatch.verdict(trial.case)
+            verdict = replace(verdict, detail=verdict.detail + _cotangents_text(trial, weights))
             if run.gradients.get(label) is None:
                 return replace(verdict, cause="The op gives this input no gradient at all.")
             return verdict
     if not judge.compared and any(array.size for array in witnesses.inputs.values()):
         return Verdict("skip", "no element has a sound gradient here", notes=tuple(judge.notes))
     return Verdict("pass", compared=judge.compared, notes=tuple(sorted(judge.notes)))
+
+
+def _cotangents_text(trial: Trial, weights: Weights) -> str:
+    given = [(i, array) for i, array in enumerate(weights.cotangents) if array is not None]
+    if sum(array.size for _, array in given) > _MOST_SUSPECTS:
+        return ""
+    return "".join(
+        f"\nwith {trial.output_name(i)}_grad = {show_array(array)}" for i, array in given
+    )
 
 
 def _witnesses(trial: Trial, weights: Weights) -> Witnesses:
@@ -61,7 +72,8 @@ def _witnesses(trial: Trial, weights: Weights) -> Witnesses:
         bench.references, trial.case, weights, sources, (bench.runner, bench.seed)
     )
     if not sources:
-        outputs, wide = trial.forward.outputs, witnesses.own_outputs_in_float64() or ()
+        outputs = trial.forward.outputs
+        wide = witnesses.own_outputs(widen_args(trial.case.args)) or ()
         if [a.shape for a in wide] != [a.shape for a in outputs] or not all(
             is_close(got, other, Tolerance(coarsest(got), trial.length, scale=100)).all()
             for got, other in zip(outputs, wide, strict=True)

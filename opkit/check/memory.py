@@ -117,8 +117,9 @@ def check_inputs_intact(trial: Trial) -> Verdict | None:
         if isinstance(run, Run) and run.modified:
             return Verdict(
                 "fail",
-                f"{'backward' if backward else 'forward'} modifies its input {', '.join(run.modified)}",
+                f"{'backward' if backward else 'forward'} modifies its input "
+                + ", ".join(run.modified),
                 symptom=str(backward),
-                cause="Inputs belong to the caller. A copied DenseTensor still shares their memory.",
+                cause="Inputs are the caller's. A copied DenseTensor still shares their memory.",
             )
     return Verdict("pass")

@@ -56,7 +56,7 @@ class Mismatch:
                 "std::min and `a > b ? a : b` can drop it."
             )
         if any(np.isinf(array).any() for array in inputs):
-            return "infinity", (
+            return f"infinity, where {_kind(expected[0])} is right", (
                 "An infinite input is mishandled. inf - inf, inf / inf and 0 * inf are NaN, "
                 "and inf <= inf is true."
             )
@@ -92,7 +92,7 @@ class Mismatch:
                 else f"It is {ratios[0]:.4g} times the right value."
             )
         ordered = [np.sort(_numbers(each), axis=None) for each in (self.got, self.expected)]
-        if len(got) > 1 and np.allclose(*ordered, rtol=1e-2, equal_nan=True):
+        if len(got) > 1 and np.allclose(ordered[0], ordered[1], rtol=1e-2, equal_nan=True):
             return "The right values are in the wrong places: check the index arithmetic."
         if largest_finite(*case.tensors.values()) > 50:
             return "It goes wrong for large inputs: look for clamping, or a step that overflows."
@@ -103,6 +103,10 @@ class Mismatch:
         ):
             return "An axis is negative here: it counts from the end, so add the rank to it."
         return "The formula differs from the reference's for this input."
+
+
+def _kind(value: complex) -> str:
+    return "a number" if np.isfinite(value) else str(value)
 
 
 def _numbers(array: Array) -> Array:

@@ -16,6 +16,7 @@ from opkit.run.calls import Args
 from opkit.spec.folder import OpFolder
 
 _DRAWS = 5
+_MOST_OUTPUTS = 256
 _MOST_GROWTH = 40
 """Where a medium case's outputs outgrow its inputs by more, a large one would not fit in memory."""
 
@@ -98,6 +99,9 @@ class Plan:
                 continue
             for case in self._drawn(checklist, recipe):
                 opinions = self.references.expect(case).opinions
+                if opinions and len(opinions[0].narrow) > _MOST_OUTPUTS:
+                    self.tally.dropped += 1
+                    continue
                 if opinions and case.title == "medium":
                     outgrows = sum(a.size for a in opinions[0].narrow) > _MOST_GROWTH * case.size
                 if first_valid is None and not self.references.expect(case).refusals:

@@ -90,7 +90,8 @@ class ReferenceModule:
         try:
             self._call(VERIFY, args, outputs, passes=AssertionError)
         except AssertionError as error:
-            return f"{place_of(error, self._path).removeprefix(f'{self._path.parent}/')}: {describe(error)}"
+            place = place_of(error, self._path).removeprefix(f"{self._path.parent}/")
+            return f"{place}: {describe(error)}"
         return None
 
     def prepare(self, args: Args, dtype: str, seed: int) -> Args | None:

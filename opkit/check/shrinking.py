@@ -19,7 +19,7 @@ _FEW_ELEMENTS = 16
 
 
 def shrink(spec: OpSpec, case: Case, still_fails: Callable[[Case], bool], budget: int) -> None:
-    """Offers candidates to `still_fails`, at most `budget`. The last that it accepts is smallest."""
+    """Offers `still_fails` at most `budget` candidates. The last that it accepts is smallest."""
     current = replace(case, args=case.unprepared or case.args, unprepared=None, title="shrunk")
     seen = {_fingerprint(current)}
     while budget > 0:
@@ -39,7 +39,7 @@ def shrink(spec: OpSpec, case: Case, still_fails: Callable[[Case], bool], budget
 
 def _fingerprint(case: Case) -> int:
     digests = {label: (a.shape, hash(a.tobytes())) for label, a in case.tensors.items()}
-    return hash(repr(with_tensors(case.args, digests)))
+    return hash((repr(with_tensors(case.args, digests)), case.has_unit_cotangents))
 
 
 def _smaller(spec: OpSpec, case: Case) -> Iterator[Case]:
@@ -93,13 +93,13 @@ def _drop(spec: OpSpec, case: Case, name: str) -> Case | None:
 
 
 def _plainer(spec: OpSpec, case: Case) -> Iterator[Case]:
+    yield replace(case, has_unit_cotangents=True)
     for arg in spec.call_args:
         domain = spec.domain(arg.name)
-        if arg.default is not None and not (
-            domain.axis_of or domain.range or arg.type.kind == "dtype"
-        ):
-            if domain.choices is None or arg.default_value in domain.choices:
-                yield replace(case, args=case.args | {arg.name: arg.default_value})
+        if arg.default is None or domain.axis_of or domain.range or arg.type.kind == "dtype":
+            continue
+        if domain.choices is None or arg.default_value in domain.choices:
+            yield replace(case, args=case.args | {arg.name: arg.default_value})
     for label, array in tensors_of(case.args).items():
         low, high = spec.domain(name_of(label)).range or (-np.inf, np.inf)
         for plain in _plainer_arrays(array):

@@ -17,7 +17,7 @@ from opkit.spec.dtypes import Array, dtype_of
 from opkit.spec.op_spec import OpSpec
 
 _MOST_HANGS = 4
-_MOST_CRASHES = 8
+_MOST_CRASHES = 6
 
 
 class Decided(Exception):
@@ -40,7 +40,8 @@ class Bench:
 
     def run(self, request: Request) -> Outcome:
         """Gives up on a kind of run that only ever crashes, and on a target that keeps hanging."""
-        kind = (request.cotangents is None, request.second is None, request.mode, request.memory)
+        has_unused_output = any(cotangent is None for cotangent in request.cotangents or ())
+        kind = request.wrt, has_unused_output, request.second is None, request.mode, request.memory
         if self._tally["hangs"] >= _MOST_HANGS:
             raise Decided(Verdict("skip", f"not run, after {_MOST_HANGS} hangs"))
         if self._tally[kind, "crashes"] >= _MOST_CRASHES and not self._tally[kind, "answers"]:
@@ -67,7 +68,7 @@ def random_like(array: Array, *seed: int) -> Array:
 
 
 def weights_for(spec: OpSpec, case: Case, outputs: tuple[Array, ...], seed: int) -> Weights | None:
-    """Random gradients for the outputs, and the inputs to differentiate. `None` if there are none."""
+    """Random gradients for the outputs, and the inputs to differentiate, if there are any."""
     wrt = tuple(
         label
         for label, array in case.tensors.items()
@@ -80,8 +81,13 @@ def weights_for(spec: OpSpec, case: Case, outputs: tuple[Array, ...], seed: int)
         flows = [is_floating and output.name in taken for is_floating, output in pairs]
     if not wrt or not any(flows) or len(flows) != len(outputs):
         return None
-    cotangents = (random_like(out, seed, i) if flows[i] else None for i, out in enumerate(outputs))
-    return Weights(tuple(cotangents), wrt)
+    made = [
+        np.ones_like(output) if case.has_unit_cotangents else random_like(output, seed, index)
+        for index, output in enumerate(outputs)
+    ]
+    return Weights(
+        tuple(each if flow else None for each, flow in zip(made, flows, strict=True)), wrt
+    )
 
 
 class Trial:
@@ -146,7 +152,7 @@ class Trial:
             return {f"the gradient of {k}": v for k, v in run.gradients.items() if v is not None}
         return {self.output_name(index): output for index, output in enumerate(run.outputs)}
 
-    @property
+    @cached_property
     def length(self) -> int:
         """The most terms that a result can be a sum of."""
         return max([1, *(a.size for a in (*self.case.tensors.values(), *self.forward.outputs))])

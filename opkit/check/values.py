@@ -54,6 +54,8 @@ class Canvas:
     def between(self, start: float, stop: float) -> Array:
         """Uniform there, as far as the range allows, and failing that near its closest end."""
         low, high = self.bounds
+        if not self.dtype.is_floating:
+            start, stop = math.ceil(start), math.floor(stop)
         first, last = max(start, low), min(stop, high)
         if first >= last:
             width = max(6, min(abs(low), abs(high)))
@@ -64,9 +66,7 @@ class Canvas:
             share = self.rng.random(self.size)
             return first * (1 - share) + last * share
         kind = np.uint64 if first >= 0 else np.int64
-        drawn = self.rng.integers(
-            math.ceil(first), math.floor(last), self.size, kind, endpoint=True
-        )
+        drawn = self.rng.integers(int(first), int(last), self.size, kind, endpoint=True)
         return drawn.astype(self.dtype.numpy)
 
     def ordinary(self) -> Array:
@@ -147,7 +147,7 @@ def _pairs_of(choose: Callable[[Canvas], Sequence[float]]) -> Flavour:
         if not choices:
             return values
         index = np.arange(canvas.size) // len(choices) ** (canvas.position % 2)
-        return np.array(choices, values.dtype)[(index + canvas.position // 2) % len(choices)]
+        return np.array(choices, values.dtype).take(index + canvas.position // 2, mode="wrap")
 
     return fill
 

@@ -6,14 +6,14 @@ op, they are taken of the op itself in float64.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from opkit.check import answers, numerics
 from opkit.check.answers import split_cotangents, with_cotangents
 from opkit.check.case import Case
-from opkit.check.numerics import Differences, Point, Slope, widen_args, widened
+from opkit.check.numerics import Differences, Point, Slope
 from opkit.check.reference_module import TORCH, Weights
 from opkit.check.references import References
 from opkit.files import digest
@@ -107,44 +107,35 @@ class Witnesses:
             found = self._references.ask(answers.gradient_wobble, case.args, case.dtype, weights)
             return dict(zip(self.autograd[0], found, strict=False))
 
-        def own_gradients(args: Args) -> list[Array] | None:
-            run = self._run_op(*split_cotangents(args, weights))
-            return run and [
-                _or_zeros(run.gradients.get(k), like) for k, like in self.inputs.items()
-            ]
-
         joined = with_cotangents(case.args, weights)
-        found = numerics.wobble(own_gradients, joined, answers.wobble_step(case.dtype))
+        gradients = partial(self._own_gradients, weights, list(self.inputs))
+        found = numerics.wobble(gradients, joined, answers.wobble_step(case.dtype))
         return dict(zip(self.inputs, found, strict=False))
 
-    def own_outputs_in_float64(self) -> Sequence[Array] | None:
-        run = self._run_op(widen_args(self._case.args), None)
-        return run and run.outputs
+    def own_outputs(self, args: Args) -> Sequence[Array] | None:
+        run = self._run_op(args, None)
+        return run.outputs if run else None
+
+    def _own_gradients(
+        self, weights: Weights, labels: Sequence[str], joined: Args
+    ) -> Sequence[Array] | None:
+        if (run := self._run_op(*split_cotangents(joined, weights))) is None:
+            return None
+        tensors = tensors_of(joined)
+        found = [run.gradients.get(label) for label in labels]
+        pairs = zip(labels, found, strict=True)
+        return [np.zeros_like(tensors[label]) if each is None else each for label, each in pairs]
 
     @cached_property
     def _own_differences(self) -> Differences:
         args, weights = self._case.args, self._weights
-
-        def outputs(args: Args) -> Sequence[Array] | None:
-            run = self._run_op(args, None)
-            return run and run.outputs
-
-        def gradients(args: Args) -> Sequence[Array] | None:
-            run = self._run_op(*split_cotangents(args, replace(weights, second=None)))
-            return run and [
-                _or_zeros(run.gradients.get(k), widened(self.inputs[k])) for k in weights.wrt
-            ]
-
         if weights.second is None:
-            return Differences(outputs, args, weights.cotangents)
-        return Differences(gradients, with_cotangents(args, weights), list(weights.second.values()))
+            return Differences(self.own_outputs, args, weights.cotangents)
+        first = partial(self._own_gradients, replace(weights, second=None), weights.wrt)
+        return Differences(first, with_cotangents(args, weights), list(weights.second.values()))
 
     def _run_op(self, args: Args, weights: Weights | None) -> Run | None:
         assert self._op
         runner, seed = self._op
         outcome = runner.run(Request(args, seed=seed, **(vars(weights) if weights else {})))
         return outcome if isinstance(outcome, Run) else None
-
-
-def _or_zeros(gradient: Array | None, like: Array) -> Array:
-    return np.zeros_like(like) if gradient is None else gradient

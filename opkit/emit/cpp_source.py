@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import tree_sitter
 import tree_sitter_cpp
@@ -74,9 +75,7 @@ def find_functions(text: str) -> list[Function]:
         body = owner.child_by_field_name("body")
         # Each runs from comma to comma, which takes in the annotations that were blanked.
         cuts = [child.start_byte for child in listed.children if child.type in ("(", ",", ")")]
-        spans = [
-            (a + 1, b) for a, b in zip(cuts, cuts[1:], strict=False) if code[a + 1 : b].strip()
-        ]
+        spans = [(a + 1, b) for a, b in pairwise(cuts) if code[a + 1 : b].strip()]
         functions.append(
             Function(
                 name=code[name.start_byte : name.end_byte].rpartition("::")[2].strip(),

@@ -97,7 +97,7 @@ def add_infer_meta(text: str, entry: Entry) -> str:
 
 
 def replace_body(text: str, function: str, body: str) -> tuple[str, int] | None:
-    """`text` with another body for `function`, and that body's first line; `None` if it has none."""
+    """`text` with another body for `function`, and that body's first line, if it is there."""
     for found in find_functions(text):
         if found.name == function and found.body_span:
             first_line = text.count("\n", 0, found.body_span[0]) + 2

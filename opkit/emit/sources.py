@@ -40,6 +40,16 @@ def kernel_header(entry: Entry) -> str:
     return _render("kernel.h", signature=signature, types=types)
 
 
+def signatures_preview(spec: OpSpec) -> str:
+    """The functions that the folder is to define."""
+    parts = [f"{infer_meta_signature(entry)};" for entry in own_infer_meta_entries(spec)]
+    parts += [
+        f"template <typename T, typename Context>\n{kernel_signature(entry)};"
+        for entry in kernel_entries(spec).values()
+    ]
+    return "\n\n".join(parts) or "// This op has no kernels of its own."
+
+
 def infer_meta_bindings(includes: Sequence[str], entries: Sequence[Entry]) -> str:
     """A source file that lets the runtime call each entry's InferMeta function."""
     bindings = [(entry.name, infer_meta_signature(entry)) for entry in entries]

@@ -78,7 +78,7 @@ class Summary:
     def covered(self) -> str:
         coverage = self.checked.coverage
         names = ", ".join(row.name for row in coverage.rows if row.cases) or "nothing"
-        return f"{names} ({coverage.refused} cases refused by the references, {coverage.dropped} dropped)"
+        return f"{names}. Cases refused: {coverage.refused}, dropped: {coverage.dropped}"
 
     @property
     def not_covered(self) -> list[str]:

@@ -36,7 +36,8 @@ class _Order:
     def attributes(self) -> list[str]:
         """In the order of `Field` in bridge.cc."""
         declared = counted(
-            f"{DTYPES[meta.dtype or 'float32'].code} {counted([-1] if meta.shape is None else meta.shape)}"
+            f"{DTYPES[meta.dtype or 'float32'].code} "
+            + counted([-1] if meta.shape is None else meta.shape)
             for meta in self.declared
         )
         return [self.messages.infer_meta, self.messages.kernel, self.slots, declared]
@@ -153,7 +154,7 @@ class Bridge:
         )
 
     def _declare(self, messages: Messages, metas: list[Meta], count: int) -> list[Meta]:
-        """InferMeta runs here, where its error is a Python one: inside PIR it aborts the process."""
+        """InferMeta runs here, where it can raise: inside PIR its error aborts the process."""
         if paddle.in_dynamic_mode():
             return []
         return self._library.infer(messages, [("", meta) for meta in metas], ["out"] * count)

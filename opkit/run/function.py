@@ -54,7 +54,7 @@ def resolve_api(folder: OpFolder, key: str, dotted: str) -> Function:
 
 
 class _CoreOps(types.ModuleType):
-    """`paddle._C_ops` as one api.py sees it: with the kit's build in it, and the real one intact."""
+    """`paddle._C_ops` as one api.py sees it: with the kit's build in it."""
 
     def __init__(self, name: str, function: Function) -> None:
         super().__init__("_C_ops")

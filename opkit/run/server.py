@@ -10,6 +10,7 @@ import ctypes
 import gc
 import importlib
 import os
+import resource
 import signal
 import socket
 import struct
@@ -30,6 +31,7 @@ _libc = ctypes.CDLL(None)
 
 def main(descriptor: int, modules: list[str]) -> NoReturn:
     control = socket.socket(fileno=descriptor)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are expected, and are reported.
     gc.disable()
     # Paddle imports tvm_ffi if it is installed, and that imports torch.
     sys.modules["tvm_ffi"] = None  # type: ignore[assignment]

@@ -18,11 +18,13 @@ from opkit.spec.folder import OpFolder
 from opkit.spec.grammar import did_you_mean
 
 _MODULES = ("paddle", "opkit.run.sessions", "opkit.run.function", "opkit.run.graphs")
+_QUIET = "GLOG_minloglevel", "2"
+"""Paddle's own warnings would be shown as something that the op printed."""
 
 
 def flavour_for(build: Build | None) -> Flavour:
     if build is None or build.profile is not Profile.SANITIZE:
-        return Flavour(_MODULES)
+        return Flavour(_MODULES, (_QUIET,))
     # A sanitizer aborts, and the kit's own handler then finds the source line.
     options = "abort_on_error=1:symbolize=0"
     environment = {
@@ -30,7 +32,7 @@ def flavour_for(build: Build | None) -> Flavour:
         "ASAN_OPTIONS": f"{options}:detect_leaks=0:detect_odr_violation=0:alloc_dealloc_mismatch=0",
         "UBSAN_OPTIONS": options,
     }
-    return Flavour(_MODULES, tuple(environment.items()))
+    return Flavour(_MODULES, (_QUIET, *environment.items()))
 
 
 class Ability(enum.Flag):
@@ -80,7 +82,7 @@ def choose_targets(folder: OpFolder, names: Sequence[str], *, quick: bool) -> li
             raise OpkitError(f"There is no target {name!r}. {did_you_mean(name, TARGETS)}")
         if TARGETS[name] not in possible:
             raise OpkitError(
-                f"The target {name} runs kernels, and {folder.path} has none. Use the target paddle."
+                f"The target {name} runs kernels, and {folder.path} has none. Choose paddle."
             )
     return [TARGETS[name] for name in dict.fromkeys(names)] or possible[: 1 if quick else None]
 

@@ -125,7 +125,7 @@ class Draft:
             raise SpecError([p.under("forward") for p in error.problems]) from None
         data: dict[str, Any] = {"format": FORMAT, "forward": entry.to_dict()}
         data |= {"dtypes": list(self.dtypes), "cases": copy.deepcopy(self.cases)}
-        tensors = [tensor.name for tensor in (*entry.inputs, *entry.output)]
+        tensors = [arg.name for arg in entry.inputs] + [output.name for output in entry.output]
         for key in ("backward_needs", "no_gradient"):
             for name in set(getattr(self, key) or ()).difference(tensors):
                 message = f"{name} is no input or output. {did_you_mean(name, tensors)}"

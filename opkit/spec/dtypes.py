@@ -1,6 +1,7 @@
 """The element types that an op can be checked in, under their NumPy, PHI and C++ names."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,8 @@ class DType:
         if self.name == "bfloat16":
             import ml_dtypes  # Takes a second, so only an op that has bfloat16 pays for it.
 
-            return np.dtype(ml_dtypes.bfloat16)
+            bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return bfloat16
         return np.dtype(self.name)
 
 
@@ -87,4 +89,9 @@ def dtype_name(value: object) -> str:
 
 
 def dtype_of(array: Array) -> DType:
-    return DTYPES[array.dtype.name]
+    return _by_numpy_dtype(array.dtype)
+
+
+@cache
+def _by_numpy_dtype(dtype: np.dtype[Any]) -> DType:
+    return DTYPES[dtype.name]  # NumPy computes `name` in Python, slowly, on every use.

@@ -105,7 +105,7 @@ class OpSpec(Model):
         return self.cases.get(name, _ANYTHING)
 
     def to_dict(self) -> dict[str, Any]:
-        data = super().to_dict()
+        data = self.model_dump(mode="json", exclude_defaults=True, exclude={"cases"})
         data["forward"] = self.forward.to_dict()
         data["backward"] = [entry.to_dict() for entry in self.backward]
         data["cases"] = {name: domain.to_dict() for name, domain in self.cases.items()}

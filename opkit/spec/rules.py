@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def _require_among(key: str, names: Iterable[str], known: list[str]) -> None:
 
 def check_order(entry: Entry) -> None:
     """Upstream's generators insist on this order."""
-    for before, after in zip(entry.args, entry.args[1:], strict=False):
+    for before, after in pairwise(entry.args):
         if after.is_tensor and not before.is_tensor:
             raise Invalid("args", message=f"move the tensor {after.name} before the attributes")
         if before.default is not None and after.default is None:
@@ -114,10 +115,10 @@ def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
                 arg.type.coerce(choice)
         except ValueError as error:
             raise Invalid("choices", message=f"{error}, as {arg} must be") from None
-    if needs_choices(arg) and not (domain.choices or domain.axis_of):
-        if kind in ("str", "layout") or not (domain.range or domain.length):
-            message = f"{arg} has no default. List the values to try, as in `choices: [...]`"
-            raise Invalid(message=message)
+    can_be_drawn = kind not in ("str", "layout") and (domain.range or domain.length)
+    if needs_choices(arg) and not (domain.choices or domain.axis_of or can_be_drawn):
+        message = f"{arg} has no default. List the values to try, as in `choices: [...]`"
+        raise Invalid(message=message)
 
 
 def needs_choices(arg: Arg) -> bool:

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: demo lab test lint bench clean
+
+demo: $(READY)
+	$(BIN)/opkit demo
+
+lab: $(READY)
+	$(BIN)/opkit lab
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy --strict benchmarks
+	$(BIN)/lint-imports
+
+# tvm-ffi is kept out of the environment: where Paddle finds it, it imports it, and torch with it.
+bench: $(READY)
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $(VENV)/peers apache-tvm-ffi==0.1.16
+	$(BIN)/python benchmarks/edit_loop.py --peers $(VENV)/peers
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,34 @@
+"""An entry of `cases` as the short texts that a person types into a form, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from opkit.errors import OpkitError
+from opkit.spec.document import parse_value, print_value
+
+_LISTS = ("range", "choices", "length")
+_ZERO_D = '""'
+"""An empty field says nothing, so the empty shape needs a spelling."""
+
+
+def domain_to_text(domain: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        key: print_value(value) if key in _LISTS else str(value) or _ZERO_D
+        for key, value in domain.items()
+    }
+
+
+def domain_from_text(texts: Mapping[str, str], previous: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys that `texts` has no field for stay as in `previous`. Raises `ValueError`."""
+    domain = {key: value for key, value in previous.items() if key not in texts}
+    for key, text in texts.items():
+        if not (text := text.strip()):
+            continue
+        if key not in _LISTS:
+            domain[key] = text.strip("\"'")
+            continue
+        try:
+            domain[key] = parse_value(f"[{text if key == 'choices' else text.strip('[]')}]")
+        except OpkitError:
+            raise ValueError(f"{key}: {text!r} is not a list of values, such as 0.5, 1") from None
+    return domain

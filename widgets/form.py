@@ -1,0 +1,272 @@
+"""The form that edits op.yaml. It shows a `Draft`; deriving, judging and saving are opkit's."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as widgets
+from markupsafe import escape
+
+from opkit import Op, OpkitError, authoring
+from opkit.emit.sources import signatures_preview
+from opkit.files import read_text
+from opkit.spec.document import parse_spec, print_spec
+from opkit.spec.domain_text import domain_from_text, domain_to_text
+from opkit.spec.draft import Draft
+from opkit.spec.dtypes import DTYPES
+from opkit.spec.folder import SPEC
+from opkit.spec.grammar import Arg, Output, parse_arg, parse_args, parse_name, parse_outputs
+from opkit.spec.model import Problem, SpecError
+from opkit.spec.op_spec import OpSpec
+from opkit_widgets.rows import (
+    ArgRow,
+    AttributeRow,
+    InputRow,
+    Message,
+    OutputRow,
+    Row,
+    Rows,
+    checkbox,
+    text_field,
+)
+
+_CODE_STYLE = (
+    "margin:0;padding:8px;line-height:1.35;font-size:12px;white-space:pre;overflow-x:auto;"
+    "color:var(--jp-content-font-color1);background:rgba(128,128,128,.1)"
+)
+_RARE_DTYPES = ("uint16", "uint32", "uint64")
+
+
+class OpForm(widgets.VBox):  # type: ignore[misc]
+    """A form on an op folder, which need not exist yet. Nothing is written until it is saved."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path).resolve()
+        self._text: str | None = None
+        """op.yaml as it was when the form last read it."""
+        self._base: OpSpec | None = None
+        self._is_loading = True
+        self._name = text_field("", "name", 244)
+        self._name_message, self._dtypes_message, self._other_message = (
+            Message() for _ in range(3)
+        )
+        self._inputs = Rows("input", self._blank_input, self._refresh)
+        self._attributes = Rows("attribute", self._blank_attribute, self._refresh)
+        self._outputs = Rows("output", self._blank_output, self._refresh)
+        self._dtypes = {name: checkbox(False, name) for name in DTYPES}
+        self._backward = checkbox(True, "has a gradient", "Derives the backward entry")
+        self._yaml, self._cpp = (
+            widgets.HTML(layout={"flex": "1 1 420px", "min_width": "0"}) for _ in "ab"
+        )
+        self._status = widgets.HTML()
+        self._save = widgets.Button(description="Save", icon="save", button_style="primary")
+        self._save.on_click(lambda _: self._guarded(self.save))
+        reload = widgets.Button(description="Reload", icon="refresh", tooltip=f"Read {SPEC} again")
+        reload.on_click(lambda _: self._guarded(self.reload))
+        for field in (self._name, self._backward, *self._dtypes.values()):
+            field.observe(lambda _: self._refresh(), "value")
+        wrapping = {"flex_flow": "row wrap"}
+        super().__init__(
+            [
+                _section("Op", widgets.HBox([self._name, self._backward]), self._name_message),
+                _section("Inputs", self._inputs.view),
+                _section("Attributes", self._attributes.view),
+                _section("Outputs", self._outputs.view),
+                _section(
+                    "Dtypes",
+                    widgets.HBox(list(self._dtypes.values()), layout=wrapping),
+                    self._dtypes_message,
+                ),
+                _section("", widgets.HBox([self._save, reload, self._status]), self._other_message),
+                widgets.HBox([self._yaml, self._cpp], layout=wrapping),
+            ]
+        )
+        self.reload()
+
+    def __repr__(self) -> str:
+        """What a notebook shows where there is no live kernel."""
+        return f"OpForm({str(self._path)!r})\n{self._text or 'Not saved yet.'}"
+
+    def save(self) -> Op:
+        """Write op.yaml, and bring the sources into line with it, as `Op.edit` does."""
+        file = self._path / SPEC
+        if (read_text(file) if file.is_file() else self._text) != self._text:
+            raise OpkitError(f"{SPEC} has changed since the form read it. Press Reload first.")
+        changed = authoring.save_spec(self._path, self._spec())
+        self.reload()
+        self._status.value = escape(
+            f"Saved {', '.join(changed)}" if changed else "Nothing changed."
+        )
+        return Op(self._path)
+
+    def reload(self) -> None:
+        """Show op.yaml as it is now, dropping what has not been saved."""
+        file = self._path / SPEC
+        text = read_text(file) if file.is_file() else None
+        self._base = None if text is None else parse_spec(text, str(file))
+        self._text = text
+        blank = Draft(name=self._path.name.replace("-", "_"), args="(Tensor x)")
+        self._show(Draft.from_spec(self._base) if self._base else blank)
+
+    def _guarded(self, action: Any) -> None:
+        # An error in a widget's callback would go to the log, where nobody looks.
+        try:
+            action()
+        except OpkitError as error:
+            self._other_message.show(str(error))
+
+    def _show(self, draft: Draft) -> None:
+        self._is_loading, self._draft = True, draft
+        args, needs = parse_args(draft.args), draft.backward_needs
+        texts = {arg.name: domain_to_text(draft.cases.get(arg.name, {})) for arg in args}
+        self._name.value, self._backward.value = draft.name, draft.backward
+        self._inputs.replace_all(
+            [
+                InputRow(
+                    arg,
+                    texts[arg.name],
+                    optional=arg.name in draft.optional,
+                    grad=draft.cases.get(arg.name, {}).get("grad", True),
+                    needed=needs is None or arg.name in needs,
+                )
+                for arg in args
+                if arg.is_tensor
+            ]
+        )
+        self._attributes.replace_all(
+            [AttributeRow(a, texts[a.name]) for a in args if not a.is_tensor]
+        )
+        self._outputs.replace_all(
+            [
+                OutputRow(
+                    out, grad=out.name not in draft.no_gradient, needed=out.name in (needs or ())
+                )
+                for out in parse_outputs(draft.output)
+            ]
+        )
+        for name, box in self._dtypes.items():
+            box.value = name in draft.dtypes
+            box.layout.display = "none" if name in _RARE_DTYPES and not box.value else None
+        self._is_loading = False
+        self._refresh()
+
+    def _unused(self, *names: str) -> str:
+        taken = {row.label for row in self._rows}
+        numbered = (f"{names[0]}{number}" for number in range(2, len(taken) + 3))
+        return next(name for name in (*names, *numbered) if name not in taken)
+
+    def _blank_input(self) -> InputRow:
+        return InputRow(
+            Arg("Tensor", self._unused("x", "y", "z")), {}, optional=False, grad=True, needed=True
+        )
+
+    def _blank_attribute(self) -> AttributeRow:
+        return AttributeRow(Arg("float", self._unused("alpha", "beta"), "1.0"), {})
+
+    def _blank_output(self) -> OutputRow:
+        return OutputRow(Output(given_name=self._unused("out")), grad=True, needed=False)
+
+    @property
+    def _arg_rows(self) -> list[ArgRow]:
+        rows: list[ArgRow] = [*self._inputs.rows, *self._attributes.rows]
+        # A built-in's arguments are those of its Python signature, where tensors need not lead.
+        if self._base and not self._base.has_kernels:
+            order = {arg.name: index for index, arg in enumerate(self._base.forward.args)}
+            rows.sort(key=lambda row: order.get(row.label, len(order)))
+        return rows
+
+    @property
+    def _rows(self) -> list[Row]:
+        return [*self._arg_rows, *self._outputs.rows]
+
+    def _spec(self) -> OpSpec:
+        """Raises `SpecError`. A problem with one row has the key ("row", its index)."""
+        cases, problems = {}, []
+        for index, row in enumerate(self._rows):
+            try:
+                parse_name(row.label)
+                if isinstance(row, ArgRow):
+                    parse_arg(row.declaration)
+                    texts = {key: field.value for key, field in row.domain.items()}
+                    domain = domain_from_text(texts, self._draft.cases.get(row.label, {}))
+                    if isinstance(row, InputRow):
+                        domain["grad"] = row.grad.value
+                    cases[row.label] = {k: v for k, v in domain.items() if (k, v) != ("grad", True)}
+            except ValueError as error:
+                problems.append(Problem(("row", index), str(error)))
+        if problems:
+            raise SpecError(problems)
+        inputs, outputs = self._inputs.rows, self._outputs.rows
+        ticked = [name for name, box in self._dtypes.items() if box.value]
+        read: list[InputRow | OutputRow] = [*inputs, *outputs]
+        return Draft(
+            name=self._name.value.strip(),
+            args=f"({', '.join(row.declaration for row in self._arg_rows)})",
+            output=", ".join(row.declaration for row in outputs),
+            # The first dtype is the quick check's, so the order is kept.
+            dtypes=tuple(dict.fromkeys([n for n in self._draft.dtypes if n in ticked] + ticked)),
+            optional=tuple(row.label for row in inputs if row.optional.value),
+            backward=self._backward.value,
+            backward_needs=tuple(row.label for row in read if row.needed.value),
+            no_gradient=tuple(row.label for row in outputs if not row.grad.value),
+            cases={name: domain for name, domain in cases.items() if domain},
+            builtin=self._draft.builtin,
+        ).to_spec(self._base)
+
+    def _refresh(self) -> None:
+        if self._is_loading:
+            return
+        groups = (self._inputs, self._attributes, self._outputs)
+        messages = [self._name_message, self._dtypes_message, self._other_message]
+        messages += [group.message for group in groups] + [row.message for row in self._rows]
+        texts = dict.fromkeys(messages, "")
+        try:
+            spec = self._spec()
+        except SpecError as error:
+            for problem in error.problems:
+                message, text = self._place(problem)
+                texts[message] = text
+            self._status.value = "Mend the marked fields to save."
+        else:
+            self._yaml.value = _code(SPEC, print_spec(spec, self._text))
+            self._cpp.value = _code("C++ signatures", signatures_preview(spec))
+            is_saved = self._base is not None and spec.to_dict() == self._base.to_dict()
+            self._status.value = "" if is_saved else "Not saved yet."
+        for message, text in texts.items():
+            message.show(text)
+        self._save.disabled = any(texts.values())
+        for box in [r.needed for r in self._inputs.rows] + [r.needed for r in self._outputs.rows]:
+            box.disabled = not self._backward.value
+
+    def _place(self, problem: Problem) -> tuple[Message, str]:
+        """The field to show a problem beside, and the words for it there."""
+        named = {row.label: row.message for row in self._rows}
+        match problem.key:
+            case ("row", int(index)):
+                return self._rows[index].message, problem.message
+            case ("forward", "op"):
+                return self._name_message, problem.message
+            case ("dtypes", *_):
+                return self._dtypes_message, f"The list of dtypes {problem.message}"
+            case ("cases", str(name), *rest) if name in named:
+                return named[name], str(Problem(tuple(rest), problem.message))
+            case ("forward", "args" | "output" as key):
+                blamed = (
+                    named[word] for word in re.findall(r"\w+", problem.message) if word in named
+                )
+                group = self._outputs if key == "output" else self._inputs
+                return next(blamed, group.message), problem.message
+            case ("forward", "kernel") if not self._inputs.rows:
+                return self._attributes.message, problem.message
+        return self._other_message, str(problem)
+
+
+def _section(title: str, *children: Any) -> Any:
+    heading = widgets.HTML(f"<b>{title}</b>", layout={"width": "80px", "flex": "none"})
+    body = widgets.VBox(children, layout={"flex": "1", "min_width": "0"})
+    return widgets.HBox([heading, body], layout={"margin": "0 0 6px 0"})
+
+
+def _code(title: str, text: str) -> str:
+    return f'<b>{title}</b><pre style="{_CODE_STYLE}">{escape(text)}</pre>'

@@ -1,0 +1,128 @@
+"""Cell magics that write a cell into an op folder.
+
+    %%kernel OP [--grad] [--body] [--check]
+    %%infermeta OP [--body] [--check]
+    %%reference OP [--check]
+    %%opfile OP PATH [--check]
+
+OP is a variable that holds an `Op` or a path, or else a path. With one % and no cell, each loads
+the file into the cell.
+"""
+
+import argparse
+import os
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NoReturn
+
+from IPython.display import display
+
+from opkit import Op, OpkitError, authoring
+from opkit.build.places import Cell, remember_cell
+from opkit.emit.signatures import infer_meta_signature, kernel_signature
+from opkit.files import read_text
+from opkit.spec.entry import Entry
+from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, cpu_kernel_file
+
+
+@dataclass(frozen=True)
+class _Destination:
+    name: str
+    function: str = ""
+    """Whose body `--body` replaces."""
+
+
+def _entry(op: Op, options: argparse.Namespace) -> Entry:
+    spec = OpFolder.open(op.path).spec
+    entries = [entry for entry in spec.entries if entry.kernel and spec.has_kernels]
+    if len(entries) <= options.grad:
+        missing = "gradient kernel. Turn on backward" if entries else "kernels. Add them"
+        raise OpkitError(f"op.yaml gives {spec.name} no {missing} in the form or in op.yaml.")
+    return entries[int(options.grad)]
+
+
+def _kernel(op: Op, options: argparse.Namespace) -> _Destination:
+    entry = _entry(op, options)
+    assert entry.kernel
+    return _Destination(cpu_kernel_file(entry.kernel.name), kernel_signature(entry).function)
+
+
+def _infer_meta(op: Op, options: argparse.Namespace) -> _Destination:
+    return _Destination(INFER_META, infer_meta_signature(_entry(op, options)).function)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OpkitError(f"{message}. {self.format_usage().strip().capitalize()}")
+
+
+@dataclass(frozen=True)
+class _Magic:
+    name: str
+    holds: str
+    destination: Callable[[Op, argparse.Namespace], _Destination]
+    is_cpp_function: bool = False
+
+    @property
+    def parser(self) -> _Parser:
+        parser = _Parser(
+            f"%%{self.name}",
+            description=f"Write this cell as {self.holds}. With one %, load that into the cell.",
+            add_help=False,
+        )
+        parser.add_argument("op", help="a variable that holds an Op or a path, or else a path")
+        if self.name == "opfile":
+            parser.add_argument("path", help="within the op folder")
+        if self.is_cpp_function:
+            parser.add_argument("--grad", action="count", default=0, help="the gradient's")
+            parser.add_argument("--body", action="store_true", help="the cell is the body alone")
+        parser.add_argument("--check", action="store_true", help="then show the quick check")
+        parser.set_defaults(body=False)
+        return parser
+
+    def run(self, shell: Any, line: str, cell: str | None = None) -> None:
+        try:
+            options = self.parser.parse_args(shlex.split(line, comments=True))
+        except ValueError as error:
+            self.parser.error(str(error))
+        named = shell.user_ns.get(options.op)
+        op = Op(named if isinstance(named, str | os.PathLike) else options.op)
+        destination = self.destination(op, options)
+        if cell is None:
+            if options.body:
+                self.parser.error("the whole file is loaded, so leave out --body")
+            text = read_text(op.path / destination.name).rstrip()
+            shell.set_next_input(f"%%{self.name} {line}\n{text}", replace=True)
+            return
+        text, first_line = cell, 1
+        if options.body:
+            text, first_line = authoring.with_body(
+                op.path, destination.name, destination.function, cell
+            )
+        written = authoring.write_source(op.path, destination.name, text)
+        # The history has one entry for each cell that has a number, this one included.
+        label = f"cell [{len(shell.history_manager.input_hist_raw) - 1}]"
+        remember_cell(written.file, text, Cell(label, first_line, len(cell.splitlines())))
+        print(f"Wrote {destination.name}")
+        if written.backup:
+            print(f"It had been edited elsewhere. That text is kept in {written.backup}")
+        if options.check:
+            display(op.check(quick=True))
+
+
+_MAGICS = (
+    _Magic("kernel", "the op's CPU kernel", _kernel, is_cpp_function=True),
+    _Magic("infermeta", INFER_META, _infer_meta, is_cpp_function=True),
+    _Magic("reference", REFERENCE, lambda op, options: _Destination(REFERENCE)),
+    _Magic("opfile", "any file of the op folder", lambda op, options: _Destination(options.path)),
+)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Called by `%load_ext opkit_widgets`."""
+    for magic in _MAGICS:
+        function = partial(magic.run, shell)
+        function.__doc__ = magic.parser.format_help()
+        shell.register_magic_function(function, "line_cell", magic.name)

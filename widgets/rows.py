@@ -1,0 +1,165 @@
+"""The form's rows: one for each input, attribute and output. A row holds text, and judges none."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+import ipywidgets as widgets
+from markupsafe import escape
+
+from opkit.spec.grammar import Arg, Output
+from opkit.spec.types import TYPES
+
+_ERROR_STYLE = "color:var(--jp-error-color1,#d32f2f);line-height:1.4"
+
+
+class Message(widgets.HTML):  # type: ignore[misc]
+    """An error beside a field. It takes no room while there is none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.show("")
+
+    def show(self, text: str) -> None:
+        self.text = text
+        self.value = (
+            f'<div role="alert" style="{_ERROR_STYLE}">{escape(text)}</div>' if text else ""
+        )
+        self.layout.display = None if text else "none"
+
+
+def text_field(value: str, placeholder: str, width: int, tooltip: str = "") -> Any:
+    layout = {"width": f"{width}px", "flex": "none"}
+    return widgets.Text(value, placeholder=placeholder, tooltip=tooltip, layout=layout)
+
+
+def checkbox(value: bool, label: str, tooltip: str = "") -> Any:
+    layout = {"width": "auto", "margin": "2px 10px 2px 4px"}
+    return widgets.Checkbox(value, description=label, tooltip=tooltip, indent=False, layout=layout)
+
+
+def dropdown(options: Sequence[Any], value: Any, width: int) -> Any:
+    return widgets.Dropdown(
+        options=options, value=value, layout={"width": f"{width}px", "flex": "none"}
+    )
+
+
+class Row:
+    """`fields` are laid out in a line, with the row's error under them."""
+
+    def __init__(self, name: str) -> None:
+        self.name = text_field(name, "name", 120)
+        self.message = Message()
+        self.fields: list[Any] = []
+
+    @property
+    def label(self) -> str:
+        return str(self.name.value.strip())
+
+
+class ArgRow(Row):
+    """Its `domain` has a text field for each key of `cases` that the form offers."""
+
+    def __init__(self, arg: Arg, types: Sequence[str]) -> None:
+        super().__init__(arg.name)
+        self.type = dropdown(types, arg.type_name, 120)
+        self.default = text_field(arg.default or "", "default", 120, "A C++ constant, such as 1.0")
+        self.domain: dict[str, Any] = {}
+
+    @property
+    def declaration(self) -> str:
+        return str(Arg(self.type.value, self.label, self.default.value.strip() or None))
+
+
+class InputRow(ArgRow):
+    def __init__(
+        self, arg: Arg, domain: dict[str, str], *, optional: bool, grad: bool, needed: bool
+    ) -> None:
+        super().__init__(arg, [name for name, each in TYPES.items() if each.kind == "tensor"])
+        self.domain = {
+            "shape": text_field(
+                domain.get("shape", ""), "shape: *batch n", 130, 'Any, if left empty. "" is 0-d.'
+            ),
+            "range": text_field(
+                domain.get("range", ""), "range: 0, 1", 100, "Everything, if left empty"
+            ),
+            "dtype": text_field(
+                domain.get("dtype", ""), "fixed dtype", 90, "As int64 for an index"
+            ),
+        }
+        self.optional = checkbox(optional, "optional")
+        self.grad = checkbox(grad, "has gradient")
+        self.needed = checkbox(needed, "backward reads it")
+        self.fields = [
+            self.type,
+            self.name,
+            *self.domain.values(),
+            self.optional,
+            self.grad,
+            self.needed,
+        ]
+
+
+class AttributeRow(ArgRow):
+    def __init__(self, arg: Arg, domain: dict[str, str]) -> None:
+        super().__init__(arg, [name for name, each in TYPES.items() if each.kind != "tensor"])
+        self.domain = {
+            "choices": text_field(domain.get("choices", ""), "values to try: 1, 2", 160),
+            "range": text_field(domain.get("range", ""), "or range: 0, 1", 110),
+            "axis_of": text_field(domain.get("axis_of", ""), "or axis of: x", 100),
+        }
+        self.fields = [self.type, self.name, self.default, *self.domain.values()]
+
+
+class OutputRow(Row):
+    def __init__(self, output: Output, *, grad: bool, needed: bool) -> None:
+        super().__init__(output.name)
+        self._output = output
+        self.grad = checkbox(grad, "has gradient")
+        self.needed = checkbox(needed, "backward reads it")
+        kind = widgets.Label("Tensor[]" if output.is_list else "Tensor", layout={"width": "120px"})
+        self.fields = [kind, self.name, self.grad, self.needed]
+
+    @property
+    def declaration(self) -> str:
+        if self.label == self._output.name:
+            return str(self._output)
+        return str(Output(self._output.is_list, self.label or "?", self._output.size))
+
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+
+
+class Rows(Generic[AnyRow]):
+    """A list of rows that the user can add to and remove from."""
+
+    def __init__(
+        self, noun: str, blank: Callable[[], AnyRow], on_change: Callable[[], None]
+    ) -> None:
+        self.rows: list[AnyRow] = []
+        self.message = Message()
+        self._on_change = on_change
+        self._list = widgets.VBox()
+        self.add_button = widgets.Button(description=f"Add {noun}", icon="plus")
+        self.add_button.on_click(lambda _: self.add(blank()))
+        self.view = widgets.VBox([self._list, self.message, self.add_button])
+
+    def add(self, row: AnyRow) -> None:
+        remove = widgets.Button(icon="trash", tooltip="Remove", layout={"width": "36px"})
+        remove.on_click(lambda _: self.remove(row))
+        for field in row.fields:
+            field.observe(lambda _: self._on_change(), "value")
+        line = widgets.HBox([*row.fields, remove], layout={"flex_flow": "row wrap"})
+        self.rows.append(row)
+        self._list.children += (widgets.VBox([line, row.message]),)
+        self._on_change()
+
+    def remove(self, row: AnyRow) -> None:
+        index = self.rows.index(row)
+        del self.rows[index]
+        self._list.children = self._list.children[:index] + self._list.children[index + 1 :]
+        self._on_change()
+
+    def replace_all(self, rows: Sequence[AnyRow]) -> None:
+        self.rows, self._list.children = [], ()
+        for row in rows:
+            self.add(row)
