@@ -147,7 +147,7 @@ def _pairs_of(choose: Callable[[Canvas], Sequence[float]]) -> Flavour:
         if not choices:
             return values
         index = np.arange(canvas.size) // len(choices) ** (canvas.position % 2)
-        return np.array(choices, values.dtype).take(index + canvas.position // 2, mode="wrap")
+        return np.asarray(np.array(choices, values.dtype).take(index + canvas.position // 2, mode="wrap"))
 
     return fill
 

@@ -1,0 +1,40 @@
+#include "paddle/phi/kernels/minmax_grad_kernel.h"
+
+#include <algorithm>
+
+#include "paddle/phi/backends/cpu/cpu_context.h"
+#include "paddle/phi/core/kernel_registry.h"
+#include "paddle/phi/kernels/funcs/broadcast_source.h"
+
+namespace phi {
+
+template <typename T, typename Context>
+void MinmaxGradKernel(const Context& dev_ctx,
+                      const DenseTensor& x,
+                      const DenseTensor& y,
+                      const paddle::optional<DenseTensor>& low_grad,
+                      const paddle::optional<DenseTensor>& high_grad,
+                      DenseTensor* x_grad,
+                      DenseTensor* y_grad) {
+  // The gradient of a frozen input is a null pointer.
+  T* dx = x_grad ? dev_ctx.template Alloc<T>(x_grad) : nullptr;
+  T* dy = y_grad ? dev_ctx.template Alloc<T>(y_grad) : nullptr;
+  if (dx) std::fill_n(dx, x.numel(), static_cast<T>(0));
+  if (dy) std::fill_n(dy, y.numel(), static_cast<T>(0));
+  const DenseTensor& either = low_grad ? *low_grad : *high_grad;
+  for (int64_t i = 0; i < either.numel(); ++i) {
+    const T dlow = low_grad ? low_grad->data<T>()[i] : 0;
+    const T dhigh = high_grad ? high_grad->data<T>()[i] : 0;
+    const int64_t at_x = funcs::BroadcastSource(i, x.dims(), either.dims());
+    const int64_t at_y = funcs::BroadcastSource(i, y.dims(), either.dims());
+    const bool x_is_low = x.data<T>()[at_x] < y.data<T>()[at_y];
+    // A broadcast element was used many times, and gets the sum of them all.
+    if (dx) dx[at_x] += x_is_low ? dlow : dhigh;
+    if (dy) dy[at_y] += x_is_low ? dhigh : dlow;
+  }
+}
+
+}  // namespace phi
+
+PD_REGISTER_KERNEL(
+    minmax_grad, CPU, ALL_LAYOUT, phi::MinmaxGradKernel, float, double) {}

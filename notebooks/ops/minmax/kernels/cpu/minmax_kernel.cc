@@ -1,0 +1,30 @@
+#include "paddle/phi/kernels/minmax_kernel.h"
+
+#include "paddle/phi/backends/cpu/cpu_context.h"
+#include "paddle/phi/core/kernel_registry.h"
+#include "paddle/phi/kernels/funcs/broadcast_source.h"
+
+namespace phi {
+
+template <typename T, typename Context>
+void MinmaxKernel(const Context& dev_ctx,
+                  const DenseTensor& x,
+                  const DenseTensor& y,
+                  DenseTensor* low,
+                  DenseTensor* high) {
+  T* lows = dev_ctx.template Alloc<T>(low);
+  T* highs = dev_ctx.template Alloc<T>(high);
+  for (int64_t i = 0; i < low->numel(); ++i) {
+    const T a = x.data<T>()[funcs::BroadcastSource(i, x.dims(), low->dims())];
+    const T b = y.data<T>()[funcs::BroadcastSource(i, y.dims(), low->dims())];
+    // Comparisons with NaN are false, which picks b. So only a needs a test.
+    const bool a_is_nan = a != a;
+    lows[i] = a < b || a_is_nan ? a : b;
+    highs[i] = a > b || a_is_nan ? a : b;
+  }
+}
+
+}  // namespace phi
+
+PD_REGISTER_KERNEL(
+    minmax, CPU, ALL_LAYOUT, phi::MinmaxKernel, float, double, int64_t, bool) {}

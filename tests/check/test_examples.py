@@ -1,0 +1,28 @@
+import pytest
+
+from folders import EXAMPLES, SHARED
+from opkit import Op
+
+NAMES = sorted(path.name for path in EXAMPLES.iterdir())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_example_passes_on_both_targets(name):
+    report = Op(EXAMPLES / name).check()
+    assert report.passed, report
+    assert {result.target for result in report.results if result.compared} == {"cpu", "paddle"}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_example_passes_on_twenty_seeds(name):
+    for seed in range(1, 21):
+        # The full check of every seed would take most of CI's time.
+        report = Op(EXAMPLES / name).check(seed=seed, quick=seed > 2, targets=["cpu"])
+        assert report.passed, report
+
+
+def test_a_folder_written_against_the_contract_passes():
+    if not (SHARED / "ops" / "softclip").is_dir():
+        pytest.skip("the contract's example is not beside the checkout")
+    report = Op(SHARED / "ops" / "softclip").check()
+    assert report.passed, report

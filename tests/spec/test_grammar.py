@@ -1,0 +1,109 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from folders import SHARED
+from opkit.spec import grammar
+from opkit.spec.document import parse_value
+from opkit.spec.entry import BackwardEntry, ForwardEntry
+from opkit.spec.literals import evaluate
+from opkit.spec.types import TYPES
+
+
+@pytest.mark.parametrize(("name", "kind"), [("ops", ForwardEntry), ("backward", BackwardEntry)])
+def test_every_upstream_entry_prints_back_to_an_equal_one(name, kind):
+    file = SHARED / "data" / f"{name}.yaml"
+    if not file.is_file():
+        pytest.skip("upstream's YAML is not beside the checkout")
+
+    def squeezed(value):
+        if isinstance(value, dict):
+            return {key: squeezed(item) for key, item in value.items()}
+        return "".join(c for c in value if c not in " ,()") if isinstance(value, str) else value
+
+    entries = parse_value(file.read_text())
+    assert len(entries) > 300
+    for data in entries:
+        entry = kind.parse(data)
+        assert kind.parse(entry.to_dict()) == entry
+        assert squeezed(entry.to_dict()) == squeezed(data)
+
+
+def test_an_entry_with_every_kind_of_key():
+    entry = ForwardEntry.parse(
+        parse_value("""
+        op : mix
+        args : (Tensor[] xs, Tensor w, Scalar(int) k=1, int[] pad = {0,1}, str sep = "a, (b")
+        output : Tensor[] (parts) {xs.size()}, Tensor
+        infer_meta : {func : MixInferMeta, param : [xs, 1, true], spmd_rule : MixSpmd}
+        kernel :
+          func : mix_sr {selected_rows -> dense}, mix {dense -> dense}
+          data_type : dtype > xs
+        optional : w
+        inplace : (w->out)
+        traits : pir::SideEffectTrait
+        traits : pir::SideEffectTrait
+        """)
+    )
+    assert [arg.default_value for arg in entry.attributes] == [1, [0, 1], "a, (b"]
+    assert [(out.name, out.size) for out in entry.output] == [("parts", "xs.size()"), ("out", None)]
+    assert entry.kernel.name == "mix"
+    assert entry.inplace == (grammar.Alias("w", "out"),)
+    assert ForwardEntry.parse(entry.to_dict()) == entry
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("1.0f/8", 0.125),
+        ("7/2", 3),
+        ("(2 << 12) - 1", 8191),
+        ("-.5f", -0.5),
+        ("1.0e-6f", 1e-6),
+        ("10000L", 10000),
+        ("INT64_MAX", 2**63 - 1),
+        ('"1f"', "1f"),
+        ("{1,1}", [1, 1]),
+        ("DataType::INT64", "INT64"),
+        ("CPUPlace()", None),
+    ],
+)
+def test_defaults_have_their_cpp_values(text, value):
+    assert evaluate(text) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Tensor x", "in parentheses"),
+        ("(tensor x)", "Did you mean Tensor?"),
+        ("(string s)", "Did you mean str?"),
+        ("(Tensor)", "type name"),
+        ("(Tensor x\uff0c int k)", "U+FF0C"),
+        ("(int k = 1.5)", "not an integer"),
+        ("(int k = 3000000000)", "32 bits"),
+        ("(bool b = True)", r"not a C++ constant"),
+        ("(int k = print(1))", r"not a C++ constant"),
+        ("(int[] k = {1, 2)", "brackets"),
+    ],
+)
+def test_bad_arguments_are_explained(text, words):
+    with pytest.raises(ValueError) as error:
+        grammar.parse_args(text)
+    assert words in str(error.value)
+
+
+@given(st.lists(st.tuples(st.sampled_from(list(TYPES)), st.from_regex(grammar.NAME, fullmatch=True))))
+def test_printed_arguments_parse_back(pairs):
+    args = tuple(grammar.Arg(*pair) for pair in pairs)
+    assert grammar.parse_args(f"({grammar.join(args)})") == args
+
+
+@given(st.text('Tensor[]int(){}=,"x1.-<> ', max_size=30))
+def test_any_text_parses_or_raises_value_error(text):
+    try:
+        args = grammar.parse_args(f"({text})")
+    except ValueError as error:
+        assert str(error)
+    else:
+        assert grammar.parse_args(f"({grammar.join(args)})") == args

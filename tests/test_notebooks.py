@@ -1,0 +1,89 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+
+import nbformat
+import pytest
+
+from folders import ROOT, opkit, plant
+
+
+def papermill(tmp_path, **parameters):
+    flags = [word for name, value in parameters.items() for word in ("-p", name, str(value))]
+    notebook, executed = ROOT / "notebooks/check_op.ipynb", tmp_path / "out.ipynb"
+    command = [sys.executable, "-m", "papermill", notebook, executed, *flags]
+    status = subprocess.run(command, capture_output=True, cwd=tmp_path).returncode
+    outputs = [cell.get("outputs") for cell in nbformat.read(executed, as_version=4).cells]
+    return status, json.dumps(outputs)
+
+
+def test_the_headless_check_passes_and_fails_with_its_report(softclip, tmp_path):
+    status, outputs = papermill(tmp_path, op_dir=softclip.path, quick="false", json_report="r.json")
+    assert (status, "softclip: PASSED (full check" in outputs) == (0, True)
+    assert json.loads((tmp_path / "r.json").read_text())["passed"]
+    plant(softclip, "std::abort();")
+    status, outputs = papermill(tmp_path, op_dir=softclip.path, quick=True)
+    assert (status != 0, "softclip: FAILED (quick check" in outputs) == (True, True)
+
+
+def test_a_misspelt_parameter_fails(softclip, tmp_path):
+    status, outputs = papermill(tmp_path, opdir=softclip.path)
+    assert status != 0
+    assert "Unknown parameter opdir" in outputs
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The environment of a process that gets opkit from its wheel, and not from this checkout."""
+    home = tmp_path_factory.mktemp("wheel")
+    skipped = shutil.ignore_patterns(".*", "*.egg-info", "opkit-lab", "dist")
+    source = shutil.copytree(ROOT, home / "source", ignore=skipped)
+    flags = ["--no-deps", "--no-build-isolation", "--no-index", "--target", home / "site"]
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *flags, source], check=True)
+    environment = os.environ | {"PYTHONPATH": str(home / "site")}
+    code = "import opkit, opkit_notebooks as n; print(opkit.__file__, n.__file__)"
+    found = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=home, text=True)
+    assert found.count(str(home / "site")) == 2
+    return environment
+
+
+def test_the_demo_runs_from_a_wheel(installed, tmp_path):
+    result = opkit("demo", env=installed, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "squareplus: PASSED (full check" in result.stdout
+    executed = result.stdout.split("outputs: ")[1].splitlines()[0]
+    assert "It is 2 times the right value" in json.dumps(nbformat.read(executed, as_version=4))
+
+
+def test_lab_serves_the_notebooks_behind_its_token_and_keeps_work(installed, tmp_path):
+    mine = tmp_path / "opkit-lab" / "check_op.ipynb"
+    mine.parent.mkdir()
+    mine.write_text("mine")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    flags = ["--no-browser", f"--port={port}", "--IdentityProvider.token=secret"]
+    command = [sys.executable, "-m", "opkit", "lab", *flags]
+    client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    address = f"http://127.0.0.1:{port}/api/contents/ops/trace/kernels/funcs"
+    with subprocess.Popen(command, env=installed, cwd=tmp_path, stderr=subprocess.DEVNULL) as lab:
+        try:
+            for _ in range(600):
+                try:
+                    listing = client.open(f"{address}?token=secret").read()
+                    break
+                except urllib.error.URLError:
+                    assert lab.poll() is None
+                    time.sleep(0.2)
+            assert b"diagonal_walk.h" in listing
+            with pytest.raises(urllib.error.HTTPError, match="403"):
+                client.open(address)
+        finally:
+            lab.terminate()
+    assert mine.read_text() == "mine"
+    assert (mine.parent / "first_op.ipynb").is_file()

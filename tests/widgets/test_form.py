@@ -1,0 +1,71 @@
+import pytest
+
+from folders import EXAMPLES, FORMULA, edit, file_of
+from opkit.spec.folder import OpFolder
+from opkit_widgets import OpForm
+
+
+def test_a_form_makes_an_op_and_reopens_it(tmp_path):
+    form = OpForm(tmp_path / "shift")
+    form._attributes.add_button.click()
+    (row,) = form._attributes.rows
+    row.type.value, row.name.value, row.default.value = "int", "axis", "-1"
+    row.domain["axis_of"].value = "x"
+    form._inputs.rows[0].domain["range"].value = "0, 1e3"
+    form._inputs.rows[0].domain["shape"].value = "*batch n"
+    form._outputs.rows[0].needed.value = True
+    form._dtypes["float64"].value = False
+    assert "(Tensor x, Tensor out, Tensor out_grad, int axis)" in form._yaml.value
+    assert "void ShiftGradKernel(" in form._cpp.value
+    assert not (tmp_path / "shift").exists()
+
+    form._save.click()
+    spec = OpFolder.open(tmp_path / "shift").spec.to_dict()
+    assert spec["dtypes"] == ["float32"]
+    assert spec["cases"] == {"x": {"shape": "*batch n", "range": [0, 1000]}, "axis": {"axis_of": "x"}}
+    assert OpForm(tmp_path / "shift")._yaml.value == form._yaml.value
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "words"),
+    [
+        (lambda row: row.default, "<big>", "&lt;big&gt; is not a C++ constant"),
+        (lambda row: row.name, "2nd", "is not a name"),
+        (lambda row: row.name, "x", "used twice"),
+        (lambda row: row.domain["choices"], "1, a", "is not a number"),
+        (lambda row: row.domain["range"], "1", "two numbers"),
+    ],
+)
+def test_an_error_stands_beside_its_field_and_stops_saving(softclip, field, value, words):
+    form = OpForm(softclip)
+    (row,) = form._attributes.rows
+    before, field(row).value = field(row).value, value
+    assert words in row.message.value
+    assert form._save.disabled
+    field(row).value = before
+    assert (row.message.value, form._save.disabled) == ("", False)
+
+
+def test_saving_keeps_the_bodies(softclip):
+    form = OpForm(softclip)
+    form._attributes.add_button.click()
+    form._save.click()
+    kernel = file_of(softclip, "softclip_kernel.cc").read_text()
+    assert "float alpha," in kernel
+    assert FORMULA in kernel
+    assert softclip.check(quick=True).passed
+
+
+def test_an_edit_made_elsewhere_is_not_overwritten(softclip):
+    form = OpForm(softclip)
+    edit(softclip, "op.yaml", "6.0", "7.0")
+    form._save.click()
+    assert "Press Reload" in form._other_message.value
+    assert "7.0" in file_of(softclip, "op.yaml").read_text()
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.iterdir()))
+def test_opening_and_saving_changes_nothing(example, name):
+    form = OpForm(example(name))
+    form._save.click()
+    assert form._status.value == "Nothing changed."

@@ -1,0 +1,53 @@
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+
+from folders import FORMULA, file_of
+from opkit import OpkitError
+
+
+@pytest.fixture
+def shell(softclip, tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    shell = InteractiveShell.instance()
+    shell.run_cell("%load_ext opkit_widgets", store_history=True).raise_error()
+    shell.user_ns["op"] = softclip
+    yield shell
+    InteractiveShell.clear_instance()
+
+
+def run(shell, cell):
+    shell.run_cell(cell, store_history=True).raise_error()
+
+
+def test_an_error_points_at_the_cell_and_its_line(shell, softclip, capsys):
+    source = file_of(softclip, "softclip_kernel.cc").read_text()
+    cell = "%%kernel op --check\n" + source.replace(FORMULA, "oops;")
+    run(shell, cell)
+    line = cell[: cell.index("oops")].count("\n") + 1
+    assert f"softclip_kernel.cc:{line - 1} (cell [2], line {line}): error" in capsys.readouterr().out
+    run(shell, "%%kernel op --grad --body\n\nT* dx = oops;")
+    run(shell, f"%%kernel op --check\n{source}")
+    assert "(cell [3], line 3): error" in capsys.readouterr().out
+
+
+def test_each_magic_writes_its_file(shell, softclip):
+    run(shell, "%%reference op\nREFERENCE = 1")
+    run(shell, "%%infermeta op --body\n  int body;")
+    run(shell, f"%%opfile '{softclip.path}' kernels/funcs/a.h\n#pragma once")
+    assert file_of(softclip, "reference.py").read_text() == "REFERENCE = 1\n"
+    assert "MetaTensor* out) {\n  int body;\n}" in file_of(softclip, "infermeta.cc").read_text()
+    assert file_of(softclip, "a.h").read_text() == "#pragma once\n"
+
+
+def test_one_percent_loads_the_file(shell):
+    run(shell, "%kernel op")
+    assert shell.rl_next_input.startswith("%%kernel op\n#include")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [("", "required: op"), ("nowhere", "not a folder"), ("op --grad --grad", "no gradient kernel")],
+)
+def test_a_bad_line_is_explained(shell, line, words):
+    with pytest.raises(OpkitError, match=words):
+        run(shell, f"%%kernel {line}\nx")
