@@ -34,7 +34,9 @@ def test_new_never_overwrites(softclip):
 
 
 def test_an_op_still_passes_with_another_name_attribute_and_dtypes(softclip):
-    softclip.edit(name="soft_cap", args="(Tensor x, bool b = true, float limit = 1.0)", dtypes=["float64"])
+    softclip.edit(
+        name="soft_cap", args="(Tensor x, bool b = true, float limit = 1.0)", dtypes=["float64"]
+    )
     assert FORMULA in file_of(softclip, "soft_cap_kernel.cc").read_text()
     assert not list(softclip.path.rglob("softclip*"))
     report = softclip.check(quick=True)

@@ -32,10 +32,25 @@ def test_statuses_and_report_files(softclip, tmp_path):
     ("file", "old", "new", "words"),
     [
         ("op.yaml", "dtypes", "dtyps", "op.yaml:22: dtyps: unknown key. Did you mean dtypes?"),
-        ("op.yaml", "dtypes", "same_as: paddle.nope\ndtypes", "same_as: paddle.nope cannot be used"),
-        ("reference.py", "import torch", "import torch, nope", "reference.py:2: it does not import"),
+        (
+            "op.yaml",
+            "dtypes",
+            "same_as: paddle.nope\ndtypes",
+            "same_as: paddle.nope cannot be used",
+        ),
+        (
+            "reference.py",
+            "import torch",
+            "import torch, nope",
+            "reference.py:2: it does not import",
+        ),
         ("reference.py", "import torch", "import torch(", "reference.py:2: it does not import"),
-        ("reference.py", "_reference", "_ref", "has no reference. Define numpy_reference(x, limit)"),
+        (
+            "reference.py",
+            "_reference",
+            "_ref",
+            "has no reference. Define numpy_reference(x, limit)",
+        ),
         ("reference.py", "numpy_reference(x, l", "numpy_reference(y, l", "by name: x, limit"),
         ("reference.py", "return softclip(np", "softclip(np", "numpy_reference returned None"),
         ("reference.py", '"limit":', '"limt":', "Did you mean limit?"),
@@ -56,7 +71,8 @@ def test_status_2_outranks_a_compiler_error(softclip):
 
 
 @pytest.mark.parametrize(
-    ("flags", "words"), [(["--target", "cpi"], "no target 'cpi'"), (["--seed", "-1"], "seed must be")]
+    ("flags", "words"),
+    [(["--target", "cpi"], "no target 'cpi'"), (["--seed", "-1"], "seed must be")],
 )
 def test_a_bad_flag_is_status_2(flags, words):
     result = run("check", EXAMPLES / "softclip", *flags)
@@ -79,7 +95,9 @@ def test_new_and_edit(tmp_path):
     assert "int k" in (folder / "kernels/cpu/my_op_kernel.cc").read_text()
     assert not (folder / "kernels/cpu/my_op_grad_kernel.cc").exists()
     assert run("check", "--quick", folder).exit_code == 1
-    assert run("new", tmp_path / "b", "--args", "(Tensor x)", "--builtin", "paddle.abs").exit_code == 0
+    assert (
+        run("new", tmp_path / "b", "--args", "(Tensor x)", "--builtin", "paddle.abs").exit_code == 0
+    )
     assert run("check", "--target", "cpu", tmp_path / "b").exit_code == 2
 
 

@@ -48,7 +48,9 @@ def installed(tmp_path_factory):
     subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *flags, source], check=True)
     environment = os.environ | {"PYTHONPATH": str(home / "site")}
     code = "import opkit, opkit_notebooks as n; print(opkit.__file__, n.__file__)"
-    found = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=home, text=True)
+    found = subprocess.check_output(
+        [sys.executable, "-c", code], env=environment, cwd=home, text=True
+    )
     assert found.count(str(home / "site")) == 2
     return environment
 

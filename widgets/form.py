@@ -28,11 +28,12 @@ from opkit_widgets.rows import (
     Row,
     Rows,
     checkbox,
+    headings,
     text_field,
 )
 
 _CODE_STYLE = (
-    "margin:0;padding:8px;line-height:1.35;font-size:12px;white-space:pre;overflow-x:auto;"
+    "margin:0;padding:8px;line-height:1.35;font-size:12px;white-space:pre-wrap;"
     "color:var(--jp-content-font-color1);background:rgba(128,128,128,.1)"
 )
 _RARE_DTYPES = ("uint16", "uint32", "uint64")
@@ -70,8 +71,8 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         super().__init__(
             [
                 _section("Op", widgets.HBox([self._name, self._backward]), self._name_message),
-                _section("Inputs", self._inputs.view),
-                _section("Attributes", self._attributes.view),
+                _section("Inputs", headings(InputRow.HEADINGS), self._inputs.view),
+                _section("Attributes", headings(AttributeRow.HEADINGS), self._attributes.view),
                 _section("Outputs", self._outputs.view),
                 _section(
                     "Dtypes",

@@ -1,7 +1,7 @@
 """The form's rows: one for each input, attribute and output. A row holds text, and judges none."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
 
 import ipywidgets as widgets
 from markupsafe import escape
@@ -30,6 +30,18 @@ class Message(widgets.HTML):  # type: ignore[misc]
 def text_field(value: str, placeholder: str, width: int, tooltip: str = "") -> Any:
     layout = {"width": f"{width}px", "flex": "none"}
     return widgets.Text(value, placeholder=placeholder, tooltip=tooltip, layout=layout)
+
+
+def headings(widths: Mapping[str, int]) -> Any:
+    """Labels over the fields of these widths."""
+    style = "font-size:11px;opacity:.7;line-height:1.2;padding-left:2px"
+    labels = [
+        widgets.HTML(
+            f'<div style="{style}">{title}</div>', layout={"width": f"{width}px", "flex": "none"}
+        )
+        for title, width in widths.items()
+    ]
+    return widgets.HBox(labels)
 
 
 def checkbox(value: bool, label: str, tooltip: str = "") -> Any:
@@ -62,7 +74,7 @@ class ArgRow(Row):
     def __init__(self, arg: Arg, types: Sequence[str]) -> None:
         super().__init__(arg.name)
         self.type = dropdown(types, arg.type_name, 120)
-        self.default = text_field(arg.default or "", "default", 120, "A C++ constant, such as 1.0")
+        self.default = text_field(arg.default or "", "none", 120, "A C++ constant, such as 1.0")
         self.domain: dict[str, Any] = {}
 
     @property
@@ -71,20 +83,26 @@ class ArgRow(Row):
 
 
 class InputRow(ArgRow):
+    HEADINGS: ClassVar = {
+        "type": 120,
+        "name": 120,
+        "valid shapes": 130,
+        "valid range": 100,
+        "fixed dtype": 90,
+    }
+
     def __init__(
         self, arg: Arg, domain: dict[str, str], *, optional: bool, grad: bool, needed: bool
     ) -> None:
         super().__init__(arg, [name for name, each in TYPES.items() if each.kind == "tensor"])
         self.domain = {
             "shape": text_field(
-                domain.get("shape", ""), "shape: *batch n", 130, 'Any, if left empty. "" is 0-d.'
+                domain.get("shape", ""), "any, or *batch n", 130, 'Any, if left empty. "" is 0-d.'
             ),
             "range": text_field(
-                domain.get("range", ""), "range: 0, 1", 100, "Everything, if left empty"
+                domain.get("range", ""), "any, or 0, 1", 100, "Everything, if left empty"
             ),
-            "dtype": text_field(
-                domain.get("dtype", ""), "fixed dtype", 90, "As int64 for an index"
-            ),
+            "dtype": text_field(domain.get("dtype", ""), "as checked", 90, "As int64 for an index"),
         }
         self.optional = checkbox(optional, "optional")
         self.grad = checkbox(grad, "has gradient")
@@ -100,12 +118,21 @@ class InputRow(ArgRow):
 
 
 class AttributeRow(ArgRow):
+    HEADINGS: ClassVar = {
+        "type": 120,
+        "name": 120,
+        "default": 120,
+        "values to try": 160,
+        "or a range": 110,
+        "or every axis of": 100,
+    }
+
     def __init__(self, arg: Arg, domain: dict[str, str]) -> None:
         super().__init__(arg, [name for name, each in TYPES.items() if each.kind != "tensor"])
         self.domain = {
-            "choices": text_field(domain.get("choices", ""), "values to try: 1, 2", 160),
-            "range": text_field(domain.get("range", ""), "or range: 0, 1", 110),
-            "axis_of": text_field(domain.get("axis_of", ""), "or axis of: x", 100),
+            "choices": text_field(domain.get("choices", ""), "0.5, 2", 160),
+            "range": text_field(domain.get("range", ""), "low, high", 110),
+            "axis_of": text_field(domain.get("axis_of", ""), "an input", 100),
         }
         self.fields = [self.type, self.name, self.default, *self.domain.values()]
 

@@ -35,6 +35,11 @@ class Profile(enum.Enum):
 
 
 @cache
+def _has_f16c() -> bool:
+    return "f16c" in Path("/proc/cpuinfo").read_text().split()
+
+
+@cache
 def _native_digest() -> str:
     files = sorted(path for path in NATIVE.rglob("*") if path.is_file())
     return digest(str(NATIVE), *(path.read_bytes() for path in files))
@@ -75,6 +80,12 @@ class Toolchain:
         else:
             # A unique symbol would carry a kernel's statics into the next build to be loaded.
             flags += ["-fno-gnu-unique", "-fmax-errors=10"]
+            # It would otherwise collect garbage over the whole precompiled header.
+            flags += ["--param=ggc-min-heapsize=400000"]
+        if profile is not Profile.QUICK and _has_f16c():
+            # Paddle's software conversion to float16 shifts by too much for 0 and tiny values. An
+            # optimising clang++ turns that into garbage, and UBSan blames the kernel for it.
+            flags += ["-mf16c"]
         flags += [f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
         for folder in filter(None, (self.wheel.include, find_eigen(), NATIVE / "stand_ins")):
             flags += ["-isystem", str(folder)]

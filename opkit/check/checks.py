@@ -18,6 +18,8 @@ class Check:
     name: str
     function: Callable[[Trial], Verdict | None]
     is_quick: bool = True
+    explains: bool = False
+    """Whether its failure accounts for wrong values in the same case."""
 
     def judge(self, trial: Trial) -> Verdict | None:
         try:
@@ -42,8 +44,8 @@ CHECKS = (
     Check("frozen_input", backward.check_frozen_input),
     Check("unused_output", backward.check_unused_output),
     Check("second_order", backward.check_second_order, is_quick=False),
-    Check("bounds", memory.check_bounds),
-    Check("unwritten", memory.check_unwritten),
+    Check("bounds", memory.check_bounds, explains=True),
+    Check("unwritten", memory.check_unwritten, explains=True),
     Check("inputs_intact", memory.check_inputs_intact),
     Check("repeatable", memory.check_repeatable),
     Check("strided", repeat.check_strided, is_quick=False),

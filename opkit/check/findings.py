@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from opkit.check import replay
 from opkit.check.case import Case
 from opkit.check.checks import Check
+from opkit.check.mismatch import PLAINLY_WRONG
 from opkit.check.plan import Options
 from opkit.check.result import Finding, Verdict
-from opkit.check.shrinking import shrink
+from opkit.check.shrinking import shrink, tamed
 from opkit.check.trial import Bench, Trial
 from opkit.errors import OpkitError
 from opkit.spec.folder import OpFolder
@@ -26,6 +27,8 @@ class _Group:
     count: int = 0
     targets: dict[str, None] = field(default_factory=dict)
     dtypes: dict[str, None] = field(default_factory=dict)
+    cases: set[tuple[str, int]] = field(default_factory=set)
+    """By title and seed."""
     cause: str = ""
 
 
@@ -39,12 +42,14 @@ class Findings:
         key = check.name, verdict.status, verdict.symptom
         group = self._groups.setdefault(key, _Group(check, trial.bench, trial.case, verdict))
         group.count += 1
+        group.cases.add((trial.case.title, trial.case.seed))
         group.targets[trial.bench.runner.target.name] = group.dtypes[trial.case.dtype] = None
         # A pattern such as a constant factor shows among many elements, and not after shrinking.
         group.cause = group.cause or verdict.cause
 
     def conclude(self) -> list[Finding]:
-        groups = sorted(self._groups.values(), key=lambda group: group.verdict.status != "crash")
+        groups = [group for group in self._groups.values() if not self._merged(group)]
+        groups.sort(key=lambda group: (group.verdict.status != "crash", not group.check.explains))
         for group in groups[:_MOST_SHRUNK]:
             if group.verdict.symptom != "hang" and group.case.axes:
                 self._shrink(group)
@@ -52,23 +57,37 @@ class Findings:
             replay.remember(self._folder, [g.case for g in groups if g.case.title != "given"])
         return [self._finding(group) for group in groups]
 
+    def _merged(self, group: _Group) -> bool:
+        """A NaN or a huge value gets no blame for a failure that is there without it."""
+        plain = self._groups.get((group.check.name, "fail", PLAINLY_WRONG))
+        if plain is None or plain is group or group.verdict.status != "fail":
+            return False
+        judged = self._judged(group, group.bench.afresh(), tamed(self._folder.spec, group.case))
+        if not judged or judged[1].symptom != PLAINLY_WRONG:
+            return False
+        plain.count += group.count
+        plain.targets |= group.targets
+        plain.dtypes |= group.dtypes
+        return True
+
+    @staticmethod
+    def _judged(group: _Group, bench: Bench, candidate: Case) -> tuple[Case, Verdict] | None:
+        try:
+            case = bench.references.prepare(candidate)
+            verdict = case and group.check.judge(Trial(bench, case))
+        except OpkitError:
+            return None  # reference.py trips over this candidate, which proves nothing.
+        return (case, verdict) if case and isinstance(verdict, Verdict) else None
+
     def _shrink(self, group: _Group) -> None:
-        bench, symptom = group.bench.afresh(), group.verdict.symptom
+        bench, wanted = group.bench.afresh(), (group.verdict.status, group.verdict.symptom)
 
         def still_fails(candidate: Case) -> bool:
-            try:
-                case = bench.references.prepare(candidate)
-                verdict = case and group.check.judge(Trial(bench, case))
-            except OpkitError:
-                return False  # reference.py trips over this candidate, which proves nothing.
-            if (
-                case
-                and verdict
-                and (verdict.status, verdict.symptom) == (group.verdict.status, symptom)
-            ):
-                group.case, group.verdict = case, verdict
-                return True
-            return False
+            judged = self._judged(group, bench, candidate)
+            if not judged or (judged[1].status, judged[1].symptom) != wanted:
+                return False
+            group.case, group.verdict = judged
+            return True
 
         shrink(self._folder.spec, group.case, still_fails, _TRIES[group.verdict.status])
 
@@ -82,9 +101,18 @@ class Findings:
             tuple(group.dtypes),
             group.count,
             group.case.in_full(),
-            group.cause or group.verdict.cause,
+            self._cause(group),
             self._reproducer(group),
         )
+
+    def _cause(self, group: _Group) -> str:
+        """Leftover memory looks like any wrong value, so a guess from the values would mislead."""
+        explained = {
+            name for each in self._groups.values() if each.check.explains for name in each.cases
+        }
+        if not group.check.explains and group.verdict.status == "fail" and group.cases <= explained:
+            return "It follows from the fault with memory above."
+        return group.cause or group.verdict.cause
 
     def _reproducer(self, group: _Group) -> str:
         options, case = self._options, group.case.as_python()

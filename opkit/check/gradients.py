@@ -97,11 +97,13 @@ class _Judge:
         opinions = matching_opinions(self.trial)
         around = [*inputs, *outputs, *(array for each in opinions for array in each.narrow)]
         self._is_finite = all(np.isfinite(widened(array)).all() for array in around)
+        has_finite_inputs = all(np.isfinite(widened(array)).all() for array in inputs)
         self._scale = max(1.0, largest_finite(*inputs))
         # At the edge of a dtype's range, any formula may overflow in one step or another.
         dtype = DTYPES[self.trial.case.dtype]
-        self._is_extreme = max(self._scale, largest_finite(*outputs)) > dtype.largest / 16
-        self._sample = self.witnesses.sample()
+        is_extreme = max(self._scale, largest_finite(*outputs)) > dtype.largest / 16
+        self._can_convict = has_finite_inputs and not is_extreme
+        self._sample = self.witnesses.sample() if self._can_convict else []
 
     def mismatch(self, label: str, got: Array) -> Mismatch | None:
         candidates = [each[label] for each in self.witnesses.autograd]
@@ -117,6 +119,9 @@ class _Judge:
             self.compared += int((~objected & ~unjudged).sum()) * self._is_finite
         else:
             objected = np.asarray(~np.isfinite(widened(got)))
+        if not self._can_convict:
+            self.notes |= {_NOT_DIFFERENTIABLE} if objected.any() else set()
+            return None
         suspects = np.flatnonzero(objected)
         suspects = suspects[:: 1 + len(suspects) // _MOST_SUSPECTS].tolist()
         points = [(label, index) for index in suspects] + [p for p in self._sample if p[0] == label]
@@ -155,7 +160,7 @@ class _Judge:
         tolerance: Tolerance,
     ) -> str | None:
         """The witness against one element, if there is one."""
-        if slope.kind == "kink" or self._is_extreme:
+        if slope.kind == "kink":
             return None
         torch_objects = (
             torch_value is not None and objected.flat[index] and np.isfinite(torch_value)
@@ -173,7 +178,7 @@ class _Judge:
             )
 
         torch_fits = torch_value is not None and fits(torch_value)
-        # Beside a NaN or an infinity, an output that did not move may still depend on this input.
+        # An output that is NaN or infinite does not move, yet may depend on this input.
         if not self._is_finite and not (torch_fits and slope.value != 0):
             return None
         self.compared += torch_value is None or not self._is_finite

@@ -9,12 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from opkit.check.mismatch import element_bytes, holds_poison
 from opkit.check.numerics import widened
 from opkit.check.repeat import compare_runs
 from opkit.check.result import Verdict
 from opkit.check.trial import Trial, failure_of
-from opkit.run.calls import Crash, Raised, Run
+from opkit.run.calls import POISON, Crash, Raised, Run
 from opkit.run.targets import Ability
 from opkit.spec.dtypes import Array
 
@@ -44,9 +43,18 @@ def _pairs(trial: Trial) -> Iterator[tuple[bool, Run, Run]]:
                 trial.demand(second, "with other contents in fresh memory")
 
 
+def _element_bytes(array: Array) -> Array:
+    """With a last axis that holds each element's bytes."""
+    return np.frombuffer(array.tobytes(), np.uint8).reshape(*array.shape, array.itemsize)
+
+
+def _holds_poison(array: Array, memory: int) -> Array:
+    return np.asarray((_element_bytes(array) == POISON[memory]).all(axis=-1))
+
+
 def _differing(first: Array, second: Array) -> Array:
     both_nan = np.isnan(widened(first)) & np.isnan(widened(second))
-    return np.asarray((element_bytes(first) != element_bytes(second)).any(axis=-1) & ~both_nan)
+    return np.asarray((_element_bytes(first) != _element_bytes(second)).any(axis=-1) & ~both_nan)
 
 
 def _repeats(trial: Trial, first: Run, *, backward: bool) -> Verdict | None:
@@ -69,7 +77,7 @@ def check_unwritten(trial: Trial) -> Verdict | None:
             other = others.get(name, array)
             if (array.shape, array.dtype) != (other.shape, other.dtype):
                 continue
-            untouched = holds_poison(array, 0) & holds_poison(other, 1)
+            untouched = _holds_poison(array, 0) & _holds_poison(other, 1)
             if untouched.any():
                 return Verdict(
                     "fail",

@@ -7,9 +7,10 @@ import numpy as np
 from opkit.check.case import Case, show_array
 from opkit.check.numerics import largest_finite, widened
 from opkit.check.result import Verdict
-from opkit.run.calls import POISON
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
 
+PLAINLY_WRONG = "values"
+"""The symptom of wrong values that no special input accounts for."""
 _WHOLE_ARRAY = 12
 """Up to this many elements, both arrays are shown."""
 
@@ -23,33 +24,29 @@ class Mismatch:
     """A mask."""
     source: str
 
-    def verdict(
-        self, case: Case, *, symptom: str | None = None, cause: str | None = None
-    ) -> Verdict:
+    def verdict(self, case: Case) -> Verdict:
         with np.errstate(all="ignore"):
-            likely_symptom, likely_cause = self._diagnose(case)
-            detail = self._describe()
-        return Verdict(
-            "fail", detail, symptom=symptom or likely_symptom, cause=cause or likely_cause
-        )
+            symptom, cause = self._diagnose(case)
+            return Verdict("fail", self._describe(), symptom=symptom, cause=cause)
 
     def _describe(self) -> str:
         errors = np.nan_to_num(np.abs(_numbers(self.got) - _numbers(self.expected)), nan=np.inf)
         worst = np.unravel_index(np.where(self.wrong, errors, -1).argmax(), self.got.shape)
+        shown = self.expected
+        if dtype_of(self.got).is_floating and np.iscomplexobj(shown) == np.iscomplexobj(self.got):
+            shown = shown.astype(self.got.dtype)  # More digits than the op has would only distract.
         place = f"[{', '.join(map(str, worst))}]" if worst else ""
-        got, expected = (show_array(np.array(each[worst])) for each in (self.got, self.expected))
+        got, expected = (show_array(np.array(each[worst])) for each in (self.got, shown))
         text = f"{self.name}{place} is {got}, and {self.source} gives {expected}"
         if self.got.size > 1:
             text += f" ({self.wrong.sum()} of {self.got.size} elements differ)"
         if 1 < self.got.size <= _WHOLE_ARRAY:
-            text += f"\ngot      {show_array(self.got)}\nexpected {show_array(self.expected)}"
+            text += f"\ngot      {show_array(self.got)}\nexpected {show_array(shown)}"
         return text
 
     def _diagnose(self, case: Case) -> tuple[str, str]:
         got, expected = _numbers(self.got)[self.wrong], _numbers(self.expected)[self.wrong]
         inputs = [_numbers(array) for array in case.tensors.values()]
-        if holds_poison(self.got, 0)[self.wrong].all() and self.got.dtype.kind != "i":
-            return "poison", "These elements were never written: they hold what fresh memory held."
         if np.isnan(expected).all() and any(np.isnan(array).any() for array in inputs):
             return "lost NaN", (
                 "A NaN in the input is lost. Every comparison with NaN is false, so std::max, "
@@ -69,7 +66,7 @@ class Mismatch:
                     "A step on the way overflows, as exp(x) or x * x do for a large x.",
                 )
             return "not finite", "Something is divided by zero, or leaves a function's domain."
-        return "values", self._cause_of_finite(got, expected, case)
+        return PLAINLY_WRONG, self._cause_of_finite(got, expected, case)
 
     def _cause_of_finite(self, got: Array, expected: Array, case: Case) -> str:
         dtype = dtype_of(self.got)
@@ -111,13 +108,3 @@ def _kind(value: complex) -> str:
 
 def _numbers(array: Array) -> Array:
     return widened(array) if dtype_of(array).is_floating else array.astype(np.float64)
-
-
-def element_bytes(array: Array) -> Array:
-    """With a last axis that holds each element's bytes."""
-    flat = np.frombuffer(array.tobytes(), np.uint8)
-    return flat.reshape(*array.shape, array.itemsize)
-
-
-def holds_poison(array: Array, memory: int) -> Array:
-    return np.asarray((element_bytes(array) == POISON[memory]).all(axis=-1))

@@ -74,7 +74,7 @@ class Plan:
             return
         own = self.references.ask(ReferenceModule.cases)
         for case in replay.recall(self.folder):
-            if prepared := case if case.validity == "invalid" else self.references.prepare(case):
+            if prepared := self._offered(case):
                 yield prepared
         for dtype in spec.dtypes[: 1 if options.quick else None]:
             yield from self._generated(dtype)
@@ -108,7 +108,14 @@ class Plan:
                     first_valid = case
                 yield case
         if first_valid:
-            yield from invalid_cases(spec, first_valid)
+            yield from filter(None, map(self._offered, invalid_cases(spec, first_valid)))
+
+    def _offered(self, case: Case) -> Case | None:
+        """For an invalid or a replayed case, which `prepare` is not blamed for tripping over."""
+        try:
+            return self.references.prepare(case)
+        except OpkitError:
+            return case if case.validity == "invalid" else None
 
     def _drawn(self, checklist: Checklist, recipe: Recipe) -> Iterator[Case]:
         """A refused case is run, as the op must refuse it. Another is drawn to cover the row."""

@@ -31,7 +31,7 @@ def compare_runs(
             return Verdict("fail", detail, symptom="shape")
         if (wrong := ~same_results(got, wanted, trial.length)).any():
             mismatch = Mismatch(f"{doing}, {name}", got, wanted, wrong, usual_name)
-            return mismatch.verdict(trial.case, symptom="values")
+            return replace(mismatch.verdict(trial.case), symptom="differs", cause="")
     return None
 
 

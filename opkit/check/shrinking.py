@@ -37,6 +37,16 @@ def shrink(spec: OpSpec, case: Case, still_fails: Callable[[Case], bool], budget
             return
 
 
+def tamed(spec: OpSpec, case: Case) -> Case:
+    """As it was before `prepare`, with an ordinary value for each that is special or large."""
+    args, tensors = case.unprepared or case.args, {}
+    for label, array in tensors_of(args).items():
+        low, high = spec.domain(name_of(label)).range or (-np.inf, np.inf)
+        if dtype_of(array).is_floating and low <= 1 <= high:
+            tensors[label] = np.where(np.abs(widened(array)) < 10, array, np.ones_like(array))
+    return replace(case, args=with_tensors(args, tensors), unprepared=None)
+
+
 def _fingerprint(case: Case) -> int:
     digests = {label: (a.shape, hash(a.tobytes())) for label, a in case.tensors.items()}
     return hash((repr(with_tensors(case.args, digests)), case.has_unit_cotangents))

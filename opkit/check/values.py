@@ -147,7 +147,9 @@ def _pairs_of(choose: Callable[[Canvas], Sequence[float]]) -> Flavour:
         if not choices:
             return values
         index = np.arange(canvas.size) // len(choices) ** (canvas.position % 2)
-        return np.asarray(np.array(choices, values.dtype).take(index + canvas.position // 2, mode="wrap"))
+        return np.asarray(
+            np.array(choices, values.dtype).take(index + canvas.position // 2, mode="wrap")
+        )
 
     return fill
 
@@ -243,5 +245,6 @@ def _within(values: Array, canvas: Canvas) -> Array:
         return values
     low, high = canvas.range
     exact, infinity = values.astype(np.float64), np.array(np.inf, values.dtype)
-    values = np.where(exact < low, np.nextafter(values, infinity), values)
-    return np.where(exact > high, np.nextafter(values, -infinity), values)
+    with np.errstate(over="ignore"):
+        values = np.where(exact < low, np.nextafter(values, infinity), values)
+        return np.where(exact > high, np.nextafter(values, -infinity), values)

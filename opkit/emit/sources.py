@@ -79,7 +79,7 @@ def infer_meta_skeleton(entry: Entry) -> str:
     required = [arg for arg in inputs if arg.name not in entry.optional]
     likes = []
     for output in entry.output:
-        own_input = [arg for arg in required if f"{arg.name}_grad" == output.name]
+        own_input = [arg for arg in inputs if f"{arg.name}_grad" == output.name]
         likes.append((output, next(iter(own_input + required), None)))
     dtype = next((arg.name for arg in entry.args if arg.type.kind == "dtype"), "DataType::FLOAT32")
     return _render("infer_meta_function.cc", signature=signature, likes=likes, dtype=dtype)

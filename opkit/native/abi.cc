@@ -127,9 +127,9 @@ void Run(OpkitCall* call) {
     phi::DenseTensor& copy = tensors.emplace_back();
     inputs.push_back(input.state == kOpkitAbsent ? nullptr : &copy);
     if (input.state == kOpkitAbsent) continue;
-    const phi::DenseTensorMeta meta(phi::DataType(input.dtype),
-                                    phi::DDim(input.dims, input.rank));
-    copy.set_meta(meta);
+    // Not set_meta, which refuses the -1 of a size that is not known yet.
+    copy.set_type(phi::DataType(input.dtype));
+    copy.Resize(phi::DDim(input.dims, input.rank));
     if (input.state == kOpkitNoBuffer) continue;
     copy.ResetHolder(allocator.Allocate(BytesOf(copy)));
     if (BytesOf(copy)) std::memcpy(copy.data(), input.data, BytesOf(copy));

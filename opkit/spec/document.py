@@ -18,7 +18,7 @@ class _Constructor(SafeConstructor):
         self, node: Any, key_node: Any, mapping: Any, key: Any, value: Any
     ) -> bool:
         # Some of upstream's entries give a key twice. That does harm only if the values differ.
-        if key in mapping and mapping[key] == value:
+        if isinstance(value, str) and mapping.get(key) == value:
             return False
         return bool(super().check_mapping_key(node, key_node, mapping, key, value))
 

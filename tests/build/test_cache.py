@@ -32,7 +32,9 @@ def test_only_what_changed_is_compiled_again(example):
     op = example("trace")
     kernel = file_of(op, "trace_kernel.cc")
     assert recompiled(op, lambda: kernel.write_bytes(kernel.read_bytes())) == set()
-    assert recompiled(op, lambda: edit(op, "reference.py", "import torch", "import torch #")) == set()
+    assert (
+        recompiled(op, lambda: edit(op, "reference.py", "import torch", "import torch #")) == set()
+    )
     assert recompiled(op, lambda: edit(op, kernel.name, "= 0;", "= +0;")) == {"trace_kernel.cc.o"}
     assert recompiled(op, lambda: edit(op, "diagonal_walk.h", "--axis", "axis--")) == {
         "trace_kernel.cc.o",
@@ -102,7 +104,9 @@ def test_a_stopped_build_leaves_no_process_lock_or_bad_entry(softclip, tmp_path,
 
     def is_compiling():
         try:
-            return any("softclip_kernel.cc" in " ".join(c.cmdline()) for c in process.children(True))
+            return any(
+                "softclip_kernel.cc" in " ".join(c.cmdline()) for c in process.children(True)
+            )
         except psutil.Error:
             return False
 

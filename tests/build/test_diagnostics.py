@@ -32,7 +32,7 @@ def build_error(op, **options):
         ("y[i] = x.nmel();", "nmel"),
         ("y[i] = std::max(in[i], 0);", "max"),
         ("std::vector<DDim> v(2); std::sort(v.begin(), v.end());", "DDim"),
-        ("PADDLE_ENFORCE_GT(x, 0, common::errors::Fatal(\"no\"));", "error"),
+        ('PADDLE_ENFORCE_GT(x, 0, common::errors::Fatal("no"));', "error"),
     ],
 )
 def test_an_error_is_told_once_at_the_users_line(softclip, code, words):
@@ -59,12 +59,22 @@ def test_an_undefined_function_is_named(softclip):
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [
-        (KERNEL, "float limit", "double limit", "is `double limit`, where op.yaml gives `float limit`"),
+        (
+            KERNEL,
+            "float limit",
+            "double limit",
+            "is `double limit`, where op.yaml gives `float limit`",
+        ),
         (KERNEL, "float limit,", "", "it lacks `float limit`"),
         (KERNEL, "    softclip, CPU", "    softclp, CPU", "no file registers it for CPU"),
         (KERNEL, "float, double", "float", "op.yaml lists float64 in `dtypes`"),
         ("infermeta.cc", "float limit,", "float limit, int k,", "it adds `int k`"),
-        ("infermeta.cc", "SoftclipInferMeta", "SoftClipInferMeta", "Did you mean SoftClipInferMeta?"),
+        (
+            "infermeta.cc",
+            "SoftclipInferMeta",
+            "SoftClipInferMeta",
+            "Did you mean SoftClipInferMeta?",
+        ),
         ("op.yaml", "      param: [x]\n", "", "Name the right arguments in `infer_meta.param`"),
     ],
 )

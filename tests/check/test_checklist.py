@@ -23,7 +23,9 @@ def test_the_quick_cases_have_an_empty_and_a_0_d_one():
 
 def test_shapes_fit_their_patterns_and_each_dimension_is_empty_once():
     patterns = {"x": {"shape": "*#batch m k"}, "y": {"shape": "*#batch k 2*m 3"}}
-    shapes = [(c.args["x"].shape, c.args["y"].shape) for c in cases_of("(Tensor x, Tensor y)", patterns)]
+    shapes = [
+        (c.args["x"].shape, c.args["y"].shape) for c in cases_of("(Tensor x, Tensor y)", patterns)
+    ]
     for x, y in shapes:
         assert y[-3:] == (x[-1], 2 * x[-2], 3)
         np.broadcast_shapes(x[:-2], y[:-3])
@@ -41,7 +43,9 @@ def test_every_axis_and_choice_is_tried():
 
 
 def test_a_seed_decides_the_cases():
-    first, again, other = ([c.in_full() for c in cases_of("(Tensor x)", {}, seed=s)] for s in (1, 1, 2))
+    first, again, other = (
+        [c.in_full() for c in cases_of("(Tensor x)", {}, seed=s)] for s in (1, 1, 2)
+    )
     assert first == again != other
 
 

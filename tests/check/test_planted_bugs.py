@@ -39,7 +39,7 @@ BUGS = {
     "null gradient pointer": (MINMAX_GRAD, "y_grad ? dev", "true ? dev", "frozen_input", "with y frozen", True),
     "unused output": (MINMAX_GRAD, "dhigh = high_grad ?", "dhigh = true ?", "unused_output", "from low alone", True),
     "broadcast gradient": (MINMAX_GRAD, "dy[at_y] +=", "dy[at_y] =", "backward", "gradient of y", True),
-    "gradient at zero": ((SQUARES, "sum_squares_grad_kernel.cc"), "* in[at]", "* in[at] * (in[at] / in[at])", "backward", "x = [0.]", True),
+    "gradient at zero": ((SQUARES, "sum_squares_grad_kernel.cc"), "* in[at]", "* in[at] * (in[at] / in[at])", "backward", "[0.]", True),
     "second order": ((SQUARES, "sum_squares_double_grad_kernel.cc"), "(2 * sum)", "(sum)", "second_order", "0.5 times", False),
     "half accumulation": ((SQUARES, "sum_squares_kernel.cc"), "typename dtype::MPTypeTrait<T>::Type", "T", "forward", "Accumulate in float32", False),
     "least integer by -1": (("floor_mod", "floor_mod_kernel.cc"), "std::is_signed_v<T> &&", "false &&", "forward", "SIGFPE", False),
@@ -74,7 +74,9 @@ def test_finite_differences_alone_find_a_wrong_gradient(softclip):
 
 def test_a_static_graph_that_differs_is_found(softclip):
     edit(softclip, "infermeta.cc", "* out)", "* out, MetaConfig config)")
-    edit(softclip, "infermeta.cc", "meta(x);", "meta(x); if (!config.is_runtime) out->set_dims({9});")
+    edit(
+        softclip, "infermeta.cc", "meta(x);", "meta(x); if (!config.is_runtime) out->set_dims({9});"
+    )
     assert failed_checks(softclip.check()) == {"static"}
 
 

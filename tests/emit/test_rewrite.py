@@ -3,7 +3,9 @@ from opkit.emit.rewrite import update_cpp, update_references
 from opkit.spec.draft import Draft
 
 OLD = Draft(name="f", args="(Tensor x, float a)", backward=False).to_spec()
-NEW = Draft(name="f", args="(Tensor x, int k, float a)", backward=False, dtypes=("float32", "int64")).to_spec()
+NEW = Draft(
+    name="f", args="(Tensor x, int k, float a)", backward=False, dtypes=("float32", "int64")
+).to_spec()
 BODY = '{\n  // 注释 FKernel(a, b) {\n  Call("}", [&](int i) { return i; });\n}'
 SOURCE = f"""// 内核
 namespace phi {{

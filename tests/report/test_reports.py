@@ -6,7 +6,9 @@ from folders import FORMULA, edit, plant
 
 
 def test_every_form_tells_the_same_story(softclip):
-    plant(softclip, f'if (x.dims().size() == 0) {{ printf("<b>\\1</b>"); y[i] = 9; }} else {FORMULA}')
+    plant(
+        softclip, f'if (x.dims().size() == 0) {{ printf("<b>\\1</b>"); y[i] = 9; }} else {FORMULA}'
+    )
     edit(softclip, "op.yaml", "dtypes:", "waive: [{check: backward, reason: <i>}]\ndtypes:")
     edit(softclip, "softclip_grad_kernel.cc", "dy[i] *", "-dy[i] *")
     report = softclip.check(quick=True)

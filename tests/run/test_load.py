@@ -21,8 +21,12 @@ def test_errors_are_python_errors(softclip):
     function, x = softclip.load(), paddle.ones([2])
     with pytest.raises(ValueError, match="needs a limit above 0"):
         function(x, -1.0)
+
+    def refused(x):
+        return function(x, -1.0)
+
     with pytest.raises(ValueError, match="needs a limit above 0"):
-        paddle.jit.to_static(lambda x: function(x, -1.0), full_graph=True)(x)
+        paddle.jit.to_static(refused, full_graph=True)(x)
     with pytest.raises(TypeError, match="x must be a Paddle tensor, not ndarray"):
         function(np.ones(2))
     with pytest.raises(RuntimeError, match="not registered for int32"):
@@ -35,7 +39,11 @@ def test_errors_are_python_errors(softclip):
 def test_a_loaded_op_runs_in_a_static_graph_of_unknown_size(softclip):
     function = softclip.load()
     spec = [paddle.static.InputSpec([None, 2])]
-    static = paddle.jit.to_static(lambda x: function(x, 2.0) + 1, spec, full_graph=True)
+
+    def shifted(x):
+        return function(x, 2.0) + 1
+
+    static = paddle.jit.to_static(shifted, spec, full_graph=True)
     x = paddle.full([3, 2], 0.5)
     x.stop_gradient = False
     static(x).sum().backward()
@@ -54,7 +62,12 @@ def test_an_op_named_like_a_builtin_runs_its_own_code_and_leaves_the_builtin(exa
         details = {r.check: r.detail for r in results if r.target == target}
         assert details["forward"] == "out is 777., and numpy_reference gives 3."
         assert details["same_as"] == "out is 777., and paddle.trace gives 3."
-    edit(op, "infermeta.cc", "  const int rank", '  PADDLE_THROW(errors::External("mine"));\n  const int rank')
+    edit(
+        op,
+        "infermeta.cc",
+        "  const int rank",
+        '  PADDLE_THROW(errors::External("mine"));\n  const int rank',
+    )
     with pytest.raises(OSError, match="mine"):
         op.load()(x)
 
@@ -101,14 +114,23 @@ def test_every_attribute_type_arrives_exactly_on_both_targets(tmp_path):
         cases={names[kind]: {"choices": [each[0]]} for kind, each in ATTRIBUTES.items()},
     )
     stores = "".join(
-        f"{{ const auto& a = {names[kind]}; *y++ = {each[1]}; }}\n" for kind, each in ATTRIBUTES.items()
+        f"{{ const auto& a = {names[kind]}; *y++ = {each[1]}; }}\n"
+        for kind, each in ATTRIBUTES.items()
     )
     write_bodies(
         op,
-        EchoInferMeta=("infermeta.cc", f"out->set_dims({{{len(names)}}}); out->set_dtype(x.dtype());"),
-        EchoKernel=("kernels/cpu/echo_kernel.cc", f"T* y = dev_ctx.template Alloc<T>(out);\n{stores}"),
+        EchoInferMeta=(
+            "infermeta.cc",
+            f"out->set_dims({{{len(names)}}}); out->set_dtype(x.dtype());",
+        ),
+        EchoKernel=(
+            "kernels/cpu/echo_kernel.cc",
+            f"T* y = dev_ctx.template Alloc<T>(out);\n{stores}",
+        ),
     )
-    wanted = ", ".join(f"(lambda a: {each[2]})(args['{names[k]}'])" for k, each in ATTRIBUTES.items())
+    wanted = ", ".join(
+        f"(lambda a: {each[2]})(args['{names[k]}'])" for k, each in ATTRIBUTES.items()
+    )
     (op.path / "reference.py").write_text(
         f"import numpy as np\ndef verify(outputs, **args):\n    assert list(outputs[0]) == [{wanted}]\n"
     )
@@ -142,7 +164,6 @@ def test_lists_and_optional_inputs_have_gradients_on_both_targets(tmp_path):
             """xs_grad.push_back(bias_grad);
             for (auto* dx : xs_grad) {
               if (!dx) continue;
-              dx->Resize(out_grad.dims());
               std::copy_n(out_grad.data<T>(), dx->numel(), dev_ctx.template Alloc<T>(dx));
             }""",
         ),

@@ -7,7 +7,9 @@ import pytest
 from folders import FORMULA, edit, finding_of, plant
 
 
-@pytest.mark.parametrize("options", [{"quick": True}, {"targets": ["paddle"]}], ids=["cpu", "paddle"])
+@pytest.mark.parametrize(
+    "options", [{"quick": True}, {"targets": ["paddle"]}], ids=["cpu", "paddle"]
+)
 @pytest.mark.parametrize(
     ("code", "words"),
     [
@@ -35,13 +37,17 @@ def test_what_a_kernel_printed_before_it_exited_is_shown(softclip):
 
 
 def test_a_crash_while_loading_fails_the_build(softclip):
-    edit(softclip, "softclip_kernel.cc", "namespace phi {", "int k = (abort(), 0);\nnamespace phi {")
+    edit(
+        softclip, "softclip_kernel.cc", "namespace phi {", "int k = (abort(), 0);\nnamespace phi {"
+    )
     assert "SIGABRT" in finding_of(softclip.check(quick=True), "build").detail
 
 
 def test_killed_fork_servers_are_replaced(softclip):
     assert softclip.check(quick=True).passed
-    servers = [c for c in psutil.Process().children() if "opkit.run.server" in " ".join(c.cmdline())]
+    servers = [
+        c for c in psutil.Process().children() if "opkit.run.server" in " ".join(c.cmdline())
+    ]
     assert len(servers) >= 2
     for server in servers:
         os.kill(server.pid, signal.SIGKILL)
@@ -50,7 +56,12 @@ def test_killed_fork_servers_are_replaced(softclip):
 
 
 def test_torch_and_paddle_are_in_different_processes(softclip):
-    edit(softclip, "reference.py", "import torch", "import sys, torch\nassert 'paddle' not in sys.modules")
+    edit(
+        softclip,
+        "reference.py",
+        "import torch",
+        "import sys, torch\nassert 'paddle' not in sys.modules",
+    )
     assert softclip.check(quick=True).passed
 
 
@@ -58,7 +69,7 @@ def test_torch_and_paddle_are_in_different_processes(softclip):
     ("code", "check", "words"),
     [
         ("std::vector<T> v(3); y[i] = v.data()[3];", "bounds", "heap-buffer-overflow"),
-        (f"int k = 2147483647; k += i; {FORMULA}", "forward", "signed integer overflow"),
+        (f"int k = 2147483647; k += int(i); {FORMULA}", "forward", "signed integer overflow"),
     ],
 )
 def test_sanitizers_find_what_guards_cannot(softclip, code, check, words):

@@ -93,7 +93,9 @@ def test_bad_arguments_are_explained(text, words):
     assert words in str(error.value)
 
 
-@given(st.lists(st.tuples(st.sampled_from(list(TYPES)), st.from_regex(grammar.NAME, fullmatch=True))))
+@given(
+    st.lists(st.tuples(st.sampled_from(list(TYPES)), st.from_regex(grammar.NAME, fullmatch=True)))
+)
 def test_printed_arguments_parse_back(pairs):
     args = tuple(grammar.Arg(*pair) for pair in pairs)
     assert grammar.parse_args(f"({grammar.join(args)})") == args

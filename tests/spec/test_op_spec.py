@@ -20,7 +20,11 @@ CHOICES = "choices: [0.3, 1.0, 6.0]"
         ("float64]", "float65]", "dtypes[1]: 'float65' is not a dtype"),
         ("[float32, float64]", "float32", "dtypes: should be a list"),
         ("[float32, float64]", "[]", "dtypes: is empty"),
-        ("x, float limit = 1.0", "x, flaot limit", "op.yaml:5: forward.args: limit has the unknown"),
+        (
+            "x, float limit = 1.0",
+            "x, flaot limit",
+            "op.yaml:5: forward.args: limit has the unknown",
+        ),
         ("Tensor x, float limit = 1.0", "float limit, Tensor x", "move the tensor x before"),
         ("backward: softclip_grad", "backward: other", "no entry is called other"),
         ("  backward: softclip_grad\n", "", "nothing leads to softclip_grad"),
@@ -70,7 +74,9 @@ def test_the_backward_entry_follows_what_it_needs():
 
 
 def test_a_change_keeps_comments_and_hand_written_keys():
-    text = TEXT.replace("  backward: softclip_grad", "  backward: softclip_grad\n  traits: A  # why")
+    text = TEXT.replace(
+        "  backward: softclip_grad", "  backward: softclip_grad\n  traits: A  # why"
+    )
     spec = parse_spec(text)
     draft = replace(Draft.from_spec(spec), args="(Tensor x, float limit = 1.0, int k = 2)")
     changed = print_spec(draft.to_spec(spec), text)

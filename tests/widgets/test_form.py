@@ -22,7 +22,10 @@ def test_a_form_makes_an_op_and_reopens_it(tmp_path):
     form._save.click()
     spec = OpFolder.open(tmp_path / "shift").spec.to_dict()
     assert spec["dtypes"] == ["float32"]
-    assert spec["cases"] == {"x": {"shape": "*batch n", "range": [0, 1000]}, "axis": {"axis_of": "x"}}
+    assert spec["cases"] == {
+        "x": {"shape": "*batch n", "range": [0, 1000]},
+        "axis": {"axis_of": "x"},
+    }
     assert OpForm(tmp_path / "shift")._yaml.value == form._yaml.value
 
 

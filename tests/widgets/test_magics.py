@@ -24,7 +24,9 @@ def test_an_error_points_at_the_cell_and_its_line(shell, softclip, capsys):
     cell = "%%kernel op --check\n" + source.replace(FORMULA, "oops;")
     run(shell, cell)
     line = cell[: cell.index("oops")].count("\n") + 1
-    assert f"softclip_kernel.cc:{line - 1} (cell [2], line {line}): error" in capsys.readouterr().out
+    assert (
+        f"softclip_kernel.cc:{line - 1} (cell [2], line {line}): error" in capsys.readouterr().out
+    )
     run(shell, "%%kernel op --grad --body\n\nT* dx = oops;")
     run(shell, f"%%kernel op --check\n{source}")
     assert "(cell [3], line 3): error" in capsys.readouterr().out
