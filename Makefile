@@ -25,6 +25,7 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/pip install --quiet --no-deps --upgrade --target $(VENV)/peers apache-tvm-ffi==0.1.16
 	$(BIN)/python benchmarks/edit_loop.py --peers $(VENV)/peers
+	$(BIN)/python benchmarks/scaling.py
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

@@ -8,7 +8,7 @@ from opkit.build import diagnostics
 from opkit.build.agreement import explain_compile_failure
 from opkit.build.compiler import NATIVE
 from opkit.build.runner import locked, run_ninja
-from opkit.build.staging import Sources, stage
+from opkit.build.staging import PHI, Sources, stage
 from opkit.build.toolchain import Profile, Toolchain
 from opkit.errors import BuildError, OpkitError
 from opkit.files import cache_root, digest, write_if_changed
@@ -77,6 +77,8 @@ def _attempt(sources: Sources, toolchain: Toolchain, profile: Profile, bridge: b
     with locked(directory) as lock:
         units = stage(sources, toolchain.wheel, directory)
         flags = ["-I.", *toolchain.flags(profile)]
+        # So that a PADDLE_ENFORCE names its file as the folder does.
+        flags += [f"-fmacro-prefix-map={start}{PHI}/=" for start in ("", "./")]
         graph = toolchain.graph()
         precompiled = str(toolchain.precompiled_header(profile))
         objects = [f"objects/{unit}.o" for unit in units]

@@ -14,6 +14,7 @@ from opkit.spec.dtypes import DTYPES
 from opkit.spec.op_spec import OpSpec
 
 LARGE = 10_000
+_MEDIUM = 300
 _RANDOM_CASES = 12
 _QUICK_FLAVOURS = ("positive", "some zeros", "boundaries", "near 100", "special pairs")
 
@@ -52,7 +53,7 @@ class Checklist:
         yield from self._small()
         yield from (Recipe("empty", layouts, each) for each in list(layouts.empties())[:3])
         yield from (Recipe("broadcast", layouts, each) for each in list(layouts.broadcasts())[:1])
-        yield Recipe("medium", layouts, next(layouts.grown(300)))
+        yield Recipe("medium", layouts, next(layouts.grown(_MEDIUM)))
         yield from (r for r in self._flavours() if r.title in _QUICK_FLAVOURS)
         yield from self._presence()
         yield from list(self._attribute_choices())[:: 3 if self._spec.forward.inputs else 1][:12]
@@ -67,13 +68,7 @@ class Checklist:
             yield from (Recipe("broadcast", layouts, each) for each in layouts.broadcasts())
             yield from self._presence()
             yield from self._flavours()
-            yield Recipe("medium", layouts, next(layouts.grown(300)))
-            for index, layout in enumerate(layouts.grown(round(LARGE * self._scale))):
-                yield Recipe("large", layouts, layout, is_structural=False)
-                if index:
-                    # A long sum of one sign is where a narrow accumulator gives itself away.
-                    positive = values.FOR_ALL_DTYPES["positive"]
-                    yield Recipe("large positive", layouts, layout, positive, is_structural=False)
+            yield from self._large()
         yield from self._attribute_choices()
         yield from self._random(round(_RANDOM_CASES * self._scale))
 
@@ -115,6 +110,17 @@ class Checklist:
             yield Recipe("lowest rank", layouts, layouts.small(()))
             yield Recipe("all ones", layouts, layouts.uniform(1, 3))
             yield Recipe("square", layouts, layouts.uniform(3, 2))
+
+    def _large(self) -> Iterator[Recipe]:
+        """Each follows a medium case of its proportions, which shows how the outputs grow."""
+        layouts, positive = self._layouts, values.FOR_ALL_DTYPES["positive"]
+        pairs = zip(layouts.grown(_MEDIUM), layouts.grown(round(LARGE * self._scale)), strict=True)
+        for index, (medium, large) in enumerate(pairs):
+            yield Recipe("medium", layouts, medium, is_structural=index == 0)
+            yield Recipe("large", layouts, large, is_structural=False)
+            if index:
+                # A long sum of one sign is where a narrow accumulator gives itself away.
+                yield Recipe("large positive", layouts, large, positive, is_structural=False)
 
     def _attributes_for(self, layout: Layout) -> Attributes:
         return Attributes(self._spec, self._dtype.name, self._layouts.shapes(layout)[0], self._rng)

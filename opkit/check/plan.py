@@ -16,9 +16,9 @@ from opkit.run.calls import Args
 from opkit.spec.folder import OpFolder
 
 _DRAWS = 5
-_MOST_OUTPUTS = 256
-_MOST_GROWTH = 40
-"""Where a medium case's outputs outgrow its inputs by more, a large one would not fit in memory."""
+_MOST_OUTPUTS = 64
+_MOST_GROWTH = 12
+"""Where a medium case's outputs outgrow its inputs by more, a large one may not fit in memory."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,11 +99,10 @@ class Plan:
                 continue
             for case in self._drawn(checklist, recipe):
                 opinions = self.references.expect(case).opinions
-                if opinions and len(opinions[0].narrow) > _MOST_OUTPUTS:
-                    self.tally.dropped += 1
-                    continue
-                if opinions and case.title == "medium":
-                    outgrows = sum(a.size for a in opinions[0].narrow) > _MOST_GROWTH * case.size
+                outputs = opinions[0].narrow if opinions else ()
+                if case.title == "medium":
+                    size = sum(array.size for array in outputs)
+                    outgrows = size > _MOST_GROWTH * case.size or len(outputs) > _MOST_OUTPUTS
                 if first_valid is None and not self.references.expect(case).refusals:
                     first_valid = case
                 yield case

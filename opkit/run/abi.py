@@ -11,7 +11,7 @@ import numpy as np
 
 from opkit.build.agreement import RegisteredKernel
 from opkit.errors import BuildError, OpkitError
-from opkit.run.calls import POISON, BadOutputError, Declared, Meta
+from opkit.run.calls import POISON, Declared, KernelFaultError, Meta
 from opkit.run.wire import Messages
 from opkit.spec.dtypes import DTYPE_OF_CODE, DTYPES, Array
 from opkit.spec.shapes import MAX_RANK
@@ -178,16 +178,16 @@ def _describe(label: str, value: Array | Meta | None) -> _Tensor:
 def _array(tensor: _Tensor) -> Array:
     name, meta = tensor.name.decode(), tensor.meta
     if meta.shape is None or min(meta.shape, default=0) < 0:
-        raise BadOutputError(
+        raise KernelFaultError(
             f"{name} was left as {meta}. Set its dims in InferMeta, or Resize it in the kernel."
         )
     if tensor.state == _NO_BUFFER or meta.dtype is None:
-        raise BadOutputError(
+        raise KernelFaultError(
             f"{name} was never allocated. Call dev_ctx.template Alloc<T>({name}) on every path, "
             "also before returning early for an empty tensor."
         )
     if tensor.state == _TOO_SMALL:
-        raise BadOutputError(
+        raise KernelFaultError(
             f"{name} is {meta}, but its buffer is smaller. Resize it before it is allocated."
         )
     array = np.empty(meta.shape, DTYPES[meta.dtype].numpy)

@@ -85,8 +85,8 @@ class Crash:
 Outcome = Run | Raised | Crash
 
 
-class BadOutputError(Exception):
-    """The kernel returned, but left an output that cannot be read."""
+class KernelFaultError(Exception):
+    """The kernel did wrong, as by leaving an output unallocated. That is no refusal."""
 
 
 def tensors_of(args: Mapping[str, Any]) -> dict[str, Array]:

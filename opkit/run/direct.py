@@ -10,6 +10,7 @@ from opkit.run.abi import Input, Library
 from opkit.run.calls import (
     Args,
     Declared,
+    KernelFaultError,
     Meta,
     Request,
     Run,
@@ -118,9 +119,18 @@ class DirectRun:
                 label = f"{output.name}[{index}]" if output.is_list else output.name
                 labels.append(label if flag else None)
         messages = describe_call(self.library.number, entry, args, input_slots, output_slots)
-        returned = self.library.run(
-            messages, inputs, labels, memory=self.request.memory, seed=self.request.seed
-        )
+        try:
+            returned = self.library.run(
+                messages, inputs, labels, memory=self.request.memory, seed=self.request.seed
+            )
+        except RuntimeError as error:
+            if not (entry.no_need_buffer and "holds no memory" in str(error)):
+                raise
+            raise KernelFaultError(
+                f"{entry.name} reads a tensor that has no data. op.yaml lists "
+                f"{', '.join(entry.no_need_buffer)} under `no_need_buffer`, which leaves only shape "
+                "and dtype. Take the tensor off that list if the kernel needs its values."
+            ) from None
         self.declared += returned.declared
         self.modified += returned.modified
         results = {

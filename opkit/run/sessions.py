@@ -10,7 +10,7 @@ from typing import Any
 from opkit.build.agreement import RegisteredKernel
 from opkit.build.builder import Build
 from opkit.run.abi import Library, load_library
-from opkit.run.calls import BadOutputError, Raised, Request, Run
+from opkit.run.calls import KernelFaultError, Raised, Request, Run
 from opkit.run.direct import DirectRun
 from opkit.run.user_code import describe
 from opkit.spec.folder import API, OpFolder
@@ -24,7 +24,7 @@ class Session:
     def answer(self, request: Request) -> Run | Raised:
         try:
             return self.run(request)
-        except BadOutputError as error:
+        except KernelFaultError as error:
             return Raised(str(error), is_refusal=False)
         except Exception as error:  # noqa: BLE001 - what the op raises is the answer
             return Raised(describe(error))

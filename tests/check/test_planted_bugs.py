@@ -1,5 +1,7 @@
 """The checker is itself tested: one bug of each kind, and the check that must name it."""
 
+# ruff: noqa: E501 - the table of bugs reads best with one to a line
+
 import pytest
 
 from folders import FORMULA, edit, failed_checks, finding_of, plant
@@ -31,6 +33,7 @@ BUGS = {
     "wrong InferMeta": (("softclip", "infermeta.cc"), "share_meta(x)", "set_dims(x.dims())", "infermeta", "float64", False),
     "wrong shape": (("softclip", "infermeta.cc"), "share_meta(x);", "share_meta(x); out->set_dims({x.numel()});", "shape", "has the shape [1]", True),
     "wrong dtype": (("triu_indices", "reference.py"), "    return ", "    dtype = 'int32'\n    return ", "dtype", "gives int32", True),
+    "no_need_buffer read": (("trace", "trace_grad_kernel.cc"), "out_grad.data<T>();", "out_grad.data<T>(); x.data<T>();", "backward", "lists x under `no_need_buffer`", True),
     "no refusal": (("softclip", "infermeta.cc"), "0.0f,", "-9.0f,", "refusal", "not above 0", True),
     "axis not checked": (("trace", "infermeta.cc"), "&& axis < rank", "", "refusal", "out of bounds", True),
     "shapes not checked": (("floor_mod", "infermeta.cc"), "y.dims(),", "x.dims(),", "refusal", "shapes differ", True),

@@ -19,7 +19,7 @@ def test_a_loaded_op_has_autograd_and_follows_edits(softclip):
 
 def test_errors_are_python_errors(softclip):
     function, x = softclip.load(), paddle.ones([2])
-    with pytest.raises(ValueError, match="needs a limit above 0"):
+    with pytest.raises(ValueError, match=r"(?s)needs a limit above 0.*at infermeta.cc:\d+"):
         function(x, -1.0)
 
     def refused(x):
@@ -132,7 +132,8 @@ def test_every_attribute_type_arrives_exactly_on_both_targets(tmp_path):
         f"(lambda a: {each[2]})(args['{names[k]}'])" for k, each in ATTRIBUTES.items()
     )
     (op.path / "reference.py").write_text(
-        f"import numpy as np\ndef verify(outputs, **args):\n    assert list(outputs[0]) == [{wanted}]\n"
+        "import numpy as np\n"
+        f"def verify(outputs, **args):\n    assert list(outputs[0]) == [{wanted}]\n"
     )
     report = op.check()
     assert report.passed, report
