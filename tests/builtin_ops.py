@@ -100,7 +100,9 @@ HEALTHY = [
         {"x": {"shape": "*batch m n"}},
     ),
     Builtin("t", X, "x.T", "x.t()", {"x": {"shape": "m n"}}, "float32 float16 complex64"),
-    Builtin("diag_embed", X, None, "torch.diag_embed(x)", {"x": {"shape": "*batch n"}}),
+    Builtin(
+        "diag_embed", X, None, "torch.diag_embed(x)", {"x": {"shape": "*batch n", "grad": False}}
+    ),
     Builtin("unsqueeze", ALONG, "np.expand_dims(x, axis)", "x.unsqueeze(axis)", AXIS),
 ]
 

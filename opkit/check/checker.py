@@ -1,6 +1,7 @@
 """Checking one op, from its folder to its results."""
 
 import itertools
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -69,34 +70,31 @@ def _build_and_prefetch(plan: Plan, targets: list[Target]) -> tuple[Build | None
     profile = (
         Profile.SANITIZE if options.sanitize else Profile.QUICK if options.quick else Profile.FULL
     )
-    is_built = False
+    build_ended = threading.Event()
     with ThreadPoolExecutor(1) as pool:
-        prefetched = pool.submit(_prefetch, plan, cases, lambda: is_built)
+        prefetched = pool.submit(_prefetch, plan, cases, build_ended)
         try:
             built = build(plan.folder, profile, bridge=any(t.needs_bridge for t in targets))
         except BuildError:
-            is_built = True
+            build_ended.set()
             prefetched.result()  # A fault in reference.py outranks one in the op.
             raise
         finally:
-            is_built = True
+            build_ended.set()
     return built, itertools.chain(prefetched.result(), cases)
 
 
-def _prefetch(plan: Plan, cases: Iterator[Case], should_stop: Callable[[], bool]) -> list[Case]:
+def _prefetch(plan: Plan, cases: Iterator[Case], stop: threading.Event) -> list[Case]:
     taken = []
     for case in itertools.islice(cases, _PREFETCHED):
         taken.append(case)
         opinions = plan.references.expect(case).opinions
-        if should_stop():
+        if stop.is_set():
             break
-        weights = opinions and weights_for(
-            plan.folder.spec, case, opinions[0].narrow, plan.options.seed
-        )
+        outputs, sources = opinions[0].narrow if opinions else (), [o.source for o in opinions]
+        weights = weights_for(plan.folder.spec, case, outputs, plan.options.seed)
         if weights and case.validity != "invalid":
-            witnesses = Witnesses(
-                plan.references, case, weights, [each.source for each in opinions]
-            )
+            witnesses = Witnesses(plan.references, case, weights, sources)
             witnesses.slopes(witnesses.sample())
     return taken
 
@@ -130,46 +128,54 @@ def _unbuilt(folder: OpFolder, targets: list[Target], message: str) -> CheckedOp
 def _judge(
     plan: Plan, built: Build | None, benches: list[Bench], cases: Iterable[Case], progress: Progress
 ) -> CheckedOp:
-    folder, options, name = plan.folder, plan.options, plan.folder.spec.name
-    checks = [check for check in CHECKS if check.is_quick or not options.quick]
+    folder, name = plan.folder, plan.folder.spec.name
     targets = tuple(bench.runner.target.name for bench in benches)
     results = [Result(name, target, "build", "", "pass") for target in targets if built]
-    findings = Findings(folder, options)
+    results += _left_out(built, targets[0]) if built and not plan.options.quick else []
+    findings = Findings(folder, plan.options)
     for number, case in enumerate(cases, start=1):
         progress(f"case {number}, {case.dtype}")
-        label, judged_by = f"#{number} {case}", set()
-        for bench, target in zip(benches, targets, strict=True):
-            trial = Trial(bench, case)
-            for check in checks:
-                if (verdict := check.judge(trial)) is None:
-                    continue
-                status, detail, compared, notes = (
-                    verdict.status,
-                    verdict.detail,
-                    verdict.compared,
-                    verdict.notes,
-                )
-                results.append(
-                    Result(
-                        name, target, check.name, label, status, detail, case.dtype, compared, notes
-                    )
-                )
-                if status != "skip":
-                    judged_by.add(check.name)
-                if verdict.is_failure:
-                    findings.add(check, trial, verdict)
-        plan.tally.count(
-            case, judged_by=judged_by, is_refused=plan.references.expect(case).is_refused
-        )
-        plan.references.forget(case)
+        results += _judge_case(plan, benches, findings, case, f"#{number} {case}")
     progress("shrinking")
     found = findings.conclude()
-    for check_name, message in _overall_faults(built, results):
-        results.append(Result(name, targets[0], check_name, "", "fail", message))
-        found.insert(0, Finding(name, check_name, "fail", message, targets))
+    for check, message in _overall_faults(built, results):
+        results.append(Result(name, targets[0], check, "", "fail", message))
+        found.insert(0, Finding(name, check, "fail", message, targets))
     described = f"source {built.source_digest}, {built.toolchain.compiler.version}" if built else ""
-    coverage = plan.tally.coverage(quick=options.quick)
+    coverage = plan.tally.coverage(quick=plan.options.quick)
     return CheckedOp(name, str(folder.path), tuple(results), tuple(found), coverage, described)
+
+
+def _judge_case(
+    plan: Plan, benches: list[Bench], findings: Findings, case: Case, label: str
+) -> list[Result]:
+    results = []
+    for bench in benches:
+        trial = Trial(bench, case)
+        for check in CHECKS:
+            if (check.is_quick or not plan.options.quick) and (verdict := check.judge(trial)):
+                where = bench.spec.name, bench.runner.target.name, check.name, label
+                results.append(verdict.as_result(*where, dtype=case.dtype))
+                if verdict.is_failure:
+                    findings.add(check, trial, verdict)
+    judged_by = {result.check for result in results if result.status != "skip"}
+    plan.tally.count(case, judged_by=judged_by, is_refused=plan.references.expect(case).is_refused)
+    plan.references.forget(case)
+    return results
+
+
+def _left_out(built: Build, target: str) -> list[Result]:
+    """What the folder has, and a pass says nothing about."""
+    spec, results = built.sources.folder.spec, []
+    if any(name.endswith(".cu") for name in built.sources.files):
+        results.append(
+            Result(spec.name, "cuda", "compile", "", "skip", "GPU kernels are not built")
+        )
+    if spec.forward.inplace:
+        results.append(
+            Result(spec.name, target, "inplace", "", "skip", f"{spec.name}_ is not built")
+        )
+    return results
 
 
 def _overall_faults(built: Build | None, results: list[Result]) -> list[tuple[str, str]]:

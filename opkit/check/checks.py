@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opkit.check import backward, forward, memory, repeat
+from opkit.check import backward, forward, memory, repeat, same_as
 from opkit.check.result import Verdict
 from opkit.check.trial import Decided, Trial
 from opkit.errors import OpkitError
@@ -50,7 +50,7 @@ CHECKS = (
     Check("repeatable", memory.check_repeatable),
     Check("strided", repeat.check_strided, is_quick=False),
     Check("static", repeat.check_static, is_quick=False),
-    Check("same_as", forward.check_same_as, is_quick=False),
+    Check("same_as", same_as.check_same_as, is_quick=False),
 )
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from opkit.check.case import show_array
 from opkit.check.comparison import Tolerance, coarsest, is_close, is_close_to_any, overflowed
-from opkit.check.forward import compare_outputs, matching_opinions
 from opkit.check.mismatch import Mismatch
 from opkit.check.numerics import Slope, largest_finite, widen_args, widened
+from opkit.check.outputs import compare_outputs, matching_opinions
 from opkit.check.reference_module import VERIFY, Weights
 from opkit.check.result import Verdict
 from opkit.check.trial import Decided, Trial

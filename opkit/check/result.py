@@ -23,6 +23,10 @@ class Verdict:
     def is_failure(self) -> bool:
         return self.status in ("fail", "crash")
 
+    def as_result(self, op: str, target: str, check: str, case: str, *, dtype: str) -> "Result":
+        judged = self.status, self.detail, dtype, self.compared, self.notes
+        return Result(op, target, check, case, *judged)
+
 
 @dataclass(frozen=True)
 class Result:

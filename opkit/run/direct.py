@@ -128,8 +128,8 @@ class DirectRun:
                 raise
             raise KernelFaultError(
                 f"{entry.name} reads a tensor that has no data. op.yaml lists "
-                f"{', '.join(entry.no_need_buffer)} under `no_need_buffer`, which leaves only shape "
-                "and dtype. Take the tensor off that list if the kernel needs its values."
+                f"{', '.join(entry.no_need_buffer)} under `no_need_buffer`, which leaves only "
+                "shape and dtype. Take the tensor off that list if the kernel needs its values."
             ) from None
         self.declared += returned.declared
         self.modified += returned.modified

@@ -26,3 +26,4 @@ def test_a_folder_written_against_the_contract_passes():
         pytest.skip("the contract's example is not beside the checkout")
     report = Op(SHARED / "ops" / "softclip").check()
     assert report.passed, report
+    assert [result.status for result in report.results if result.target == "cuda"] == ["skip"]
