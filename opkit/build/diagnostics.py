@@ -8,6 +8,10 @@ from opkit.build.places import locate, own_file
 from opkit.errors import OpkitError
 
 _MOST_ERRORS = 5
+_NO_CBLAS = (
+    "this leads to Paddle's BLAS headers, which need the cblas.h that the wheel lacks. Call a "
+    "kernel such as MatmulKernel in their place"
+)
 _LOCATED = re.compile(
     r"(?:In file included from |\s+from )?([^\s:][^:]*):(\d+)(?::\d+)?[:,]\s*"
     r"(?:(fatal error|error|warning|note): )?(.*)"
@@ -70,6 +74,10 @@ def summarise(output: str, folder: Path) -> str:
         message = message if len(message) < 400 else message[:400] + "..."
         if re.search(r"No such file or directory$|' file not found$", message):
             message += ". Neither the folder's kernels/ nor the Paddle wheel has this header"
+        elif "CBLAS" in message or "cblas_" in message:
+            message = _NO_CBLAS
+            if _NO_CBLAS in "".join(found.values()):
+                continue
         place, _, source = locate(folder, *own[0]).partition("\n") if own else ("", "", "")
         # One mistake in a template is reported again for each dtype, in slightly other words.
         found.setdefault(

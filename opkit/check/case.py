@@ -52,7 +52,7 @@ class Case:
 
     def in_full(self) -> str:
         """With its values, one argument to a line."""
-        return "\n".join(f"{name} = {_shown(value)}" for name, value in self.args.items())
+        return "\n".join(f"{name} = {show_value(value)}" for name, value in self.args.items())
 
     def as_python(self) -> str | None:
         """A dict that `cases()` could yield, unless it would be too long to read."""
@@ -67,10 +67,10 @@ def show_array(array: Array) -> str:
     return " ".join(text.split()).replace("[ ", "[").replace(" ,", ",").replace(" ]", "]")
 
 
-def _shown(value: Any) -> str:
+def show_value(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"{show_array(value)} ({value.dtype.name}, shape {list(value.shape)})"
-    return f"[{', '.join(map(_shown, value))}]" if isinstance(value, list) else repr(value)
+    return f"[{', '.join(map(show_value, value))}]" if isinstance(value, list) else repr(value)
 
 
 def _python(value: Any) -> str:

@@ -182,12 +182,10 @@ def _overall_faults(built: Build | None, results: list[Result]) -> list[tuple[st
     """What no single case shows."""
     if any(result.is_failure for result in results):
         return [("build", each) for each in misordered_parameters(built.sources)] if built else []
-    if any(result.compared for result in results):
+    # A gradient may have been held against the op's own outputs, which proves nothing by itself.
+    if any(result.compared for result in results if result.check in ("forward", "same_as")):
         return []
     skips = Counter(r.detail for r in results if r.check == "forward" and r.status == "skip")
-    reason = (
-        skips.most_common(1)[0][0]
-        if skips
-        else "the references refused every case, or its outputs were empty"
-    )
+    reason = "every case was dropped by prepare, was refused, or gave empty outputs"
+    reason = skips.most_common(1)[0][0] if skips else reason
     return [("forward", f"no value was compared, so nothing is known to be right: {reason}")]

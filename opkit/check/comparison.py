@@ -1,13 +1,15 @@
 """Whether numbers are close enough: by dtype, by the length of a sum, and by cancellation."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from opkit.check.numerics import largest_finite, widened
 from opkit.spec.dtypes import DTYPES, Array, DType, dtype_of
+
+_FEWEST_FOR_A_PATTERN = 4
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Tolerance:
     length: int
     """The most terms that one of them may be a sum of."""
     scale: float = 1.0
-    """The size of what may have cancelled on the way, as the 1 in `exp(x) - 1`."""
+    """The size of what may have cancelled on the way, as the 1 in `exp(x) - 1`. With 0, nothing."""
 
     @property
     def _roundings(self) -> float:
@@ -26,7 +28,7 @@ class Tolerance:
 
     def around(self, expected: Array, wobble: Array | float = 0.0) -> Array:
         """The greatest error that passes, for each element."""
-        eps, floor = self.dtype.eps, max(self.scale, largest_finite(expected))
+        eps, floor = self.dtype.eps, self.scale and max(self.scale, largest_finite(expected))
         if self.dtype.is_half:
             # A long sum must be kept in float32, so its length buys little.
             relative, floor, shaken = (
@@ -47,6 +49,10 @@ def coarsest(*arrays: Array) -> DType:
     return max(map(dtype_of, arrays), key=lambda dtype: dtype.eps)
 
 
+def _as_wide(array: Array) -> Array:
+    return array.astype(np.complex128 if np.iscomplexobj(array) else np.float64)
+
+
 def is_close(
     got: Array, expected: Array, tolerance: Tolerance, wobble: Array | float = 0.0
 ) -> Array:
@@ -56,7 +62,7 @@ def is_close(
         return np.asarray(got == expected)
     with np.errstate(all="ignore"):
         actual = widened(got)
-        wanted = expected.astype(np.complex128 if np.iscomplexobj(expected) else np.float64)
+        wanted = _as_wide(expected)
         close = np.abs(actual - wanted) <= tolerance.around(wanted, wobble)
         if kind.is_complex or np.iscomplexobj(wanted):
             return np.asarray(close | (~np.isfinite(actual) & ~np.isfinite(wanted)))
@@ -76,6 +82,32 @@ def is_close_to_any(
         if close.all():
             break
     return close
+
+
+def off_by_a_factor(
+    got: Array,
+    candidates: Sequence[Array],
+    tolerance: Tolerance,
+    wobble: Callable[[], Array | float],
+) -> Array:
+    """Where values, however small, are all wrong by one factor. Rounding never does that."""
+    nowhere, kind = np.zeros(got.shape, bool), dtype_of(got)
+    if not kind.is_floating:
+        return nowhere
+    relative, actual = replace(tolerance, scale=0), widened(got)
+    wanted = _as_wide(candidates[-1])
+    with np.errstate(all="ignore"):
+        ratios = np.asarray(actual / wanted)
+        far = np.isfinite(ratios) & (np.abs(ratios - 1) > 0.005)
+        far &= np.minimum(np.abs(actual), np.abs(wanted)) >= kind.smallest_normal
+        if far.sum() >= _FEWEST_FOR_A_PATTERN:
+            far &= ~is_close_to_any(got, candidates, relative)
+        if len(np.unique(wanted[far])) < _FEWEST_FOR_A_PATTERN:
+            return nowhere
+        if not np.allclose(ratios[far], ratios[far][0], rtol=max(1e-3, 4 * kind.eps), atol=0):
+            return nowhere
+    # An ill-conditioned result does scale as a whole, as an inverse with its determinant.
+    return np.asarray(far & ~is_close_to_any(got, candidates, relative, wobble()))
 
 
 def overflowed(narrow: Array, wide: Array) -> Array:

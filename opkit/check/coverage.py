@@ -14,7 +14,7 @@ from opkit.spec.dtypes import Array, dtype_of
 from opkit.spec.op_spec import OpSpec
 
 _BY_SHAPE = "the shapes in `cases` allow none"
-_BY_RANGE = "`range`, `prepare` or the dtypes allow none"
+_BY_RANGE = "the dtypes get none, or `range` or `prepare` rules them out"
 
 
 def _is_extreme_integer(array: Array) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from opkit.check import answers
 from opkit.check.answers import Opinion
-from opkit.check.case import show_array
+from opkit.check.case import show_value
 from opkit.check.numerics import widened
 from opkit.check.outputs import compare_outputs, matching_opinions
 from opkit.check.reference_module import NUMPY, VERIFY
@@ -65,8 +65,7 @@ def check_refusal(trial: Trial) -> Verdict | None:
         return Verdict("skip", "no crash, and the references do not insist on an error")
     if isinstance(outcome, Raised) and outcome.is_refusal:
         return Verdict("pass", outcome.message)
-    returned = trial.results_of(outcome, backward=False) if isinstance(outcome, Run) else {}
-    shown = "".join(f"\n{name} = {show_array(array)}" for name, array in returned.items())
+    shown = _outputs_text(trial, outcome) if isinstance(outcome, Run) else ""
     reason = expected.refusals[0]
     return Verdict(
         "fail",
@@ -160,13 +159,19 @@ def _verified(trial: Trial, run: Run) -> Verdict:
     case = trial.case
     answer = trial.bench.references.ask(answers.verify, run.outputs, case.args, case.dtype)
     if isinstance(answer, str):
-        return Verdict(
-            "fail", f"{VERIFY} rejects the outputs: {answer}", symptom=answer.partition(" ")[0]
-        )
+        detail = f"{VERIFY} rejects the outputs: {answer}{_outputs_text(trial, run)}"
+        return Verdict("fail", detail, symptom=answer.partition(" ")[0])
     if answer.opinions:
         return Verdict("pass", compared=sum(output.size for output in run.outputs))
     if answer.refusals and not trial.expected.opinions and case.validity == "valid":
         return Verdict(
-            "fail", f"the op raises no error, and {answer.refusals[0]}", cause=_NO_REFUSAL
+            "fail",
+            f"the op raises no error, and {answer.refusals[0]}{_outputs_text(trial, run)}",
+            cause=f"The op takes an input that it should refuse, or {VERIFY} trips over an output.",
         )
     return Verdict("skip", (answer.refusals + answer.abstentions)[0])
+
+
+def _outputs_text(trial: Trial, run: Run) -> str:
+    outputs = trial.results_of(run, backward=False)
+    return "".join(f"\n{name} = {show_value(array)}" for name, array in outputs.items())

@@ -5,11 +5,19 @@ objects to. Where they are sound they decide; where they find a kink, nothing do
 """
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from opkit.check.case import show_array
-from opkit.check.comparison import Tolerance, coarsest, is_close, is_close_to_any, overflowed
+from opkit.check.comparison import (
+    Tolerance,
+    coarsest,
+    is_close,
+    is_close_to_any,
+    off_by_a_factor,
+    overflowed,
+)
 from opkit.check.mismatch import Mismatch
 from opkit.check.numerics import Slope, largest_finite, widen_args, widened
 from opkit.check.outputs import compare_outputs, matching_opinions
@@ -22,6 +30,7 @@ from opkit.spec.dtypes import DTYPES, Array
 
 _MOST_SUSPECTS = 24
 _NOT_DIFFERENTIABLE = "gradients differ at kinks, ties or non-finite points, which were not judged"
+_NOT_A_NUMBER = "a gradient is NaN or infinite at a kink, although inputs and outputs are finite"
 
 
 def judge_gradients(trial: Trial, weights: Weights, run: Run) -> Verdict:
@@ -98,17 +107,19 @@ class _Judge:
         around = [*inputs, *outputs, *(array for each in opinions for array in each.narrow)]
         self._is_finite = all(np.isfinite(widened(array)).all() for array in around)
         has_finite_inputs = all(np.isfinite(widened(array)).all() for array in inputs)
-        self._scale = max(1.0, largest_finite(*inputs))
         # At the edge of a dtype's range, any formula may overflow in one step or another.
         dtype = DTYPES[self.trial.case.dtype]
-        is_extreme = max(self._scale, largest_finite(*outputs)) > dtype.largest / 16
+        is_extreme = largest_finite(*inputs, *outputs) > dtype.largest / 16
         self._can_convict = has_finite_inputs and not is_extreme
         self._sample = self.witnesses.sample() if self._can_convict else []
 
     def mismatch(self, label: str, got: Array) -> Mismatch | None:
         candidates = [each[label] for each in self.witnesses.autograd]
         outputs = self.trial.forward.outputs
-        tolerance = Tolerance(coarsest(got, *outputs), self.trial.length, self._scale)
+        # What cancels in this gradient, as in 1 - t * t, may be multiplied by another input.
+        sizes = {name: largest_finite(array) for name, array in self.trial.case.tensors.items()}
+        scale = max([1.0, min(sizes.pop(label, 1.0), 4.0), *sizes.values()])
+        tolerance = Tolerance(coarsest(got, *outputs), self.trial.length, scale)
         unjudged = np.zeros(got.shape, bool)
         if len(candidates) == 2:
             unjudged = overflowed(*candidates)
@@ -116,6 +127,9 @@ class _Judge:
             objected = ~is_close_to_any(got, candidates, tolerance) & ~unjudged
             if objected.any():
                 objected &= ~is_close_to_any(got, candidates, tolerance, self._wobble(label))
+            if not objected.any():
+                wobble = partial(self._wobble, label)
+                objected = off_by_a_factor(got, candidates, tolerance, wobble) & ~unjudged
             self.compared += int((~objected & ~unjudged).sum()) * self._is_finite
         else:
             objected = np.asarray(~np.isfinite(widened(got)))
@@ -141,7 +155,8 @@ class _Judge:
                 if witness != "torch":
                     expected.flat[index] = slope.value if np.iscomplexobj(got) else slope.value.real
             elif witness or (objected.flat[index] and slope.kind != "sound"):
-                self.notes.add(_NOT_DIFFERENTIABLE)
+                is_number = np.isfinite(widened(got).flat[index]) or not self._is_finite
+                self.notes.add(_NOT_DIFFERENTIABLE if is_number else _NOT_A_NUMBER)
         if not source:
             return None
         if len(suspects) < objected.sum() and wrong.sum() >= len(suspects):

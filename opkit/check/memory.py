@@ -115,6 +115,13 @@ def check_repeatable(trial: Trial) -> Verdict | None:
                 "dev_ctx.GetGenerator(). A random op says `random: true` in op.yaml."
             )
             return replace(verdict, cause=cause) if verdict.is_failure else verdict
+    if trial.spec.random and trial.case.title == "medium":
+        reseeded = trial.bench.run(replace(trial.request(), seed=trial.bench.seed + 1))
+        usual = trial.forward
+        if isinstance(reseeded, Run) and not compare_runs(
+            trial, reseeded, usual, "", "", backward=False
+        ):
+            return Verdict("pass", notes=("another seed gives the same random outputs",))
     return Verdict("pass")
 
 

@@ -70,9 +70,9 @@ class Mismatch:
 
     def _cause_of_finite(self, got: Array, expected: Array, case: Case) -> str:
         dtype = dtype_of(self.got)
-        relative = float(np.max(np.abs(got - expected) / np.maximum(np.abs(expected), 1)))
+        relative = float(np.median(np.abs(got - expected) / np.abs(expected)))
         ratios = got / expected
-        if dtype.eps and dtype.eps < 1e-10 and relative < 100 * DTYPES["float32"].eps:
+        if dtype.eps and dtype.eps < 1e-10 and relative < 8 * DTYPES["float32"].eps:
             return (
                 "The error is that of float32. Look for a `float` variable, a cast, or a "
                 "function such as expf where T should be used."

@@ -1,6 +1,7 @@
 """The user's reference.py, as it is called inside the reference worker."""
 
 import inspect
+import linecache
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -88,11 +89,14 @@ class ReferenceModule:
     def verify(self, outputs: tuple[Array, ...], args: Args) -> str | None:
         """What is wrong with the outputs, if anything."""
         try:
-            self._call(VERIFY, args, outputs, passes=AssertionError)
+            returned = self._call(VERIFY, args, outputs, passes=AssertionError)
         except AssertionError as error:
             place = place_of(error, self._path).removeprefix(f"{self._path.parent}/")
-            return f"{place}: {describe(error)}"
-        return None
+            line = linecache.getline(str(self._path), int(place.rpartition(":")[2])).strip()
+            return f"{place}: {describe(error)}\n    {line}"
+        # `return np.allclose(...)` in place of an assertion must not pass whatever it gives.
+        is_false = isinstance(returned, bool | np.bool_) and not returned
+        return f"{VERIFY} returned False" if is_false else None
 
     def prepare(self, args: Args, dtype: str, seed: int) -> Args | None:
         copies = {label: array.copy() for label, array in tensors_of(args).items()}

@@ -170,7 +170,8 @@ def _tiny(canvas: Canvas) -> Array:
 
 def _extreme(end: int) -> Flavour:
     def fill(canvas: Canvas) -> Array:
-        chosen = [] if canvas.position else [canvas.bounds[end]]
+        # No reference is wider than float64, so there it stops short, where a cube still fits.
+        chosen = [] if canvas.position else [min(max(canvas.bounds[end], -1e100), 1e100)]
         return canvas.put(canvas.nonzero(), canvas.some(0), chosen)
 
     return fill
@@ -193,7 +194,8 @@ FOR_ALL_DTYPES: dict[str, Flavour] = {
 FOR_RANGES: dict[str, Flavour] = {"range ends": _range_ends, "whole range": _whole_range}
 FOR_FLOATS: dict[str, Flavour] = {
     "below 1": lambda canvas: canvas.between(0.05, 0.95),
-    "near 10": lambda canvas: canvas.around(15),
+    "near 15": lambda canvas: canvas.around(15),
+    "near 40": lambda canvas: canvas.around(40),
     "near 1000": lambda canvas: canvas.around(1000),
     "tiny": _tiny,
     "greatest": _extreme(1),
@@ -214,7 +216,7 @@ FLOAT_PAIRS: dict[str, Flavour] = {
     "finite pairs": _pairs_of(lambda _: (0.0, -0.0, 1, -1, 2, -2, 0.5)),
 }
 INTEGER_PAIRS: dict[str, Flavour] = {
-    "extreme pairs": _pairs_of(lambda canvas: (*canvas.bounds, -1, 1, 2, -3)),
+    "extreme pairs": _pairs_of(lambda canvas: (*canvas.bounds, canvas.bounds[1] - 1, -1, 1, 2, -3)),
     "extreme pairs with 0": _pairs_of(lambda canvas: (*canvas.bounds, -1, 0, 1)),
 }
 PAIR_COUNT = 49

@@ -135,3 +135,37 @@ def test_prepare_sees_shrunk_cases_and_drops_are_counted(made):
     report = made("lambda x: x * 3", reference, cases={"x": {"range": [0, 1]}}).check(quick=True)
     assert finding_of(report, "forward").input == "x = [5., 5.] (float32, shape [2])"
     assert json.loads(report.to_json())["coverage"][0]["dropped"] > 0
+
+
+@pytest.mark.parametrize(
+    ("function", "check"),
+    [
+        ("lambda x: paddle.exp(-x * x) * 1.01", "forward"),
+        ("lambda x: 2 * paddle.exp(-x * x).detach() - paddle.exp(-x * x)", "backward"),
+    ],
+)
+def test_a_wrong_factor_is_caught_however_small_the_values(made, function, check):
+    reference = "torch_reference = lambda x: torch.exp(-x * x)"
+    op = made(function, reference, cases={"x": {"range": [5, 9]}})
+    assert check in failed_checks(op.check(quick=True))
+
+
+def test_a_verify_that_returns_false_fails(made):
+    op = made("lambda x: x * 3", "verify = lambda outputs, x: np.allclose(outputs[0], x * 2)")
+    assert "verify returned False" in finding_of(op.check(quick=True), "forward").detail
+
+
+def test_an_op_that_only_agrees_with_itself_is_no_pass(made):
+    report = made(DOUBLE, "def numpy_reference(x):\n    raise NotImplementedError").check(
+        quick=True
+    )
+    assert not report.passed
+    assert "numpy_reference abstains" in finding_of(report, "forward").detail
+
+
+def test_a_reference_that_overflows_in_float64_convicts_nobody(made):
+    reference = "numpy_reference = lambda x: x**4 * 0 + x"
+    report = made("lambda x: x + 0", reference, dtypes=["float64"]).check(
+        cases=[{"x": [1e100]}, {"x": [1.0]}]
+    )
+    assert report.passed, report
