@@ -70,6 +70,7 @@ HEALTHY = [
     unary("square"),
     Builtin("erf", X, None, "torch.erf(x)"),
     Builtin("nn.functional.sigmoid", X, None, "torch.sigmoid(x)"),
+    Builtin("nn.functional.mish", X, None, "F.mish(x)"),
     binary("add", dtypes="float32 float64 int32 int64 complex128"),
     binary("subtract"),
     binary("multiply", dtypes="float32 float64 bfloat16"),

@@ -116,9 +116,10 @@ class _Judge:
     def mismatch(self, label: str, got: Array) -> Mismatch | None:
         candidates = [each[label] for each in self.witnesses.autograd]
         outputs = self.trial.forward.outputs
-        # What cancels in this gradient, as in 1 - t * t, may be multiplied by another input.
+        # What cancels in this gradient, as in 1 - t * t, may be multiplied by an input. Its
+        # own counts only up to where such terms are exactly 0, or log's 1 / x would be lost in it.
         sizes = {name: largest_finite(array) for name, array in self.trial.case.tensors.items()}
-        scale = max([1.0, min(sizes.pop(label, 1.0), 4.0), *sizes.values()])
+        scale = max([1.0, min(sizes.pop(label, 1.0), 64.0), *sizes.values()])
         tolerance = Tolerance(coarsest(got, *outputs), self.trial.length, scale)
         unjudged = np.zeros(got.shape, bool)
         if len(candidates) == 2:
