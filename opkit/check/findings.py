@@ -14,7 +14,8 @@ from opkit.errors import OpkitError
 from opkit.spec.folder import OpFolder
 
 _MOST_SHRUNK = 12
-_TRIES = {"fail": 120, "crash": 16}
+_MOST_TRIES = 120
+_MOST_CRASHES = 16
 """Each crash costs a new worker."""
 
 
@@ -81,15 +82,18 @@ class Findings:
 
     def _shrink(self, group: _Group) -> None:
         bench, wanted = group.bench.afresh(), (group.verdict.status, group.verdict.symptom)
+        crashes = 0
 
         def still_fails(candidate: Case) -> bool:
-            judged = self._judged(group, bench, candidate)
+            nonlocal crashes
+            judged = self._judged(group, bench, candidate) if crashes < _MOST_CRASHES else None
+            crashes += bool(judged and judged[1].status == "crash")
             if not judged or (judged[1].status, judged[1].symptom) != wanted:
                 return False
             group.case, group.verdict = judged
             return True
 
-        shrink(self._folder.spec, group.case, still_fails, _TRIES[group.verdict.status])
+        shrink(self._folder.spec, group.case, still_fails, _MOST_TRIES)
 
     def _finding(self, group: _Group) -> Finding:
         return Finding(
