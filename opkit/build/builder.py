@@ -39,15 +39,17 @@ def build(folder: OpFolder, profile: Profile, *, bridge: bool = False) -> Build:
     """Raises `BuildError` if the op is at fault, and `OpkitError` if the machine is."""
     _refuse_unsupported(folder)
     toolchain, sources = Toolchain.find(sanitize=profile is Profile.SANITIZE), Sources.read(folder)
+    return _build(sources, toolchain, profile, bridge)
+
+
+def _build(sources: Sources, toolchain: Toolchain, profile: Profile, bridge: bool) -> Build:
     result = _attempt(sources, toolchain, profile, bridge)
-    if profile is Profile.QUICK and isinstance(result, str):
-        explained = explain_compile_failure(sources, toolchain.wheel, result)
-        if not explained and diagnostics.may_need_real_registry(result):
-            result = _attempt(sources, toolchain, Profile.FULL, bridge)
     if isinstance(result, Build):
         return result
     explained = explain_compile_failure(sources, toolchain.wheel, result)
-    raise BuildError("\n".join(explained) or diagnostics.summarise(result, folder.path))
+    if profile is Profile.QUICK and not explained and diagnostics.may_need_real_registry(result):
+        return _build(sources, toolchain, Profile.FULL, bridge)
+    raise BuildError("\n".join(explained) or diagnostics.summarise(result, sources.folder.path))
 
 
 def _refuse_unsupported(folder: OpFolder) -> None:
