@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo lab test lint bench clean
+.PHONY: demo lab test test-gpu lint bench clean
 
 demo: $(READY)
 	$(BIN)/opkit demo
@@ -13,6 +13,9 @@ lab: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+test-gpu: $(READY)
+	$(BIN)/pytest -m gpu
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -26,6 +29,7 @@ bench: $(READY)
 	$(BIN)/pip install --quiet --no-deps --upgrade --target $(VENV)/peers apache-tvm-ffi==0.1.16
 	$(BIN)/python benchmarks/edit_loop.py --peers $(VENV)/peers
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/emulator.py
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

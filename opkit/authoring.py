@@ -11,12 +11,12 @@ from opkit.emit.signatures import Signature, kernel_signature
 from opkit.errors import OpkitError
 from opkit.files import cache_root, digest, read_text, write_if_changed
 from opkit.spec.document import print_spec
-from opkit.spec.folder import INFER_META, REFERENCE, SPEC, OpFolder, cpu_kernel_file
+from opkit.spec.folder import INFER_META, REFERENCE, SPEC, Backend, OpFolder, kernel_file
 from opkit.spec.op_spec import OpSpec
 
 BACKUPS = ".replaced"
 _PARKED = ".unused"
-"""Added to the name of a file whose kernel op.yaml no longer has, so that it is not compiled."""
+"""Added to the name of a file whose kernel the op no longer has, so that it is not compiled."""
 
 Files = dict[str, str]
 
@@ -68,13 +68,22 @@ def _mark(file: Path, text: str) -> None:
     write_if_changed(_mark_of(file, text), "")
 
 
-def save_spec(path: Path, spec: OpSpec) -> list[str]:
-    """Write op.yaml and bring the sources into line with it. Gives the files that changed."""
+def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]:
+    """Write op.yaml and bring the sources into line with it. Gives the files that changed.
+
+    `gpu` says whether the op is to have GPU kernels. By default it has them if it had.
+    """
+    if gpu and not spec.has_kernels:
+        raise OpkitError(f"{spec.name} has no kernels of its own, so it can have none for a GPU.")
     old = OpFolder.open(path).spec if (path / SPEC).is_file() else None
     names = [*OpFolder(path, spec).native_files(), *[REFERENCE] * (path / REFERENCE).is_file()]
     before = {name: read_source(path / name) for name in names}
-    after = _carried_over(before, old, spec) if old else dict(before)
+    had_gpu = any(name.endswith(".cu") for name in before)
+    gpu = had_gpu if gpu is None else gpu
+    after = _carried_over(before, old, spec, gpu) if old else dict(before)
     _add_skeletons(after, before, old, spec)
+    if gpu:
+        _add_kernels(after, spec, "GPU")
     # op.yaml goes last, and nothing is removed before its replacement is there.
     after[SPEC] = print_spec(spec, read_text(path / SPEC) if old else None)
     changed = [name for name, text in after.items() if write_if_changed(path / name, text)]
@@ -93,7 +102,7 @@ def _kernel_of(name: str) -> str | None:
     return match[1] if match else None
 
 
-def _carried_over(files: Files, old: OpSpec, new: OpSpec) -> Files:
+def _carried_over(files: Files, old: OpSpec, new: OpSpec, gpu: bool) -> Files:
     untouched = sources.skeletons(old)
     renamed = {
         before.kernel.name: after.kernel.name
@@ -108,7 +117,7 @@ def _carried_over(files: Files, old: OpSpec, new: OpSpec) -> Files:
             continue
         if name == REFERENCE:
             text = rewrite.update_references(text, old, new)
-        elif kernel in gone:
+        elif kernel in gone or (name.endswith(".cu") and not gpu):
             parked = (name + _PARKED + (str(n) if n else "") for n in itertools.count())
             name = next(each for each in parked if each not in files)
         elif name.endswith((".cc", ".cu", ".h")):
@@ -118,23 +127,38 @@ def _carried_over(files: Files, old: OpSpec, new: OpSpec) -> Files:
                 if name in files:
                     raise OpkitError(f"Renaming would overwrite {name}. Move that file away first.")
         carried[name] = text
-    for kernel, entry in sources.kernel_entries(new).items():
-        for name in [name for name in carried if name.endswith(_PARKED)]:
-            restored = name.removesuffix(_PARKED)
-            if _kernel_of(restored) == kernel and restored not in carried:
-                signature = kernel_signature(entry)
-                unknown = Signature(signature.function, ())
-                carried[restored] = rewrite.update_function(carried.pop(name), unknown, signature)
+    _restore_parked(carried, new, gpu)
     return carried
+
+
+def _restore_parked(files: Files, spec: OpSpec, gpu: bool) -> None:
+    entries = sources.kernel_entries(spec)
+    for name in [name for name in files if name.endswith(_PARKED)]:
+        restored = name.removesuffix(_PARKED)
+        if restored in files or (restored.endswith(".cu") and not gpu):
+            continue
+        if entry := entries.get(_kernel_of(restored) or ""):
+            signature = kernel_signature(entry)
+            unknown = Signature(signature.function, ())
+            files[restored] = rewrite.update_function(files.pop(name), unknown, signature)
+        elif restored.endswith(".cu") and not _kernel_of(restored):
+            files[restored] = files.pop(name)
+
+
+def _add_kernels(files: Files, spec: OpSpec, backend: Backend) -> None:
+    """A skeleton for each that no file registers."""
+    compiled = [text for name, text in files.items() if name.endswith((".cc", ".cu"))]
+    found = [each for text in compiled for each in find_registrations(text)]
+    registered = {each.kernel for each in found if each.backend == backend}
+    for kernel in sources.kernel_entries(spec).keys() - registered:
+        name = kernel_file(kernel, backend)
+        files.setdefault(name, sources.skeletons(spec)[name])
 
 
 def _add_skeletons(files: Files, before: Files, old: OpSpec | None, spec: OpSpec) -> None:
     skeletons = sources.skeletons(spec)
     files.setdefault(REFERENCE, skeletons[REFERENCE])
-    compiled = [text for name, text in files.items() if name.endswith(".cc")]
-    registered = {each.kernel for text in compiled for each in find_registrations(text)}
-    for kernel in sources.kernel_entries(spec).keys() - registered:
-        files.setdefault(cpu_kernel_file(kernel), skeletons[cpu_kernel_file(kernel)])
+    _add_kernels(files, spec, "CPU")
     # A function that op.yaml already named and the folder did not define is the wheel's.
     named = {entry.infer_meta.func for entry in (old.entries if old else ()) if entry.infer_meta}
     for entry in sources.own_infer_meta_entries(spec):

@@ -62,6 +62,7 @@ _cases_option = click.option(
 @click.option("--name", help="The op's name.  [default: the folder's]")
 @click.option("--dtypes", default="float32,float64", show_default=True)
 @click.option("--backward/--no-backward", default=True, help="Whether it has a gradient.")
+@click.option("--gpu", is_flag=True, help="Write skeletons of GPU kernels too.")
 @click.option("--builtin", metavar="API", help="Check this installed API, and write no kernels.")
 @_cases_option
 def new(path: Path, **fields: Any) -> None:
@@ -79,6 +80,7 @@ def new(path: Path, **fields: Any) -> None:
 @click.option("--output", help="As in ops.yaml.")
 @click.option("--dtypes", help="Separated by commas, as are the lists below.")
 @click.option("--backward/--no-backward", default=None, help="Whether it has a gradient.")
+@click.option("--gpu/--no-gpu", default=None, help="Whether it has GPU kernels.")
 @click.option("--backward-needs", help="The inputs and outputs that the gradient kernel reads.")
 @click.option("--no-gradient", help="The outputs that have no gradient.")
 @click.option("--optional", help="The inputs that may be absent.")
@@ -100,11 +102,17 @@ def build(path: Path) -> None:
 @main.command()
 @click.argument("paths", metavar="DIR...", type=_PATH, nargs=-1, required=True)
 @click.option("--quick", is_flag=True, help="The first dtype on one target, unoptimised.")
-@click.option("--target", "targets", multiple=True, help="cpu or paddle.  [default: all possible]")
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    help="cpu, paddle, emulated or cuda.  [default: all possible]",
+)
 @click.option("--seed", default=0, show_default=True)
 @click.option("--timeout", default=10.0, show_default=True, help="Seconds for one run of a kernel.")
 @click.option("--scale", default=1.0, help="Multiplies the large sizes and the random cases.")
-@click.option("--sanitize", is_flag=True, help="Build with ASan and UBSan.")
+@click.option("--sanitize", is_flag=True, help="With ASan and UBSan, or compute-sanitizer.")
+@click.option("--huge", is_flag=True, help="Also try an input of more than 2^31 elements.")
 @click.option("--json", type=_FILE, help="Write the report here as JSON.")
 @click.option("--junit", type=_FILE, help="Write the report here as JUnit XML.")
 @click.option("--html", type=_FILE, help="Write the report here as a web page.")
@@ -119,6 +127,8 @@ def check(
             try:
                 checked.append(check_op(OpFolder.open(path), options, bar.set_postfix_str))
                 bar.write(text.render(checked[-1]) + "\n", file=sys.stdout)
+                for reason in checked[-1].errors:
+                    bar.write(f"error: {reason}", file=sys.stderr)
             except OpkitError as error:
                 errors.append(str(error))
                 bar.write(f"error: {error}", file=sys.stderr)
@@ -133,7 +143,9 @@ def check(
     for file, render in ((json, report.to_json), (junit, report.to_junit), (html, report.to_html)):
         if file:
             write_if_changed(file, render())
-    sys.exit(_REQUEST_AT_FAULT if errors else 0 if report.passed else _OP_AT_FAULT)
+    if errors or any(op.errors for op in checked):
+        sys.exit(_REQUEST_AT_FAULT)
+    sys.exit(0 if report.passed else _OP_AT_FAULT)
 
 
 @main.command()

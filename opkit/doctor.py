@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from opkit.build.compiler import find_compiler
+from opkit.build.driver import find_gpu
+from opkit.build.nvcc import CudaCompileOnly
 from opkit.build.runner import find_ninja
 from opkit.build.toolchain import Profile, Toolchain
 from opkit.build.wheel import TESTED_VERSION, find_wheel
@@ -37,6 +39,8 @@ def examine() -> Iterator[Item]:
         ("torch", lambda: _imports("torch"), "note"),
         ("jupyterlab", lambda: _imports("jupyterlab"), "note"),
         ("addr2line", _addr2line, "note"),
+        ("nvcc", _nvcc, "note"),
+        ("gpu", _gpu, "note"),
         ("sanitizers", lambda: shlex.join(find_compiler(sanitize=True).command), "note"),
     ]
     for name, probe, severity in probes:
@@ -76,13 +80,16 @@ def _imports(module: str) -> str:
 def _paddle() -> str:
     wheel = find_wheel()
     untested = "" if wheel.version == TESTED_VERSION else f" (only {TESTED_VERSION} is tested)"
+    if not wheel.is_installed:
+        return f"{wheel.version}{untested} at {wheel.root}, which is not imported"
     return f"{_imports('paddle')}{untested} at {wheel.root}"
 
 
 def _runtime() -> str:
     toolchain = Toolchain.find()
-    toolchain.prepare(Profile.QUICK, bridge=False)
-    _python(f"import ctypes, paddle; ctypes.CDLL({str(toolchain.runtime)!r})", "It does not load")
+    toolchain.prepare(Profile.QUICK)
+    modules = "ctypes, paddle" if toolchain.wheel.is_installed else "ctypes"
+    _python(f"import {modules}; ctypes.CDLL({str(toolchain.runtime)!r})", "It does not load")
     return "builds against the wheel, and loads"
 
 
@@ -90,3 +97,17 @@ def _addr2line() -> str:
     if program := shutil.which("addr2line") or shutil.which("llvm-addr2line"):
         return program
     raise OpkitError("not found, so a crash has no source line. Install binutils.")
+
+
+def _nvcc() -> str:
+    cuda = CudaCompileOnly(Toolchain.find(), Profile.FULL)
+    cuda.prepare()
+    return f"{cuda.nvcc.program} ({cuda.description})"
+
+
+def _gpu() -> str:
+    try:
+        gpu = find_gpu()
+    except OpkitError as error:
+        raise OpkitError(f"{error}, so GPU kernels are run by the emulator alone.") from None
+    return f"{gpu.name}, sm_{gpu.capability}, {gpu.memory >> 30} GiB"

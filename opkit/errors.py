@@ -1,4 +1,4 @@
-"""The three ways in which a request ends badly."""
+"""The ways in which a request ends badly."""
 
 
 class _Explained(Exception):
@@ -11,6 +11,10 @@ class _Explained(Exception):
 
 class OpkitError(_Explained):
     """The request or the machine is at fault (exit status 2). The message gives the remedy."""
+
+
+class UnsupportedError(OpkitError):
+    """The op may be sound, but needs what a target lacks. A check reports it as skipped."""
 
 
 class BuildError(_Explained):

@@ -43,13 +43,15 @@ class Op:
         backward: bool = True,
         cases: Cases | None = None,
         builtin: str | None = None,
+        gpu: bool = False,
         exist_ok: bool = False,
     ) -> "Op":
         """Write a folder with skeletons that compile, and fail the check until they are filled in.
 
         `args` and `output` are in the grammar of Paddle's ops.yaml, and `cases` is that key of
         op.yaml. The name is by default the folder's. With `builtin`, the dotted name of an
-        installed API, there are no kernels. With `exist_ok`, an op that is there is left as it is.
+        installed API, there are no kernels. With `gpu`, there are GPU kernels too. With
+        `exist_ok`, an op that is there is left as it is.
         """
         folder = Path(path).resolve()
         if (folder / SPEC).exists():
@@ -69,7 +71,7 @@ class Op:
             cases=_plain(cases or {}),
             builtin=builtin,
         )
-        authoring.save_spec(folder, draft.with_placeholders().to_spec())
+        authoring.save_spec(folder, draft.with_placeholders().to_spec(), gpu=gpu)
         return cls(folder)
 
     def edit(
@@ -84,12 +86,14 @@ class Op:
         no_gradient: Sequence[str] | None = None,
         optional: Sequence[str] | None = None,
         cases: Cases | None = None,
+        gpu: bool | None = None,
     ) -> list[str]:
         """Change op.yaml as the form does, and give the files that changed.
 
         The backward entry and the C++ signatures follow. No function body is touched.
         `backward_needs` names the inputs and outputs whose values the gradient kernel reads,
         `no_gradient` the outputs that have no gradient, and `optional` the optional inputs.
+        `gpu` adds skeletons of GPU kernels, or sets the GPU kernels aside.
         """
         spec = OpFolder.open(self.path).spec
         draft = Draft.from_spec(spec)
@@ -108,7 +112,7 @@ class Op:
             cases=draft.cases | _plain(cases or {}),
             **changes,
         )
-        return authoring.save_spec(self.path, draft.with_placeholders().to_spec(spec))
+        return authoring.save_spec(self.path, draft.with_placeholders().to_spec(spec), gpu=gpu)
 
     def check(
         self,
@@ -119,13 +123,15 @@ class Op:
         timeout: float = 10.0,
         scale: float = 1.0,
         sanitize: bool = False,
+        huge: bool = False,
         cases: Sequence[Mapping[str, Any]] | None = None,
     ) -> Report:
         """Build the op and check it. Its faults are in the report; any other raises `OpkitError`.
 
         `quick` runs the first dtype on one target, unoptimised. `targets` is by default all that
         the folder allows. `timeout` is in seconds, for one run of a kernel. `scale` multiplies the
-        size of the large cases and the number of random ones. `sanitize` adds ASan and UBSan.
+        size of the large cases and the number of random ones. `sanitize` adds ASan and UBSan, or
+        on a GPU compute-sanitizer. `huge` adds an input of more than 2^31 elements.
         `cases`, a list of dicts of arguments, runs those in place of the generated ones.
         """
         options = Options(
@@ -135,6 +141,7 @@ class Op:
             timeout=timeout,
             scale=scale,
             sanitize=sanitize,
+            huge=huge,
             cases=cases,
         )
         return Report((check_op(OpFolder.open(self.path), options),))

@@ -5,6 +5,7 @@ import pytest
 
 from folders import EXAMPLES
 from opkit import Op
+from opkit.build.wheel import find_wheel
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -17,10 +18,26 @@ def cache(tmp_path_factory):
 
 @pytest.fixture
 def example(tmp_path):
-    """Makes a copy of an example op that the test may change."""
-    return lambda name: Op(shutil.copytree(EXAMPLES / name, tmp_path / name))
+    """Makes a copy of an example op that the test may change. nvcc is slow, so by default it has
+    no GPU kernels."""
+
+    def copy(name, *, gpu=False):
+        left_out = None if gpu else shutil.ignore_patterns("gpu")
+        return Op(shutil.copytree(EXAMPLES / name, tmp_path / name, ignore=left_out))
+
+    return copy
 
 
 @pytest.fixture
 def softclip(example):
     return example("softclip")
+
+
+@pytest.fixture(scope="session")
+def bare_wheel(tmp_path_factory):
+    """A folder for OPKIT_PADDLE_DIR with the headers and libcommon alone."""
+    wheel, folder = find_wheel(), tmp_path_factory.mktemp("bare")
+    (folder / "libs").mkdir()
+    (folder / "include").symlink_to(wheel.include)
+    shutil.copy(wheel.libraries[-1], folder / "libs")
+    return folder

@@ -4,12 +4,31 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
+from opkit import Op, OpkitError
+from opkit.build.driver import find_gpu
+from opkit.build.nvcc import find_nvcc
+
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "notebooks" / "ops"
+NAMES = sorted(path.name for path in EXAMPLES.iterdir())
+ROW_SUM = ROOT / "tests" / "gpu" / "row_sum"
 SHARED = ROOT.parent / "shared"
 
 FORMULA = "y[i] = std::tanh(in[i] / limit) * limit;"
 """The one line of softclip's kernel that computes."""
+
+
+def _is_there(find):
+    try:
+        return bool(find())
+    except OpkitError:
+        return False
+
+
+HAS_NVCC = _is_there(find_nvcc)
+HAS_GPU = HAS_NVCC and _is_there(find_gpu)
 
 
 def file_of(op, name):
@@ -43,3 +62,9 @@ def finding_of(report, check):
 def opkit(*arguments, **options):
     command = [sys.executable, "-m", "opkit", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def check_way(way, target, rows=3, **options):
+    """Check row_sum by one of its GPU kernels."""
+    x = np.random.default_rng(0).uniform(-4, 4, (rows, 71)).astype("float32")
+    return Op(ROW_SUM).check(targets=[target], cases=[{"x": x, "way": way}], **options)

@@ -63,3 +63,15 @@ def test_text_from_an_editor_is_kept_and_the_kits_own_is_not(softclip):
 def test_a_path_outside_the_folder_is_refused(softclip):
     with pytest.raises(OpkitError, match="not inside the op folder"):
         authoring.write_source(softclip.path, "../x.cc", "")
+
+
+def test_gpu_kernels_are_added_follow_the_signature_and_are_set_aside(softclip):
+    forward = softclip.path / "kernels/gpu/softclip_kernel.cu"
+    assert len(softclip.edit(gpu=True)) >= 2
+    forward.write_text(forward.read_text() + "// mine\n")
+    softclip.edit(args="(Tensor x, float limit = 1.0, bool fast = false)")
+    assert "bool fast" in forward.read_text()
+    softclip.edit(gpu=False)
+    assert not list(softclip.path.rglob("*.cu"))
+    softclip.edit(gpu=True)
+    assert forward.read_text().endswith("// mine\n")

@@ -15,7 +15,7 @@ from opkit.spec.document import parse_spec, print_spec
 from opkit.spec.domain_text import domain_from_text, domain_to_text
 from opkit.spec.draft import Draft
 from opkit.spec.dtypes import DTYPES
-from opkit.spec.folder import SPEC
+from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.grammar import Arg, Output, parse_arg, parse_args, parse_name, parse_outputs
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
@@ -48,6 +48,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         """op.yaml as it was when the form last read it."""
         self._base: OpSpec | None = None
         self._is_loading = True
+        self._had_gpu_kernels = False
         self._name = text_field("", "name", 244)
         self._name_message, self._dtypes_message, self._other_message = (
             Message() for _ in range(3)
@@ -57,6 +58,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         self._outputs = Rows("output", self._blank_output, self._refresh)
         self._dtypes = {name: checkbox(False, name) for name in DTYPES}
         self._backward = checkbox(True, "has a gradient", "Derives the backward entry")
+        self._gpu = checkbox(False, "has GPU kernels", "Adds skeletons under kernels/gpu/")
         self._yaml, self._cpp = (
             widgets.HTML(layout={"flex": "1 1 420px", "min_width": "0"}) for _ in "ab"
         )
@@ -65,12 +67,14 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         self._save.on_click(lambda _: self._guarded(self.save))
         reload = widgets.Button(description="Reload", icon="refresh", tooltip=f"Read {SPEC} again")
         reload.on_click(lambda _: self._guarded(self.reload))
-        for field in (self._name, self._backward, *self._dtypes.values()):
+        for field in (self._name, self._backward, self._gpu, *self._dtypes.values()):
             field.observe(lambda _: self._refresh(), "value")
         wrapping = {"flex_flow": "row wrap"}
         super().__init__(
             [
-                _section("Op", widgets.HBox([self._name, self._backward]), self._name_message),
+                _section(
+                    "Op", widgets.HBox([self._name, self._backward, self._gpu]), self._name_message
+                ),
                 _section("Inputs", headings(InputRow.HEADINGS), self._inputs.view),
                 _section("Attributes", headings(AttributeRow.HEADINGS), self._attributes.view),
                 _section("Outputs", self._outputs.view),
@@ -94,7 +98,9 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         file = self._path / SPEC
         if (read_text(file) if file.is_file() else self._text) != self._text:
             raise OpkitError(f"{SPEC} has changed since the form read it. Press Reload first.")
-        changed = authoring.save_spec(self._path, self._spec())
+        # Untouched, the box leaves alone any GPU kernels that a cell has written since.
+        gpu = None if self._gpu.value == self._had_gpu_kernels else self._gpu.value
+        changed = authoring.save_spec(self._path, self._spec(), gpu=gpu)
         self.reload()
         self._status.value = escape(
             f"Saved {', '.join(changed)}" if changed else "Nothing changed."
@@ -108,6 +114,10 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         self._base = None if text is None else parse_spec(text, str(file))
         self._text = text
         blank = Draft(name=self._path.name.replace("-", "_"), args="(Tensor x)")
+        self._is_loading = True
+        folder = self._base and OpFolder(self._path, self._base)
+        self._gpu.value = self._had_gpu_kernels = bool(folder and folder.has_gpu_kernels)
+        self._gpu.disabled = self._base is not None and not self._base.has_kernels
         self._show(Draft.from_spec(self._base) if self._base else blank)
 
     def _guarded(self, action: Any) -> None:
@@ -233,6 +243,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
             self._yaml.value = _code(SPEC, print_spec(spec, self._text))
             self._cpp.value = _code("C++ signatures", signatures_preview(spec))
             is_saved = self._base is not None and spec.to_dict() == self._base.to_dict()
+            is_saved = is_saved and self._gpu.value == self._had_gpu_kernels
             self._status.value = "" if is_saved else "Not saved yet."
         for message, text in texts.items():
             message.show(text)

@@ -1,6 +1,6 @@
 """Cell magics that write a cell into an op folder.
 
-    %%kernel OP [--grad] [--body] [--check]
+    %%kernel OP [--gpu] [--grad] [--body] [--check]
     %%infermeta OP [--body] [--check]
     %%reference OP [--check]
     %%opfile OP PATH [--check]
@@ -24,7 +24,7 @@ from opkit.build.places import Cell, remember_cell
 from opkit.emit.signatures import infer_meta_signature, kernel_signature
 from opkit.files import read_text
 from opkit.spec.entry import Entry
-from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, cpu_kernel_file
+from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, kernel_file
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ def _entry(op: Op, options: argparse.Namespace) -> Entry:
 def _kernel(op: Op, options: argparse.Namespace) -> _Destination:
     entry = _entry(op, options)
     assert entry.kernel
-    return _Destination(cpu_kernel_file(entry.kernel.name), kernel_signature(entry).function)
+    name = kernel_file(entry.kernel.name, "GPU" if options.gpu else "CPU")
+    return _Destination(name, kernel_signature(entry).function)
 
 
 def _infer_meta(op: Op, options: argparse.Namespace) -> _Destination:
@@ -75,6 +76,8 @@ class _Magic:
         parser.add_argument("op", help="a variable that holds an Op or a path, or else a path")
         if self.name == "opfile":
             parser.add_argument("path", help="within the op folder")
+        if self.name == "kernel":
+            parser.add_argument("--gpu", action="store_true", help="the GPU's, and not the CPU's")
         if self.is_cpp_function:
             parser.add_argument("--grad", action="count", default=0, help="the gradient's")
             parser.add_argument("--body", action="store_true", help="the cell is the body alone")
@@ -109,11 +112,12 @@ class _Magic:
         if written.backup:
             print(f"It had been edited elsewhere. That text is kept in {written.backup}")
         if options.check:
-            display(op.check(quick=True))
+            is_for_gpu = destination.name.endswith((".cu", ".cuh", ".cu.h"))
+            display(op.check(quick=True, targets=["emulated"] * is_for_gpu))
 
 
 _MAGICS = (
-    _Magic("kernel", "the op's CPU kernel", _kernel, is_cpp_function=True),
+    _Magic("kernel", "the op's kernel", _kernel, is_cpp_function=True),
     _Magic("infermeta", INFER_META, _infer_meta, is_cpp_function=True),
     _Magic("reference", REFERENCE, lambda op, options: _Destination(REFERENCE)),
     _Magic("opfile", "any file of the op folder", lambda op, options: _Destination(options.path)),

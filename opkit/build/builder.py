@@ -1,16 +1,21 @@
 """Building one op's library."""
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from opkit.build import diagnostics
 from opkit.build.agreement import explain_compile_failure
 from opkit.build.compiler import NATIVE
+from opkit.build.platform import FOLDER_FLAGS, GOAL, Platform
 from opkit.build.runner import locked, run_ninja
 from opkit.build.staging import PHI, Sources, stage
 from opkit.build.toolchain import Profile, Toolchain
-from opkit.errors import BuildError, OpkitError
+from opkit.emit.cpp_source import find_functions
+from opkit.emit.signatures import kernel_signature
+from opkit.emit.sources import kernel_entries
+from opkit.errors import BuildError, OpkitError, UnsupportedError
 from opkit.files import cache_root, digest, write_if_changed
 from opkit.spec.folder import OpFolder
 
@@ -21,10 +26,18 @@ _LIBRARIES_KEPT = 8
 @dataclass(frozen=True)
 class Build:
     sources: Sources
-    toolchain: Toolchain
-    profile: Profile
+    platform: Platform
     library: Path
     """Named for its content, so that a process can never mistake it for one that it has loaded."""
+
+    @property
+    def toolchain(self) -> Toolchain:
+        return self.platform.toolchain
+
+    @property
+    def imports_paddle(self) -> bool:
+        """Whether a process imports Paddle before it loads this, as some of PHI needs."""
+        return self.platform.may_import_paddle and self.toolchain.wheel.is_installed
 
     @property
     def compile_commands(self) -> Path:
@@ -35,21 +48,52 @@ class Build:
         return digest(*(part for item in self.sources.files.items() for part in item))[:8]
 
 
-def build(folder: OpFolder, profile: Profile, *, bridge: bool = False) -> Build:
-    """Raises `BuildError` if the op is at fault, and `OpkitError` if the machine is."""
+def build(
+    folder: OpFolder, profile: Profile, *, bridge: bool = False, kind: type[Platform] = Platform
+) -> Build:
+    """Raises `BuildError` if the op is at fault, and `OpkitError` if the machine is.
+
+    That is an `UnsupportedError` if the op needs something that this kind of platform lacks.
+    """
     _refuse_unsupported(folder)
-    toolchain, sources = Toolchain.find(sanitize=profile is Profile.SANITIZE), Sources.read(folder)
-    return _build(sources, toolchain, profile, bridge)
+    needs_asan = profile is Profile.SANITIZE and kind is Platform
+    toolchain, sources = Toolchain.find(sanitize=needs_asan), Sources.read(folder)
+    if bridge:
+        toolchain.prepare(profile, bridge=True)
+    return _build(sources, kind(toolchain, kind.profile_for(profile)))
 
 
-def _build(sources: Sources, toolchain: Toolchain, profile: Profile, bridge: bool) -> Build:
-    result = _attempt(sources, toolchain, profile, bridge)
+def _build(sources: Sources, platform: Platform) -> Build:
+    key = digest(str(sources.folder.path), platform.toolchain.directory.name)
+    directory = cache_root() / "ops" / key / platform.label
+    result = _attempt(sources, platform, directory)
     if isinstance(result, Build):
         return result
-    explained = explain_compile_failure(sources, toolchain.wheel, result)
-    if profile is Profile.QUICK and not explained and diagnostics.may_need_real_registry(result):
-        return _build(sources, toolchain, Profile.FULL, bridge)
+    if lacking := platform.lacks(diagnostics.evidence(result, directory)):
+        said = diagnostics.summarise(result, sources.folder.path)
+        raise UnsupportedError(f"it needs {' and '.join(lacking)}, which this target lacks\n{said}")
+    explained = explain_compile_failure(sources, platform, result)
+    is_light = platform.profile is Profile.QUICK
+    if is_light and not explained and diagnostics.may_need_real_registry(result):
+        return _build(sources, replace(platform, profile=Profile.FULL))
     raise BuildError("\n".join(explained) or diagnostics.summarise(result, sources.folder.path))
+
+
+def why_undefined(built: Build, symbol: str) -> str | None:
+    """If it is no fault of the op's that its library lacks this symbol, why not."""
+    qualified = re.search(r"(?:phi|paddle|paddle_flags)::[\w:]+", symbol)
+    name = qualified[0] if qualified else ""
+    own = [kernel_signature(e).function for e in kernel_entries(built.sources.folder.spec).values()]
+    for text in built.sources.texts.values():
+        own += [function.name for function in find_functions(text)]
+        own += re.findall(r"\b(?:struct|class)\s+(\w+)", text)
+    if not name or set(own) & set(name.split("::")):
+        return None
+    if built.platform.backend == "GPU" and (built.toolchain.wheel.has_core or "GPU" in symbol):
+        return f"it uses {name}, which only a GPU build of Paddle has"
+    if not built.toolchain.wheel.has_core:
+        return f"it uses {name}, and {built.toolchain.wheel.root} has no libs/libphi_core.so"
+    return None
 
 
 def _refuse_unsupported(folder: OpFolder) -> None:
@@ -71,40 +115,28 @@ def _refuse_unsupported(folder: OpFolder) -> None:
             )
 
 
-def _attempt(sources: Sources, toolchain: Toolchain, profile: Profile, bridge: bool) -> Build | str:
+def _attempt(sources: Sources, platform: Platform, directory: Path) -> Build | str:
     """The build, or what the compiler printed. A failure is never cached."""
-    toolchain.prepare(profile, bridge=bridge)
-    key = digest(str(sources.folder.path), toolchain.directory.name)
-    directory = cache_root() / "ops" / key / profile.label
+    files = platform.files(sources)
+    platform.prepare()
     with locked(directory) as lock:
-        units = stage(sources, toolchain.wheel, directory)
-        flags = ["-I.", *toolchain.flags(profile)]
-        # So that a PADDLE_ENFORCE names its file as the folder does.
-        flags += [f"-fmacro-prefix-map={start}{PHI}/=" for start in ("", "./")]
-        graph = toolchain.graph()
-        precompiled = str(toolchain.precompiled_header(profile))
-        objects = [f"objects/{unit}.o" for unit in units]
-        for unit, output in zip(units, objects, strict=True):
-            compile_flags = flags + toolchain.use_precompiled_header(profile)
-            graph.compile(unit, output, compile_flags, after=[precompiled, "headers.txt"])
-        # Paddle's libraries are reached through the runtime's. Linking against them directly
-        # would take longer than compiling, to find missing symbols that loading finds anyway.
-        graph.link(objects, "op.so", [*toolchain.link_flags(profile), str(toolchain.runtime)])
-        write_if_changed(directory / "build.ninja", graph.text())
-        _write_compile_commands(sources, toolchain, flags, directory)
-        failure = run_ninja(directory, lock, ["op.so"])
+        units = [f"{PHI}/{name}" for name in sources.units(platform.backend)]
+        units += stage(sources, files, platform.toolchain.wheel, directory)
+        write_if_changed(directory / "build.ninja", platform.graph(units).text())
+        if platform.backend == "CPU":
+            _write_compile_commands(sources, platform, directory)
+        failure = run_ninja(directory, lock, [GOAL])
         if failure is not None:
             diagnostics.raise_if_machine_at_fault(failure)
             return failure
-        return Build(sources, toolchain, profile, _publish(directory))
+        return Build(sources, platform, _publish(directory))
 
 
-def _write_compile_commands(
-    sources: Sources, toolchain: Toolchain, flags: list[str], directory: Path
-) -> None:
+def _write_compile_commands(sources: Sources, platform: Platform, directory: Path) -> None:
     """For an editor, so it names the user's own files and no precompiled header."""
     files = [str(sources.folder.path / name) for name in sources.files if name.endswith(".cc")]
-    command = [*toolchain.compiler.command, *flags, "-include", str(NATIVE / "prelude.h"), "-c"]
+    command = [*platform.toolchain.compiler.command, *FOLDER_FLAGS, *platform.flags]
+    command += ["-include", str(NATIVE / "prelude.h"), "-c"]
     entries = [
         {"directory": str(directory), "file": file, "arguments": [*command, file]} for file in files
     ]
@@ -112,7 +144,7 @@ def _write_compile_commands(
 
 
 def _publish(directory: Path) -> Path:
-    content = (directory / "op.so").read_bytes()
+    content = (directory / GOAL).read_bytes()
     library = directory / "libraries" / f"{digest(content)}.so"
     write_if_changed(library, content)
     library.touch()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opkit.build.places import locate, own_file
+from opkit.emit.cpp_source import code_of
 from opkit.errors import OpkitError
 
 _MOST_ERRORS = 5
@@ -15,6 +16,10 @@ _NO_CBLAS = (
 _LOCATED = re.compile(
     r"(?:In file included from |\s+from )?([^\s:][^:]*):(\d+)(?::\d+)?[:,]\s*"
     r"(?:(fatal error|error|warning|note): )?(.*)"
+)
+_NVCC_ERROR = re.compile(r"(.+)\((\d+)\): (?:catastrophic )?error(?: #\S+)?: (.*)")
+_NVCC_CONTEXT = re.compile(
+    r"\s+(?:detected during )?instantiation of .* at line (\d+)(?: of (.+))?"
 )
 _NOISE = [
     (r" \[with [^\n]*\]|\s*\{aka '[^']*'\}| \(aka '[^']*'\)", ""),
@@ -63,6 +68,21 @@ def may_need_real_registry(output: str) -> bool:
     )
 
 
+def evidence(output: str, directory: Path) -> str:
+    """Each error, with its file's name and its line of source. Paths are from `directory`."""
+    lines = []
+    for error in _parse(output):
+        lines.append(error.message)
+        for path, number in error.places[:1]:
+            file = directory / path
+            text = file.read_text(errors="replace") if file.is_file() else ""
+            lines += (
+                re.findall(r"/(?:paddle/phi|Eigen)(/.*)", path) if Path(path).is_absolute() else []
+            )
+            lines += code_of(text).splitlines()[number - 1 : number]
+    return "\n".join(lines)
+
+
 def summarise(output: str, folder: Path) -> str:
     """Each distinct error once, at the nearest line that is the user's."""
     found: dict[str, str] = {}
@@ -90,13 +110,17 @@ def summarise(output: str, folder: Path) -> str:
 
 
 def _parse(output: str) -> list[_Error]:
-    """g++ prints how it reached an error before the error, and clang++ after it."""
+    """g++ prints how it reached an error before it, and clang++ and nvcc after it."""
     errors: list[_Error] = []
     leading: list[tuple[str, int]] = []
     in_error = False
     for line in output.splitlines():
         if linker := re.search(r"multiple definition of .*?'(?=;|$)|duplicate symbol.*", line):
             errors.append(_Error(linker[0]))
+        elif match := _NVCC_ERROR.fullmatch(line):
+            errors.append(_Error(match[3], [(match[1], int(match[2]))]))
+        elif (match := _NVCC_CONTEXT.fullmatch(line)) and errors and errors[-1].places:
+            errors[-1].places.append((match[2] or errors[-1].places[0][0], int(match[1])))
         elif match := _LOCATED.fullmatch(line):
             place, severity = (match[1], int(match[2])), match[3]
             if severity is None:

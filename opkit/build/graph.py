@@ -13,6 +13,7 @@ def _command_text(words: Sequence[str]) -> str:
 
 class Graph:
     def __init__(self, compiler: Sequence[str], link_flags: Sequence[str]) -> None:
+        self.compiler = compiler
         self._stream = io.StringIO()
         self._writer = ninja_syntax.Writer(self._stream, width=10_000)  # type: ignore[arg-type]
         self._writer.variable("cxx", _command_text(compiler))
@@ -29,6 +30,7 @@ class Graph:
             f"$cxx {_command_text(link_flags)} $in $flags -o $out",
             description="link $out",
         )
+        self._writer.rule("stamp", "touch $out")
 
     def compile(
         self, source: str, output: str, flags: Sequence[str], *, after: Sequence[str] = ()
@@ -44,6 +46,9 @@ class Graph:
         after: Sequence[str] = (),
     ) -> None:
         self._edge("link", objects, output, flags, after)
+
+    def stamp(self, inputs: Sequence[str], output: str) -> None:
+        self._edge("stamp", inputs, output, (), ())
 
     def text(self) -> str:
         return self._stream.getvalue()

@@ -80,6 +80,10 @@ def run_ninja(directory: Path, lock: IO[bytes], targets: Sequence[str]) -> str |
 
 def _job_count() -> int:
     """One for each core, unless memory would run out first."""
+    return max(1, min(len(os.sched_getaffinity(0)), available_memory() // _BYTES_PER_JOB))
+
+
+def available_memory() -> int:
     available = _BYTES_PER_JOB
     for line in Path("/proc/meminfo").read_text().splitlines():
         if line.startswith("MemAvailable:"):
@@ -87,4 +91,4 @@ def _job_count() -> int:
     container_limit = Path("/sys/fs/cgroup/memory.max")
     if container_limit.is_file() and (limit := container_limit.read_text().strip()).isdigit():
         available = min(available, int(limit))
-    return max(1, min(len(os.sched_getaffinity(0)), available // _BYTES_PER_JOB))
+    return available

@@ -10,15 +10,16 @@ from pathlib import Path
 
 from opkit.build.wheel import Wheel, infer_meta_headers
 from opkit.emit import sources
-from opkit.emit.cpp_source import find_functions
+from opkit.emit.cpp_source import Registration, find_functions, find_registrations
 from opkit.errors import BuildError, OpkitError
 from opkit.files import write_if_changed
 from opkit.spec.entry import Entry
-from opkit.spec.folder import INFER_META, KERNELS, OpFolder
+from opkit.spec.folder import INFER_META, KERNELS, Backend, OpFolder
 from opkit.spec.grammar import did_you_mean
 
 PHI = "paddle/phi"
 """Under this, the folder's own paths stay as they are."""
+_UNITS = ".cc", ".cu"
 
 
 @dataclass(frozen=True)
@@ -40,27 +41,41 @@ class Sources:
     def texts(self) -> dict[str, str]:
         return {name: data.decode(errors="replace") for name, data in self.files.items()}
 
-    @property
-    def cpu_sources(self) -> list[str]:
-        return [name for name in self.files if name.endswith(".cc") and name != INFER_META]
+    def units(self, backend: Backend) -> list[str]:
+        """The files to compile. infermeta.cc is not one, for the bindings include it."""
+        host = [name for name in self.files if name.endswith(".cc") and name != INFER_META]
+        if backend == "CPU":
+            return host
+        # GPU kernels may call what lies outside cpu/, and that may call what lies inside.
+        is_shared = any(not name.startswith(f"{KERNELS}/cpu/") for name in host)
+        return [name for name in self.files if name.endswith(".cu")] + host * is_shared
+
+    def registrations(self, backend: Backend) -> list[tuple[str, Registration]]:
+        """Each with its file."""
+        return [
+            (file, registered)
+            for file, text in self.texts.items()
+            for registered in find_registrations(text)
+            if registered.backend == backend
+        ]
 
 
-def stage(found: Sources, wheel: Wheel, directory: Path) -> list[str]:
-    """Lay the tree in `directory`, and give the paths to compile."""
+def stage(found: Sources, files: dict[str, bytes], wheel: Wheel, directory: Path) -> list[str]:
+    """Lay the tree in `directory`, with `files` for the folder's. Gives the generated sources."""
     tree: dict[str, str | bytes] = {
         f"{PHI}/{KERNELS}/{kernel}_kernel.h": sources.kernel_header(entry)
         for kernel, entry in sources.kernel_entries(found.folder.spec).items()
     }
     bindings = _bindings(found, wheel)
-    tree |= bindings | {f"{PHI}/{name}": data for name, data in found.files.items()}
+    tree |= bindings | {f"{PHI}/{name}": data for name, data in files.items()}
     for path in (directory / PHI).rglob("*"):
         if path.is_file() and path.relative_to(directory).as_posix() not in tree:
             path.unlink()
     # A depfile cannot know that a new header now hides one of the wheel's. This list does.
-    tree["headers.txt"] = "\n".join(sorted(name for name in tree if not name.endswith(".cc")))
+    tree["headers.txt"] = "\n".join(sorted(name for name in tree if not name.endswith(_UNITS)))
     for name, content in tree.items():
         write_if_changed(directory / name, content)
-    return [f"{PHI}/{name}" for name in found.cpu_sources] + list(bindings)
+    return list(bindings)
 
 
 def _bindings(found: Sources, wheel: Wheel) -> dict[str, str]:

@@ -4,7 +4,9 @@ They live in one directory, named for everything that they depend on, with a nin
 """
 
 import enum
+import re
 import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -86,7 +88,10 @@ class Toolchain:
             # Paddle's software conversion to float16 shifts by too much for 0 and tiny values. An
             # optimising clang++ turns that into garbage, and UBSan blames the kernel for it.
             flags += ["-mf16c"]
-        flags += [f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
+        return flags + self.includes(profile)
+
+    def includes(self, profile: Profile) -> list[str]:
+        flags = [f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
         for folder in filter(None, (self.wheel.include, find_eigen(), NATIVE / "stand_ins")):
             flags += ["-isystem", str(folder)]
         return flags
@@ -100,8 +105,7 @@ class Toolchain:
         suffix = "pch" if self.compiler.is_clang else "gch"
         return self.directory / f"{profile.label}.h.{suffix}"
 
-    def use_precompiled_header(self, profile: Profile) -> list[str]:
-        header = self.precompiled_header(profile)
+    def use_precompiled(self, header: Path) -> list[str]:
         if self.compiler.is_clang:
             return ["-include-pch", str(header)]
         return ["-Winvalid-pch", "-include", str(header.with_suffix(""))]
@@ -111,23 +115,35 @@ class Toolchain:
         link_flags = [*self.compiler.link_flags, "-shared", "-Wl,-Bsymbolic-functions"]
         return Graph(self.compiler.command, [*link_flags, "-Wl,--no-as-needed"])
 
-    def prepare(self, profile: Profile, *, bridge: bool) -> None:
-        """Build what is missing of the profile's header, the runtime and, if asked, the bridge."""
-        wanted = [self.precompiled_header(profile), self.runtime, *([self.bridge] * bridge)]
-        with locked(self.directory) as lock:
-            for each in Profile:
-                header = self.precompiled_header(each).with_suffix("")
-                write_if_changed(header, (NATIVE / "prelude.h").read_bytes())
-            write_if_changed(self.directory / "build.ninja", self._shared_graph().text())
-            failure = run_ninja(self.directory, lock, [path.name for path in wanted])
+    def prepare(self, profile: Profile | None, *, bridge: bool = False) -> None:
+        """Build what is missing of the runtime and, if asked, a profile's header and the bridge."""
+        wanted = [self.precompiled_header(profile)] if profile else []
+        wanted += [self.runtime, *[self.bridge] * bridge]
+        self.build_shared(self.directory, self._shared_graph(), wanted, self._write_preludes)
+
+    def build_shared(
+        self, directory: Path, graph: Graph, wanted: Sequence[Path], lay_out: Callable[[], None]
+    ) -> None:
+        """For the kit's own code, so a failure is the machine's. `lay_out` runs under the lock."""
+        with locked(directory) as lock:
+            lay_out()
+            write_if_changed(directory / "build.ninja", graph.text())
+            failure = run_ninja(directory, lock, [path.name for path in wanted])
         if failure is not None:
             raise_if_machine_at_fault(failure)
-            errors = [line for line in failure.splitlines() if "error" in line][:5]
+            errors = [line for line in failure.splitlines() if re.search(r"error( #\S+)?:", line)][
+                :5
+            ]
             raise OpkitError(
-                f"{shlex.join(self.compiler.command)} cannot build against Paddle "
+                f"{shlex.join(graph.compiler)} cannot build against Paddle "
                 f"{self.wheel.version}:\n" + "\n".join(errors or failure.splitlines()[-5:]) + "\n"
-                "Set CXX to another compiler, or run `opkit doctor` to see the tested versions."
+                "Choose another with CXX or, for nvcc, CUDACXX. `opkit doctor` tries each."
             )
+
+    def _write_preludes(self) -> None:
+        for profile in Profile:
+            header = self.precompiled_header(profile).with_suffix("")
+            write_if_changed(header, (NATIVE / "prelude.h").read_bytes())
 
     def _shared_graph(self) -> Graph:
         graph = self.graph()
@@ -137,7 +153,8 @@ class Toolchain:
             graph.compile(source, header.name, [*self.flags(profile), "-x", "c++-header"])
         flags = self.flags(Profile.QUICK)
         paddle = [*map(str, self.wheel.libraries), f"-Wl,-rpath,{self.wheel.root / 'libs'}"]
-        graph.compile(str(NATIVE / "runtime.cc"), "runtime.o", flags)
+        own_core = [] if self.wheel.has_core else ["-DOPKIT_WITHOUT_PHI_CORE"]
+        graph.compile(str(NATIVE / "runtime.cc"), "runtime.o", flags + own_core)
         graph.link(["runtime.o"], self.runtime.name, [*paddle, "-ldl"])
         graph.compile(str(NATIVE / "bridge.cc"), "bridge.o", flags)
         graph.link(["bridge.o"], self.bridge.name, [str(self.runtime)], after=[self.runtime.name])

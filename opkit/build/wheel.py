@@ -1,7 +1,8 @@
-"""The installed Paddle wheel, as headers and libraries. Paddle itself is not imported."""
+"""The Paddle wheel, as headers and libraries. Paddle itself is not imported."""
 
 import importlib.metadata
 import importlib.util
+import os
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,10 @@ TESTED_VERSION = "3.3.1"
 class Wheel:
     root: Path
     version: str
+    is_installed: bool
+    """Whether `import paddle` gives this one."""
+    has_core: bool
+    """Without libphi_core, native/core stands in for the little of it that most kernels use."""
 
     @property
     def include(self) -> Path:
@@ -23,19 +28,28 @@ class Wheel:
 
     @property
     def libraries(self) -> tuple[Path, ...]:
-        return self.root / "libs" / "libphi_core.so", self.root / "libs" / "libcommon.so"
+        names = ["libphi_core.so"] * self.has_core + ["libcommon.so"]
+        return tuple(self.root / "libs" / name for name in names)
 
 
 def find_wheel() -> Wheel:
-    remedy = f"Install it: pip install paddlepaddle=={TESTED_VERSION}"
+    """The folder that OPKIT_PADDLE_DIR names, or else the installed package."""
     module = importlib.util.find_spec("paddle")
-    if module is None or module.origin is None:
-        raise OpkitError(f"Paddle is not installed in this environment. {remedy}")
-    root = Path(module.origin).parent
+    installed = Path(module.origin).parent if module and module.origin else None
+    if chosen := os.environ.get("OPKIT_PADDLE_DIR"):
+        root = Path(chosen).expanduser().absolute()
+        remedy = "OPKIT_PADDLE_DIR must name a folder with a wheel's include/ and libs/."
+    else:
+        remedy = f"Install it: pip install paddlepaddle=={TESTED_VERSION}"
+        if installed is None:
+            raise OpkitError(f"Paddle is not installed in this environment. {remedy}")
+        root = installed
     version_file = root / "version" / "__init__.py"
     text = version_file.read_text(errors="replace") if version_file.is_file() else ""
     version = re.search(r"^full_version\s*=\s*'(.+)'", text, re.MULTILINE)
-    wheel = Wheel(root, version[1] if version else "of unknown version")
+    is_installed = installed is not None and root.resolve() == installed.resolve()
+    has_core = is_installed or (root / "libs" / "libphi_core.so").is_file()
+    wheel = Wheel(root, version[1] if version else "of unknown version", is_installed, has_core)
     for path in (wheel.include / "paddle/phi/core/kernel_registry.h", *wheel.libraries):
         if not path.is_file():
             raise OpkitError(f"Paddle {wheel.version} lacks {path}, which kernels need. {remedy}")

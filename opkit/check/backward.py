@@ -29,9 +29,7 @@ def check_frozen_input(trial: Trial) -> Verdict | None:
         rest = tuple(label for label in wrt if label not in frozen)
         doing = f"with {', '.join(frozen)} frozen"
         try:
-            run = trial.demand(
-                trial.bench.run(trial.request(replace(trial.weights, wrt=rest))), doing
-            )
+            run = trial.demand(trial.run(trial.request(replace(trial.weights, wrt=rest))), doing)
             verdict = compare_runs(
                 trial, run, whole, doing, "the run with nothing frozen", backward=True
             )
@@ -58,7 +56,7 @@ def check_unused_output(trial: Trial) -> Verdict | None:
         cause = "The gradient of an unused output is absent if it is optional, and otherwise zeros."
         try:
             verdict = judge_gradients(
-                trial, weights, trial.demand(trial.bench.run(trial.request(weights)), doing)
+                trial, weights, trial.demand(trial.run(trial.request(weights)), doing)
             )
         except Decided as decided:
             if decided.verdict and decided.verdict.is_failure:
@@ -83,4 +81,4 @@ def check_second_order(trial: Trial) -> Verdict | None:
     tensors, seed = trial.case.tensors, trial.bench.seed
     second = {k: random_like(tensors[k], seed, 2, i) for i, k in enumerate(trial.weights.wrt)}
     weights = replace(trial.weights, second=second)
-    return judge_gradients(trial, weights, trial.demand(trial.bench.run(trial.request(weights))))
+    return judge_gradients(trial, weights, trial.demand(trial.run(trial.request(weights))))

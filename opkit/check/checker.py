@@ -9,21 +9,25 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from opkit.build.agreement import check_registered, misordered_parameters
-from opkit.build.builder import Build, build
-from opkit.build.toolchain import Profile
+from opkit.build.agreement import misordered_parameters
+from opkit.build.builder import Build
+from opkit.build.wheel import find_wheel
 from opkit.check.case import Case
 from opkit.check.checks import CHECKS, refuse_unknown_waivers
 from opkit.check.coverage import Tally
 from opkit.check.findings import Findings
+from opkit.check.huge import check_huge
+from opkit.check.lineup import Lineup
 from opkit.check.plan import Options, Plan
 from opkit.check.references import References
-from opkit.check.result import CheckedOp, Finding, Result
+from opkit.check.result import CheckedOp, Finding, Result, Timing
+from opkit.check.timing import time_kernels
 from opkit.check.trial import Bench, Trial, weights_for
 from opkit.check.witnesses import Witnesses
-from opkit.errors import BuildError, OpkitError
+from opkit.errors import OpkitError
 from opkit.run.fork_server import server_for
-from opkit.run.targets import SAME_AS, Runner, Target, choose_targets, flavour_for
+from opkit.run.runner import WITH_PADDLE
+from opkit.run.targets import Ability, choose_targets
 from opkit.spec.folder import OpFolder
 
 Progress = Callable[[str], None]
@@ -43,45 +47,35 @@ def check_op(folder: OpFolder, options: Options, progress: Progress = lambda _: 
             closing(References(folder, _REFERENCE_PATIENCE * options.timeout))
         )
         plan = Plan(folder, options, references, Tally(folder.spec))
-        try:
-            progress("building")
-            built, cases = _build_and_prefetch(plan, targets)
-            benches = _start(stack, plan, targets, built)
-        except BuildError as error:
-            checked = _unbuilt(folder, targets, str(error))
-        else:
-            checked = _judge(plan, built, benches, cases, progress)
+        lineup = Lineup(plan, targets)
+        progress("building")
+        cases = _build_and_prefetch(lineup)
+        checked = _judge(lineup, lineup.start(stack), cases, progress)
     seconds = time.perf_counter() - started
     return replace(checked, seed=options.seed, quick=options.quick, seconds=seconds)
 
 
-def _build_and_prefetch(plan: Plan, targets: list[Target]) -> tuple[Build | None, Iterable[Case]]:
+def _build_and_prefetch(lineup: Lineup) -> Iterable[Case]:
     """The first cases are made, and put to the references, while the compiler runs."""
-    options, cases = plan.options, plan.cases()
-    if not options.sanitize:
-        server_for(flavour_for(None))
+    plan, cases = lineup.plan, lineup.plan.cases()
+    imports_paddle = any(target.platform.may_import_paddle for target in lineup.targets)
+    if imports_paddle and find_wheel().is_installed and not plan.options.sanitize:
+        server_for(WITH_PADDLE)
     if not plan.folder.spec.has_kernels:
-        if options.sanitize:
+        if plan.options.sanitize:
             raise OpkitError(
                 f"Sanitizers are compiled into kernels, and {plan.folder.path} has none. "
                 "Check it without them."
             )
-        return None, cases
-    profile = (
-        Profile.SANITIZE if options.sanitize else Profile.QUICK if options.quick else Profile.FULL
-    )
+        return cases
     build_ended = threading.Event()
     with ThreadPoolExecutor(1) as pool:
         prefetched = pool.submit(_prefetch, plan, cases, build_ended)
         try:
-            built = build(plan.folder, profile, bridge=any(t.needs_bridge for t in targets))
-        except BuildError:
-            build_ended.set()
-            prefetched.result()  # A fault in reference.py outranks one in the op.
-            raise
+            lineup.build()
         finally:
             build_ended.set()
-    return built, itertools.chain(prefetched.result(), cases)
+    return itertools.chain(prefetched.result(), cases)
 
 
 def _prefetch(plan: Plan, cases: Iterator[Case], stop: threading.Event) -> list[Case]:
@@ -99,51 +93,55 @@ def _prefetch(plan: Plan, cases: Iterator[Case], stop: threading.Event) -> list[
     return taken
 
 
-def _start(stack: ExitStack, plan: Plan, targets: list[Target], built: Build | None) -> list[Bench]:
-    folder, options = plan.folder, plan.options
-
-    def started(target: Target, build: Build | None) -> Runner:
-        runner = stack.enter_context(closing(Runner(target, folder, build, options.timeout)))
-        registered = runner.start()
-        if build and (problems := check_registered(build.sources, registered)):
-            raise BuildError("\n".join(problems))
-        return runner
-
-    _ = plan.references.functions
-    same_as = started(SAME_AS, None) if folder.spec.same_as and not options.quick else None
-    return [
-        Bench(folder.spec, plan.references, started(target, built), same_as, options.seed)
-        for target in targets
-    ]
-
-
-def _unbuilt(folder: OpFolder, targets: list[Target], message: str) -> CheckedOp:
-    name, names = folder.spec.name, tuple(target.name for target in targets)
-    results = tuple(Result(name, target, "build", "", "fail", message) for target in names)
-    return CheckedOp(
-        name, str(folder.path), results, (Finding(name, "build", "fail", message, names),)
-    )
-
-
 def _judge(
-    plan: Plan, built: Build | None, benches: list[Bench], cases: Iterable[Case], progress: Progress
+    lineup: Lineup, benches: list[Bench], cases: Iterable[Case], progress: Progress
 ) -> CheckedOp:
+    plan, builds, results = lineup.plan, lineup.builds, list(lineup.results)
     folder, name = plan.folder, plan.folder.spec.name
+    checked = CheckedOp(
+        name, str(folder.path), (), tuple(lineup.findings), errors=tuple(lineup.errors)
+    )
+    if not benches:
+        return replace(checked, results=tuple(results))
     targets = tuple(bench.runner.target.name for bench in benches)
-    results = [Result(name, target, "build", "", "pass") for target in targets if built]
-    results += _left_out(built, targets[0]) if built and not plan.options.quick else []
+    if builds and folder.spec.forward.inplace and not plan.options.quick:
+        results.append(Result(name, targets[0], "inplace", "", "skip", f"{name}_ is not built"))
     findings = Findings(folder, plan.options)
     for number, case in enumerate(cases, start=1):
         progress(f"case {number}, {case.dtype}")
         results += _judge_case(plan, benches, findings, case, f"#{number} {case}")
     progress("shrinking")
     found = findings.conclude()
-    for check, message in _overall_faults(built, results):
+    for bench in benches if plan.options.huge else ():
+        progress("the huge case")
+        target = bench.runner.target.name
+        for label, verdict in check_huge(plan, bench):
+            results.append(verdict.as_result(name, target, "huge", label, dtype=""))
+            if verdict.is_failure:
+                judged = verdict.status, verdict.detail, (target,)
+                found.append(Finding(name, "huge", *judged, input=label, cause=verdict.cause))
+    for check, message in _overall_faults(builds, results):
         results.append(Result(name, targets[0], check, "", "fail", message))
         found.insert(0, Finding(name, check, "fail", message, targets))
-    described = f"source {built.source_digest}, {built.toolchain.compiler.version}" if built else ""
-    coverage = plan.tally.coverage(quick=plan.options.quick)
-    return CheckedOp(name, str(folder.path), tuple(results), tuple(found), coverage, described)
+    described = [f"source {each.source_digest}" for each in builds[:1]]
+    described += dict.fromkeys(each.platform.description for each in builds)
+    return replace(
+        checked,
+        results=tuple(results),
+        findings=(*checked.findings, *found),
+        coverage=plan.tally.coverage(quick=plan.options.quick),
+        build=", ".join(described),
+        timings=() if found else tuple(_timings(plan, benches)),
+    )
+
+
+def _timings(plan: Plan, benches: list[Bench]) -> Iterator[Timing]:
+    options = plan.options
+    if options.quick or options.sanitize or options.cases is not None:
+        return
+    for bench in benches:
+        if Ability.DEVICE_TIME in bench.runner.target.abilities:
+            yield from time_kernels(plan, bench)
 
 
 def _judge_case(
@@ -164,24 +162,11 @@ def _judge_case(
     return results
 
 
-def _left_out(built: Build, target: str) -> list[Result]:
-    """What the folder has, and a pass says nothing about."""
-    spec, results = built.sources.folder.spec, []
-    if any(name.endswith(".cu") for name in built.sources.files):
-        results.append(
-            Result(spec.name, "cuda", "compile", "", "skip", "GPU kernels are not built")
-        )
-    if spec.forward.inplace:
-        results.append(
-            Result(spec.name, target, "inplace", "", "skip", f"{spec.name}_ is not built")
-        )
-    return results
-
-
-def _overall_faults(built: Build | None, results: list[Result]) -> list[tuple[str, str]]:
+def _overall_faults(builds: list[Build], results: list[Result]) -> list[tuple[str, str]]:
     """What no single case shows."""
     if any(result.is_failure for result in results):
-        return [("build", each) for each in misordered_parameters(built.sources)] if built else []
+        messages = (misordered_parameters(each.sources, each.platform.backend) for each in builds)
+        return [("build", message) for message in dict.fromkeys(itertools.chain(*messages))]
     # A gradient may have been held against the op's own outputs, which proves nothing by itself.
     if any(result.compared for result in results if result.check in ("forward", "same_as")):
         return []

@@ -72,6 +72,10 @@ class Checklist:
         yield from self._attribute_choices()
         yield from self._random(round(_RANDOM_CASES * self._scale))
 
+    def sized(self, elements: int) -> Iterator[Recipe]:
+        """With a tensor of at least so many elements if the shapes allow, in each proportion."""
+        return (Recipe("sized", self._layouts, each) for each in self._layouts.grown(elements))
+
     def draw(self, recipe: Recipe) -> Case:
         spec, rng = self._spec, self._rng
         shapes, axes = recipe.layouts.shapes(recipe.layout)

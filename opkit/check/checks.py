@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opkit.check import backward, forward, memory, repeat, same_as
+from opkit.check import backward, forward, memory, repeat, same_as, threads
 from opkit.check.result import Verdict
 from opkit.check.trial import Decided, Trial
-from opkit.errors import OpkitError
+from opkit.errors import OpkitError, UnsupportedError
 from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.grammar import did_you_mean
 
@@ -19,7 +19,8 @@ class Check:
     function: Callable[[Trial], Verdict | None]
     is_quick: bool = True
     explains: bool = False
-    """Whether its failure accounts for wrong values in the same case."""
+    """Whether its failure accounts for wrong values in the same case. Of those that do, a later
+    one accounts for an earlier."""
 
     def judge(self, trial: Trial) -> Verdict | None:
         try:
@@ -27,6 +28,8 @@ class Check:
                 verdict = self.function(trial)
         except Decided as decided:
             verdict = decided.verdict
+        except UnsupportedError as error:
+            verdict = Verdict("skip", str(error))
         if verdict and verdict.status == "fail":
             for waiver in trial.spec.waive:
                 if waiver.check == self.name and waiver.dtype in (None, trial.case.dtype):
@@ -51,6 +54,12 @@ CHECKS = (
     Check("strided", repeat.check_strided, is_quick=False),
     Check("static", repeat.check_static, is_quick=False),
     Check("same_as", same_as.check_same_as, is_quick=False),
+    Check("same_as_cpu", same_as.check_same_as_cpu, is_quick=False),
+    Check("thread_order", threads.check_thread_order, is_quick=False),
+    # These look back over the runs of all the others.
+    Check("races", threads.check_races, explains=True),
+    Check("barriers", threads.check_barriers, explains=True),
+    Check("launch", threads.check_launch, explains=True),
 )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from opkit.check import replay
 from opkit.check.case import Case
-from opkit.check.checks import Check
+from opkit.check.checks import CHECKS, Check
 from opkit.check.mismatch import PLAINLY_WRONG
 from opkit.check.plan import Options
 from opkit.check.result import Finding, Verdict
@@ -33,6 +33,11 @@ class _Group:
     cause: str = ""
 
 
+def _precedence(group: _Group) -> tuple[bool, int]:
+    """Crashes come first, and a cause before what follows from it."""
+    return group.verdict.status != "crash", -CHECKS.index(group.check) * group.check.explains
+
+
 class Findings:
     def __init__(self, folder: OpFolder, options: Options) -> None:
         self._folder = folder
@@ -50,7 +55,7 @@ class Findings:
 
     def conclude(self) -> list[Finding]:
         groups = [group for group in self._groups.values() if not self._merged(group)]
-        groups.sort(key=lambda group: (group.verdict.status != "crash", not group.check.explains))
+        groups.sort(key=_precedence)
         for group in groups[:_MOST_SHRUNK]:
             if group.verdict.symptom != "hang" and group.case.axes:
                 self._shrink(group)
@@ -115,7 +120,7 @@ class Findings:
             name for each in self._groups.values() if each.check.explains for name in each.cases
         }
         if not group.check.explains and group.verdict.status == "fail" and group.cases <= explained:
-            return "It follows from the fault with memory above."
+            return "It follows from the fault above."
         return group.cause or group.verdict.cause
 
     def _reproducer(self, group: _Group) -> str:

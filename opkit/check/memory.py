@@ -58,7 +58,7 @@ def _differing(first: Array, second: Array) -> Array:
 
 
 def _repeats(trial: Trial, first: Run, *, backward: bool) -> Verdict | None:
-    again = trial.bench.run(trial.request(trial.weights if backward else None))
+    again = trial.run(trial.request(trial.weights if backward else None))
     doing = "when run again"
     return compare_runs(
         trial, trial.demand(again, doing), first, doing, "the first run", backward=backward
@@ -116,7 +116,7 @@ def check_repeatable(trial: Trial) -> Verdict | None:
             )
             return replace(verdict, cause=cause) if verdict.is_failure else verdict
     if trial.spec.random and trial.case.title == "medium":
-        reseeded = trial.bench.run(replace(trial.request(), seed=trial.bench.seed + 1))
+        reseeded = trial.run(replace(trial.request(), seed=trial.bench.seed + 1))
         usual = trial.forward
         if isinstance(reseeded, Run) and not compare_runs(
             trial, reseeded, usual, "", "", backward=False

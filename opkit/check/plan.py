@@ -29,6 +29,7 @@ class Options:
     timeout: float = 10.0
     scale: float = 1.0
     sanitize: bool = False
+    huge: bool = False
     cases: Sequence[Mapping[str, Any]] | None = None
 
     def __post_init__(self) -> None:
@@ -38,6 +39,7 @@ class Options:
         for name, is_valid, wanted in (
             ("quick", isinstance(self.quick, bool), "True or False"),
             ("sanitize", isinstance(self.sanitize, bool), "True or False"),
+            ("huge", isinstance(self.huge, bool), "True or False"),
             ("targets", isinstance(self.targets, list | tuple), 'a list, such as ["cpu"]'),
             (
                 "seed",
@@ -80,6 +82,16 @@ class Plan:
             yield from self._generated(dtype)
         yield from map(self._given, own)
 
+    def is_scalable(self, case: Case) -> bool:
+        """Whether a reference answers it, and a far larger one like it would fit in memory."""
+        return bool(self.references.expect(case).opinions) and not self._outgrows(case)
+
+    def _outgrows(self, case: Case) -> bool:
+        opinions = self.references.expect(case).opinions
+        outputs = opinions[0].narrow if opinions else ()
+        size = sum(array.size for array in outputs)
+        return size > _MOST_GROWTH * case.size or len(outputs) > _MOST_OUTPUTS
+
     def _completed(self, given: Mapping[str, Any]) -> Args:
         try:
             return complete_args(self.folder.spec, given, self.folder.spec.dtypes[0])
@@ -98,11 +110,8 @@ class Plan:
                 self.tally.dropped += 1
                 continue
             for case in self._drawn(checklist, recipe):
-                opinions = self.references.expect(case).opinions
-                outputs = opinions[0].narrow if opinions else ()
                 if case.title == "medium":
-                    size = sum(array.size for array in outputs)
-                    outgrows = size > _MOST_GROWTH * case.size or len(outputs) > _MOST_OUTPUTS
+                    outgrows = self._outgrows(case)
                 if first_valid is None and not self.references.expect(case).refusals:
                     first_valid = case
                 yield case

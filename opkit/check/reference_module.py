@@ -86,6 +86,28 @@ class ReferenceModule:
             found = _autograd(list(first.values()), second, wrt | more, allow_constant=True)
         return {label: self._to_numpy(TORCH, tensor) for label, tensor in found.items()}
 
+    def on_gpu(self, args: Args, weights: Weights | None) -> Callable[[], object]:
+        """What runs torch_reference, or its backward pass alone, on tensors that are on a GPU."""
+        if not self.has(TORCH):
+            raise AbstainedError(f"there is no {TORCH}")
+        import torch
+
+        if not torch.cuda.is_available():
+            raise AbstainedError("this build of torch has no CUDA")
+        tensors = {label: _to_torch(array).cuda() for label, array in tensors_of(args).items()}
+        wrt = [tensors[label].requires_grad_() for label in (weights.wrt if weights else ())]
+
+        def forward() -> list[Any]:
+            with torch.device("cuda"):
+                return self._visible(TORCH, self._call(TORCH, with_tensors(args, tensors)))
+
+        if weights is None:
+            return forward
+        pairs = zip(forward(), weights.cotangents, strict=True)
+        used = [(output, _to_torch(each).cuda()) for output, each in pairs if each is not None]
+        outputs, cotangents = zip(*used, strict=True)
+        return lambda: torch.autograd.grad(outputs, wrt, cotangents, retain_graph=True)
+
     def verify(self, outputs: tuple[Array, ...], args: Args) -> str | None:
         """What is wrong with the outputs, if anything."""
         try:
@@ -213,6 +235,8 @@ def _to_torch(array: Array) -> Any:
         import torch
     except ImportError:
         raise AbstainedError("torch is not installed") from None
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.astype(np.float32)).bfloat16()
     return torch.from_numpy(array.copy())
 
 

@@ -33,6 +33,7 @@ class References:
         uses_torch = self._path.is_file() and b"torch" in self._path.read_bytes()
         flavour = Flavour(("torch",) * uses_torch + _MODULES)
         self._worker = Worker(flavour, partial(ReferenceModule, folder), timeout=timeout)
+        self.patience = self._worker.patience
         self._memories: WeakKeyDictionary[Case, dict[object, object]] = WeakKeyDictionary()
 
     @cached_property

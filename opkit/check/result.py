@@ -82,6 +82,18 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class Timing:
+    target: str
+    stage: str
+    """Forward or backward."""
+    case: str
+    seconds: float
+    torch_seconds: float | None
+    why_not: str = ""
+    """Why torch was not timed."""
+
+
+@dataclass(frozen=True)
 class CheckedOp:
     op: str
     folder: str
@@ -93,6 +105,9 @@ class CheckedOp:
     seed: int = 0
     quick: bool = False
     seconds: float = 0.0
+    timings: tuple[Timing, ...] = ()
+    errors: tuple[str, ...] = ()
+    """Why a target that was asked for by name could not run this op."""
 
     @property
     def compared(self) -> int:
@@ -100,4 +115,5 @@ class CheckedOp:
 
     @property
     def passed(self) -> bool:
-        return self.compared > 0 and not any(result.is_failure for result in self.results)
+        is_faultless = not self.errors and not any(result.is_failure for result in self.results)
+        return self.compared > 0 and is_faultless

@@ -11,8 +11,9 @@ from opkit.check.case import Case
 from opkit.check.reference_module import Weights
 from opkit.check.references import References
 from opkit.check.result import Verdict
-from opkit.run.calls import Crash, Outcome, Raised, Request, Run, name_of
-from opkit.run.targets import Ability, Runner
+from opkit.run.calls import Crash, Hazard, Outcome, Raised, Request, Run, name_of
+from opkit.run.runner import Runner
+from opkit.run.targets import Ability
 from opkit.spec.dtypes import Array, dtype_of
 from opkit.spec.op_spec import OpSpec
 
@@ -34,8 +35,11 @@ class Bench:
     spec: OpSpec
     references: References
     runner: Runner
-    same_as: Runner | None = None
     seed: int = 0
+    gpu_only_dtypes: set[str] = field(default_factory=set)
+    same_as: Runner | str | None = None
+    cpu: "Bench | str | None" = None
+    """These two are what it is compared with, or why it cannot be."""
     _tally: Counter[object] = field(default_factory=Counter)
 
     def run(self, request: Request) -> Outcome:
@@ -95,6 +99,8 @@ class Trial:
         self.bench = bench
         self.case = case
         self.spec = bench.spec
+        self.hazards: list[Hazard] = []
+        """Those of all its runs so far."""
         self._outcomes: dict[object, Outcome] = {}
 
     def can(self, ability: Ability) -> bool:
@@ -108,10 +114,17 @@ class Trial:
         request = Request(self.case.args, seed=self.bench.seed)
         return replace(request, **vars(weights)) if weights else request
 
+    def run(self, request: Request) -> Outcome:
+        if (dtype := self.case.dtype) in self.bench.gpu_only_dtypes:
+            raise Decided(Verdict("skip", f"only the GPU kernels are registered for {dtype}"))
+        outcome = self.bench.run(request)
+        self.hazards += outcome.hazards if isinstance(outcome, Run) else ()
+        return outcome
+
     def outcome(self, *, backward: bool = False, memory: int = 0) -> Outcome:
         if (backward, memory) not in self._outcomes:
             request = self.request(self.weights if backward else None)
-            self._outcomes[backward, memory] = self.bench.run(replace(request, memory=memory))
+            self._outcomes[backward, memory] = self.run(replace(request, memory=memory))
         return self._outcomes[backward, memory]
 
     @property
@@ -181,6 +194,8 @@ def failure_of(outcome: Raised | Crash, case: Case, doing: str = "") -> Verdict:
     place = f"\nat {outcome.place}" if outcome.place else ""
     if outcome.is_hang:
         cause = "A loop never ends for this input. If the op is only slow, raise the timeout."
+    elif outcome.is_on_wrong_side:
+        cause = "Read it in a kernel, or bring it over with phi::Copy or TensorToVector first."
     elif outcome.is_out_of_bounds:
         cause = "An index or a loop bound is off: compare it with numel() and dims()."
     symptom = "hang" if outcome.is_hang else f"{outcome.cause.partition(' ')[0]} {outcome.place}"

@@ -18,7 +18,7 @@ from opkit.check.reference_module import TORCH, Weights
 from opkit.check.references import References
 from opkit.files import digest
 from opkit.run.calls import Args, Request, Run, tensors_of
-from opkit.run.targets import Runner
+from opkit.run.runner import Runner
 from opkit.spec.dtypes import DTYPES, Array
 
 _ALL_POINTS = 12

@@ -1,7 +1,7 @@
 """Finding functions and kernel registrations in the user's C++."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -38,6 +38,8 @@ class Registration:
     cpp_types: tuple[str, ...]
     line: int
     span: Span
+    host_inputs: frozenset[int]
+    """The kernel's inputs that the braces after it ask to have on the CPU, by position."""
 
 
 @cache
@@ -45,28 +47,38 @@ def _parser() -> tree_sitter.Parser:
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_cpp.language()))
 
 
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+_COMMENT_OR_STRING = re.compile(
+    r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])'""", re.DOTALL
+)
+_ON_HOST = re.compile(r"InputAt\((\d+)\)\s*\.SetBackend\([\s\w:]*\bCPU\)")
 _ANNOTATION = re.compile(r"\b(?:UNUSED|PADDLE_API|TEST_API|HOSTDEVICE)\b")
 
 
-def _plain(text: str) -> str:
+def code_of(text: str) -> str:
     """Code alone, in ASCII and of the same length, so that byte offsets are text offsets."""
 
     def blank(match: re.Match[str]) -> str:
         spaces = re.sub(r"[^\n]", " ", match[0])
-        return f'"{spaces[2:]}"' if match[0].startswith('"') else spaces
+        quote = match[0][0]
+        return f"{quote}{spaces[2:]}{quote}" if quote in "'\"" else spaces
 
     code = _ANNOTATION.sub(blank, _COMMENT_OR_STRING.sub(blank, text))
     return code.encode("ascii", errors="replace").decode()
 
 
-def _line_at(text: str, offset: int) -> int:
+def splice(text: str, edits: Iterable[tuple[Span, str]]) -> str:
+    for (start, end), replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
 def find_functions(text: str) -> list[Function]:
     """Those declared or defined at namespace level, under their unqualified names."""
-    code = _plain(text)
+    code = code_of(text)
     functions = []
     for owner, declarator in _declarators(_parser().parse(code.encode()).root_node):
         name, listed = (declarator.child_by_field_name(f) for f in ("declarator", "parameters"))
@@ -79,7 +91,7 @@ def find_functions(text: str) -> list[Function]:
         functions.append(
             Function(
                 name=code[name.start_byte : name.end_byte].rpartition("::")[2].strip(),
-                line=_line_at(code, name.start_byte),
+                line=line_at(code, name.start_byte),
                 parameters=tuple(_parameter(code[start:end]) for start, end in spans),
                 parameter_texts=tuple(text[start:end].strip() for start, end in spans),
                 parameters_span=(listed.start_byte, listed.end_byte),
@@ -106,15 +118,15 @@ def _parameter(code: str) -> Parameter:
 
 
 def find_registrations(text: str) -> list[Registration]:
-    code = _plain(text)
+    code = code_of(text)
     found = []
     for match in re.finditer(r"\bPD_REGISTER_KERNEL\s*\(([^()]*)\)", code):
         words = ["".join(word.split()) for word in match[1].split(",")]
         if len(words) > 3:
-            line = _line_at(code, match.start())
-            found.append(
-                Registration(words[0], words[1], words[3], tuple(words[4:]), line, match.span())
-            )
+            body = re.match(r".*?(?=\bPD_REGISTER_KERNEL|\Z)", code[match.end() :], re.DOTALL)
+            on_host = _ON_HOST.findall(body[0] if body else "")
+            place = line_at(code, match.start()), match.span(), frozenset(map(int, on_host))
+            found.append(Registration(words[0], words[1], words[3], tuple(words[4:]), *place))
     return found
 
 

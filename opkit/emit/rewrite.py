@@ -6,10 +6,9 @@ that uses a removed argument fails to compile, at its own line.
 
 import ast
 import re
-from collections.abc import Iterable
 
 from opkit.emit import sources
-from opkit.emit.cpp_source import Span, find_functions, find_registrations, same_type
+from opkit.emit.cpp_source import find_functions, find_registrations, same_type, splice
 from opkit.emit.signatures import (
     Signature,
     infer_meta_signature,
@@ -19,12 +18,6 @@ from opkit.emit.signatures import (
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.entry import Entry
 from opkit.spec.op_spec import OpSpec
-
-
-def _splice(text: str, edits: Iterable[tuple[Span, str]]) -> str:
-    for (start, end), replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text
 
 
 def kernel_pairs(old: OpSpec, new: OpSpec) -> list[tuple[Entry, Entry]]:
@@ -67,7 +60,7 @@ def update_function(text: str, before: Signature, after: Signature) -> str:
         start = function.parameters_span[0]
         column = start - text.rfind("\n", 0, start) - 1
         edits.append((function.parameters_span, parameter_list(parameters + config, column=column)))
-    return _splice(text, edits)
+    return splice(text, edits)
 
 
 def _update_registration(
@@ -84,7 +77,7 @@ def _update_registration(
                 after, found.function, types or found.cpp_types, found.backend
             )
             edits.append((found.span, macro))
-    return _splice(text, edits)
+    return splice(text, edits)
 
 
 def add_infer_meta(text: str, entry: Entry) -> str:
@@ -101,7 +94,7 @@ def replace_body(text: str, function: str, body: str) -> tuple[str, int] | None:
     for found in find_functions(text):
         if found.name == function and found.body_span:
             first_line = text.count("\n", 0, found.body_span[0]) + 2
-            return _splice(text, [(found.body_span, f"{{\n{body.rstrip()}\n}}")]), first_line
+            return splice(text, [(found.body_span, f"{{\n{body.rstrip()}\n}}")]), first_line
     return None
 
 
@@ -124,4 +117,4 @@ def update_references(text: str, old: OpSpec, new: OpSpec) -> str:
         end = re.compile(r"\)\s*(->[^:]*)?:").search(text, start)
         if end:
             edits.append(((start + 1, end.start()), ", ".join(names[:count] + after)))
-    return _splice(text, edits)
+    return splice(text, edits)

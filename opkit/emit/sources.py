@@ -86,7 +86,10 @@ def infer_meta_skeleton(entry: Entry) -> str:
 
 
 def skeletons(spec: OpSpec) -> dict[str, str]:
-    """By path in the folder. They compile, and fail the check until they are filled in."""
+    """By path in the folder. They compile, and fail the check until they are filled in.
+
+    Those for the GPU are among them, whether or not the folder wants them.
+    """
     files = {
         folder.REFERENCE: _render(
             "reference.py", parameters=", ".join(arg.python_name for arg in spec.call_args)
@@ -95,17 +98,23 @@ def skeletons(spec: OpSpec) -> dict[str, str]:
     if functions := [infer_meta_skeleton(entry) for entry in own_infer_meta_entries(spec)]:
         files[folder.INFER_META] = _render("infermeta.cc", functions=functions)
     for kernel, entry in kernel_entries(spec).items():
-        signature = kernel_signature(entry)
-        cpp_types = [DTYPES[name].cpp for name in registered_dtypes(spec, entry)]
-        files[folder.cpu_kernel_file(kernel)] = _render(
-            "kernel.cc",
-            kernel=kernel,
-            signature=signature,
-            outputs=entry.output,
-            may_be_null=entry is not spec.forward and len(entry.output) > 1,
-            registration=registration(kernel, f"phi::{signature.function}", cpp_types),
-        )
+        for backend in ("CPU", "GPU"):
+            files[folder.kernel_file(kernel, backend)] = _kernel_skeleton(spec, entry, backend)
     return files
+
+
+def _kernel_skeleton(spec: OpSpec, entry: Entry, backend: folder.Backend) -> str:
+    assert entry.kernel
+    kernel, signature = entry.kernel.name, kernel_signature(entry)
+    cpp_types = [DTYPES[name].cpp for name in registered_dtypes(spec, entry)]
+    return _render(
+        "kernel.cu" if backend == "GPU" else "kernel.cc",
+        kernel=kernel,
+        signature=signature,
+        outputs=entry.output,
+        may_be_null=entry is not spec.forward and len(entry.output) > 1,
+        registration=registration(kernel, f"phi::{signature.function}", cpp_types, backend),
+    )
 
 
 def registered_dtypes(spec: OpSpec, entry: Entry) -> list[str]:

@@ -4,23 +4,24 @@
 #include <deque>
 
 #include "crash_report.h"
-#include "guarded_memory.h"
+#include "device.h"
+#include "faults.h"
 #include "invoke.h"
-#include "paddle/phi/core/generator.h"
 
 extern "C" {
 
 enum OpkitState : int32_t {
-  kOpkitAbsent,     // An input that is not given, an output that is not wanted.
+  kOpkitAbsent,  // An input that is not given, an output that is not wanted.
   kOpkitPresent,
-  kOpkitNoBuffer,   // Only shape and dtype are there.
-  kOpkitModified,   // An input that the kernel wrote to.
-  kOpkitTooSmall,   // An output whose buffer is smaller than its shape.
+  kOpkitNoBuffer,  // Only shape and dtype are there.
+  kOpkitModified,  // An input that the kernel wrote to.
+  kOpkitTooSmall,  // An output whose buffer is smaller than its shape.
+  kOpkitOnHost,    // An input that a GPU kernel asks to have left on the host.
 };
 
 struct OpkitTensor {
   const char* name;
-  void* data;
+  void* data;  // Of an input. An output's is fetched with opkit_read.
   OpkitState state;
   int32_t dtype;
   int32_t rank;  // -1 if no shape was set.
@@ -32,12 +33,13 @@ struct OpkitCall {
   const char* kernel;  // Null to run InferMeta alone, as when building a graph.
   OpkitTensor* inputs;
   OpkitTensor* declared;  // The outputs as InferMeta left them.
-  OpkitTensor* outputs;   // Their data lasts until the next call.
+  OpkitTensor* outputs;
   int32_t input_count;
   int32_t output_count;
-  opkit::Flush flush;
-  uint8_t fill;
-  uint64_t seed;
+  int32_t library;
+  int32_t timed_runs;  // How many more times to run the kernel, for `seconds`.
+  double seconds;
+  opkit::Conditions conditions;
 };
 
 }  // extern "C"
@@ -47,6 +49,8 @@ namespace {
 thread_local std::string text;
 // The inputs of the last call, then its outputs.
 thread_local std::deque<phi::DenseTensor> tensors;
+// The call that is running, from which a fault's report names a buffer.
+thread_local const OpkitCall* running = nullptr;
 
 template <typename Action>
 int Catching(Action action) {
@@ -61,41 +65,6 @@ int Catching(Action action) {
   return 1;
 }
 
-class GuardedAllocator : public phi::Allocator {
- public:
-  explicit GuardedAllocator(const OpkitCall* call) : call_(call) {}
-
-  AllocationPtr Allocate(size_t size) override {
-    // Paddle gives an empty tensor a null pointer too.
-    void* data = size ? opkit::AllocateGuarded(size, call_->flush, call_->fill)
-                      : nullptr;
-    return AllocationPtr(new phi::Allocation(data, size, phi::CPUPlace()),
-                         Release);
-  }
-
- private:
-  static void Release(phi::Allocation* allocation) {
-    if (allocation->ptr()) opkit::FreeGuarded(allocation->ptr());
-    delete allocation;
-  }
-
-  const OpkitCall* call_;
-};
-
-// The call that is running, from which a crash report names a buffer.
-thread_local const OpkitCall* running = nullptr;
-
-const char* NameOfBuffer(const void* data) {
-  for (size_t i = 0; running && i < tensors.size(); ++i) {
-    if (!tensors[i].has_allocation() || tensors[i].Holder()->ptr() != data) {
-      continue;
-    }
-    const int output = static_cast<int>(i) - running->input_count;
-    return output < 0 ? running->inputs[i].name : running->outputs[output].name;
-  }
-  return "a temporary tensor";
-}
-
 void Describe(const phi::DenseTensor& tensor, OpkitTensor* to) {
   to->dtype = static_cast<int32_t>(tensor.dtype());
   to->rank = tensor.dims().size();
@@ -106,20 +75,50 @@ size_t BytesOf(const phi::DenseTensor& tensor) {
   return tensor.numel() * phi::SizeOf(tensor.dtype());
 }
 
-void Collect(phi::DenseTensor* tensor, OpkitTensor* to) {
-  Describe(*tensor, to);
-  if (!tensor->has_allocation() || to->rank < 0 || tensor->numel() < 0) {
+void Collect(const phi::DenseTensor& tensor, OpkitTensor* to) {
+  Describe(tensor, to);
+  if (!tensor.has_allocation() || to->rank < 0 || tensor.numel() < 0) {
     to->state = kOpkitNoBuffer;
-  } else if (tensor->capacity() < tensor->meta().offset + BytesOf(*tensor)) {
+  } else if (tensor.capacity() < tensor.meta().offset + BytesOf(tensor)) {
     to->state = kOpkitTooSmall;
-  } else {
-    to->data = tensor->data();
   }
+}
+
+bool IsIntact(const phi::DenseTensor& tensor,
+              const OpkitTensor& original,
+              opkit::Device* device) {
+  if (tensor.dims() != phi::DDim(original.dims, original.rank)) return false;
+  // In pieces, so that a huge input is not held a third time.
+  const size_t size = BytesOf(tensor), most = std::min<size_t>(size, 1 << 24);
+  const std::unique_ptr<char[]> piece(new char[most]);
+  for (size_t at = 0; at < size; at += most) {
+    const size_t count = std::min(most, size - at);
+    device->Copy(
+        piece.get(), static_cast<const char*>(tensor.data()) + at, count);
+    if (std::memcmp(piece.get(), static_cast<char*>(original.data) + at, count))
+      return false;
+  }
+  return true;
+}
+
+void Upload(const OpkitTensor& input,
+            const phi::DeviceContext& context,
+            opkit::Device* device,
+            phi::DenseTensor* to) {
+  void* data = input.state == kOpkitOnHost ? context.HostAlloc(to, to->dtype())
+                                           : context.Alloc(to, to->dtype());
+  if (BytesOf(*to)) device->Copy(data, input.data, BytesOf(*to));
+}
+
+bool HasData(const OpkitTensor& input) {
+  return input.state == kOpkitPresent || input.state == kOpkitOnHost;
 }
 
 void Run(OpkitCall* call) {
   tensors.clear();
-  GuardedAllocator allocator(call);
+  opkit::Device& device = opkit::DeviceOf(call->library);
+  const phi::DeviceContext& context = device.Begin(call->conditions);
+  opkit::TakeHazards(nullptr);  // Those of a call that threw.
 
   opkit::Inputs inputs;
   for (int i = 0; i < call->input_count; ++i) {
@@ -130,9 +129,7 @@ void Run(OpkitCall* call) {
     // Not set_meta, which refuses the -1 of a size that is not known yet.
     copy.set_type(phi::DataType(input.dtype));
     copy.Resize(phi::DDim(input.dims, input.rank));
-    if (input.state == kOpkitNoBuffer) continue;
-    copy.ResetHolder(allocator.Allocate(BytesOf(copy)));
-    if (BytesOf(copy)) std::memcpy(copy.data(), input.data, BytesOf(copy));
+    if (HasData(input)) Upload(input, context, &device, &copy);
   }
   opkit::Outputs outputs;
   for (int i = 0; i < call->output_count; ++i) {
@@ -148,32 +145,39 @@ void Run(OpkitCall* call) {
   }
   if (!call->kernel) return;
 
-  const std::shared_ptr<phi::Generator>& generator = phi::DefaultCPUGenerator();
-  generator->SetCurrentSeed(call->seed);
-  phi::CPUContext context;
-  context.SetAllocator(&allocator);
-  context.SetHostAllocator(&allocator);
-  context.SetZeroAllocator(&allocator);
-  context.SetHostZeroAllocator(&allocator);
-  context.SetGenerator(generator.get());
-  context.SetHostGenerator(generator.get());
   opkit::RunKernel(call->kernel, inputs, outputs, context);
+  if (call->timed_runs) {
+    call->seconds = device.Seconds([&] {
+      opkit::RunKernel(
+          call->kernel, inputs, outputs, context, call->timed_runs);
+    });
+  }
+  device.Finish();
 
   for (int i = 0; i < call->output_count; ++i) {
-    if (outputs[i]) Collect(outputs[i], &call->outputs[i]);
+    if (outputs[i]) Collect(*outputs[i], &call->outputs[i]);
   }
   for (int i = 0; i < call->input_count; ++i) {
     OpkitTensor& input = call->inputs[i];
-    if (input.state != kOpkitPresent) continue;
-    const bool is_intact =
-        tensors[i].dims() == phi::DDim(input.dims, input.rank) &&
-        (BytesOf(tensors[i]) == 0 ||
-         std::memcmp(tensors[i].data(), input.data, BytesOf(tensors[i])) == 0);
-    if (!is_intact) input.state = kOpkitModified;
+    if (HasData(input) && !IsIntact(tensors[i], input, &device)) {
+      input.state = kOpkitModified;
+    }
   }
+  text = opkit::TakeHazards(opkit::AddressIn(call->library));
 }
 
 }  // namespace
+
+const char* opkit::NameOfBuffer(const void* data, size_t size) {
+  for (size_t i = 0; running && i < tensors.size(); ++i) {
+    const void* own =
+        tensors[i].has_allocation() ? tensors[i].Holder()->ptr() : nullptr;
+    if (own < data || own >= static_cast<const char*>(data) + size) continue;
+    const int output = static_cast<int>(i) - running->input_count;
+    return output < 0 ? running->inputs[i].name : running->outputs[output].name;
+  }
+  return "a temporary tensor";
+}
 
 extern "C" {
 
@@ -187,6 +191,7 @@ int opkit_load(const char* path, int* library) {
   });
 }
 
+// On success the text lists the kernel's hazards.
 int opkit_run(OpkitCall* call) {
   running = call;
   const int status = Catching([&] { Run(call); });
@@ -194,6 +199,14 @@ int opkit_run(OpkitCall* call) {
   return status;
 }
 
-void opkit_report_crashes() { opkit::ReportCrashes(NameOfBuffer); }
+// Copies out an output of the last call.
+int opkit_read(const OpkitCall* call, int output, void* to) {
+  return Catching([&] {
+    const phi::DenseTensor& tensor = tensors.at(call->input_count + output);
+    opkit::DeviceOf(call->library).Copy(to, tensor.data(), BytesOf(tensor));
+  });
+}
+
+void opkit_report_crashes() { opkit::ReportCrashes(); }
 
 }  // extern "C"

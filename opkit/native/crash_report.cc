@@ -7,6 +7,7 @@
 
 #include <cstdio>
 
+#include "faults.h"
 #include "guarded_memory.h"
 
 namespace opkit {
@@ -15,16 +16,22 @@ namespace {
 // The frames of the handler and of the signal trampoline.
 constexpr int kOwnFrames = 2;
 
-BufferNamer name_of_buffer = nullptr;
-
 void ReportAddress(const char* at) {
+  const auto [data, size, is_hidden] = BufferBeside(at);
+  if (is_hidden) {
+    dprintf(STDERR_FILENO,
+            "\nopkit-fault host host code reached into %s, which is in device "
+            "memory\n",
+            NameOfBuffer(data, size));
+    return;
+  }
   dprintf(STDERR_FILENO, "\nopkit-address %zx ", reinterpret_cast<size_t>(at));
-  if (const auto [data, size] = BufferBeside(at); data) {
+  if (data) {
     dprintf(STDERR_FILENO,
             "%td bytes %s of %s, which holds %zu bytes",
             at < data ? data - at : at - (data + size),
             at < data ? "before the start" : "past the end",
-            name_of_buffer(data),
+            NameOfBuffer(data, size),
             size);
   }
 }
@@ -36,21 +43,24 @@ void Report(int number, siginfo_t* info, void*) {
   void* frames[64];
   const int count = backtrace(frames, 64);
   for (int i = kOwnFrames; i < count; ++i) {
-    Dl_info library;
-    if (!dladdr(frames[i], &library)) continue;
     // A return address is that of the instruction after the call.
-    const size_t offset = static_cast<char*>(frames[i]) -
-                          static_cast<char*>(library.dli_fbase) -
-                          (i > kOwnFrames);
-    dprintf(STDERR_FILENO, "\nopkit-frame %zx %s\n", offset, library.dli_fname);
+    ReportFrame(static_cast<const char*>(frames[i]) - (i > kOwnFrames));
   }
   raise(number);
 }
 
 }  // namespace
 
-void ReportCrashes(BufferNamer namer) {
-  name_of_buffer = namer;
+void ReportFrame(const char* instruction) {
+  Dl_info library;
+  if (!dladdr(instruction, &library)) return;
+  dprintf(STDERR_FILENO,
+          "\nopkit-frame %tx %s\n",
+          instruction - static_cast<char*>(library.dli_fbase),
+          library.dli_fname);
+}
+
+void ReportCrashes() {
   // The first call loads the unwinder, which a handler must not do.
   void* frame;
   backtrace(&frame, 1);

@@ -4,9 +4,10 @@
 
 namespace opkit {
 
-using BufferNamer = const char* (*)(const void* data);
-
 // Takes over the process's handlers for fatal signals.
-void ReportCrashes(BufferNamer namer);
+void ReportCrashes();
+
+// Writes the library that holds an instruction, and its offset there.
+void ReportFrame(const char* instruction);
 
 }  // namespace opkit

@@ -11,13 +11,11 @@
 namespace opkit {
 namespace {
 
-// Wide enough that an index which is wrong by whole rows still lands in it.
-constexpr size_t kGuardSize = size_t{1} << 22;
-
 struct Buffer {
   char* mapping;
   size_t mapping_size;
   size_t size;
+  bool is_hidden;
 };
 
 std::mutex mutex;
@@ -42,7 +40,7 @@ void* AllocateGuarded(size_t size, Flush flush, uint8_t fill) {
   std::memset(start, fill, usable);
   char* data = flush == Flush::kEnd ? start + usable - size : start;
   const std::lock_guard<std::mutex> lock(mutex);
-  buffers[data] = {mapping, total, size};
+  buffers[data] = {mapping, total, size, false};
   return data;
 }
 
@@ -53,14 +51,23 @@ void FreeGuarded(void* data) {
   buffers.erase(found);
 }
 
+void HideGuarded(void* data, bool is_hidden) {
+  const std::lock_guard<std::mutex> lock(mutex);
+  Buffer& buffer = buffers.at(static_cast<char*>(data));
+  buffer.is_hidden = is_hidden;
+  mprotect(buffer.mapping + kGuardSize,
+           buffer.mapping_size - 2 * kGuardSize,
+           is_hidden ? PROT_NONE : PROT_READ | PROT_WRITE);
+}
+
 GuardedBuffer BufferBeside(const void* address) {
   const char* at = static_cast<const char*>(address);
   for (const auto& [data, buffer] : buffers) {
     if (at >= buffer.mapping && at < buffer.mapping + buffer.mapping_size) {
-      return {data, buffer.size};
+      return {data, buffer.size, buffer.is_hidden};
     }
   }
-  return {nullptr, 0};
+  return {nullptr, 0, false};
 }
 
 }  // namespace opkit

@@ -20,6 +20,7 @@ struct Registered {
 struct Library {
   std::vector<Registered> kernels;
   std::vector<std::pair<std::string, InferMeta>> infer_metas;
+  Device* device;
 };
 
 // The last one is the library that is being loaded.
@@ -70,11 +71,21 @@ int Load(const char* path) {
   libraries.emplace_back();
   // Never RTLD_GLOBAL: Paddle's libraries would then shadow torch's c10, and a
   // kernel named like a built-in would be replaced by the wheel's.
-  if (!dlopen(path, RTLD_NOW | RTLD_LOCAL)) {
+  void* handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (!handle) {
     libraries.pop_back();
     throw std::runtime_error(ExplainLoadError(dlerror()));
   }
+  libraries.back().device =
+      reinterpret_cast<Device* (*)()>(dlsym(handle, "opkit_device"))();
   return static_cast<int>(libraries.size()) - 1;
+}
+
+Device& DeviceOf(int library) { return *libraries.at(library).device; }
+
+const void* AddressIn(int library) {
+  const std::vector<Registered>& kernels = libraries.at(library).kernels;
+  return kernels.empty() ? nullptr : kernels[0].kernel.parameters;
 }
 
 std::string ListKernels(int library) {
@@ -117,7 +128,8 @@ void RunInferMeta(const char* message,
 void RunKernel(const char* message,
                const Inputs& inputs,
                const Outputs& outputs,
-               const phi::CPUContext& context) {
+               const phi::DeviceContext& context,
+               int times) {
   Reader in(message);
   const Library& library = libraries.at(in.Integer());
   const std::string name = in.Word();
@@ -125,10 +137,13 @@ void RunKernel(const char* message,
   for (const Registered& entry : library.kernels) {
     const bool takes_dtype =
         entry.dtype == dtype || entry.dtype == phi::DataType::ALL_DTYPE;
-    if (entry.name != name || entry.backend != "CPU" || !takes_dtype) continue;
+    const bool is_for_device = entry.backend == library.device->backend();
+    if (entry.name != name || !is_for_device || !takes_dtype) continue;
     Arguments<phi::DenseTensor> arguments(inputs, outputs);
     arguments.Borrow(&context);
-    return entry.kernel.call(entry.kernel.function, arguments.Read(&in));
+    void** pointers = arguments.Read(&in);
+    while (times-- > 0) entry.kernel.call(entry.kernel.function, pointers);
+    return;
   }
   PADDLE_THROW(common::errors::NotFound(
       "The kernel %s is not registered for %s. Register it, or let "

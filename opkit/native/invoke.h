@@ -1,6 +1,7 @@
 // Loading an op's library, and calling its InferMeta functions and kernels.
 #pragma once
 
+#include "device.h"
 #include "opkit/registry.h"
 
 namespace opkit {
@@ -12,6 +13,11 @@ using Outputs = std::vector<phi::DenseTensor*>;
 // Gives the number by which messages name the library.
 int Load(const char* path);
 
+Device& DeviceOf(int library);
+
+// Some address in the library, if it has registered a kernel.
+const void* AddressIn(int library);
+
 // A line for each registered kernel: its name, backend, dtype and parameter
 // types, with tabs between them.
 std::string ListKernels(int library);
@@ -21,9 +27,11 @@ void RunInferMeta(const char* message,
                   const Inputs& inputs,
                   const Outputs& outputs,
                   bool is_runtime);
+// `context` is of the library's device. It runs `times` times in a row.
 void RunKernel(const char* message,
                const Inputs& inputs,
                const Outputs& outputs,
-               const phi::CPUContext& context);
+               const phi::DeviceContext& context,
+               int times = 1);
 
 }  // namespace opkit

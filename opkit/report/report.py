@@ -15,8 +15,12 @@ class Report:
     """Prints as text, and draws itself in a notebook."""
 
     _ops: tuple[CheckedOp, ...]
-    _errors: tuple[str, ...] = ()
+    _unchecked: tuple[str, ...] = ()
     """Why folders could not be checked at all."""
+
+    @property
+    def _errors(self) -> tuple[str, ...]:
+        return self._unchecked + tuple(error for op in self._ops for error in op.errors)
 
     @property
     def passed(self) -> bool:
@@ -47,6 +51,7 @@ class Report:
             "results": [vars(result) for result in self.results],
             "findings": [vars(finding) for finding in self.findings],
             "coverage": [{"op": op.op, **asdict(op.coverage)} for op in self._ops],
+            "timings": [{"op": op.op, **vars(each)} for op in self._ops for each in op.timings],
             "errors": self._errors,
         }
         return json.dumps(data, indent=1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from opkit.check.result import CheckedOp, Finding, Result, Status
 
 _SEVERITY: tuple[Status, ...] = ("crash", "fail", "pass", "skip")
+_WORDS = {"crash": "CRASH", "fail": "FAIL", "pass": "ok", "skip": "skip"}
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,7 @@ class Cell:
 
     def __str__(self) -> str:
         """Skips are counted beside passes, and never among them."""
-        words = {"crash": "CRASH", "fail": "FAIL", "pass": "ok", "skip": "skip"}
-        return ", ".join(f"{n} {words[s]}" for s in _SEVERITY if (n := self.counts[s])) or "-"
+        return ", ".join(f"{n} {_WORDS[s]}" for s in _SEVERITY if (n := self.counts[s])) or "-"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Summary:
 
     @property
     def verdict(self) -> str:
+        if self.checked.errors and not self.checked.findings:
+            return "NOT CHECKED"
         return "PASSED" if self.checked.passed else "FAILED"
 
     @property
@@ -62,10 +64,29 @@ class Summary:
         }
 
     @property
+    def own_rows(self) -> list[tuple[Status, str]]:
+        """What stands outside the grid. A build that passed goes without saying."""
+        return [
+            (row.status, f"{row.target} {row.check}: {_WORDS[row.status]}{_remark(row)}")
+            for row in self.checked.results
+            if not row.dtype and (row.check != "build" or row.status == "skip")
+        ]
+
+    @property
+    def timings(self) -> list[str]:
+        return [
+            f"{each.target} {each.stage} takes {each.seconds * 1000:.3g} ms, and torch "
+            + (f"{each.torch_seconds * 1000:.3g} ms" if each.torch_seconds else "was not timed")
+            + (f": {each.why_not}" if each.why_not else "")
+            + f" ({each.case})"
+            for each in self.checked.timings
+        ]
+
+    @property
     def skips(self) -> list[str]:
         reasons = Counter(
             f"{result.check}: {result.detail.splitlines()[0][:160]}"
-            for result in self.checked.results
+            for result in self._judged
             if result.status == "skip"
         )
         return _counted(reasons)
@@ -95,6 +116,12 @@ def title_of(finding: Finding) -> str:
         times = "once" if finding.count == 1 else f"{finding.count} times"
         title += f" ({', '.join(finding.dtypes)}; {times})"
     return title
+
+
+def _remark(row: Result) -> str:
+    """A failure's detail is in its finding."""
+    parts = [row.case, "" if row.is_failure else row.detail.partition("\n")[0]]
+    return f" ({'; '.join(filter(None, parts))})" if any(parts) else ""
 
 
 def _counted(counts: Counter[str], most: int = 8) -> list[str]:

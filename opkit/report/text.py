@@ -16,6 +16,12 @@ def render(checked: CheckedOp) -> str:
         lines.append(f"  {checked.build}")
     if summary.columns:
         lines += ["", *_grid(summary), ""]
+    lines += [
+        textwrap.fill(row, _WIDTH, initial_indent="  ", subsequent_indent="      ")
+        for _, row in summary.own_rows
+    ]
+    if summary.columns:
+        lines += _listed("timed", summary.timings)
         lines += _listed("covered", [summary.covered])
         lines += _listed("not covered", summary.not_covered)
         lines += _listed("skipped", summary.skips)
@@ -38,7 +44,7 @@ def describe_finding(finding: Finding) -> Iterator[str]:
 
 
 def _grid(summary: Summary) -> list[str]:
-    rows = [["", *(f"{target} {dtype}" for target, dtype in summary.columns)]]
+    rows = [["", *heading] for heading in zip(*summary.columns, strict=True)]
     rows += [[check, *map(str, cells)] for check, cells in summary.grid.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

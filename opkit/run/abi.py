@@ -2,7 +2,7 @@
 
 import ctypes
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from opkit.build.agreement import RegisteredKernel
-from opkit.errors import BuildError, OpkitError
-from opkit.run.calls import POISON, Declared, KernelFaultError, Meta
+from opkit.errors import BuildError, OpkitError, UnsupportedError
+from opkit.run.calls import POISON, Declared, Hazard, KernelFaultError, Meta, Request
 from opkit.run.wire import Messages
 from opkit.spec.dtypes import DTYPE_OF_CODE, DTYPES, Array
 from opkit.spec.shapes import MAX_RANK
 
-_ABSENT, _PRESENT, _NO_BUFFER, _MODIFIED, _TOO_SMALL = range(5)
+_ABSENT, _PRESENT, _NO_BUFFER, _MODIFIED, _TOO_SMALL, _ON_HOST = range(6)
 
 # As Paddle's own bindings translate them.
 _PYTHON_ERRORS: dict[str, type[Exception]] = {
@@ -47,6 +47,16 @@ class _Tensor(ctypes.Structure):
         return Meta(shape, dtype.name if dtype else None)
 
 
+class _Conditions(ctypes.Structure):
+    _fields_ = (
+        ("flush", ctypes.c_int32),
+        ("fill", ctypes.c_uint8),
+        ("is_reversed", ctypes.c_bool),
+        ("is_timed", ctypes.c_bool),
+        ("seed", ctypes.c_uint64),
+    )
+
+
 class _Call(ctypes.Structure):
     _fields_ = (
         ("infer_meta", ctypes.c_char_p),
@@ -56,9 +66,10 @@ class _Call(ctypes.Structure):
         ("outputs", ctypes.POINTER(_Tensor)),
         ("input_count", ctypes.c_int32),
         ("output_count", ctypes.c_int32),
-        ("flush", ctypes.c_int32),
-        ("fill", ctypes.c_uint8),
-        ("seed", ctypes.c_uint64),
+        ("library", ctypes.c_int32),
+        ("timed_runs", ctypes.c_int32),
+        ("seconds", ctypes.c_double),
+        ("conditions", _Conditions),
     )
 
 
@@ -71,10 +82,24 @@ class Returned:
     outputs: list[Array | None]
     declared: list[Declared]
     modified: list[str]
+    hazards: list[Hazard]
+    seconds: float
+
+
+class UndefinedSymbolError(BuildError):
+    def __init__(self, symbol: str) -> None:
+        super().__init__(symbol)
+        self.symbol = symbol
+
+    def __str__(self) -> str:
+        return (
+            f"link error: undefined symbol: {self.symbol}\n"
+            "It is declared, but neither the folder nor Paddle's wheel defines it."
+        )
 
 
 class Library:
-    """Paddle must be imported first, so that its libraries are set up as it sets them up."""
+    """If Paddle is to be imported, that comes first, so that it sets up its own libraries."""
 
     def __init__(self, runtime: Path, path: Path) -> None:
         try:
@@ -87,10 +112,12 @@ class Library:
         self._runtime.opkit_text.restype = ctypes.c_char_p
         number = ctypes.c_int()
         if self._runtime.opkit_load(bytes(path), ctypes.byref(number)):
-            message = f"link error: {self._text()}"
-            if "undefined symbol" in message:
-                message += "\nIt is declared, but neither the folder nor Paddle's wheel defines it."
-            raise BuildError(message)
+            message = self._text()
+            if (symbol := message.removeprefix("undefined symbol: ")) != message:
+                raise UndefinedSymbolError(symbol)
+            if message.startswith("CUDA error"):
+                raise UnsupportedError(f"the GPU cannot be used: {message}")
+            raise BuildError(f"link error: {message}")
         self.number = number.value
         self.kernels = [_registered(*line.split("\t")) for line in self._text().splitlines()]
 
@@ -110,24 +137,45 @@ class Library:
         messages: Messages,
         inputs: Sequence[Input],
         outputs: Sequence[str | None],
-        *,
-        memory: int,
-        seed: int,
+        request: Request,
+        on_host: Collection[int] = (),
     ) -> Returned:
-        """`outputs` has a label for each slot, or `None` to pass a null pointer."""
-        call = self._prepare(messages, inputs, outputs)
-        call.kernel = messages.kernel.encode()
-        call.flush, call.fill, call.seed = memory, POISON[memory], seed
+        """`outputs` has a label for each slot, or `None` to pass a null pointer.
+
+        `on_host` are the slots of inputs that stay off the device.
+        """
+        call, memory, runs = (
+            self._prepare(messages, inputs, outputs),
+            request.memory,
+            request.timed_runs,
+        )
+        call.kernel, call.timed_runs = messages.kernel.encode(), runs
+        call.conditions = _Conditions(
+            memory, POISON[memory], request.is_reversed, runs > 0, request.seed
+        )
+        for slot in on_host:
+            if call.inputs[slot].state == _PRESENT:
+                call.inputs[slot].state = _ON_HOST
         self._run(call)
+        hazards = [_hazard(*line.split("\t")) for line in self._text().splitlines()]
         return Returned(
-            [_array(call.outputs[i]) if label else None for i, label in enumerate(outputs)],
+            [self._read(call, i) if label else None for i, label in enumerate(outputs)],
             [
                 Declared(label, call.declared[i].meta, call.outputs[i].meta)
                 for i, label in enumerate(outputs)
                 if label
             ],
             [label for i, (label, _) in enumerate(inputs) if call.inputs[i].state == _MODIFIED],
+            hazards,
+            call.seconds / max(runs, 1),
         )
+
+    def _read(self, call: _Call, output: int) -> Array:
+        array = _array_for(call.outputs[output])
+        data = ctypes.c_void_p(array.ctypes.data)
+        if array.size and self._runtime.opkit_read(ctypes.byref(call), output, data):
+            raise KernelFaultError(self._text())
+        return array
 
     def _prepare(
         self, messages: Messages, inputs: Sequence[Input], outputs: Sequence[str | None]
@@ -140,11 +188,16 @@ class Library:
             outputs=(_Tensor * len(outputs))(*wanted),
             input_count=len(inputs),
             output_count=len(outputs),
+            library=self.number,
         )
 
     def _run(self, call: _Call) -> None:
         if self._runtime.opkit_run(ctypes.byref(call)):
             message = self._text().strip()
+            if (feature := message.removeprefix("(Unsupported) ")) != message:
+                raise UnsupportedError(f"the emulator does not run {feature}")
+            if cuda_error := re.search(r"CUDA error\(\d+\): .*", message):
+                raise KernelFaultError(cuda_error[0])
             kind = re.match(r"\((\w+)\)", message)
             raise _PYTHON_ERRORS.get(kind[1] if kind else "", RuntimeError)(message)
 
@@ -163,6 +216,10 @@ def _registered(name: str, backend: str, code: str, *types: str) -> RegisteredKe
     return RegisteredKernel(name, backend, None if code == "0" else dtype, types)
 
 
+def _hazard(check: str, text: str, *frames: str) -> Hazard:
+    return Hazard(check, text, tuple(tuple(map(int, each.split())) for each in frames))
+
+
 def _describe(label: str, value: Array | Meta | None) -> _Tensor:
     if value is None:
         return _Tensor(state=_ABSENT)
@@ -175,7 +232,8 @@ def _describe(label: str, value: Array | Meta | None) -> _Tensor:
     return _Tensor(label.encode(), data, state, DTYPES[dtype].code, len(shape), shape)
 
 
-def _array(tensor: _Tensor) -> Array:
+def _array_for(tensor: _Tensor) -> Array:
+    """To copy an output into."""
     name, meta = tensor.name.decode(), tensor.meta
     if meta.shape is None or min(meta.shape, default=0) < 0:
         raise KernelFaultError(
@@ -190,7 +248,4 @@ def _array(tensor: _Tensor) -> Array:
         raise KernelFaultError(
             f"{name} is {meta}, but its buffer is smaller. Resize it before it is allocated."
         )
-    array = np.empty(meta.shape, DTYPES[meta.dtype].numpy)
-    if array.size:
-        ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
-    return array
+    return np.empty(meta.shape, DTYPES[meta.dtype].numpy)

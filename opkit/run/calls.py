@@ -28,6 +28,10 @@ class Request:
     """Which poison to use, and which end of each buffer to guard."""
     mode: Literal["dynamic", "static", "strided"] = "dynamic"
     seed: int = 0
+    is_reversed: bool = False
+    """Whether a GPU's blocks and threads run last to first, where the target has a say."""
+    timed_runs: int = 0
+    """How many times to run the last kernel again, for `Run.seconds`."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,16 @@ class Declared:
 
 
 @dataclass(frozen=True)
+class Hazard:
+    """A fault of a GPU kernel that the run survived, and that its results may not show."""
+
+    check: str
+    text: str
+    frames: tuple[tuple[int, ...], ...]
+    """For each thread that had a part in it, offsets into the op's library, innermost first."""
+
+
+@dataclass(frozen=True)
 class Run:
     outputs: tuple[Array, ...]
     """Lists are spread out."""
@@ -57,6 +71,9 @@ class Run:
     declared: tuple[Declared, ...] = ()
     modified: tuple[str, ...] = ()
     """The inputs that the op wrote to."""
+    hazards: tuple[Hazard, ...] = ()
+    seconds: float = 0.0
+    """For one of the timed runs."""
     printed: str = ""
 
 
@@ -79,6 +96,8 @@ class Crash:
     """The innermost line of the user's source, if one is known."""
     is_hang: bool = False
     is_out_of_bounds: bool = False
+    is_on_wrong_side: bool = False
+    """Host code touched device memory."""
     printed: str = ""
 
 

@@ -1,15 +1,17 @@
-"""The `cpu` target's side in a worker: InferMeta and kernels called directly, with no autograd."""
+"""InferMeta and kernels called directly in a worker, with no autograd, on any device."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from opkit.errors import UnsupportedError
 from opkit.run.abi import Input, Library
 from opkit.run.calls import (
     Args,
     Declared,
+    Hazard,
     KernelFaultError,
     Meta,
     Request,
@@ -32,6 +34,10 @@ class DirectRun:
     library: Library
     spec: OpSpec
     request: Request
+    host_inputs: Mapping[str, Collection[int]]
+    """By kernel, as in a `Registration`."""
+    hazards: list[Hazard] = field(default_factory=list)
+    seconds: float = 0.0
     declared: list[Declared] = field(default_factory=list)
     modified: list[str] = field(default_factory=list)
 
@@ -42,7 +48,7 @@ class DirectRun:
         gradients: dict[str, Array | None] = {}
         if request.cotangents is not None:
             # What forward showed has been reported by the request that asked for it alone.
-            self.declared, self.modified = [], []
+            self.declared, self.modified, self.hazards = [], [], []
             incoming = dict(zip(names, request.cotangents, strict=True))
             first = self.spec.derivatives[0]
             args = _gather(first, request.args, outputs, incoming)
@@ -50,7 +56,8 @@ class DirectRun:
             if request.second is not None:
                 gradients = dict(self._second_order(args, outputs, gradients))
         visible = tuple(outputs[name] for name in names)
-        return Run(visible, gradients, tuple(self.declared), tuple(self.modified))
+        seen = tuple(self.declared), tuple(self.modified), tuple(self.hazards)
+        return Run(visible, gradients, *seen, self.seconds)
 
     def _second_order(
         self, first_args: Args, outputs: Args, gradients: dict[str, Array | None]
@@ -102,6 +109,9 @@ class DirectRun:
         }
 
     def _call(self, entry: Entry, args: Args, wanted: dict[str, list[bool]]) -> Args:
+        assert entry.kernel
+        if not any(kernel.name == entry.kernel.name for kernel in self.library.kernels):
+            raise UnsupportedError(f"{entry.kernel.name} has no GPU kernel")
         inputs: list[Input] = []
         input_slots, output_slots = {}, {}
         for arg in entry.inputs:
@@ -119,10 +129,13 @@ class DirectRun:
                 label = f"{output.name}[{index}]" if output.is_list else output.name
                 labels.append(label if flag else None)
         messages = describe_call(self.library.number, entry, args, input_slots, output_slots)
+        taken = [str(name) for name in entry.params_of(entry.kernel) if name in input_slots]
+        positions = self.host_inputs.get(entry.kernel.name, ())
+        on_host = [
+            slot for i in positions for name in taken[i : i + 1] for slot in input_slots[name]
+        ]
         try:
-            returned = self.library.run(
-                messages, inputs, labels, memory=self.request.memory, seed=self.request.seed
-            )
+            returned = self.library.run(messages, inputs, labels, self.request, on_host)
         except RuntimeError as error:
             if not (entry.no_need_buffer and "holds no memory" in str(error)):
                 raise
@@ -133,6 +146,8 @@ class DirectRun:
             ) from None
         self.declared += returned.declared
         self.modified += returned.modified
+        self.hazards += returned.hazards
+        self.seconds = returned.seconds
         results = {
             name: [returned.outputs[slot] for slot in slots] for name, slots in output_slots.items()
         }

@@ -5,12 +5,15 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from opkit.errors import OpkitError
 from opkit.run.server import DISCARD, FORK, MESSAGE, REAP
+
+_LAUNCHER_LOG_HEAD = 1400
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Flavour:
 
     modules: tuple[str, ...]
     environment: tuple[tuple[str, str], ...] = ()
+    launcher: tuple[str, ...] = ()
+    """A command that runs it and watches its children. What that prints joins their logs."""
 
 
 class ForkServer:
@@ -37,14 +42,16 @@ class ForkServer:
             f"import sys; sys.path[:] = {import_path()!r}; from opkit.run.server import main; "
             f"main({theirs.fileno()}, {list(flavour.modules)!r})"
         )
+        self._log = tempfile.TemporaryFile() if flavour.launcher else None  # noqa: SIM115
+        self._log_read = 0
         with theirs:
             # In a session of its own, so that an interrupt meant for a cell does not end it.
             self._process = subprocess.Popen(
-                [sys.executable, "-c", start],
+                [*flavour.launcher, sys.executable, "-c", start],
                 env=environment,
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stdout=self._log or subprocess.DEVNULL,
+                stderr=subprocess.STDOUT,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
@@ -60,6 +67,7 @@ class ForkServer:
             modules = " and ".join(name for name in self._flavour.modules if "." not in name)
             raise OpkitError(
                 f"Python died while importing {modules or 'opkit'}. Run `opkit doctor` to see why."
+                f"\n{self.launcher_said()}".strip()
             )
         return pid
 
@@ -71,7 +79,16 @@ class ForkServer:
         """End a child without waiting for it."""
         self._ask(DISCARD, pid, [])
 
+    def launcher_said(self) -> str:
+        """Since it was last asked."""
+        if self._log is None:
+            return ""
+        text = os.pread(self._log.fileno(), _LAUNCHER_LOG_HEAD, self._log_read)
+        self._log_read = os.fstat(self._log.fileno()).st_size
+        return text.decode(errors="replace").replace("========= COMPUTE-SANITIZER\n", "")
+
     def stop(self) -> None:
+        self._control.close()  # That ends a server which is a launcher's child.
         self._process.kill()
         self._process.wait()
 

@@ -66,7 +66,7 @@ class _CoreOps(types.ModuleType):
 
 def _kernel_function(spec: OpSpec, build: Build) -> Function:
     library = load_library(build.toolchain.runtime, build.library)
-    if problems := check_registered(build.sources, library.kernels):
+    if problems := check_registered(build.sources, library.kernels, "CPU"):
         raise BuildError("\n".join(problems))
     bridge = Bridge(spec, library, build.toolchain.bridge)
     signature = _signature(spec)

@@ -5,15 +5,20 @@ The checker imports this to name its functions, so Paddle is imported only insid
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from opkit.build.agreement import RegisteredKernel
-from opkit.build.builder import Build
-from opkit.run.abi import Library, load_library
-from opkit.run.calls import KernelFaultError, Raised, Request, Run
+from opkit.build.builder import Build, why_undefined
+from opkit.errors import UnsupportedError
+from opkit.run.abi import Library, UndefinedSymbolError, load_library
+from opkit.run.bulk import Bulk, Sample
+from opkit.run.calls import Args, KernelFaultError, Raised, Request, Run
 from opkit.run.direct import DirectRun
 from opkit.run.user_code import describe
+from opkit.spec.dtypes import Array
 from opkit.spec.folder import API, OpFolder
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -22,21 +27,44 @@ class Session:
     library: Library | None = None
 
     def answer(self, request: Request) -> Run | Raised:
-        try:
-            return self.run(request)
-        except KernelFaultError as error:
-            return Raised(str(error), is_refusal=False)
-        except Exception as error:  # noqa: BLE001 - what the op raises is the answer
-            return Raised(describe(error))
+        return _answering(lambda: self.run(request))
+
+    def sample(self, bulk: Bulk) -> list[Sample | None] | Raised:
+        def run(request: Request) -> Run:
+            answer = self.run(request)
+            for hazard in answer.hazards:
+                raise KernelFaultError(hazard.text)
+            return answer
+
+        def backward(args: Args, cotangents: tuple[Array | None, ...]) -> list[Array | None]:
+            return list(map(run(Request(args, cotangents, bulk.wrt)).gradients.get, bulk.wrt))
+
+        return _answering(lambda: bulk.samples(lambda args: run(Request(args)).outputs, backward))
 
     def registered(self) -> list[RegisteredKernel]:
         return self.library.kernels if self.library else []
 
 
-def _load(build: Build) -> Library:
-    import paddle  # noqa: F401 - sets up its libraries, and must not be imported by the checker
+def _answering(action: Callable[[], Answer]) -> Answer | Raised:
+    try:
+        return action()
+    except UnsupportedError:
+        raise
+    except KernelFaultError as error:
+        return Raised(str(error), is_refusal=False)
+    except Exception as error:  # noqa: BLE001 - what the op raises is the answer
+        return Raised(describe(error))
 
-    library = load_library(build.toolchain.runtime, build.library)
+
+def _load(build: Build) -> Library:
+    if build.imports_paddle:
+        import paddle  # noqa: F401 - sets up its libraries
+    try:
+        library = load_library(build.toolchain.runtime, build.library)
+    except UndefinedSymbolError as error:
+        if reason := why_undefined(build, error.symbol):
+            raise UnsupportedError(reason) from None
+        raise
     library.report_crashes()
     return library
 
@@ -44,7 +72,11 @@ def _load(build: Build) -> Library:
 def open_direct(folder: OpFolder, build: Build | None) -> Session:
     assert build
     library = _load(build)
-    return Session(lambda request: DirectRun(library, folder.spec, request).answer(), library)
+    on_gpu = build.sources.registrations("GPU") if build.platform.backend == "GPU" else []
+    host_inputs = {registered.kernel: registered.host_inputs for _, registered in on_gpu}
+    return Session(
+        lambda request: DirectRun(library, folder.spec, request, host_inputs).answer(), library
+    )
 
 
 def open_paddle(folder: OpFolder, build: Build | None) -> Session:

@@ -1,48 +1,70 @@
-"""The targets, what each can do, and the checker's handle on one that is running."""
+"""The targets, what each can do, and which of them a check runs on."""
 
 import enum
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
-from opkit.build.agreement import RegisteredKernel
 from opkit.build.builder import Build
-from opkit.build.toolchain import Profile
-from opkit.errors import BuildError, OpkitError
+from opkit.build.driver import find_gpu
+from opkit.build.emulator import Emulator
+from opkit.build.nvcc import Cuda, find_nvcc
+from opkit.build.platform import Platform
+from opkit.build.wheel import find_wheel
+from opkit.errors import OpkitError
 from opkit.run import sessions
-from opkit.run.calls import Outcome, Request
-from opkit.run.crash import explain_death
-from opkit.run.fork_server import Flavour
-from opkit.run.worker import Worker, WorkerDiedError
 from opkit.spec.folder import OpFolder
 from opkit.spec.grammar import did_you_mean
-
-_MODULES = ("paddle", "opkit.run.sessions", "opkit.run.function", "opkit.run.graphs")
-_QUIET = "GLOG_minloglevel", "2"
-"""Paddle's own warnings would be shown as something that the op printed."""
-
-
-def flavour_for(build: Build | None) -> Flavour:
-    if build is None or build.profile is not Profile.SANITIZE:
-        return Flavour(_MODULES, (_QUIET,))
-    # A sanitizer aborts, and the kit's own handler then finds the source line.
-    options = "abort_on_error=1:symbolize=0"
-    environment = {
-        "LD_PRELOAD": ":".join(build.toolchain.compiler.sanitizer_preloads),
-        "ASAN_OPTIONS": f"{options}:detect_leaks=0:detect_odr_violation=0:alloc_dealloc_mismatch=0",
-        "UBSAN_OPTIONS": options,
-    }
-    return Flavour(_MODULES, (_QUIET, *environment.items()))
 
 
 class Ability(enum.Flag):
     GUARDS = enum.auto()
-    """Buffers lie against inaccessible pages."""
+    """Going past the end of a buffer shows."""
     INFER_META = enum.auto()
     """It tells what InferMeta said."""
     SECOND_ORDER = enum.auto()
     STRIDES = enum.auto()
     STATIC_GRAPH = enum.auto()
+    LAUNCHES = enum.auto()
+    """It looks for an error after each launch."""
+    THREADS = enum.auto()
+    """It sees what each GPU thread does, and chooses their order."""
+    HUGE = enum.auto()
+    """It gets through 2^31 elements in minutes."""
+    DEVICE_TIME = enum.auto()
+    """Its times are those of a real GPU."""
+
+
+_DIRECT = Ability.GUARDS | Ability.INFER_META | Ability.SECOND_ORDER
+
+
+def _needs_kernels(folder: OpFolder) -> None:
+    if not folder.spec.has_kernels:
+        raise OpkitError(f"it runs kernels, and {folder.path} has none. Choose paddle.")
+
+
+def _needs_paddle(folder: OpFolder) -> None:
+    if not (wheel := find_wheel()).is_installed:
+        raise OpkitError(
+            f"it imports Paddle, and OPKIT_PADDLE_DIR names {wheel.root}, which is not the "
+            "installed one. Unset that."
+        )
+
+
+def _needs_gpu_kernels(folder: OpFolder) -> None:
+    _needs_kernels(folder)
+    if not folder.has_gpu_kernels:
+        raise OpkitError(
+            f"it runs .cu files, and {folder.path} has none. Add them: opkit edit DIR --gpu"
+        )
+
+
+def _needs_gpu(folder: OpFolder) -> None:
+    _needs_gpu_kernels(folder)
+    try:
+        find_gpu()
+    except OpkitError as error:
+        raise OpkitError(f"{error}. Choose emulated, which needs no GPU.") from None
+    find_nvcc()
 
 
 @dataclass(frozen=True)
@@ -50,74 +72,58 @@ class Target:
     name: str
     open_session: Callable[[OpFolder, Build | None], sessions.Session]
     abilities: Ability
-    needs_kernels: bool = False
+    require: Callable[[OpFolder], None]
+    """Raises `OpkitError` if the folder or the machine does not allow it."""
+    platform: type[Platform] = Platform
     needs_bridge: bool = False
 
+    def why_not(self, folder: OpFolder) -> str | None:
+        try:
+            self.require(folder)
+        except OpkitError as error:
+            return str(error)
+        return None
 
-TARGETS = {
-    target.name: target
-    for target in (
-        Target(
-            "cpu",
-            sessions.open_direct,
-            Ability.GUARDS | Ability.INFER_META | Ability.SECOND_ORDER,
-            needs_kernels=True,
-        ),
-        Target(
-            "paddle",
-            sessions.open_paddle,
-            Ability.STRIDES | Ability.STATIC_GRAPH,
-            needs_bridge=True,
-        ),
-    )
-}
-SAME_AS = Target("same_as", sessions.open_same_as, Ability(0))
+
+CPU = Target("cpu", sessions.open_direct, _DIRECT | Ability.HUGE, _needs_kernels)
+PADDLE = Target(
+    "paddle",
+    sessions.open_paddle,
+    Ability.STRIDES | Ability.STATIC_GRAPH,
+    _needs_paddle,
+    needs_bridge=True,
+)
+EMULATED = Target(
+    "emulated",
+    sessions.open_direct,
+    _DIRECT | Ability.LAUNCHES | Ability.THREADS,
+    _needs_gpu_kernels,
+    Emulator,
+)
+CUDA = Target(
+    "cuda",
+    sessions.open_direct,
+    _DIRECT | Ability.LAUNCHES | Ability.HUGE | Ability.DEVICE_TIME,
+    _needs_gpu,
+    Cuda,
+)
+TARGETS = {target.name: target for target in (CPU, PADDLE, EMULATED, CUDA)}
+
+SAME_AS = Target("same_as", sessions.open_same_as, Ability(0), _needs_paddle)
 """The built-in that an op is compared with. It is run like a target, and is not checked."""
 
 
 def choose_targets(folder: OpFolder, names: Sequence[str], *, quick: bool) -> list[Target]:
-    possible = [t for t in TARGETS.values() if folder.spec.has_kernels or not t.needs_kernels]
+    find_wheel()
     for name in names:
         if name not in TARGETS:
             raise OpkitError(f"There is no target {name!r}. {did_you_mean(name, TARGETS)}")
-        if TARGETS[name] not in possible:
-            raise OpkitError(
-                f"The target {name} runs kernels, and {folder.path} has none. Choose paddle."
-            )
-    return [TARGETS[name] for name in dict.fromkeys(names)] or possible[: 1 if quick else None]
-
-
-class Runner:
-    """One target with one build loaded. It outlives its workers."""
-
-    def __init__(
-        self, target: Target, folder: OpFolder, build: Build | None, timeout: float
-    ) -> None:
-        self.target = target
-        self._build = build
-        self._patience_after_hang = min(timeout, max(1.0, timeout / 10))
-        self._worker = Worker(
-            flavour_for(build), partial(target.open_session, folder, build), timeout=timeout
+        if reason := TARGETS[name].why_not(folder):
+            raise OpkitError(f"The target {name} cannot run: {reason}")
+    if names:
+        return [TARGETS[name] for name in dict.fromkeys(names)]
+    if quick or not folder.spec.has_kernels:
+        return choose_targets(
+            folder, [(CPU if folder.spec.has_kernels else PADDLE).name], quick=quick
         )
-
-    def start(self) -> list[RegisteredKernel]:
-        """Load the build and say what it registered. Raises `BuildError` if it does not load."""
-        try:
-            return self._worker.call(sessions.Session.registered)
-        except WorkerDiedError as death:
-            crash = explain_death(death, self._build)
-            message = f"Loading the op failed: {crash.cause}\n{crash.place}\n{crash.printed}"
-            raise BuildError(message.strip()) from None
-
-    def run(self, request: Request) -> Outcome:
-        try:
-            outcome = self._worker.call(sessions.Session.answer, request)
-        except WorkerDiedError as death:
-            if death.timeout:
-                # One hang is proof enough. Those after it are not waited for as long.
-                self._worker.timeout = self._patience_after_hang
-            return explain_death(death, self._build)
-        return replace(outcome, printed=self._worker.printed.strip())
-
-    def close(self) -> None:
-        self._worker.close()
+    return [target for target in TARGETS.values() if not target.why_not(folder)]

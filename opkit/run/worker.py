@@ -3,7 +3,8 @@
 import os
 import signal
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -18,6 +19,9 @@ Rest = ParamSpec("Rest")
 
 _LOG_TAIL = 32_000
 _SETUP_SECONDS = 120.0
+_PROGRESS = "opkit-progress\n"
+"""The emulator writes this as it goes through a long launch."""
+_MOST_WAITS = 30
 
 
 class WorkerDiedError(Exception):
@@ -63,6 +67,7 @@ class Worker(Generic[State]):
     ) -> Answer:
         """`function(state, *arguments)` in the child. Raises `WorkerDiedError`."""
         assert not keywords
+        self.printed = ""
         try:
             child = self._child or self._start()
             answer: Answer = self._exchange(child, function, arguments, self.timeout)
@@ -70,6 +75,15 @@ class Worker(Generic[State]):
             self.close()
             raise
         return answer
+
+    @contextmanager
+    def patience(self, seconds: float) -> Iterator[None]:
+        """For calls that are known to take long."""
+        usual, self.timeout = self.timeout, max(self.timeout, seconds)
+        try:
+            yield
+        finally:
+            self.timeout = usual
 
     def close(self) -> None:
         if child := self._detach():
@@ -107,7 +121,7 @@ class Worker(Generic[State]):
         timeout = None
         try:
             child.channel.send((function, arguments))
-            if child.channel.poll(seconds):
+            if self._wait(child, seconds):
                 answer, error = child.channel.recv()
                 self.printed = self._read_log(child)
                 if error:
@@ -119,11 +133,27 @@ class Worker(Generic[State]):
         except (EOFError, OSError):
             pass
         status, log = child.server.reap(child.pid), self._read_log(child)
+        log += child.server.launcher_said()
         self._detach()
         raise WorkerDiedError(status, log, timeout=timeout)
+
+    @staticmethod
+    def _wait(child: _Child, seconds: float) -> bool:
+        """Whether an answer came. The wait starts again for a child that says it is getting on."""
+        log, seen = child.log.fileno(), child.log_read
+        for _ in range(_MOST_WAITS):
+            if child.channel.poll(seconds):
+                return True
+            start, seen = seen, os.fstat(log).st_size
+            if _PROGRESS not in os.pread(log, min(seen - start, _LOG_TAIL), start).decode(
+                "latin-1"
+            ):
+                break
+        return False
 
     @staticmethod
     def _read_log(child: _Child) -> str:
         end = os.fstat(child.log.fileno()).st_size
         start, child.log_read = max(child.log_read, end - _LOG_TAIL), end
-        return os.pread(child.log.fileno(), end - start, start).decode(errors="replace")
+        text = os.pread(child.log.fileno(), end - start, start).decode(errors="replace")
+        return text.replace(_PROGRESS, "")

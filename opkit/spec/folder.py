@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from opkit.errors import OpkitError
 from opkit.files import read_text
@@ -16,8 +17,12 @@ INFER_META = "infermeta.cc"
 KERNELS = "kernels"
 
 
-def cpu_kernel_file(kernel: str) -> str:
-    return f"{KERNELS}/cpu/{kernel}_kernel.cc"
+Backend = Literal["CPU", "GPU"]
+"""As PD_REGISTER_KERNEL spells it."""
+
+
+def kernel_file(kernel: str, backend: Backend = "CPU") -> str:
+    return f"{KERNELS}/{backend.lower()}/{kernel}_kernel.{'cu' if backend == 'GPU' else 'cc'}"
 
 
 def require_op_folder(path: Path) -> Path:
@@ -46,6 +51,10 @@ class OpFolder:
             message = f"has no `infer_meta` and `kernel`. Add them, a `builtin`, or an {API}"
             raise SpecError([Problem(("forward",), message)], [str(file)])
         return cls(path, spec)
+
+    @property
+    def has_gpu_kernels(self) -> bool:
+        return self.spec.has_kernels and any(name.endswith(".cu") for name in self.native_files())
 
     def native_files(self) -> list[str]:
         """infermeta.cc and all under kernels/, less what editors and Jupyter leave behind."""

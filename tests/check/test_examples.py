@@ -1,14 +1,12 @@
 import pytest
 
-from folders import EXAMPLES, SHARED
+from folders import EXAMPLES, HAS_GPU, HAS_NVCC, NAMES, SHARED
 from opkit import Op
-
-NAMES = sorted(path.name for path in EXAMPLES.iterdir())
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_an_example_passes_on_both_targets(name):
-    report = Op(EXAMPLES / name).check()
+    report = Op(EXAMPLES / name).check(targets=["cpu", "paddle"])
     assert report.passed, report
     assert {result.target for result in report.results if result.compared} == {"cpu", "paddle"}
 
@@ -26,4 +24,7 @@ def test_a_folder_written_against_the_contract_passes():
         pytest.skip("the contract's example is not beside the checkout")
     report = Op(SHARED / "ops" / "softclip").check()
     assert report.passed, report
-    assert [result.status for result in report.results if result.target == "cuda"] == ["skip"]
+    assert {"cpu", "paddle", "emulated"} <= {r.target for r in report.results if r.compared}
+    if not HAS_GPU:
+        rows = [(r.check, r.status) for r in report.results if r.target == "cuda"]
+        assert rows == [("compile", "pass" if HAS_NVCC else "skip")]

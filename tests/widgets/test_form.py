@@ -72,3 +72,11 @@ def test_opening_and_saving_changes_nothing(example, name):
     form = OpForm(example(name))
     form._save.click()
     assert form._status.value == "Nothing changed."
+
+
+def test_the_form_offers_gpu_skeletons(softclip):
+    form = OpForm(softclip.path)
+    form._gpu.value = True
+    form._save.click()
+    assert "__global__" in file_of(softclip, "softclip_grad_kernel.cu").read_text()
+    assert OpForm(softclip.path)._gpu.value

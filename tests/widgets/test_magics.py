@@ -1,7 +1,7 @@
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
-from folders import FORMULA, file_of
+from folders import EXAMPLES, FORMULA, file_of
 from opkit import OpkitError
 
 
@@ -53,3 +53,13 @@ def test_one_percent_loads_the_file(shell):
 def test_a_bad_line_is_explained(shell, line, words):
     with pytest.raises(OpkitError, match=words):
         run(shell, f"%%kernel {line}\nx")
+
+
+def test_a_gpu_cell_is_checked_by_the_emulator(shell, softclip, capsys):
+    source = (EXAMPLES / "softclip/kernels/gpu/softclip_kernel.cu").read_text()
+    cell = "%%kernel op --gpu --check\n" + source.replace("y[i] =", "y[i + 1] =")
+    run(shell, cell)
+    line = cell[: cell.index("y[i + 1]")].count("\n") + 1
+    printed = capsys.readouterr().out
+    assert "CRASH bounds on emulated" in printed
+    assert f"softclip_kernel.cu:{line - 1} (cell [2], line {line})" in printed

@@ -18,6 +18,8 @@
 
 namespace phi {
 
+class GPUContext;
+
 // A kernel parameter's type, spelt as opkit/emit/signatures.py spells it.
 template <typename T>
 inline constexpr const char* kOpkitSpelling = "?";
@@ -28,6 +30,9 @@ inline constexpr const char* kOpkitSpelling = "?";
 
 template <>
 inline constexpr const char* kOpkitSpelling<const CPUContext&> =
+    "const Context&";
+template <>
+inline constexpr const char* kOpkitSpelling<const GPUContext&> =
     "const Context&";
 OPKIT_SPELL(const DenseTensor&);
 OPKIT_SPELL(const paddle::optional<DenseTensor>&);
@@ -119,17 +124,18 @@ Kernel Erase(void (*function)(Parameters...)) {
 }  // namespace opkit
 
 // The arguments after `function` are its parameter types, less any MetaConfig.
-#define OPKIT_INFER_META(entry, function, ...)                          \
-  struct OpkitInferMeta_##entry {                                       \
-    template <typename... A>                                            \
-    auto operator()(A&&... a) -> decltype(function(a...)) {             \
-      function(a...);                                                   \
-    }                                                                   \
-    template <typename... A>                                            \
-    static void Plain(A&&... a) {                                       \
-      function(a...);                                                   \
-    }                                                                   \
-  };                                                                    \
-  static const bool opkit_infer_meta_##entry = ::opkit::AddInferMeta(   \
-      #entry,                                                           \
-      &::opkit::UnpackFor<__VA_ARGS__>::CallInferMeta<OpkitInferMeta_##entry>);
+#define OPKIT_INFER_META(entry, function, ...)                               \
+  struct OpkitInferMeta_##entry {                                            \
+    template <typename... A>                                                 \
+    auto operator()(A&&... a) -> decltype(function(a...)) {                  \
+      function(a...);                                                        \
+    }                                                                        \
+    template <typename... A>                                                 \
+    static void Plain(A&&... a) {                                            \
+      function(a...);                                                        \
+    }                                                                        \
+  };                                                                         \
+  static const bool opkit_infer_meta_##entry =                               \
+      ::opkit::AddInferMeta(#entry,                                          \
+                            &::opkit::UnpackFor<__VA_ARGS__>::CallInferMeta< \
+                                OpkitInferMeta_##entry>);

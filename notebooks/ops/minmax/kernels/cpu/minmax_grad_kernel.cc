@@ -22,11 +22,13 @@ void MinmaxGradKernel(const Context& dev_ctx,
   if (dx) std::fill_n(dx, x.numel(), static_cast<T>(0));
   if (dy) std::fill_n(dy, y.numel(), static_cast<T>(0));
   const DenseTensor& either = low_grad ? *low_grad : *high_grad;
+  const funcs::BroadcastSource in_x(x.dims(), either.dims());
+  const funcs::BroadcastSource in_y(y.dims(), either.dims());
   for (int64_t i = 0; i < either.numel(); ++i) {
     const T dlow = low_grad ? low_grad->data<T>()[i] : 0;
     const T dhigh = high_grad ? high_grad->data<T>()[i] : 0;
-    const int64_t at_x = funcs::BroadcastSource(i, x.dims(), either.dims());
-    const int64_t at_y = funcs::BroadcastSource(i, y.dims(), either.dims());
+    const int64_t at_x = in_x(i);
+    const int64_t at_y = in_y(i);
     const bool x_is_low = x.data<T>()[at_x] < y.data<T>()[at_y];
     // A broadcast element was used many times, and gets the sum of them all.
     if (dx) dx[at_x] += x_is_low ? dlow : dhigh;

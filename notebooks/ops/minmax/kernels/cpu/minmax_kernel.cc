@@ -14,9 +14,11 @@ void MinmaxKernel(const Context& dev_ctx,
                   DenseTensor* high) {
   T* lows = dev_ctx.template Alloc<T>(low);
   T* highs = dev_ctx.template Alloc<T>(high);
+  const funcs::BroadcastSource in_x(x.dims(), low->dims());
+  const funcs::BroadcastSource in_y(y.dims(), low->dims());
   for (int64_t i = 0; i < low->numel(); ++i) {
-    const T a = x.data<T>()[funcs::BroadcastSource(i, x.dims(), low->dims())];
-    const T b = y.data<T>()[funcs::BroadcastSource(i, y.dims(), low->dims())];
+    const T a = x.data<T>()[in_x(i)];
+    const T b = y.data<T>()[in_y(i)];
     // Comparisons with NaN are false, which picks b. So only a needs a test.
     const bool a_is_nan = a != a;
     lows[i] = a < b || a_is_nan ? a : b;

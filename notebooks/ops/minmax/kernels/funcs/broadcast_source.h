@@ -1,26 +1,39 @@
 #pragma once
 
 #include "paddle/common/ddim.h"
+#include "paddle/common/hostdevice.h"
 
 namespace phi {
 namespace funcs {
 
-// The element of a tensor of shape `dims` that lands at `index` when the tensor
-// is broadcast to `to`.
-inline int64_t BroadcastSource(int64_t index,
-                               const DDim& dims,
-                               const DDim& to) {
-  int64_t source = 0;
-  int64_t stride = 1;
-  for (int back = 1; back <= dims.size(); ++back) {
-    const int64_t size = dims[dims.size() - back];
-    const int64_t position = index % to[to.size() - back];
-    index /= to[to.size() - back];
-    if (size != 1) source += position * stride;
-    stride *= size;
+// Gives the element of a tensor of shape `dims` that lands at an index when the
+// tensor is broadcast to `to`. It holds no DDim, which device code cannot use.
+class BroadcastSource {
+ public:
+  BroadcastSource(const DDim& dims, const DDim& to) : rank_(dims.size()) {
+    int64_t stride = 1;
+    for (int back = 0; back < rank_; ++back) {
+      const int64_t size = dims[rank_ - 1 - back];
+      sizes_[back] = to[to.size() - 1 - back];
+      strides_[back] = size == 1 ? 0 : stride;
+      stride *= size;
+    }
   }
-  return source;
-}
+
+  HOSTDEVICE int64_t operator()(int64_t index) const {
+    int64_t source = 0;
+    for (int back = 0; back < rank_; ++back) {
+      source += index % sizes_[back] * strides_[back];
+      index /= sizes_[back];
+    }
+    return source;
+  }
+
+ private:
+  int rank_;
+  int64_t sizes_[DDim::kMaxRank];
+  int64_t strides_[DDim::kMaxRank];
+};
 
 }  // namespace funcs
 }  // namespace phi

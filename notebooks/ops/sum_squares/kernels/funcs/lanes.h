@@ -1,6 +1,7 @@
 #pragma once
 
 #include "paddle/common/ddim.h"
+#include "paddle/common/hostdevice.h"
 
 namespace phi {
 namespace funcs {
@@ -17,10 +18,10 @@ class Lanes {
     }
   }
 
-  int64_t count() const { return count_; }
-  int64_t length() const { return length_; }
+  HOSTDEVICE int64_t count() const { return count_; }
+  HOSTDEVICE int64_t length() const { return length_; }
 
-  int64_t index(int64_t lane, int64_t position) const {
+  HOSTDEVICE int64_t index(int64_t lane, int64_t position) const {
     return (lane / stride_ * length_ + position) * stride_ + lane % stride_;
   }
 

@@ -28,6 +28,7 @@ extern template const TypeInfo<StorageProperties>
 }  // namespace phi
 
 #include "opkit/registry.h"
+#include "paddle/phi/backends/gpu/gpu_context.h"
 #include "paddle/phi/common/backend.h"
 
 // The braces after a registration become a template that is never instantiated.
@@ -35,18 +36,18 @@ extern template const TypeInfo<StorageProperties>
   template <typename Key, typename Registered> \
   static void name(const Key& kernel_key, Registered* kernel)
 
-#define PD_REGISTER_KERNEL(name, backend, layout, function, ...)               \
-  template <typename... T>                                                     \
-  static bool OpkitRegister_##name##_##backend##_##layout() {                  \
-    return (::opkit::AddKernel(                                                \
-                #name,                                                         \
-                #backend,                                                      \
-                ::phi::CppTypeToDataType<T>::Type(),                           \
-                ::opkit::Erase(&function<T, ::phi::backend##Context>)) &&      \
-            ...);                                                              \
-  }                                                                            \
-  static const bool opkit_registered_##name##_##backend##_##layout =           \
-      OpkitRegister_##name##_##backend##_##layout<__VA_ARGS__>();              \
+#define PD_REGISTER_KERNEL(name, backend, layout, function, ...)          \
+  template <typename... T>                                                \
+  static bool OpkitRegister_##name##_##backend##_##layout() {             \
+    return (::opkit::AddKernel(                                           \
+                #name,                                                    \
+                #backend,                                                 \
+                ::phi::CppTypeToDataType<T>::Type(),                      \
+                ::opkit::Erase(&function<T, ::phi::backend##Context>)) && \
+            ...);                                                         \
+  }                                                                       \
+  static const bool opkit_registered_##name##_##backend##_##layout =      \
+      OpkitRegister_##name##_##backend##_##layout<__VA_ARGS__>();         \
   OPKIT_IGNORE_BODY(OpkitBody_##name##_##backend##_##layout)
 
 #define PD_REGISTER_KERNEL_FOR_ALL_DTYPE(name, backend, layout, function) \
@@ -57,6 +58,12 @@ extern template const TypeInfo<StorageProperties>
                          ::opkit::Erase(&function));                      \
   OPKIT_IGNORE_BODY(OpkitBody_##name##_##backend##_##layout)
 
+#ifdef PADDLE_WITH_CUDA
+#define PD_REGISTER_KERNEL_FOR_ALL_BACKEND_DTYPE(name, layout, function) \
+  PD_REGISTER_KERNEL_FOR_ALL_DTYPE(                                      \
+      name, GPU, layout, function<::phi::GPUContext>)
+#else
 #define PD_REGISTER_KERNEL_FOR_ALL_BACKEND_DTYPE(name, layout, function) \
   PD_REGISTER_KERNEL_FOR_ALL_DTYPE(                                      \
       name, CPU, layout, function<::phi::CPUContext>)
+#endif

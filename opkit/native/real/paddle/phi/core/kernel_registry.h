@@ -34,8 +34,20 @@ struct OpkitRegistrar {
   }
 };
 
+// Paddle's own does its work at run time, and in libphi_core.
+template <typename Function>
+struct OpkitArgsParser {
+  static constexpr KernelArgsParseFn Parse = nullptr;
+};
+
 }  // namespace phi
 
+#define KernelArgsParseFunctor OpkitArgsParser
+// Instantiated for the errors that it may give, and never emitted.
+#undef PHI_KERNEL
+#define PHI_KERNEL(...)                                                     \
+  (false ? ::phi::KernelImpl<decltype(&__VA_ARGS__), &__VA_ARGS__>::Compute \
+         : nullptr)
 #define KernelRegistrar OpkitRegistrar
 #undef PHI_VARIADIC_KERNEL
 #define PHI_VARIADIC_KERNEL(...) ::opkit::Erase(&__VA_ARGS__)

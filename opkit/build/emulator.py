@@ -1,0 +1,151 @@
+"""Building GPU kernels with the C++ compiler alone, for native/emulator to run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from opkit.build.compiler import NATIVE
+from opkit.build.gpu import VENDOR_LIBRARIES, GpuPlatform
+from opkit.build.graph import Graph
+from opkit.build.platform import FOLDER_FLAGS, GOAL, compile_unit
+from opkit.build.staging import Sources
+from opkit.build.toolchain import Profile
+from opkit.emit.cuda_source import CUDA_SYNTAX, has_ptx, translate
+from opkit.errors import UnsupportedError
+from opkit.files import write_if_changed
+
+_EMULATOR = NATIVE / "emulator"
+_AS_NVCC = ("-DPADDLE_WITH_CUDA", "-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")
+_NVCC_VERSION = ("-D__CUDACC_VER_MAJOR__=11", "-D__CUDACC_VER_MINOR__=7")
+_THRUST_HEADERS = """
+    adjacent_difference binary_search copy count device_ptr execution_policy extrema fill functional
+    inner_product pair random reduce remove reverse scan scatter sequence sort system/cuda/error
+    system_error transform tuple unique iterator/constant_iterator iterator/counting_iterator
+    iterator/discard_iterator iterator/iterator_adaptor iterator/reverse_iterator
+    iterator/transform_iterator
+"""
+_ABSENT_HEADERS = (
+    *(f"thrust/{name}.h" for name in _THRUST_HEADERS.split()),
+    *("cub/cub.cuh", "curand_kernel.h", "cuda_runtime_api.h", "device_launch_parameters.h"),
+)
+"""Paddle's headers include these whether or not they use them."""
+
+
+@dataclass(frozen=True)
+class Emulator(GpuPlatform):
+    """Never optimised, so that it sees each load and store that the source has, at its own line.
+
+    The profile chooses only the kernel_registry.h.
+    """
+
+    absent: ClassVar[Mapping[str, str]] = {
+        "cub": r"\bcub(?:::|/|')",
+        "thrust": r"\bthrust(?:::(?!complex|raw_pointer_cast)|/|')",
+        "cooperative groups": r"cooperative_groups|LaunchCooperative",
+        "Eigen on the device": r"\bGpuDevice\b|TensorDeviceGpu",
+        "tensor cores": r"\bwmma\b|\bmma\.h",
+        "textures": r"\btex[123]D|cudaTextureObject",
+        "libcu++": r"(?<![\w:/])cuda(?:::|/)",
+        "CUDA's 8-bit floats": r"cuda_fp8|__nv_fp8",
+        "CUDA graphs": r"\b(?:cuda|gpu)Graph|CUDAGraph",
+        "several streams": r"cudaStream(?:Wait|CreateWith|Query|AddCallback)|cudaEventCreateWith",
+        "rarer functions of CUDA": (
+            r"\b(?:erfc?inv|erfcx|normcdfinv|cyl_bessel_i[01]|r?norm[34]d|rhypot|sincospi)f?\b"
+            r"|\b__(?:v\w+[24]|dp[24]a\w*|byte_perm|funnelshift\w+|nanosleep|reduce_\w+_sync)\b"
+            r"|\b__(?:(?:ld|st)c[agsv]|[fd](?:add|sub|mul|div|rcp|sqrt|maf?)_r[zud])\b|\bclock64\b"
+        ),
+        **VENDOR_LIBRARIES,
+    }
+
+    @classmethod
+    def profile_for(cls, wanted: Profile) -> Profile:
+        """One build serves every check. It is nvcc that tries the real registration macro."""
+        return Profile.QUICK
+
+    @property
+    def label(self) -> str:
+        return f"emulated-{self.profile.label}"
+
+    @property
+    def directory(self) -> Path:
+        return self.toolchain.directory / "emulator"
+
+    @property
+    def flags(self) -> list[str]:
+        flags = [*self._runtime_flags, "-w", "-fsanitize=thread,alignment"]
+        if self.toolchain.compiler.is_clang:
+            # It would see only the store of `sum[i] += x`.
+            return [*flags, "-mllvm", "-tsan-instrument-read-before-write"]
+        return flags
+
+    def prepare(self) -> None:
+        self.toolchain.prepare(None)
+        header, graph = self._header, self.toolchain.graph()
+        graph.compile(str(header.with_suffix("")), header.name, [*self.flags, "-x", "c++-header"])
+        own_flags = ["-std=c++17", "-fPIC", "-O2", "-fno-semantic-interposition"]
+        graph.compile(
+            str(_EMULATOR / "emulator.cc"), "emulator.o", [*own_flags, f"-I{_EMULATOR / 'include'}"]
+        )
+        graph.compile(
+            str(NATIVE / "gpu/runtime.cc"),
+            "runtime.o",
+            Emulator(self.toolchain, Profile.QUICK)._runtime_flags,
+        )
+        graph.link(["runtime.o", "emulator.o"], self._runtime.name, [str(self.toolchain.runtime)])
+        self.toolchain.build_shared(
+            self.directory, graph, [header, self._runtime], self._write_headers
+        )
+
+    def files(self, sources: Sources) -> dict[str, bytes]:
+        files = dict(sources.files)
+        for name, text in sources.texts.items():
+            if name.endswith(".cu") or CUDA_SYNTAX.search(text):
+                if has_ptx(text):
+                    raise UnsupportedError(f"{name} has inline PTX, which is not emulated")
+                files[name] = translate(text).encode()
+        return files
+
+    def graph(self, units: Sequence[str]) -> Graph:
+        graph, precompiled = self.toolchain.graph(), self.toolchain.use_precompiled(self._header)
+        flags = [*FOLDER_FLAGS, *self.flags, *precompiled, "-x", "c++"]
+        objects = [compile_unit(graph, unit, flags, self._header) for unit in units]
+        wraps = [f"-Wl,--wrap={name}" for name in ("memcpy", "memmove", "memset")]
+        graph.link(objects, GOAL, [*wraps, str(self._runtime)])
+        return graph
+
+    @property
+    def _runtime(self) -> Path:
+        return self.directory / "libopkit_emulator.so"
+
+    @property
+    def _header(self) -> Path:
+        return self.directory / self.toolchain.precompiled_header(self.profile).name
+
+    @property
+    def _runtime_flags(self) -> list[str]:
+        folders = _EMULATOR / "include", self._stand_ins, self.directory / "wheel"
+        return [
+            *(flag for folder in folders for flag in ("-isystem", str(folder))),
+            *self.toolchain.flags(self.profile),
+            *_AS_NVCC,
+            *_NVCC_VERSION,
+            "-DEIGEN_NO_CUDA",
+            "-O0",
+        ]
+
+    def _write_headers(self) -> None:
+        write_if_changed(self._header.with_suffix(""), (_EMULATOR / "prelude.h").read_bytes())
+        done = self.directory / "headers.done"
+        if done.exists():
+            return
+        self._write_stand_ins()
+        self._write_stand_ins("emulator/absent_header.h", _ABSENT_HEADERS)
+        include = self.toolchain.wheel.include
+        for header in (include / "paddle/phi").rglob("*"):
+            if header.suffix in (".h", ".cuh") and "cutlass" not in header.parts:
+                text = header.read_text(errors="replace")
+                if CUDA_SYNTAX.search(text):
+                    copy = self.directory / "wheel" / header.relative_to(include)
+                    write_if_changed(copy, translate(text))
+        write_if_changed(done, "")

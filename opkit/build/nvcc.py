@@ -1,0 +1,162 @@
+"""Building GPU kernels with nvcc, against the wheel's real headers and registration macro."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from opkit.build.compiler import NATIVE, tool_environment
+from opkit.build.driver import find_gpu
+from opkit.build.gpu import GpuPlatform
+from opkit.build.graph import Graph
+from opkit.build.platform import GOAL, PREFIX_MAPS, compile_unit
+from opkit.build.toolchain import Profile
+from opkit.errors import OpkitError
+from opkit.files import cache_root, digest, write_if_changed
+
+_USUAL_ARCHITECTURE = 80
+_LAUNCHERS = ("cudaLaunchKernel", "cudaLaunchCooperativeKernel", "__cudaLaunchKernel")
+"""native/cuda/platform.cu wraps each of them."""
+
+
+@dataclass(frozen=True)
+class Nvcc:
+    program: str
+    version: str
+    architectures: tuple[int, ...]
+    key: str
+
+
+def find_cuda_tool(name: str) -> str | None:
+    """On PATH, or else in the toolkit."""
+    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
+    folders = os.pathsep.join(f"{home}/bin" for home in homes if home)
+    return shutil.which(name) or shutil.which(name, path=folders)
+
+
+def find_nvcc() -> Nvcc:
+    """`CUDACXX` if it is set."""
+    chosen = os.environ.get("CUDACXX", "").strip()
+    program = shutil.which(chosen) if chosen else find_cuda_tool("nvcc")
+    if program is None:
+        cause = f"CUDACXX is {chosen}, which is no program" if chosen else "nvcc was not found"
+        raise OpkitError(f"{cause}. Install the CUDA toolkit, or set CUDACXX to its nvcc.")
+    program, stat = str(Path(program).absolute()), Path(program).stat()
+    key = digest(program, f"{stat.st_size} {stat.st_mtime_ns} {os.environ.get('NVCC_CCBIN')}")
+    record = cache_root() / "compilers" / key
+    if not record.is_file():
+        write_if_changed(record, _ask(program, "--version") + _ask(program, "--list-gpu-code"))
+    answers = record.read_text(errors="replace")
+    version = re.search(r"release [\d.]+, V([\d.]+)", answers)
+    architectures = sorted(map(int, re.findall(r"^sm_(\d+)$", answers, re.MULTILINE)))
+    if not version or not architectures:
+        record.unlink()
+        raise OpkitError(f"{program} does not answer as nvcc does. Set CUDACXX to another.")
+    return Nvcc(program, f"nvcc {version[1]}", tuple(architectures), key)
+
+
+def _ask(program: str, flag: str) -> str:
+    try:
+        return subprocess.run(
+            [program, flag], capture_output=True, env=tool_environment(), timeout=60
+        ).stdout.decode(errors="replace")
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise OpkitError(f"{program} does not run: {error}. Set CUDACXX to another.") from None
+
+
+@dataclass(frozen=True)
+class Cuda(GpuPlatform):
+    may_import_paddle: ClassVar[bool] = False
+
+    @classmethod
+    def profile_for(cls, wanted: Profile) -> Profile:
+        """nvcc has no precompiled headers, so a quick one would gain little."""
+        return Profile.FULL if wanted is Profile.QUICK else wanted
+
+    @cached_property
+    def nvcc(self) -> Nvcc:
+        return find_nvcc()
+
+    @cached_property
+    def architecture(self) -> int:
+        """The newest that the GPU can run. Its driver compiles the PTX for a newer one."""
+        try:
+            wanted = find_gpu().capability
+        except OpkitError:
+            wanted = _USUAL_ARCHITECTURE
+        known = self.nvcc.architectures
+        return max((each for each in known if each <= wanted), default=known[0])
+
+    @property
+    def label(self) -> str:
+        return f"cuda-{self.nvcc.key}-{self.architecture}"
+
+    @property
+    def description(self) -> str:
+        return f"{self.nvcc.version} for sm_{self.architecture}"
+
+    @property
+    def directory(self) -> Path:
+        return self.toolchain.directory / self.label
+
+    @property
+    def flags(self) -> list[str]:
+        # Device code is optimised by default. Host code is not, which is quicker to build.
+        flags = ["-std=c++17", f"-arch=sm_{self.architecture}", "-lineinfo", "-w"]
+        # A HOSTDEVICE function that calls a host function on the device is only a warning, and
+        # the kernel is then silently wrong.
+        flags += ["--diag-error=20011"]
+        flags += ["--expt-relaxed-constexpr", "--expt-extended-lambda"]
+        flags += ["-DPADDLE_WITH_CUDA", "-DEIGEN_USE_GPU", f"-I{self._stand_ins}"]
+        host = ["-fPIC", "-g1", "-gdwarf-4", "-Werror=return-type", *PREFIX_MAPS]
+        return [*flags, f"-Xcompiler={','.join(host)}", *self.toolchain.includes(Profile.FULL)]
+
+    def prepare(self) -> None:
+        self.toolchain.prepare(None)
+        self._build_shared([NATIVE / "gpu/runtime.cc", NATIVE / "cuda/platform.cu"])
+
+    def graph(self, units: Sequence[str]) -> Graph:
+        graph = self._graph()
+        objects = self._compile(graph, units)
+        # In the op's own library, so that it shares one static CUDA runtime with the kernels.
+        runtime = [str(self.directory / name) for name in ("runtime.o", "platform.o")]
+        linker = [f"--wrap={name}" for name in _LAUNCHERS]
+        linker += ["-Bsymbolic-functions", "--no-as-needed"]
+        flags = [f"-Xlinker={','.join(linker)}", str(self.toolchain.runtime)]
+        graph.link([*objects, *runtime], GOAL, flags)
+        return graph
+
+    def _flags_for(self, source: str) -> list[str]:
+        # nvcc hands a .cc file to g++ with __NVCC__ defined, which headers take to mean CUDA.
+        return self.flags + ([] if source.endswith(".cu") else ["-Xcompiler=-U__NVCC__"])
+
+    def _compile(self, graph: Graph, units: Sequence[str]) -> list[str]:
+        return [compile_unit(graph, unit, ["-I.", *self._flags_for(unit)]) for unit in units]
+
+    def _graph(self) -> Graph:
+        return Graph([self.nvcc.program], ["-shared", f"-arch=sm_{self.architecture}"])
+
+    def _build_shared(self, sources: Sequence[Path]) -> None:
+        graph, objects = self._graph(), [self.directory / f"{path.stem}.o" for path in sources]
+        for source, output in zip(sources, objects, strict=True):
+            graph.compile(str(source), output.name, self._flags_for(source.name))
+        self.toolchain.build_shared(self.directory, graph, objects, self._write_stand_ins)
+
+
+@dataclass(frozen=True)
+class CudaCompileOnly(Cuda):
+    """For a machine with no GPU. What it builds is empty."""
+
+    def prepare(self) -> None:
+        # If nvcc cannot build this, as with a g++ too new for it, the op is not to blame.
+        self._build_shared([NATIVE / "cuda/probe.cu"])
+
+    def graph(self, units: Sequence[str]) -> Graph:
+        graph, kernels = self._graph(), [unit for unit in units if unit.endswith(".cu")]
+        graph.stamp(self._compile(graph, kernels), GOAL)
+        return graph

@@ -1,0 +1,73 @@
+"""What an op is built for. This is the CPU; emulator.py and nvcc.py have the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from opkit.build.graph import Graph
+from opkit.build.staging import PHI, Sources
+from opkit.build.toolchain import Profile, Toolchain
+from opkit.spec.folder import Backend
+
+GOAL = "op.so"
+
+PREFIX_MAPS = tuple(f"-fmacro-prefix-map={start}{PHI}/=" for start in ("", "./"))
+"""So that a PADDLE_ENFORCE names its file as the folder does."""
+FOLDER_FLAGS = ("-I.", *PREFIX_MAPS)
+
+
+@dataclass(frozen=True)
+class Platform:
+    toolchain: Toolchain
+    profile: Profile
+
+    backend: ClassVar[Backend] = "CPU"
+    may_import_paddle: ClassVar[bool] = True
+
+    @classmethod
+    def profile_for(cls, wanted: Profile) -> Profile:
+        return wanted
+
+    @property
+    def label(self) -> str:
+        """Builds that may differ have different labels."""
+        return self.profile.label
+
+    @property
+    def description(self) -> str:
+        return self.toolchain.compiler.version
+
+    @property
+    def flags(self) -> list[str]:
+        return self.toolchain.flags(self.profile)
+
+    def prepare(self) -> None:
+        """Build what is missing of all that ops share."""
+        self.toolchain.prepare(self.profile)
+
+    def files(self, sources: Sources) -> dict[str, bytes]:
+        """The folder's files, as they are to be compiled."""
+        return sources.files
+
+    def graph(self, units: Sequence[str]) -> Graph:
+        """From the staged files to `GOAL`."""
+        toolchain, graph = self.toolchain, self.toolchain.graph()
+        header = toolchain.precompiled_header(self.profile)
+        flags = [*FOLDER_FLAGS, *self.flags, *toolchain.use_precompiled(header)]
+        objects = [compile_unit(graph, unit, flags, header) for unit in units]
+        # Paddle's libraries are reached through the runtime's. Linking against them directly
+        # would take longer than compiling, to find missing symbols that loading finds anyway.
+        graph.link(objects, GOAL, [*toolchain.link_flags(self.profile), str(toolchain.runtime)])
+        return graph
+
+    def lacks(self, evidence: str) -> list[str]:
+        """Which of the things that it does not have are named in code or in a message."""
+        return []
+
+
+def compile_unit(graph: Graph, unit: str, flags: Sequence[str], *after: Path) -> str:
+    """Gives the object file."""
+    output = f"objects/{unit}.o"
+    graph.compile(unit, output, flags, after=[*map(str, after), "headers.txt"])
+    return output

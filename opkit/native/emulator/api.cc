@@ -1,0 +1,188 @@
+// CUDA's runtime API, on the host. Everything is done by the time it returns.
+#include <chrono>
+#include <cstring>
+#include <stdexcept>
+
+#include "memory.h"
+#include "threads.h"
+
+struct CUevent_st {
+  std::chrono::steady_clock::time_point time;
+};
+
+namespace opkit::emulator {
+namespace {
+
+constexpr cudaDeviceProp kDevice = {};
+
+cudaError_t last_error = cudaSuccess;
+size_t most_dynamic_shared = kDevice.sharedMemPerBlock;
+
+cudaError_t Fail(cudaError_t error) { return last_error = error; }
+
+bool Fits(dim3 sizes, const int (&limits)[3]) {
+  return sizes.x - 1 < unsigned(limits[0]) &&
+         sizes.y - 1 < unsigned(limits[1]) && sizes.z - 1 < unsigned(limits[2]);
+}
+
+cudaError_t Validate(const gpu::LaunchShape& shape) {
+  const unsigned count = shape.block.x * shape.block.y * shape.block.z;
+  if (!Fits(shape.grid, kDevice.maxGridSize) ||
+      !Fits(shape.block, kDevice.maxThreadsDim) ||
+      count > unsigned(kDevice.maxThreadsPerBlock)) {
+    return cudaErrorInvalidConfiguration;
+  }
+  return shape.shared_bytes > most_dynamic_shared || count > kernel.most_threads
+             ? cudaErrorInvalidValue
+             : cudaSuccess;
+}
+
+enum class Side { kHost, kDevice, kEither };
+
+bool IsOn(Side side, const void* address, size_t size) {
+  const Region* region = RegionNear(address);
+  if (!region) return address && (side != Side::kDevice || IsStatic(address));
+  return region->Holds(address, size) &&
+         (side != Side::kHost || region->space == Space::kMapped);
+}
+
+cudaError_t New(Space space, void** pointer, size_t size) {
+  try {
+    if (size > kDevice.totalGlobalMem) throw std::bad_alloc();
+    *pointer = size ? Allocate(space, size).data : nullptr;
+    return cudaSuccess;
+  } catch (const std::bad_alloc&) {
+    return Fail(cudaErrorMemoryAllocation);
+  }
+}
+
+}  // namespace
+
+void Unsupported(const char* what) {
+  throw std::runtime_error(std::string("(Unsupported) ") + what);
+}
+
+void SetKernel(const char* name,
+               unsigned most_threads,
+               const void* arguments,
+               size_t size,
+               void (*body)(void*)) {
+  if (current) Unsupported("a launch from a kernel");
+  kernel = {
+      name, most_threads, {static_cast<const char*>(arguments), size}, body};
+}
+
+void Launch(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t) {
+  if (!kernel.body) Unsupported("a kernel whose __global__ is in a macro");
+  const gpu::LaunchShape shape = {grid, block, shared_bytes};
+  gpu::Evidence evidence;
+  cudaError_t error = Validate(shape);
+  if (error == cudaSuccess) {
+    SizeDynamicShared(shared_bytes);
+    error = RunGrid(grid, block, &evidence);
+  }
+  kernel.body = nullptr;
+  if (error != cudaSuccess) gpu::CheckLaunch(Fail(error), shape, evidence);
+}
+
+cudaError_t SetAttribute(cudaFuncAttribute attribute, int value) {
+  if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
+    return cudaSuccess;
+  }
+  if (size_t(value) > kMostSharedBytes) return Fail(cudaErrorInvalidValue);
+  most_dynamic_shared = std::max<size_t>(most_dynamic_shared, value);
+  return cudaSuccess;
+}
+
+}  // namespace opkit::emulator
+
+using namespace opkit::emulator;
+
+void opkit::gpu::Prepare(const Conditions& given) { conditions = given; }
+
+void opkit::gpu::Confine(void* allocation, void* data, size_t size) {
+  Region* region = RegionNear(allocation);
+  region->data = static_cast<char*>(data);
+  region->size = size;
+}
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error, {}); }
+cudaError_t cudaPeekAtLastError() { return last_error; }
+
+cudaError_t cudaMalloc(void** pointer, size_t size) {
+  return New(Space::kGlobal, pointer, size);
+}
+
+cudaError_t cudaMallocHost(void** pointer, size_t size) {
+  return New(Space::kMapped, pointer, size);
+}
+
+cudaError_t cudaFree(void* pointer) {
+  return !pointer || Free(pointer) ? cudaSuccess : Fail(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaMemcpy(void* to,
+                       const void* from,
+                       size_t size,
+                       cudaMemcpyKind kind) {
+  if (size == 0) return cudaSuccess;
+  const auto side = [kind](int device_bit) {
+    return kind == cudaMemcpyDefault ? Side::kEither
+           : kind & device_bit       ? Side::kDevice
+                                     : Side::kHost;
+  };
+  if (!IsOn(side(cudaMemcpyHostToDevice), to, size) ||
+      !IsOn(side(cudaMemcpyDeviceToHost), from, size)) {
+    return Fail(cudaErrorInvalidValue);
+  }
+  const DeviceAccess access;
+  std::memmove(to, from, size);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemset(void* to, int value, size_t size) {
+  if (size == 0) return cudaSuccess;
+  if (!IsOn(Side::kDevice, to, size)) return Fail(cudaErrorInvalidValue);
+  const DeviceAccess access;
+  std::memset(to, value, size);
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  const int values[] = {kDevice.maxThreadsPerBlock,
+                        kDevice.maxGridSize[0],
+                        kDevice.maxGridSize[1],
+                        kDevice.maxGridSize[2],
+                        kDevice.warpSize,
+                        kDevice.multiProcessorCount,
+                        kDevice.maxThreadsPerMultiProcessor,
+                        int(kDevice.sharedMemPerBlock),
+                        int(kDevice.sharedMemPerBlockOptin),
+                        kDevice.major,
+                        kDevice.minor};
+  *value = values[attribute];
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreate(cudaEvent_t* event) {
+  *event = new CUevent_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
+  event->time = std::chrono::steady_clock::now();
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventElapsedTime(float* result,
+                                 cudaEvent_t start,
+                                 cudaEvent_t end) {
+  using Milliseconds = std::chrono::duration<float, std::milli>;
+  *result = Milliseconds(end->time - start->time).count();
+  return cudaSuccess;
+}

@@ -1,0 +1,9 @@
+// The emulator's own code, which is optimised and not instrumented. As one
+// translation unit, the path of each load and store is inlined.
+#include "api.cc"
+#include "fiber.cc"
+#include "half.cc"
+#include "instrumentation.cc"
+#include "memory.cc"
+#include "races.cc"
+#include "threads.cc"

@@ -1,0 +1,213 @@
+// The part of CUDA's host API that kernels and Paddle's headers use.
+#pragma once
+
+#include <cstddef>
+
+// The last for which Paddle has its 8-bit floats in plain C++.
+#define CUDA_VERSION 11070
+#define CUDART_VERSION CUDA_VERSION
+
+enum cudaError {
+  cudaSuccess = 0,
+  cudaErrorInvalidValue = 1,
+  cudaErrorMemoryAllocation = 2,
+  cudaErrorInvalidConfiguration = 9,
+  cudaErrorNotReady = 600,
+  cudaErrorIllegalAddress = 700,
+  cudaErrorMisalignedAddress = 716,
+  cudaErrorLaunchFailure = 719,
+};
+using cudaError_t = cudaError;
+enum CUresult { CUDA_SUCCESS };
+
+enum cudaMemcpyKind {
+  cudaMemcpyHostToHost = 0,
+  cudaMemcpyHostToDevice = 1,
+  cudaMemcpyDeviceToHost = 2,
+  cudaMemcpyDeviceToDevice = 3,
+  cudaMemcpyDefault = 4,
+};
+
+enum cudaDataType_t {
+  CUDA_R_32F,
+  CUDA_R_64F,
+  CUDA_R_16F,
+  CUDA_R_16BF,
+  CUDA_R_8I,
+  CUDA_R_32I,
+};
+
+enum cudaDeviceAttr {
+  cudaDevAttrMaxThreadsPerBlock,
+  cudaDevAttrMaxGridDimX,
+  cudaDevAttrMaxGridDimY,
+  cudaDevAttrMaxGridDimZ,
+  cudaDevAttrWarpSize,
+  cudaDevAttrMultiProcessorCount,
+  cudaDevAttrMaxThreadsPerMultiProcessor,
+  cudaDevAttrMaxSharedMemoryPerBlock,
+  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrComputeCapabilityMajor,
+  cudaDevAttrComputeCapabilityMinor,
+};
+
+enum cudaFuncAttribute {
+  cudaFuncAttributeMaxDynamicSharedMemorySize,
+  cudaFuncAttributePreferredSharedMemoryCarveout,
+};
+
+using cudaStream_t = struct CUstream_st*;
+using cudaEvent_t = struct CUevent_st*;
+
+namespace opkit::emulator {
+constexpr size_t kMostSharedBytes = 163 * 1024;
+cudaError_t SetAttribute(cudaFuncAttribute attribute, int value);
+}  // namespace opkit::emulator
+
+// The limits of compute capability 8.0. There are few multiprocessors, so that
+// a grid which is sized by them has to stride over a large case.
+struct cudaDeviceProp {
+  char name[256] = "emulated";
+  int major = 8, minor = 0;
+  int multiProcessorCount = 4;
+  int warpSize = 32;
+  int maxThreadsPerBlock = 1024;
+  int maxThreadsPerMultiProcessor = 2048;
+  int maxThreadsDim[3] = {1024, 1024, 64};
+  int maxGridSize[3] = {2147483647, 65535, 65535};
+  int regsPerBlock = 65536;
+  size_t sharedMemPerBlock = 48 * 1024;
+  size_t sharedMemPerBlockOptin = opkit::emulator::kMostSharedBytes;
+  size_t sharedMemPerMultiprocessor = sharedMemPerBlockOptin + 1024;
+  size_t totalGlobalMem = size_t{4} << 30;
+};
+
+cudaError_t cudaGetLastError();
+cudaError_t cudaPeekAtLastError();
+cudaError_t cudaMalloc(void** pointer, size_t size);
+cudaError_t cudaMallocHost(void** pointer, size_t size);
+cudaError_t cudaFree(void* pointer);
+cudaError_t cudaMemcpy(void* to, const void* from, size_t, cudaMemcpyKind);
+cudaError_t cudaMemset(void* to, int value, size_t size);
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int device);
+cudaError_t cudaEventCreate(cudaEvent_t* event);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t = nullptr);
+cudaError_t cudaEventElapsedTime(float* result, cudaEvent_t, cudaEvent_t);
+
+inline const char* cudaGetErrorString(cudaError_t error) {
+  return error == cudaSuccess ? "no error" : "emulated error";
+}
+
+template <typename T>
+cudaError_t cudaMalloc(T** pointer, size_t size) {
+  return cudaMalloc(reinterpret_cast<void**>(pointer), size);
+}
+
+template <typename T>
+cudaError_t cudaMallocAsync(T** pointer, size_t size, cudaStream_t) {
+  return cudaMalloc(pointer, size);
+}
+
+template <typename T>
+cudaError_t cudaMallocHost(T** pointer, size_t size, unsigned = 0) {
+  return cudaMallocHost(reinterpret_cast<void**>(pointer), size);
+}
+
+template <typename T>
+cudaError_t cudaMallocManaged(T** pointer, size_t size, unsigned = 0) {
+  return cudaMallocHost(reinterpret_cast<void**>(pointer), size);
+}
+
+inline cudaError_t cudaFreeHost(void* pointer) { return cudaFree(pointer); }
+
+inline cudaError_t cudaFreeAsync(void* pointer, cudaStream_t) {
+  return cudaFree(pointer);
+}
+
+inline cudaError_t cudaMemcpyAsync(void* to,
+                                   const void* from,
+                                   size_t size,
+                                   cudaMemcpyKind kind,
+                                   cudaStream_t = nullptr) {
+  return cudaMemcpy(to, from, size, kind);
+}
+
+inline cudaError_t cudaMemsetAsync(void* to,
+                                   int value,
+                                   size_t size,
+                                   cudaStream_t = nullptr) {
+  return cudaMemset(to, value, size);
+}
+
+template <typename T>
+cudaError_t cudaMemcpyToSymbol(T& symbol,
+                               const void* from,
+                               size_t size,
+                               size_t offset = 0,
+                               cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
+  return cudaMemcpy((char*)&symbol + offset, from, size, kind);
+}
+
+template <typename T>
+cudaError_t cudaMemcpyFromSymbol(void* to,
+                                 const T& symbol,
+                                 size_t size,
+                                 size_t offset = 0,
+                                 cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
+  return cudaMemcpy(to, (const char*)&symbol + offset, size, kind);
+}
+
+template <typename Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel*, cudaFuncAttribute name, int value) {
+  return opkit::emulator::SetAttribute(name, value);
+}
+
+template <typename Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
+                                                          Kernel*,
+                                                          int threads,
+                                                          size_t) {
+  *blocks = cudaDeviceProp().maxThreadsPerMultiProcessor / threads;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaGetDevice(int* device) {
+  *device = 0;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+  *properties = {};
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaStreamCreate(cudaStream_t* stream) {
+  *stream = nullptr;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
+inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
+inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+
+// Paddle's gpu_types.h gives these other names. They cannot be used.
+using cudaGraph_t = struct CUgraph_st*;
+using cudaGraphExec_t = struct CUgraphExec_st*;
+using cudaGraphNode_t = struct CUgraphNode_st*;
+using cudaFunction_t = struct CUfunc_st*;
+struct cudaKernelNodeParams;
+enum cudaGraphNodeType { cudaGraphNodeTypeKernel };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusActive };
+enum cudaStreamCaptureMode {
+  cudaStreamCaptureModeThreadLocal,
+  cudaStreamCaptureModeRelaxed,
+};
+constexpr unsigned cudaEventDisableTiming = 2, cudaStreamNonBlocking = 1;
+constexpr std::nullptr_t cudaGraphGetNodes{}, cudaGraphGetEdges{},
+    cudaGraphLaunch{}, cudaGraphDestroy{}, cudaGraphExecDestroy{},
+    cudaGraphNodeGetType{}, cudaGraphExecKernelNodeSetParams{},
+    cudaGraphKernelNodeGetParams{}, cudaStreamCreateWithPriority{},
+    cudaStreamBeginCapture{}, cudaStreamEndCapture{},
+    cudaStreamGetCaptureInfo{}, cudaEventCreateWithFlags{}, cudaEventQuery{};

@@ -1,0 +1,82 @@
+// Kernels, launches, shared memory and barriers.
+#pragma once
+
+#include <assert.h>
+#include <float.h>
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "opkit/cuda/api.h"
+#include "opkit/cuda/vectors.h"
+
+#define __global__
+#define __device__
+#define __host__
+#define __constant__
+#define __managed__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+extern uint3 threadIdx, blockIdx;
+extern dim3 blockDim, gridDim;
+constexpr int warpSize = 32;
+
+void __syncthreads();
+int __syncthreads_count(int predicate);
+int __syncthreads_and(int predicate);
+int __syncthreads_or(int predicate);
+void __threadfence();
+inline void __threadfence_block() { __threadfence(); }
+inline void __threadfence_system() { __threadfence(); }
+
+namespace opkit::emulator {
+
+bool IsOnDevice();
+// Has the run reported as skipped.
+[[noreturn]] void Unsupported(const char* what);
+[[noreturn]] void Trap();
+
+// Calling a __global__ function only records its body and arguments, so the
+// host converts them once, as under nvcc. Launch then runs it.
+void SetKernel(const char* name,
+               unsigned most_threads,
+               const void* arguments,
+               size_t size,
+               void (*body)(void* arguments));
+void Launch(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t = nullptr);
+
+template <typename Body>
+void Record(const char* name, unsigned most_threads, const Body& body) {
+  SetKernel(name, most_threads, &body, sizeof body, [](void* copy) {
+    (*static_cast<Body*>(copy))();
+  });
+}
+
+// These tell a thread that leaves early from one that skips a barrier.
+void NoteReturn();
+void NoteEnd();
+
+void* NewShared(size_t size, const char* name);
+void* DynamicShared();
+
+template <typename T>
+T& Shared(const char* name) {
+  return *static_cast<T*>(NewShared(sizeof(T), name));
+}
+
+template <typename T>
+T& ExternShared() {
+  return *static_cast<T*>(DynamicShared());
+}
+
+}  // namespace opkit::emulator
+
+[[noreturn]] inline void __trap() { opkit::emulator::Trap(); }
+
+template <typename T>
+T __ldg(const T* address) {
+  return *address;
+}

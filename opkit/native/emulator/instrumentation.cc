@@ -1,0 +1,178 @@
+// Kernels are compiled with -fsanitize=thread and =alignment, and linked to
+// these in place of the sanitizers' runtimes. That shows each load and store.
+#include <cstring>
+
+#include "memory.h"
+#include "races.h"
+#include "threads.h"
+
+namespace opkit::emulator {
+namespace {
+
+[[noreturn]] void FaultAt(const Region* region,
+                          const char* address,
+                          Access access) {
+  const std::string verb = access == Access::kRead ? "reads " : "writes ";
+  if (!region) {
+    const bool is_null = reinterpret_cast<uintptr_t>(address) < kGuardSize;
+    Fault(cudaErrorIllegalAddress,
+          verb + (is_null ? "through a null pointer"
+                          : "memory that is not the device's. It is the "
+                            "host's, or freed, or an index is far off"),
+          !is_null);
+  }
+  const bool is_before = address < region->data;
+  const ptrdiff_t distance = is_before
+                                 ? region->data - address
+                                 : address - (region->data + region->size);
+  Fault(cudaErrorIllegalAddress,
+        verb + std::to_string(std::max<ptrdiff_t>(distance, 0)) +
+            (is_before ? " bytes before the start of "
+                       : " bytes past the end of ") +
+            region->Name() + ", which holds " + std::to_string(region->size) +
+            " bytes",
+        true);
+}
+
+void CheckOutsideStack(const char* at,
+                       size_t size,
+                       Access access,
+                       void* place) {
+  if (size == 0) return;
+  Region* region = RegionNear(at);
+  if (region && region->Holds(at, size)) {
+    return NoteAccess(region, at, size, access, place);
+  }
+  if (!region && IsStatic(at)) return;
+  // Paddle's atomics on narrow types work on the word around the element.
+  const bool is_last_word = size == 4 && region && region->Holds(at, 1);
+  if (!is_last_word || access == Access::kWrite) FaultAt(region, at, access);
+}
+
+[[gnu::always_inline]] inline void Check(const volatile void* address,
+                                         size_t size,
+                                         Access access,
+                                         void* place) {
+  const char* at =
+      const_cast<char*>(static_cast<const volatile char*>(address));
+  if (current && size_t(at - current->fiber->stack()) >= Fiber::kStackSize) {
+    CheckOutsideStack(at, size, access, place);
+  }
+}
+
+}  // namespace
+
+void AtomicLoad(
+    const void* at, void* old, size_t size, Access access, void* place) {
+  Check(at, size, access, place);
+  std::memcpy(old, at, size);
+}
+
+void AtomicStore(void* at, const void* updated, size_t size) {
+  std::memcpy(at, updated, size);
+}
+
+}  // namespace opkit::emulator
+
+using opkit::emulator::Access;
+
+#define OPKIT_CHECK(address, size, access) \
+  opkit::emulator::Check(                  \
+      address, size, Access::access, __builtin_return_address(0))
+
+#define OPKIT_PLAIN(kind, size)                                              \
+  void __tsan_##kind##read##size(void* at) { OPKIT_CHECK(at, size, kRead); } \
+  void __tsan_##kind##write##size(void* at) { OPKIT_CHECK(at, size, kWrite); }
+
+// Host code has these, in reference counts and in the guards of statics.
+#define OPKIT_UPDATE(bits, T, name, builtin)                     \
+  T __tsan_atomic##bits##_##name(volatile T* at, T value, int) { \
+    return __atomic_##builtin(at, value, __ATOMIC_SEQ_CST);      \
+  }
+
+#define OPKIT_ATOMICS(bits, T)                                            \
+  T __tsan_atomic##bits##_load(const volatile T* at, int) { return *at; } \
+  void __tsan_atomic##bits##_store(volatile T* at, T value, int) {        \
+    *at = value;                                                          \
+  }                                                                       \
+  OPKIT_UPDATE(bits, T, exchange, exchange_n)                             \
+  OPKIT_UPDATE(bits, T, fetch_add, fetch_add)                             \
+  OPKIT_UPDATE(bits, T, fetch_sub, fetch_sub)                             \
+  OPKIT_UPDATE(bits, T, fetch_and, fetch_and)                             \
+  OPKIT_UPDATE(bits, T, fetch_or, fetch_or)                               \
+  OPKIT_UPDATE(bits, T, fetch_xor, fetch_xor)                             \
+  T __tsan_atomic##bits##_compare_exchange_val(                           \
+      volatile T* at, T old, T value, int, int) {                         \
+    return __sync_val_compare_and_swap(at, old, value);                   \
+  }                                                                       \
+  int __tsan_atomic##bits##_compare_exchange_strong(                      \
+      volatile T* at, T* old, T value, int, int) {                        \
+    return __atomic_compare_exchange_n(                                   \
+        at, old, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);       \
+  }                                                                       \
+  int __tsan_atomic##bits##_compare_exchange_weak(                        \
+      volatile T* at, T* old, T value, int, int) {                        \
+    return __tsan_atomic##bits##_compare_exchange_strong(                 \
+        at, old, value, 0, 0);                                            \
+  }
+
+extern "C" {
+
+OPKIT_PLAIN(, 1)
+OPKIT_PLAIN(, 2)
+OPKIT_PLAIN(, 4)
+OPKIT_PLAIN(, 8)
+OPKIT_PLAIN(, 16)
+OPKIT_PLAIN(unaligned_, 2)
+OPKIT_PLAIN(unaligned_, 4)
+OPKIT_PLAIN(unaligned_, 8)
+OPKIT_PLAIN(unaligned_, 16)
+OPKIT_ATOMICS(8, uint8_t)
+OPKIT_ATOMICS(16, uint16_t)
+OPKIT_ATOMICS(32, uint32_t)
+OPKIT_ATOMICS(64, uint64_t)
+
+void __tsan_read_range(void* at, size_t size) { OPKIT_CHECK(at, size, kRead); }
+
+void __tsan_write_range(void* at, size_t size) {
+  OPKIT_CHECK(at, size, kWrite);
+}
+
+// The linker's --wrap brings the C library's three here too.
+void* __tsan_memmove(void* to, const void* from, size_t size) {
+  OPKIT_CHECK(from, size, kRead);
+  OPKIT_CHECK(to, size, kWrite);
+  return std::memmove(to, from, size);
+}
+
+void* __tsan_memset(void* to, int value, size_t size) {
+  OPKIT_CHECK(to, size, kWrite);
+  return std::memset(to, value, size);
+}
+
+[[gnu::alias("__tsan_memmove")]] decltype(__tsan_memmove) __tsan_memcpy,
+    __wrap_memcpy, __wrap_memmove;
+[[gnu::alias("__tsan_memset")]] decltype(__tsan_memset) __wrap_memset;
+
+void __tsan_init() {}
+void __tsan_func_entry(void*) {}
+void __tsan_func_exit() {}
+void __tsan_vptr_read(void*) {}
+void __tsan_vptr_update(void*, void*) {}
+void __tsan_atomic_thread_fence(int) {}
+void __tsan_atomic_signal_fence(int) {}
+void __tsan_ignore_thread_begin() {}
+void __tsan_ignore_thread_end() {}
+
+void __ubsan_handle_type_mismatch_v1(void*, void* at) {
+  using namespace opkit::emulator;
+  // A stack is laid out otherwise on a GPU, so it proves nothing.
+  const Region* region = current ? RegionNear(at) : nullptr;
+  if (!region) return;
+  Fault(cudaErrorMisalignedAddress,
+        "uses byte " + std::to_string(static_cast<char*>(at) - region->data) +
+            " of " + region->Name() +
+            " as the address of a type that needs more alignment");
+}
+
+}  // extern "C"

@@ -1,0 +1,109 @@
+#include "memory.h"
+
+#include <link.h>
+
+#include <cstring>
+#include <map>
+#include <vector>
+
+#include "threads.h"
+
+namespace opkit::emulator {
+namespace {
+
+// Never destroyed: tensors in static objects may be freed after them.
+auto& regions = *new std::map<const char*, Region>;
+auto& shared_regions = *new std::vector<Region*>;
+bool is_reachable = false;
+
+void SetReachable(bool reachable) {
+  is_reachable = reachable;
+  for (auto& [allocation, region] : regions) {
+    if (region.space == Space::kGlobal) {
+      HideGuarded(region.allocation, !reachable);
+    }
+  }
+}
+
+Region& DynamicRegion() {
+  static Region& region =
+      Allocate(Space::kShared, kMostSharedBytes, "dynamic shared memory");
+  return region;
+}
+
+}  // namespace
+
+std::string Region::Name() const {
+  if (space != Space::kShared) return NameOfBuffer(data, size);
+  return this == &DynamicRegion() ? name : std::string("__shared__ ") + name;
+}
+
+Region& Allocate(Space space, size_t size, const char* name) {
+  // At the start of a page, which is more alignment than CUDA promises.
+  char* data = static_cast<char*>(
+      AllocateGuarded(size ? size : 1, Flush::kStart, conditions.fill));
+  Region& region = regions[data] = {space, data, size, data, size, name, {}};
+  if (space == Space::kShared) shared_regions.push_back(&region);
+  if (space == Space::kGlobal && !is_reachable) HideGuarded(data, true);
+  return region;
+}
+
+bool Free(void* allocation) {
+  if (!regions.erase(static_cast<char*>(allocation))) return false;
+  FreeGuarded(allocation);
+  return true;
+}
+
+Region* RegionNear(const void* address) {
+  const char* at = static_cast<const char*>(address);
+  const auto after = regions.upper_bound(at + kGuardSize);
+  if (after == regions.begin()) return nullptr;
+  Region& region = std::prev(after)->second;
+  return at < region.allocation + region.capacity + kGuardSize ? &region
+                                                               : nullptr;
+}
+
+bool IsStatic(const void* address) {
+  // Most such reads are of threadIdx and of the op's own constants.
+  static struct Segment {
+    uintptr_t start, size;
+  } recent[4];
+  static int next = 0;
+  uintptr_t at = reinterpret_cast<uintptr_t>(address);
+  for (const Segment& segment : recent) {
+    if (at - segment.start < segment.size) return true;
+  }
+  const auto search = [](dl_phdr_info* library, size_t, void* wanted) {
+    for (int i = 0; i < library->dlpi_phnum; ++i) {
+      const auto& header = library->dlpi_phdr[i];
+      const Segment found = {library->dlpi_addr + header.p_vaddr,
+                             header.p_memsz};
+      if (header.p_type == PT_LOAD &&
+          *static_cast<uintptr_t*>(wanted) - found.start < found.size) {
+        recent[next++ % std::size(recent)] = found;
+        return 1;
+      }
+    }
+    return 0;
+  };
+  return dl_iterate_phdr(search, &at);
+}
+
+void SizeDynamicShared(size_t size) { DynamicRegion().size = size; }
+
+void PoisonShared() {
+  for (Region* region : shared_regions) {
+    std::memset(region->data, conditions.fill, region->size);
+  }
+}
+
+DeviceAccess::DeviceAccess() { SetReachable(true); }
+DeviceAccess::~DeviceAccess() { SetReachable(false); }
+
+void* NewShared(size_t size, const char* name) {
+  return Allocate(Space::kShared, size, name).data;
+}
+
+void* DynamicShared() { return DynamicRegion().data; }
+
+}  // namespace opkit::emulator

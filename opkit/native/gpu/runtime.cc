@@ -1,0 +1,7 @@
+// What a GPU build of Paddle would supply. One translation unit, for the reason
+// given in ../runtime.cc.
+#include "errors.cc"
+#include "fill.cc"
+#include "gpu_context.cc"
+#include "gpu_device.cc"
+#include "transfers.cc"

@@ -1,0 +1,144 @@
+"""The target `emulated`, as a user meets it."""
+
+import json
+
+import numpy as np
+import pytest
+
+from folders import EXAMPLES, NAMES, ROW_SUM, edit, finding_of, opkit
+from opkit import Op, OpkitError
+
+FORMULA = "y[i] = tanh(in[i] / limit) * limit;"
+SUM_HEADER = '#include "paddle/phi/kernels/reduce_sum_kernel.h"'
+SUM = "SumKernel<T, Context>(dev_ctx, x, {}, x.dtype(), false, out);"
+
+
+@pytest.fixture
+def softclip(example):
+    return example("softclip", gpu=True)
+
+
+def quick(op):
+    return op.check(quick=True, targets=["emulated"])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_example_passes_forward_and_backward(name):
+    op = Op(EXAMPLES / name)
+    report = op.check(targets=["emulated"], scale=0.2)
+    assert report.passed, report
+    compared = {result.check for result in report.results if result.compared}
+    has_gradient = "backward:" in (op.path / "op.yaml").read_text()
+    assert compared >= {"forward", "same_as_cpu", *["backward"] * has_gradient}
+
+
+def test_a_wrong_gradient_fails_on_the_gpu_alone(softclip):
+    edit(softclip, "softclip_grad_kernel.cu", "* sech * sech", "* sech")
+    report = softclip.check(quick=True, targets=["cpu", "emulated"])
+    assert finding_of(report, "backward").targets == ("emulated",)
+
+
+def test_the_cpu_kernel_decides_where_no_reference_does(softclip):
+    (softclip.path / "reference.py").write_text(
+        "def numpy_reference(x, limit):\n    raise NotImplementedError\n"
+    )
+    edit(softclip, "softclip_kernel.cu", FORMULA, "y[i] = in[i];")
+    report = softclip.check(targets=["emulated"], cases=[{"x": [1.0, 2.0]}])
+    assert "the CPU kernel" in finding_of(report, "same_as_cpu").detail
+
+
+@pytest.mark.parametrize(
+    ("code", "named"),
+    [
+        ("cub::BlockReduce<T, 64> reduce;", "cub"),
+        ("curandStatePhilox4_32_10_t state;", "cuRAND"),
+        ('asm volatile("membar.gl;");', "inline PTX"),
+    ],
+)
+def test_what_is_not_emulated_is_skipped_by_name(softclip, code, named):
+    edit(softclip, "softclip_kernel.cu", FORMULA, f"{code} {FORMULA}")
+    report = softclip.check(quick=True, targets=["cpu", "emulated"])
+    (row,) = [result for result in report.results if result.target == "emulated"]
+    assert row.status == "skip"
+    assert named in row.detail
+    assert not report.passed
+
+
+def test_a_named_target_that_cannot_run_the_op_gives_status_2(softclip, tmp_path):
+    edit(softclip, "softclip_kernel.cu", "namespace phi {", f"{SUM_HEADER}\nnamespace phi {{")
+    edit(softclip, "softclip_kernel.cu", "  auto config", f"  {SUM}\n  auto config")
+    file = tmp_path / "report.json"
+    result = opkit("check", softclip.path, "--quick", "--target", "emulated", "--json", file)
+    assert result.returncode == 2
+    assert "phi::SumKernel, which only a GPU build of Paddle has" in result.stderr
+    assert [row["status"] for row in json.loads(file.read_text())["results"]] == ["skip"]
+
+
+def test_a_mistake_in_the_source_is_a_failure_at_its_line(softclip):
+    line = edit(softclip, "softclip_kernel.cu", FORMULA, "__syncthread();")
+    detail = finding_of(quick(softclip), "build").detail
+    assert f"kernels/gpu/softclip_kernel.cu:{line}: error:" in detail
+
+
+def test_a_dtype_that_the_gpu_kernel_lacks_fails_its_build(softclip):
+    edit(softclip, "softclip_kernel.cu", "float, double)", "float)")
+    assert "lists float64 in `dtypes`" in finding_of(quick(softclip), "build").detail
+
+
+def test_a_gradient_with_no_gpu_kernel_is_skipped(softclip):
+    (softclip.path / "kernels/gpu/softclip_grad_kernel.cu").unlink()
+    report = quick(softclip)
+    assert report.passed, report
+    rows = {(r.status, r.detail) for r in report.results if r.check == "backward"}
+    assert rows == {("skip", "softclip_grad has no GPU kernel")}
+
+
+def test_half_types_may_be_left_to_the_gpu(example):
+    op = example("sum_squares", gpu=True)
+    for file in (op.path / "kernels/cpu").iterdir():
+        file.write_text(file.read_text().replace("phi::dtype::float16,", ""))
+    report = op.check(quick=True, targets=["cpu", "emulated"], cases=[{"x": np.ones(3, "float16")}])
+    assert report.passed, report
+    assert {r.status for r in report.results if (r.target, r.check) == ("cpu", "forward")} == {
+        "skip"
+    }
+
+
+def test_an_input_stays_on_the_host_if_the_registration_says_so(softclip):
+    edit(softclip, "softclip_kernel.cu", "x.data<T>(), limit", "copy.data<T>(), limit")
+    copy = "T first = x.data<T>()[0]; DenseTensor copy; Copy(dev_ctx, x, GPUPlace(), 1, &copy);"
+    edit(softclip, "softclip_kernel.cu", "  auto config", f"  {copy}\n  auto config")
+    header = '#include "paddle/phi/core/tensor_utils.h"'
+    edit(softclip, "softclip_kernel.cu", "namespace phi {", f"{header}\nnamespace phi {{")
+    assert "device memory" in finding_of(quick(softclip), "forward").detail
+    edit(
+        softclip,
+        "softclip_kernel.cu",
+        ") {}",
+        ") { kernel->InputAt(0).SetBackend(phi::Backend::CPU); }",
+    )
+    assert quick(softclip).passed
+
+
+def test_skeletons_compile_and_fail_until_they_are_written(tmp_path):
+    op = Op.new(tmp_path / "blend", args="(Tensor x, Tensor y, float a = 0.5)", gpu=True)
+    (op.path / "reference.py").write_text("def numpy_reference(x, y, a):\n    return x + a * y\n")
+    assert "The GPU kernel of blend is not written yet" in finding_of(quick(op), "forward").detail
+
+
+def test_a_folder_with_no_gpu_kernels_is_told_how_to_get_them(example):
+    with pytest.raises(OpkitError, match="opkit edit DIR --gpu"):
+        quick(example("softclip"))
+
+
+def test_portable_fibers_and_a_bare_wheel_need_no_paddle(bare_wheel, tmp_path, monkeypatch):
+    """One test for the two, since each takes a toolchain of its own to build."""
+    (tmp_path / "paddle.py").write_text("import os\nos.abort()\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("OPKIT_PADDLE_DIR", str(bare_wheel))
+    monkeypatch.setenv("CXX", "g++ -DOPKIT_PORTABLE_FIBERS")
+    folders = ROW_SUM, EXAMPLES / "minmax"
+    result = opkit("check", *folders, "--quick", "--target", "emulated")
+    assert result.returncode == 0, result.stdout + result.stderr
+    result = opkit("check", ROW_SUM, "--target", "paddle")
+    assert (result.returncode, "OPKIT_PADDLE_DIR" in result.stderr) == (2, True)
