@@ -22,11 +22,16 @@ KERNEL = "kernels/cpu/softclip_kernel.cc"
 _edits = itertools.count(1)
 
 
-def edited(source: str) -> str:
+def edited(source: str, call: str = "std::tanh(") -> str:
     """With one line that changes the machine code and not the result, and is new each time."""
-    head, call, tail = source.partition("std::tanh(")
-    assert call, "the kernel to edit must call std::tanh"
+    head, found, tail = source.partition(call)
+    assert found, f"the kernel to edit must have {call}"
     return f"{head}(i < -{next(_edits)} ? 0 : 1) * {call}{tail}"
+
+
+def find_compilers() -> list[str]:
+    clangs = filter(shutil.which, ["clang++", *(f"clang++-{n}" for n in range(25, 13, -1))])
+    return ["g++", *itertools.islice(clangs, 1)]
 
 
 def time_peer(peer: str, compiler: str, scratch: Path, peers: Path) -> float:
@@ -93,8 +98,7 @@ def main() -> None:
     parser.add_argument("--op", type=Path, default=HERE.parent / "notebooks/ops/softclip")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    clangs = filter(shutil.which, ["clang++", *(f"clang++-{n}" for n in range(25, 13, -1))])
-    compilers = ["g++", *itertools.islice(clangs, 1)]
+    compilers = find_compilers()
 
     times: dict[str, list[float]] = defaultdict(list)
     with ExitStack() as stack:

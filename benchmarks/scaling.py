@@ -26,7 +26,7 @@ def measure(scale: int, home: Path) -> tuple[int, int, float, int]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as home:
-        shutil.copytree(OP, Path(home) / "op")
+        shutil.copytree(OP, Path(home) / "op", ignore=shutil.ignore_patterns("gpu"))
         rows = {scale: measure(scale, Path(home)) for scale in SCALES}
     _, _, first_seconds, first_peak = rows[SCALES[0]]
     print(f"{'scale':>5}{'cases':>7}{'values':>12}{'time':>16}{'peak memory':>19}")
