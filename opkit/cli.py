@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,20 @@ _cases_option = click.option(
 )
 
 
+def _signature_options(command: Callable[..., None]) -> Callable[..., None]:
+    """What `new` and `edit` both take. One that is left out is None."""
+    for option in (
+        click.option("--double-backward/--no-double-backward", default=None, help="Second order."),
+        click.option("--backward-invoke", help="The gradient as a call: 'flip(out_grad, axis)'."),
+        click.option("--view", help="Outputs that share an input's memory: '(x -> out)'."),
+        click.option("--inplace", help="What the in-place variant writes over: '(x -> out)'."),
+        click.option("--intermediate", help="The outputs that are kept for backward alone."),
+        click.option("--optional", help="The tensors that may be absent."),
+    ):
+        command = option(command)
+    return command
+
+
 @main.command()
 @click.argument("path", metavar="DIR", type=_PATH)
 @click.option("--args", required=True, help="As in ops.yaml: '(Tensor x, float a = 1.0)'.")
@@ -64,13 +79,38 @@ _cases_option = click.option(
 @click.option("--backward/--no-backward", default=True, help="Whether it has a gradient.")
 @click.option("--gpu", is_flag=True, help="Write skeletons of GPU kernels too.")
 @click.option("--builtin", metavar="API", help="Check this installed API, and write no kernels.")
+@click.option("--invoke", help="The op as a call, with no kernel: 'scale(x, 2.0)'.")
+@_signature_options
 @_cases_option
 def new(path: Path, **fields: Any) -> None:
     """Write an op folder with skeletons to fill in."""
-    op = Op.new(path, **fields)
+    given = {name: value for name, value in fields.items() if value is not None}
+    _list_files(Op.new(path, **given), path)
+    click.echo(f"Fill them in, then run: opkit check {path} --quick")
+
+
+def _list_files(op: Op, path: Path) -> None:
     for file in sorted(file for file in op.path.rglob("*") if file.is_file()):
         click.echo(path / file.relative_to(op.path))
-    click.echo(f"Fill them in, then run: opkit check {path} --quick")
+
+
+@main.command()
+@click.argument("name", metavar="OP")
+@click.option("--from", "checkout", metavar="CHECKOUT", type=_PATH, required=True)
+@click.option("--to", metavar="DIR", type=_PATH, required=True)
+@click.option("--with", "helpers", multiple=True, help="A shared helper, such as funcs/pooling.cc.")
+@click.option("--gpu/--no-gpu", default=True, help="Whether to take its GPU kernels.")
+def adopt(name: str, to: Path, **fields: Any) -> None:
+    """Make an op folder of an op in a Paddle checkout, and build it."""
+    op = Op.adopt(name, to=to, **fields)
+    _list_files(op, to)
+    try:
+        borrowed = op.from_wheel()
+    except BuildError as error:
+        raise BuildError(f"The folder is written, but it does not build:\n{error}") from None
+    listed = ", ".join(borrowed) or "nothing but tensors and contexts"
+    click.echo(textwrap.fill(f"It builds. From the wheel it still takes: {listed}.", 100))
+    click.echo(f"Write {to / 'reference.py'}, then run: opkit check {to}")
 
 
 @main.command()
@@ -83,7 +123,7 @@ def new(path: Path, **fields: Any) -> None:
 @click.option("--gpu/--no-gpu", default=None, help="Whether it has GPU kernels.")
 @click.option("--backward-needs", help="The inputs and outputs that the gradient kernel reads.")
 @click.option("--no-gradient", help="The outputs that have no gradient.")
-@click.option("--optional", help="The inputs that may be absent.")
+@_signature_options
 @_cases_option
 def edit(path: Path, **fields: Any) -> None:
     """Change an op as the form does. C++ signatures follow, and bodies stay."""
@@ -113,6 +153,7 @@ def build(path: Path) -> None:
 @click.option("--scale", default=1.0, help="Multiplies the large sizes and the random cases.")
 @click.option("--sanitize", is_flag=True, help="With ASan and UBSan, or compute-sanitizer.")
 @click.option("--huge", is_flag=True, help="Also try an input of more than 2^31 elements.")
+@click.option("--configs", type=_FILE, help="Run the op's lines of this PaddleAPITest file.")
 @click.option("--json", type=_FILE, help="Write the report here as JSON.")
 @click.option("--junit", type=_FILE, help="Write the report here as JUnit XML.")
 @click.option("--html", type=_FILE, help="Write the report here as a web page.")

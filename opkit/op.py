@@ -2,19 +2,26 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from opkit import authoring
+from opkit.build.agreement import check_registered
 from opkit.build.builder import build
+from opkit.build.provenance import from_wheel
 from opkit.build.toolchain import Profile
 from opkit.check.checker import check_op
 from opkit.check.plan import Options
-from opkit.errors import OpkitError
+from opkit.errors import BuildError, OpkitError
 from opkit.report.report import Report
+from opkit.run.runner import Runner
+from opkit.run.targets import CPU
 from opkit.spec.draft import Draft
 from opkit.spec.folder import SPEC, OpFolder, require_op_folder
+from opkit.upstream.adopt import adopt
+from opkit.upstream.checkout import Checkout
 
 Cases = Mapping[str, Mapping[str, Any]]
 
@@ -44,6 +51,13 @@ class Op:
         cases: Cases | None = None,
         builtin: str | None = None,
         gpu: bool = False,
+        optional: Sequence[str] = (),
+        intermediate: Sequence[str] = (),
+        inplace: str = "",
+        view: str = "",
+        invoke: str = "",
+        backward_invoke: str = "",
+        double_backward: bool = False,
         exist_ok: bool = False,
     ) -> "Op":
         """Write a folder with skeletons that compile, and fail the check until they are filled in.
@@ -51,7 +65,8 @@ class Op:
         `args` and `output` are in the grammar of Paddle's ops.yaml, and `cases` is that key of
         op.yaml. The name is by default the folder's. With `builtin`, the dotted name of an
         installed API, there are no kernels. With `gpu`, there are GPU kernels too. With
-        `exist_ok`, an op that is there is left as it is.
+        `exist_ok`, an op that is there is left as it is. The rest are as in `edit`, but for
+        `invoke`, the call that the op makes in place of having a kernel.
         """
         folder = Path(path).resolve()
         if (folder / SPEC).exists():
@@ -70,9 +85,46 @@ class Op:
             backward=backward,
             cases=_plain(cases or {}),
             builtin=builtin,
+            optional=_names(optional),
+            intermediate=_names(intermediate),
+            inplace=inplace,
+            view=view,
+            invoke=invoke,
+            backward_invoke=backward_invoke,
+            double_backward=double_backward,
         )
         authoring.save_spec(folder, draft.with_placeholders().to_spec(), gpu=gpu)
         return cls(folder)
+
+    @classmethod
+    def adopt(
+        cls,
+        name: str,
+        *,
+        checkout: str | os.PathLike[str],
+        to: str | os.PathLike[str],
+        helpers: Sequence[str] = (),
+        gpu: bool = True,
+    ) -> "Op":
+        """Make a folder of an op in a Paddle checkout, with its sources as they are there.
+
+        `helpers` are shared files to take along, such as "funcs/pooling.cc". Without `gpu`, its GPU
+        kernels are left behind. reference.py is for you to write.
+        """
+        source = Checkout.open(Path(checkout))
+        adopt(name, source, Path(to).resolve(), helpers=_names(helpers), gpu=gpu)
+        return cls(to)
+
+    def from_wheel(self) -> list[str]:
+        """Build the op, and list the kernels and helpers that it still takes from the wheel."""
+        folder = OpFolder.open(self.path)
+        if not folder.spec.has_kernels:
+            return []
+        built = build(folder, Profile.QUICK)
+        with closing(Runner(CPU, folder, built, timeout=60)) as runner:
+            if problems := check_registered(built.sources, runner.start(), "CPU"):
+                raise BuildError("\n".join(problems))
+        return from_wheel(built.sources, built.library)
 
     def edit(
         self,
@@ -87,13 +139,20 @@ class Op:
         optional: Sequence[str] | None = None,
         cases: Cases | None = None,
         gpu: bool | None = None,
+        intermediate: Sequence[str] | None = None,
+        inplace: str | None = None,
+        view: str | None = None,
+        backward_invoke: str | None = None,
+        double_backward: bool | None = None,
     ) -> list[str]:
         """Change op.yaml as the form does, and give the files that changed.
 
         The backward entry and the C++ signatures follow. No function body is touched.
         `backward_needs` names the inputs and outputs whose values the gradient kernel reads,
-        `no_gradient` the outputs that have no gradient, and `optional` the optional inputs.
-        `gpu` adds skeletons of GPU kernels, or sets the GPU kernels aside.
+        `no_gradient` the outputs that have no gradient, and `optional` the tensors that may be
+        absent. `gpu` adds skeletons of GPU kernels, or sets the GPU kernels aside.
+        `intermediate`, `inplace` and `view` are those keys of ops.yaml, and `backward_invoke` is
+        the gradient's `invoke`. `double_backward` derives the entry of second order.
         """
         spec = OpFolder.open(self.path).spec
         draft = Draft.from_spec(spec)
@@ -103,12 +162,20 @@ class Op:
             "backward_needs": backward_needs,
             "no_gradient": no_gradient,
             "optional": optional,
+            "intermediate": intermediate,
         }
         changes: dict[str, Any] = {key: _names(v) for key, v in lists.items() if v is not None}
+        others = {
+            "backward": backward,
+            "inplace": inplace,
+            "view": view,
+            "backward_invoke": backward_invoke,
+            "double_backward": double_backward,
+        }
+        changes |= {key: value for key, value in others.items() if value is not None}
         draft = replace(
             draft,
             name=name or draft.name,
-            backward=draft.backward if backward is None else backward,
             cases=draft.cases | _plain(cases or {}),
             **changes,
         )
@@ -125,6 +192,7 @@ class Op:
         sanitize: bool = False,
         huge: bool = False,
         cases: Sequence[Mapping[str, Any]] | None = None,
+        configs: str | os.PathLike[str] | None = None,
     ) -> Report:
         """Build the op and check it. Its faults are in the report; any other raises `OpkitError`.
 
@@ -132,7 +200,8 @@ class Op:
         the folder allows. `timeout` is in seconds, for one run of a kernel. `scale` multiplies the
         size of the large cases and the number of random ones. `sanitize` adds ASan and UBSan, or
         on a GPU compute-sanitizer. `huge` adds an input of more than 2^31 elements.
-        `cases`, a list of dicts of arguments, runs those in place of the generated ones.
+        `cases`, a list of dicts of arguments, runs those in place of the generated ones. So does
+        `configs`, a file of PaddleAPITest's config lines.
         """
         options = Options(
             quick=quick,
@@ -143,6 +212,7 @@ class Op:
             sanitize=sanitize,
             huge=huge,
             cases=cases,
+            configs=None if configs is None else Path(configs).absolute(),
         )
         return Report((check_op(OpFolder.open(self.path), options),))
 
@@ -153,17 +223,18 @@ class Op:
             raise OpkitError(f"{self.path} has no kernels to build. Check it instead.")
         return build(folder, Profile.QUICK).compile_commands
 
-    def load(self) -> Callable[..., Any]:
+    def load(self, *, inplace: bool = False) -> Callable[..., Any]:
         """The op as a Paddle function with autograd, built optimised from the newest source.
 
         It takes CPU tensors, and runs in this process: a kernel that crashes takes the process,
-        or the notebook's kernel, with it. Check the op first.
+        or the notebook's kernel, with it. Check the op first. With `inplace`, it is the variant
+        that writes over its inputs.
         """
         folder = OpFolder.open(self.path)
-        built = build(folder, Profile.FULL, bridge=True) if folder.spec.has_kernels else None
+        built = build(folder, Profile.FULL, extras=["bridge"]) if folder.spec.has_kernels else None
         from opkit.run.function import load_function  # Imports Paddle.
 
-        return load_function(folder, built)
+        return load_function(folder, built, in_place=inplace)
 
 
 def _names(given: Sequence[str]) -> tuple[str, ...]:

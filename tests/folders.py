@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from opkit import Op, OpkitError
+from opkit import Op, OpkitError, authoring
 from opkit.build.driver import find_gpu
 from opkit.build.nvcc import find_nvcc
 
@@ -68,3 +68,8 @@ def check_way(way, target, rows=3, **options):
     """Check row_sum by one of its GPU kernels."""
     x = np.random.default_rng(0).uniform(-4, 4, (rows, 71)).astype("float32")
     return Op(ROW_SUM).check(targets=[target], cases=[{"x": x, "way": way}], **options)
+
+
+def write_bodies(op, **bodies):
+    for function, (name, body) in bodies.items():
+        authoring.write_source(op.path, name, authoring.with_body(op.path, name, function, body)[0])

@@ -16,7 +16,7 @@ from opkit.spec.domain_text import domain_from_text, domain_to_text
 from opkit.spec.draft import Draft
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import SPEC, OpFolder
-from opkit.spec.grammar import Arg, Output, parse_arg, parse_args, parse_name, parse_outputs
+from opkit.spec.grammar import Arg, Output, join, parse_arg, parse_args, parse_name, parse_outputs
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
 from opkit_widgets.rows import (
@@ -58,6 +58,9 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         self._outputs = Rows("output", self._blank_output, self._refresh)
         self._dtypes = {name: checkbox(False, name) for name in DTYPES}
         self._backward = checkbox(True, "has a gradient", "Derives the backward entry")
+        self._double = checkbox(False, "has a second-order gradient")
+        self._invoke = text_field("", "a kernel, or a call such as flip(out_grad, axis)", 330)
+        self._gradient_message = Message()
         self._gpu = checkbox(False, "has GPU kernels", "Adds skeletons under kernels/gpu/")
         self._yaml, self._cpp = (
             widgets.HTML(layout={"flex": "1 1 420px", "min_width": "0"}) for _ in "ab"
@@ -67,17 +70,27 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         self._save.on_click(lambda _: self._guarded(self.save))
         reload = widgets.Button(description="Reload", icon="refresh", tooltip=f"Read {SPEC} again")
         reload.on_click(lambda _: self._guarded(self.reload))
-        for field in (self._name, self._backward, self._gpu, *self._dtypes.values()):
+        for field in (
+            self._name,
+            self._backward,
+            self._double,
+            self._invoke,
+            self._gpu,
+            *self._dtypes.values(),
+        ):
             field.observe(lambda _: self._refresh(), "value")
         wrapping = {"flex_flow": "row wrap"}
         super().__init__(
             [
-                _section(
-                    "Op", widgets.HBox([self._name, self._backward, self._gpu]), self._name_message
-                ),
+                _section("Op", widgets.HBox([self._name, self._gpu]), self._name_message),
                 _section("Inputs", headings(InputRow.HEADINGS), self._inputs.view),
                 _section("Attributes", headings(AttributeRow.HEADINGS), self._attributes.view),
-                _section("Outputs", self._outputs.view),
+                _section("Outputs", headings(OutputRow.HEADINGS), self._outputs.view),
+                _section(
+                    "Gradient",
+                    widgets.HBox([self._backward, self._invoke, self._double], layout=wrapping),
+                    self._gradient_message,
+                ),
                 _section(
                     "Dtypes",
                     widgets.HBox(list(self._dtypes.values()), layout=wrapping),
@@ -148,14 +161,8 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         self._attributes.replace_all(
             [AttributeRow(a, texts[a.name]) for a in args if not a.is_tensor]
         )
-        self._outputs.replace_all(
-            [
-                OutputRow(
-                    out, grad=out.name not in draft.no_gradient, needed=out.name in (needs or ())
-                )
-                for out in parse_outputs(draft.output)
-            ]
-        )
+        self._outputs.replace_all([OutputRow(out, draft) for out in parse_outputs(draft.output)])
+        self._double.value, self._invoke.value = draft.double_backward, draft.backward_invoke
         for name, box in self._dtypes.items():
             box.value = name in draft.dtypes
             box.layout.display = "none" if name in _RARE_DTYPES and not box.value else None
@@ -176,13 +183,13 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         return AttributeRow(Arg("float", self._unused("alpha", "beta"), "1.0"), {})
 
     def _blank_output(self) -> OutputRow:
-        return OutputRow(Output(given_name=self._unused("out")), grad=True, needed=False)
+        return OutputRow(Output(given_name=self._unused("out")), Draft(name="", args=""))
 
     @property
     def _arg_rows(self) -> list[ArgRow]:
         rows: list[ArgRow] = [*self._inputs.rows, *self._attributes.rows]
         # A built-in's arguments are those of its Python signature, where tensors need not lead.
-        if self._base and not self._base.has_kernels:
+        if self._base and not self._base.is_defined_here:
             order = {arg.name: index for index, arg in enumerate(self._base.forward.args)}
             rows.sort(key=lambda row: order.get(row.label, len(order)))
         return rows
@@ -217,10 +224,16 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
             output=", ".join(row.declaration for row in outputs),
             # The first dtype is the quick check's, so the order is kept.
             dtypes=tuple(dict.fromkeys([n for n in self._draft.dtypes if n in ticked] + ticked)),
-            optional=tuple(row.label for row in inputs if row.optional.value),
+            optional=tuple(row.label for row in read if row.optional.value),
             backward=self._backward.value,
             backward_needs=tuple(row.label for row in read if row.needed.value),
             no_gradient=tuple(row.label for row in outputs if not row.grad.value),
+            intermediate=tuple(row.label for row in outputs if row.intermediate.value),
+            inplace=join(alias for row in outputs for alias in row.alias(row.inplace)),
+            view=join(alias for row in outputs for alias in row.alias(row.view)),
+            invoke=self._draft.invoke,
+            backward_invoke=self._invoke.value.strip(),
+            double_backward=self._double.value,
             cases={name: domain for name, domain in cases.items() if domain},
             builtin=self._draft.builtin,
         ).to_spec(self._base)
@@ -229,7 +242,12 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         if self._is_loading:
             return
         groups = (self._inputs, self._attributes, self._outputs)
-        messages = [self._name_message, self._dtypes_message, self._other_message]
+        messages = [
+            self._name_message,
+            self._dtypes_message,
+            self._gradient_message,
+            self._other_message,
+        ]
         messages += [group.message for group in groups] + [row.message for row in self._rows]
         texts = dict.fromkeys(messages, "")
         try:
@@ -248,8 +266,11 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         for message, text in texts.items():
             message.show(text)
         self._save.disabled = any(texts.values())
-        for box in [r.needed for r in self._inputs.rows] + [r.needed for r in self._outputs.rows]:
-            box.disabled = not self._backward.value
+        needed = [r.needed for r in self._inputs.rows] + [r.needed for r in self._outputs.rows]
+        for field in (*needed, self._invoke, self._double):
+            field.disabled = not self._backward.value
+        for row in self._outputs.rows:
+            row.size.disabled = row.type.value != "Tensor[]"
 
     def _place(self, problem: Problem) -> tuple[Message, str]:
         """The field to show a problem beside, and the words for it there."""
@@ -269,6 +290,10 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
                 )
                 group = self._outputs if key == "output" else self._inputs
                 return next(blamed, group.message), problem.message
+            case ("forward", "inplace" | "view"):
+                return self._outputs.message, problem.message
+            case ("backward", 0, "invoke"):
+                return self._gradient_message, problem.message
             case ("forward", "kernel") if not self._inputs.rows:
                 return self._attributes.message, problem.message
         return self._other_message, str(problem)

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 import ipywidgets as widgets
 from markupsafe import escape
 
-from opkit.spec.grammar import Arg, Output
+from opkit.spec.draft import Draft
+from opkit.spec.grammar import Alias, Arg, Output, parse_aliases
 from opkit.spec.types import TYPES
 
 _ERROR_STYLE = "color:var(--jp-error-color1,#d32f2f);line-height:1.4"
@@ -138,19 +139,43 @@ class AttributeRow(ArgRow):
 
 
 class OutputRow(Row):
-    def __init__(self, output: Output, *, grad: bool, needed: bool) -> None:
+    HEADINGS: ClassVar = {
+        "type": 120,
+        "name": 120,
+        "list's length": 130,
+        "in place of": 100,
+        "a view of": 90,
+    }
+
+    def __init__(self, output: Output, draft: Draft) -> None:
         super().__init__(output.name)
-        self._output = output
-        self.grad = checkbox(grad, "has gradient")
-        self.needed = checkbox(needed, "backward reads it")
-        kind = widgets.Label("Tensor[]" if output.is_list else "Tensor", layout={"width": "120px"})
-        self.fields = [kind, self.name, self.grad, self.needed]
+        self._output, name = output, output.name
+
+        def aliased(aliases: str) -> str:
+            return next((each.input for each in parse_aliases(aliases) if each.output == name), "")
+
+        self.type = dropdown(
+            ["Tensor", "Tensor[]"], "Tensor[]" if output.is_list else "Tensor", 120
+        )
+        self.size = text_field(output.size or "", "num, or x.size()", 130, "A C++ expression")
+        self.inplace = text_field(aliased(draft.inplace), "an input", 100, "Adds the variant op_")
+        self.view = text_field(aliased(draft.view), "an input", 90, "It shares that one's memory")
+        self.optional = checkbox(name in draft.optional, "optional")
+        self.grad = checkbox(name not in draft.no_gradient, "has gradient")
+        self.needed = checkbox(name in (draft.backward_needs or ()), "backward reads it")
+        self.intermediate = checkbox(name in draft.intermediate, "hidden", "An intermediate")
+        self.fields = [self.type, self.name, self.size, self.inplace, self.view]
+        self.fields += [self.optional, self.grad, self.needed, self.intermediate]
 
     @property
     def declaration(self) -> str:
-        if self.label == self._output.name:
-            return str(self._output)
-        return str(Output(self._output.is_list, self.label or "?", self._output.size))
+        is_list = self.type.value == "Tensor[]"
+        name = self._output.given_name if self.label == self._output.name else self.label or "?"
+        return str(Output(is_list, name, self.size.value.strip() if is_list else None))
+
+    def alias(self, field: Any) -> list[Alias]:
+        """For `inplace` or `view`."""
+        return [Alias(name, self.label)] if (name := field.value.strip()) else []
 
 
 AnyRow = TypeVar("AnyRow", bound=Row)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,15 +10,17 @@ from opkit.build import diagnostics
 from opkit.build.agreement import explain_compile_failure
 from opkit.build.compiler import NATIVE
 from opkit.build.platform import FOLDER_FLAGS, GOAL, Platform
+from opkit.build.provenance import blame
 from opkit.build.runner import locked, run_ninja
 from opkit.build.staging import PHI, Sources, stage
-from opkit.build.toolchain import Profile, Toolchain
+from opkit.build.toolchain import Extra, Profile, Toolchain
 from opkit.emit.cpp_source import find_functions
 from opkit.emit.signatures import kernel_signature
 from opkit.emit.sources import kernel_entries
-from opkit.errors import BuildError, OpkitError, UnsupportedError
+from opkit.errors import OpkitError, UnsupportedError
 from opkit.files import cache_root, digest, write_if_changed
-from opkit.spec.folder import OpFolder
+from opkit.spec.folder import SPEC, OpFolder
+from opkit.spec.grammar import join
 
 _LIBRARIES_KEPT = 8
 """Older builds stay a while, since a check in another process may still have to load one."""
@@ -49,7 +52,11 @@ class Build:
 
 
 def build(
-    folder: OpFolder, profile: Profile, *, bridge: bool = False, kind: type[Platform] = Platform
+    folder: OpFolder,
+    profile: Profile,
+    *,
+    extras: Sequence[Extra] = (),
+    kind: type[Platform] = Platform,
 ) -> Build:
     """Raises `BuildError` if the op is at fault, and `OpkitError` if the machine is.
 
@@ -58,8 +65,8 @@ def build(
     _refuse_unsupported(folder)
     needs_asan = profile is Profile.SANITIZE and kind is Platform
     toolchain, sources = Toolchain.find(sanitize=needs_asan), Sources.read(folder)
-    if bridge:
-        toolchain.prepare(profile, bridge=True)
+    if extras:
+        toolchain.prepare(profile, extras=extras)
     return _build(sources, kind(toolchain, kind.profile_for(profile)))
 
 
@@ -76,7 +83,8 @@ def _build(sources: Sources, platform: Platform) -> Build:
     is_light = platform.profile is Profile.QUICK
     if is_light and not explained and diagnostics.may_need_real_registry(result):
         return _build(sources, replace(platform, profile=Profile.FULL))
-    raise BuildError("\n".join(explained) or diagnostics.summarise(result, sources.folder.path))
+    message = "\n".join(explained) or diagnostics.summarise(result, sources.folder.path)
+    raise blame(message, sources, platform)
 
 
 def why_undefined(built: Build, symbol: str) -> str | None:
@@ -97,21 +105,17 @@ def why_undefined(built: Build, symbol: str) -> str | None:
 
 
 def _refuse_unsupported(folder: OpFolder) -> None:
-    for entry in folder.spec.entries[:2]:
-        is_forward = entry is folder.spec.forward
-        unsupported = {
-            "`invoke`": entry.invoke,
-            "`composite` with no kernel": entry.composite and not entry.kernel,
-            "a kernel that is not dense": entry.kernel
-            and not any(variant.is_dense for variant in entry.kernel.func),
-            "a Tensor[] output": is_forward and any(output.is_list for output in entry.output),
-            "an op that only works in place": is_forward and entry.name.endswith("_"),
-            "`view`": entry.view,
-        }
-        for feature in (name for name, is_used in unsupported.items() if is_used):
+    for entry in folder.spec.entries:
+        if entry.kernel and not entry.kernel.is_dense:
             raise OpkitError(
-                f"{folder.path / 'op.yaml'}: {entry.name} uses {feature}, which opkit cannot "
-                "build. Describe it as a plain kernel, or check the installed API with `builtin`."
+                f"{folder.path / SPEC}: {entry.name} has only sparse or SelectedRows kernels "
+                f"({join(entry.kernel.func)}), which opkit leaves out. Name a dense one."
+            )
+    for output in folder.spec.forward.output:
+        if output.is_list and not output.size:
+            raise OpkitError(
+                f"{folder.path / SPEC}: forward.output: {output} needs a length in braces, as in "
+                f"{output}{{num}} or {output}{{x.size()}}."
             )
 
 

@@ -9,10 +9,6 @@ from opkit.emit.cpp_source import code_of
 from opkit.errors import OpkitError
 
 _MOST_ERRORS = 5
-_NO_CBLAS = (
-    "this leads to Paddle's BLAS headers, which need the cblas.h that the wheel lacks. Call a "
-    "kernel such as MatmulKernel in their place"
-)
 _LOCATED = re.compile(
     r"(?:In file included from |\s+from )?([^\s:][^:]*):(\d+)(?::\d+)?[:,]\s*"
     r"(?:(fatal error|error|warning|note): )?(.*)"
@@ -21,6 +17,7 @@ _NVCC_ERROR = re.compile(r"(.+)\((\d+)\): (?:catastrophic )?error(?: #\S+)?: (.*
 _NVCC_CONTEXT = re.compile(
     r"\s+(?:detected during )?instantiation of .* at line (\d+)(?: of (.+))?"
 )
+_MISSING_HEADER = re.compile(r"(\S+): No such file or directory$|'(\S+)' file not found")
 _NOISE = [
     (r" \[with [^\n]*\]|\s*\{aka '[^']*'\}| \(aka '[^']*'\)", ""),
     (r"std::(?:__cxx11::)?basic_string<char[^>]*(?:> )?>", "std::string"),
@@ -64,7 +61,7 @@ def may_need_real_registry(output: str) -> bool:
         _MAY_BE_IN_REAL_REGISTRY.search(error.message)
         or (error.places and "/include/paddle/" in error.places[0][0])
         for error in _parse(output)
-        if not error.message.endswith(("No such file or directory", "file not found"))
+        if not _MISSING_HEADER.search(error.message)
     )
 
 
@@ -92,12 +89,8 @@ def summarise(output: str, folder: Path) -> str:
         for pattern, replacement in _NOISE:
             message = re.sub(pattern, replacement, message)
         message = message if len(message) < 400 else message[:400] + "..."
-        if re.search(r"No such file or directory$|' file not found$", message):
-            message += ". Neither the folder's kernels/ nor the Paddle wheel has this header"
-        elif "CBLAS" in message or "cblas_" in message:
-            message = _NO_CBLAS
-            if _NO_CBLAS in "".join(found.values()):
-                continue
+        if missing := _MISSING_HEADER.search(message):
+            message += f". {_remedy_for(missing[1] or missing[2])}"
         place, _, source = locate(folder, *own[0]).partition("\n") if own else ("", "", "")
         # One mistake in a template is reported again for each dtype, in slightly other words.
         found.setdefault(
@@ -107,6 +100,15 @@ def summarise(output: str, folder: Path) -> str:
     if len(found) > _MOST_ERRORS:
         shown.append(f"... and {len(found) - _MOST_ERRORS} more")
     return "\n".join(shown)
+
+
+def _remedy_for(header: str) -> str:
+    lead = "Neither the folder's kernels/ nor the Paddle wheel has this header. "
+    if (own := header.removeprefix("paddle/phi/")).startswith("kernels/"):
+        return f"{lead}Write it as {own}, or copy it there from a checkout"
+    if header.startswith("paddle/"):
+        return f"{lead}It is of another version of Paddle, or its build makes it: do without it"
+    return f"{lead}If it is a library's, install that and add its include folder to CPATH"
 
 
 def _parse(output: str) -> list[_Error]:

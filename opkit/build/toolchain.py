@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal, get_args
 
 from opkit.build.compiler import NATIVE, Compiler, find_compiler
 from opkit.build.diagnostics import raise_if_machine_at_fault
@@ -21,6 +22,9 @@ from opkit.files import cache_root, digest, write_if_changed
 
 # vptr needs type information that the wheel's libraries do not export.
 _SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all")
+
+Extra = Literal["bridge", "replace"]
+"""A library of the kit's that only some targets need, by its file in native/."""
 
 
 class Profile(enum.Enum):
@@ -68,9 +72,8 @@ class Toolchain:
     def runtime(self) -> Path:
         return self.directory / "libopkit_runtime.so"
 
-    @property
-    def bridge(self) -> Path:
-        return self.directory / "libopkit_bridge.so"
+    def library(self, extra: Extra) -> Path:
+        return self.directory / f"libopkit_{extra}.so"
 
     def flags(self, profile: Profile) -> list[str]:
         # paddle/phi/config.h is left out: it turns on oneDNN, whose headers the wheel lacks.
@@ -91,7 +94,8 @@ class Toolchain:
         return flags + self.includes(profile)
 
     def includes(self, profile: Profile) -> list[str]:
-        flags = [f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
+        """The macro has funcs::Blas call plain CBLAS, since MKL's headers are not in the wheel."""
+        flags = ["-DPADDLE_USE_OPENBLAS", f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
         for folder in filter(None, (self.wheel.include, find_eigen(), NATIVE / "stand_ins")):
             flags += ["-isystem", str(folder)]
         return flags
@@ -115,10 +119,10 @@ class Toolchain:
         link_flags = [*self.compiler.link_flags, "-shared", "-Wl,-Bsymbolic-functions"]
         return Graph(self.compiler.command, [*link_flags, "-Wl,--no-as-needed"])
 
-    def prepare(self, profile: Profile | None, *, bridge: bool = False) -> None:
-        """Build what is missing of the runtime and, if asked, a profile's header and the bridge."""
+    def prepare(self, profile: Profile | None, *, extras: Sequence[Extra] = ()) -> None:
+        """Build what is missing of the runtime and, if asked, of a profile's header and more."""
         wanted = [self.precompiled_header(profile)] if profile else []
-        wanted += [self.runtime, *[self.bridge] * bridge]
+        wanted += [self.runtime, *map(self.library, extras)]
         self.build_shared(self.directory, self._shared_graph(), wanted, self._write_preludes)
 
     def build_shared(
@@ -152,10 +156,13 @@ class Toolchain:
             source = str(header.with_suffix(""))
             graph.compile(source, header.name, [*self.flags(profile), "-x", "c++-header"])
         flags = self.flags(Profile.QUICK)
-        paddle = [*map(str, self.wheel.libraries), f"-Wl,-rpath,{self.wheel.root / 'libs'}"]
+        present = filter(None, (*self.wheel.libraries, self.wheel.blas))
+        paddle = [*map(str, present), f"-Wl,-rpath,{self.wheel.root / 'libs'}"]
         own_core = [] if self.wheel.has_core else ["-DOPKIT_WITHOUT_PHI_CORE"]
         graph.compile(str(NATIVE / "runtime.cc"), "runtime.o", flags + own_core)
         graph.link(["runtime.o"], self.runtime.name, [*paddle, "-ldl"])
-        graph.compile(str(NATIVE / "bridge.cc"), "bridge.o", flags)
-        graph.link(["bridge.o"], self.bridge.name, [str(self.runtime)], after=[self.runtime.name])
+        for extra in get_args(Extra):
+            graph.compile(str(NATIVE / f"{extra}.cc"), f"{extra}.o", flags)
+            library = self.library(extra).name
+            graph.link([f"{extra}.o"], library, [str(self.runtime)], after=[self.runtime.name])
         return graph

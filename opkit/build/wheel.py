@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import importlib.util
+import itertools
 import os
 import re
 from dataclasses import dataclass
@@ -30,6 +31,12 @@ class Wheel:
     def libraries(self) -> tuple[Path, ...]:
         names = ["libphi_core.so"] * self.has_core + ["libcommon.so"]
         return tuple(self.root / "libs" / name for name in names)
+
+    @property
+    def blas(self) -> Path | None:
+        """The library that has CBLAS: MKL's on x86-64, and otherwise OpenBLAS."""
+        found = (self.root / "libs").glob
+        return next(itertools.chain(found("libmklml_intel.so"), found("libopenblas*.so*")), None)
 
 
 def find_wheel() -> Wheel:

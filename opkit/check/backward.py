@@ -6,12 +6,14 @@ from opkit.check.gradients import judge_gradients
 from opkit.check.repeat import compare_runs
 from opkit.check.result import Verdict
 from opkit.check.trial import Decided, Trial, random_like
-from opkit.run.targets import Ability
 
 _MOST_VARIANTS = 4
 
 
 def check_backward(trial: Trial) -> Verdict | None:
+    first = trial.spec.derivatives[0].entry if trial.spec.derivatives else None
+    if first and trial.spec.is_defined_here and not first.is_runnable:
+        return Verdict("skip", f"{first.name} is `composite`, which only a build of Paddle can run")
     run = trial.demand(trial.outcome(backward=True))
     return judge_gradients(trial, trial.weights, run)
 
@@ -74,9 +76,7 @@ def check_second_order(trial: Trial) -> Verdict | None:
     if len(derivatives) < 2:
         return None
     _ = trial.backward
-    if trial.spec.has_kernels and not trial.can(Ability.SECOND_ORDER):
-        return Verdict("skip", "this target runs an op's own kernels to first order only")
-    if trial.spec.has_kernels and derivatives[1].entry.kernel is None:
+    if trial.spec.is_defined_here and not derivatives[1].entry.is_runnable:
         return Verdict("skip", f"{derivatives[1].entry.name} has no kernel")
     tensors, seed = trial.case.tensors, trial.bench.seed
     second = {k: random_like(tensors[k], seed, 2, i) for i, k in enumerate(trial.weights.wrt)}

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from opkit.run.calls import Args, tensors_of
+from opkit.run.calls import ApiCall, Args, tensors_of
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
 from opkit.spec.grammar import did_you_mean
 from opkit.spec.op_spec import OpSpec
@@ -32,6 +32,11 @@ class Case:
     """Whether its shape or attributes are the point. Only such a case is worth a static graph."""
     has_unit_cotangents: bool = False
     """The outputs' gradients are 1 and not random, which makes a shrunk failure easier to read."""
+    line: str = ""
+    call: ApiCall | None = None
+    """These two are for a case that is made of a config line."""
+    constants: frozenset[str] = frozenset()
+    """Inputs that reach the op as plain numbers, and so have no gradient."""
 
     @property
     def tensors(self) -> dict[str, Array]:
@@ -48,7 +53,7 @@ class Case:
             return f"({', '.join(map(brief, value))})" if isinstance(value, list) else f"{value!r}"
 
         args = " ".join(f"{name}={brief(value)}" for name, value in self.args.items())
-        return f"{self.dtype} {self.title}: {args}"
+        return self.line or f"{self.dtype} {self.title}: {args}"
 
     def in_full(self) -> str:
         """With its values, one argument to a line."""

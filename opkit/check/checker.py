@@ -11,9 +11,11 @@ from dataclasses import replace
 
 from opkit.build.agreement import misordered_parameters
 from opkit.build.builder import Build
+from opkit.build.provenance import from_wheel
 from opkit.build.wheel import find_wheel
 from opkit.check.case import Case
 from opkit.check.checks import CHECKS, refuse_unknown_waivers
+from opkit.check.config_check import ConfigCheck
 from opkit.check.coverage import Tally
 from opkit.check.findings import Findings
 from opkit.check.huge import check_huge
@@ -29,6 +31,8 @@ from opkit.run.fork_server import server_for
 from opkit.run.runner import WITH_PADDLE
 from opkit.run.targets import Ability, choose_targets
 from opkit.spec.folder import OpFolder
+from opkit.spec.op_spec import OpSpec
+from opkit.spec.origin import ORIGIN
 
 Progress = Callable[[str], None]
 
@@ -41,12 +45,16 @@ def check_op(folder: OpFolder, options: Options, progress: Progress = lambda _: 
     """Raises `OpkitError` if the request or the machine is at fault. An op's faults are results."""
     started = time.perf_counter()
     refuse_unknown_waivers(folder)
-    targets = choose_targets(folder, options.targets, quick=options.quick)
+    configs = ConfigCheck(folder, options.configs) if options.configs else None
+    targets = choose_targets(
+        folder, ["paddle"] if configs else options.targets, quick=options.quick
+    )
+    targets = [configs.target] if configs else targets
     with ExitStack() as stack:
         references = stack.enter_context(
             closing(References(folder, _REFERENCE_PATIENCE * options.timeout))
         )
-        plan = Plan(folder, options, references, Tally(folder.spec))
+        plan = Plan(folder, options, references, Tally(folder.spec), configs)
         lineup = Lineup(plan, targets)
         progress("building")
         cases = _build_and_prefetch(lineup)
@@ -104,12 +112,13 @@ def _judge(
     if not benches:
         return replace(checked, results=tuple(results))
     targets = tuple(bench.runner.target.name for bench in benches)
-    if builds and folder.spec.forward.inplace and not plan.options.quick:
-        results.append(Result(name, targets[0], "inplace", "", "skip", f"{name}_ is not built"))
+    results += _left_out(folder.spec, targets[0])
     findings = Findings(folder, plan.options)
     for number, case in enumerate(cases, start=1):
         progress(f"case {number}, {case.dtype}")
-        results += _judge_case(plan, benches, findings, case, f"#{number} {case}")
+        rows = _judge_case(plan, benches, findings, case, case.line or f"#{number} {case}")
+        results += [*rows, plan.configs.verdict_on(case, rows)] if plan.configs else rows
+    results += plan.configs.skipped if plan.configs else []
     progress("shrinking")
     found = findings.conclude()
     for bench in benches if plan.options.huge else ():
@@ -125,6 +134,10 @@ def _judge(
         found.insert(0, Finding(name, check, "fail", message, targets))
     described = [f"source {each.source_digest}" for each in builds[:1]]
     described += dict.fromkeys(each.platform.description for each in builds)
+    if builds and builds[0].platform.backend == "CPU" and (folder.path / ORIGIN).is_file():
+        checked = replace(
+            checked, from_wheel=tuple(from_wheel(builds[0].sources, builds[0].library))
+        )
     return replace(
         checked,
         results=tuple(results),
@@ -137,7 +150,7 @@ def _judge(
 
 def _timings(plan: Plan, benches: list[Bench]) -> Iterator[Timing]:
     options = plan.options
-    if options.quick or options.sanitize or options.cases is not None:
+    if options.quick or options.sanitize or not options.is_generated:
         return
     for bench in benches:
         if Ability.DEVICE_TIME in bench.runner.target.abilities:
@@ -162,6 +175,15 @@ def _judge_case(
     return results
 
 
+def _left_out(spec: OpSpec, target: str) -> list[Result]:
+    """What op.yaml names, and a pass says nothing about."""
+    entries = spec.entries if spec.has_kernels else ()
+    variants = [each for entry in entries if entry.kernel for each in entry.kernel.func]
+    reasons = [f"{each} is sparse or SelectedRows" for each in variants if not each.is_dense]
+    reasons += [f"{entry.name} is beyond second order" for entry in entries[3:]]
+    return [Result(spec.name, target, "left_out", "", "skip", reason) for reason in reasons]
+
+
 def _overall_faults(builds: list[Build], results: list[Result]) -> list[tuple[str, str]]:
     """What no single case shows."""
     if any(result.is_failure for result in results):
@@ -170,7 +192,9 @@ def _overall_faults(builds: list[Build], results: list[Result]) -> list[tuple[st
     # A gradient may have been held against the op's own outputs, which proves nothing by itself.
     if any(result.compared for result in results if result.check in ("forward", "same_as")):
         return []
-    skips = Counter(r.detail for r in results if r.check == "forward" and r.status == "skip")
+    skips = Counter(
+        r.detail for r in results if r.check in ("forward", "config") and r.status == "skip"
+    )
     reason = "every case was dropped by prepare, was refused, or gave empty outputs"
     reason = skips.most_common(1)[0][0] if skips else reason
     return [("forward", f"no value was compared, so nothing is known to be right: {reason}")]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opkit.check import backward, forward, memory, repeat, same_as, threads
+from opkit.check import backward, forward, inplace, memory, repeat, same_as, threads
 from opkit.check.result import Verdict
 from opkit.check.trial import Decided, Trial
 from opkit.errors import OpkitError, UnsupportedError
@@ -51,6 +51,7 @@ CHECKS = (
     Check("unwritten", memory.check_unwritten, explains=True),
     Check("inputs_intact", memory.check_inputs_intact),
     Check("repeatable", memory.check_repeatable),
+    Check("inplace", inplace.check_inplace),
     Check("strided", repeat.check_strided, is_quick=False),
     Check("static", repeat.check_static, is_quick=False),
     Check("same_as", same_as.check_same_as, is_quick=False),

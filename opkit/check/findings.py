@@ -59,14 +59,14 @@ class Findings:
         for group in groups[:_MOST_SHRUNK]:
             if group.verdict.symptom != "hang" and group.case.axes:
                 self._shrink(group)
-        if self._options.cases is None:
+        if self._options.is_generated:
             replay.remember(self._folder, [g.case for g in groups if g.case.title != "given"])
         return [self._finding(group) for group in groups]
 
     def _merged(self, group: _Group) -> bool:
         """A NaN or a huge value gets no blame for a failure that is there without it."""
         plain = self._groups.get((group.check.name, "fail", PLAINLY_WRONG))
-        if plain is None or plain is group or group.verdict.status != "fail":
+        if plain is None or plain is group or group.case.line or group.verdict.status != "fail":
             return False
         judged = self._judged(group, group.bench.afresh(), tamed(self._folder.spec, group.case))
         if not judged or judged[1].symptom != PLAINLY_WRONG:
@@ -109,7 +109,7 @@ class Findings:
             tuple(group.targets),
             tuple(group.dtypes),
             group.count,
-            group.case.in_full(),
+            f"{group.case.line}\n{group.case.in_full()}".lstrip("\n"),
             self._cause(group),
             self._reproducer(group),
         )
@@ -124,10 +124,11 @@ class Findings:
         return group.cause or group.verdict.cause
 
     def _reproducer(self, group: _Group) -> str:
-        options, case = self._options, group.case.as_python()
+        options, case = self._options, None if group.case.line else group.case.as_python()
         arguments = [f'targets=["{group.bench.runner.target.name}"]']
         arguments += [f"seed={options.seed}"] * bool(options.seed)
         arguments += ["sanitize=True"] * options.sanitize
+        arguments += [f"configs={str(options.configs)!r}"] * bool(options.configs)
         arguments += ["quick=True"] * options.quick
         if case is None:
             arguments += [f"scale={options.scale}"] * (options.scale != 1)

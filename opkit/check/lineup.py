@@ -73,7 +73,7 @@ class Lineup:
                     self._add(target, "build", "pass")
         if self._compiles_for_gpu:
             self._add_compile_row()
-        if benches and not plan.options.quick:
+        if benches and not (plan.options.quick or plan.options.configs):
             self._add_peers(stack, benches)
         return benches
 
@@ -85,7 +85,7 @@ class Lineup:
     @property
     def _compiles_for_gpu(self) -> bool:
         options = self.plan.options
-        is_whole = not options.quick and not options.targets
+        is_whole = not (options.quick or options.targets or options.configs)
         return is_whole and self.plan.folder.has_gpu_kernels and CUDA not in self.targets
 
     @property
@@ -102,8 +102,8 @@ class Lineup:
         try:
             if self._is_cpu_at_fault:
                 raise UnsupportedError("not built, as the CPU kernels do not build")
-            bridge = any(t.needs_bridge and t.platform is kind for t in self.targets)
-            self._attempts[kind] = build(self.plan.folder, profile, bridge=bridge, kind=kind)
+            extras = [each for t in self.targets if t.platform is kind for each in t.extras]
+            self._attempts[kind] = build(self.plan.folder, profile, extras=extras, kind=kind)
         except (BuildError, UnsupportedError) as error:
             self._attempts[kind] = error
         except OpkitError as error:

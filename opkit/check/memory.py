@@ -13,7 +13,7 @@ from opkit.check.numerics import widened
 from opkit.check.repeat import compare_runs
 from opkit.check.result import Verdict
 from opkit.check.trial import Trial, failure_of
-from opkit.run.calls import POISON, Crash, Raised, Run
+from opkit.run.calls import POISON, Crash, Raised, Run, name_of
 from opkit.run.targets import Ability
 from opkit.spec.dtypes import Array
 
@@ -127,13 +127,18 @@ def check_repeatable(trial: Trial) -> Verdict | None:
 
 def check_inputs_intact(trial: Trial) -> Verdict | None:
     _ = trial.forward
+    forward = trial.spec.forward
+    written = [
+        each.input for each in (forward.inplace if forward.works_only_in_place else forward.view)
+    ]
     for backward in trial.stages:
         run = trial.outcome(backward=backward)
-        if isinstance(run, Run) and run.modified:
+        labels = run.modified if isinstance(run, Run) else ()
+        if modified := [label for label in labels if name_of(label) not in written]:
             return Verdict(
                 "fail",
                 f"{'backward' if backward else 'forward'} modifies its input "
-                + ", ".join(run.modified),
+                + ", ".join(modified),
                 symptom=str(backward),
                 cause="Inputs are the caller's. A copied DenseTensor still shares their memory.",
             )

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from opkit.check import replay
 from opkit.check.case import Case, complete_args, dtype_under_check
 from opkit.check.checklist import Checklist, Recipe
+from opkit.check.config_cases import LineCases
+from opkit.check.config_check import ConfigCheck
 from opkit.check.coverage import Tally
 from opkit.check.invalid import invalid_cases
 from opkit.check.reference_module import ReferenceModule
@@ -31,6 +34,12 @@ class Options:
     sanitize: bool = False
     huge: bool = False
     cases: Sequence[Mapping[str, Any]] | None = None
+    configs: Path | None = None
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether the cases are the kit's own."""
+        return self.cases is None and self.configs is None
 
     def __post_init__(self) -> None:
         def is_number(value: object, kind: Any) -> bool:
@@ -59,6 +68,8 @@ class Options:
         ):
             if not is_valid:
                 raise OpkitError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
+        if self.configs and (self.cases is not None or set(self.targets) - {"paddle"}):
+            raise OpkitError("Config lines run on paddle, and alone. Leave out targets and cases.")
 
 
 @dataclass(frozen=True)
@@ -67,12 +78,17 @@ class Plan:
     options: Options
     references: References
     tally: Tally
+    configs: ConfigCheck | None = None
 
     def cases(self) -> Iterator[Case]:
         """Made one at a time, so that memory does not grow with their number."""
         spec, options = self.folder.spec, self.options
         if options.cases is not None:
             yield from (self._given(self._completed(given)) for given in options.cases)
+            return
+        if self.configs:
+            maker = LineCases(spec, options.seed, options.scale, self._offered)
+            yield from self.configs.cases(maker)
             return
         own = self.references.ask(ReferenceModule.cases)
         for case in replay.recall(self.folder):

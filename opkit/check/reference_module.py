@@ -11,7 +11,7 @@ import numpy as np
 
 from opkit.check.case import complete_args
 from opkit.errors import OpkitError
-from opkit.run.calls import Args, cotangent_label, spread, tensors_of, with_tensors
+from opkit.run.calls import Args, cotangent_label, present, spread, tensors_of, with_tensors
 from opkit.run.user_code import describe, import_file, place_of
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
 from opkit.spec.folder import REFERENCE, OpFolder
@@ -193,17 +193,26 @@ class ReferenceModule:
     def _visible(self, source: str, returned: Any) -> list[Any]:
         forward, items = self._spec.forward, spread(returned)
         if any(output.is_list for output in forward.output):
-            return items
-        if len(items) == len(forward.output):
-            pairs = zip(items, forward.output, strict=True)
-            return [item for item, output in pairs if output in forward.visible_outputs]
-        if len(items) != len(forward.visible_outputs):
-            names = ", ".join(output.name for output in forward.visible_outputs)
-            raise FaultyReferenceError(
-                f"{self._path}: {source} returned {len(items)} values, and the outputs in op.yaml "
-                f"are: {names}. Return one array for each."
-            )
-        return items
+            is_whole = isinstance(returned, tuple) and len(returned) == len(forward.output) > 1
+            pairs = zip(returned, forward.output, strict=True) if is_whole else ()
+            shown = [item for item, output in pairs if output in forward.visible_outputs]
+            return present(spread(shown)) if is_whole and forward.intermediate else present(items)
+        required = [
+            output for output in forward.visible_outputs if output.name not in forward.optional
+        ]
+        for outputs in (forward.output, forward.visible_outputs, required):
+            if len(items) == len(outputs):
+                return [
+                    item
+                    for item, output in zip(items, outputs, strict=True)
+                    if output in required
+                    or (output in forward.visible_outputs and item is not None)
+                ]
+        names = ", ".join(output.name for output in forward.visible_outputs)
+        raise FaultyReferenceError(
+            f"{self._path}: {source} returned {len(items)} values, and the outputs in op.yaml "
+            f"are: {names}. Return one array for each."
+        )
 
     def _to_numpy(self, source: str, item: Any) -> Array:
         if hasattr(item, "resolve_conj"):

@@ -41,7 +41,7 @@ def _rerun(
     _ = trial.forward
     backward = trial.stages[-1] and isinstance(trial.outcome(backward=True), Run)
     outcome = trial.run(replace(trial.request(trial.weights if backward else None), mode=mode))
-    if mode == "static" and isinstance(outcome, Raised) and not trial.spec.has_kernels:
+    if mode == "static" and isinstance(outcome, Raised) and not trial.spec.is_defined_here:
         return Verdict("skip", f"no static graph: {outcome.message.splitlines()[0][:200]}")
     run = trial.demand(outcome, doing)
     return (

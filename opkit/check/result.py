@@ -105,6 +105,8 @@ class CheckedOp:
     seed: int = 0
     quick: bool = False
     seconds: float = 0.0
+    from_wheel: tuple[str, ...] = ()
+    """For an adopted op, the kernels and helpers that are not the folder's."""
     timings: tuple[Timing, ...] = ()
     errors: tuple[str, ...] = ()
     """Why a target that was asked for by name could not run this op."""

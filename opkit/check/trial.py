@@ -71,18 +71,39 @@ def random_like(array: Array, *seed: int) -> Array:
     )
 
 
+def output_labels(spec: OpSpec, case: Case, count: int) -> list[str]:
+    """For `count` visible outputs, with lists spread out. There are none if that cannot be told."""
+    forward = spec.forward
+    try:
+        counts = spec.output_counts(forward, case.args)
+    except ValueError:
+        return []
+    labels = [
+        f"{output.name}[{index}]" if output.is_list else output.name
+        for output in forward.visible_outputs
+        for index in range(counts[output.name])
+    ]
+    for label in [label for label in labels[::-1] if name_of(label) in forward.optional]:
+        if len(labels) > count:
+            labels.remove(label)
+    return labels if len(labels) == count else []
+
+
 def weights_for(spec: OpSpec, case: Case, outputs: tuple[Array, ...], seed: int) -> Weights | None:
     """Random gradients for the outputs, and the inputs to differentiate, if there are any."""
     wrt = tuple(
         label
         for label, array in case.tensors.items()
-        if name_of(label) in spec.differentiable and dtype_of(array).is_floating
+        if name_of(label) in spec.differentiable
+        and dtype_of(array).is_floating
+        and label not in case.constants
     )
     flows = [dtype_of(output).is_floating for output in outputs]
-    if spec.has_kernels and spec.derivatives:
-        taken = spec.derivatives[0].parent_names("output_grad")
-        pairs = zip(flows, spec.forward.visible_outputs, strict=False)
-        flows = [is_floating and output.name in taken for is_floating, output in pairs]
+    if spec.is_defined_here and spec.derivatives:
+        first = spec.derivatives[0]
+        taken = first.parent_names("output_grad") if first.entry.is_runnable else []
+        pairs = zip(flows, output_labels(spec, case, len(outputs)), strict=False)
+        flows = [is_floating and name_of(label) in taken for is_floating, label in pairs]
     if not wrt or not any(flows) or len(flows) != len(outputs):
         return None
     made = [
@@ -111,7 +132,7 @@ class Trial:
         return self.bench.references.expect(self.case)
 
     def request(self, weights: Weights | None = None) -> Request:
-        request = Request(self.case.args, seed=self.bench.seed)
+        request = Request(self.case.args, seed=self.bench.seed, call=self.case.call)
         return replace(request, **vars(weights)) if weights else request
 
     def run(self, request: Request) -> Outcome:
@@ -155,9 +176,13 @@ class Trial:
             return [False]
 
     def output_name(self, index: int) -> str:
-        outputs = self.spec.forward.visible_outputs
-        is_plain = not any(output.is_list for output in outputs) and index < len(outputs)
-        return outputs[index].name if is_plain else f"output {index}"
+        labels = self._output_labels
+        return labels[index] if index < len(labels) else f"output {index}"
+
+    @cached_property
+    def _output_labels(self) -> list[str]:
+        run = self.outcome()
+        return output_labels(self.spec, self.case, len(run.outputs) if isinstance(run, Run) else 0)
 
     def results_of(self, run: Run, *, backward: bool) -> dict[str, Array]:
         """The outputs of a forward run or the gradients of a backward one, by name."""

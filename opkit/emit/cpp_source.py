@@ -42,6 +42,17 @@ class Registration:
     """The kernel's inputs that the braces after it ask to have on the CPU, by position."""
 
 
+@dataclass(frozen=True)
+class Definition:
+    """Anything named at namespace level: a function, a class, an alias, a variable or a macro."""
+
+    name: str
+    is_function: bool
+    span: Span
+    namespaces: tuple[str, ...]
+    """Outermost first. An unnamed one is empty."""
+
+
 @cache
 def _parser() -> tree_sitter.Parser:
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_cpp.language()))
@@ -99,6 +110,35 @@ def find_functions(text: str) -> list[Function]:
             )
         )
     return functions
+
+
+def find_definitions(text: str) -> list[Definition]:
+    code = code_of(text)
+
+    def within(node: tree_sitter.Node, namespaces: tuple[str, ...]) -> Iterator[Definition]:
+        for child in node.named_children:
+            if body := child.type == "namespace_definition" and child.child_by_field_name("body"):
+                head = code[child.start_byte : body.start_byte]
+                yield from within(body, (*namespaces, head.partition("namespace")[2].strip()))
+            elif child.type in ("preproc_if", "preproc_ifdef"):
+                yield from within(child, namespaces)
+            elif name := _name_defined(code[child.start_byte : child.end_byte]):
+                end = child.end_byte + code.startswith(";", child.end_byte)
+                end = child.start_byte + len(text[child.start_byte : end].rstrip())
+                is_function = child.type == "function_definition"
+                yield Definition(name, is_function, (child.start_byte, end), namespaces)
+
+    return list(within(_parser().parse(code.encode()).root_node, ()))
+
+
+def _name_defined(code: str) -> str | None:
+    head = re.split(r"[({=;\[]|(?<!:):(?!:)", re.sub(r"^template\s*<[^{(]*?>\n", "", code))[0]
+    if flag := re.match(r"\w+_DECLARE_\w+\((\w+)\)", code):
+        return f"FLAGS_{flag[1]}"
+    if macro := re.match(r"#\s*(\w+)\s+(\w*)", code):
+        return macro[2] if macro[1] == "define" else None
+    words = re.findall(r"\w+", head)
+    return words[-1] if len(words) > 1 and "namespace" not in words else None
 
 
 def _declarators(node: tree_sitter.Node) -> Iterator[tuple[tree_sitter.Node, tree_sitter.Node]]:

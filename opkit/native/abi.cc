@@ -24,7 +24,8 @@ struct OpkitTensor {
   void* data;  // Of an input. An output's is fetched with opkit_read.
   OpkitState state;
   int32_t dtype;
-  int32_t rank;  // -1 if no shape was set.
+  int32_t rank;   // -1 if no shape was set.
+  int32_t alias;  // The input that an output starts out as, or -1.
   int64_t dims[9];
 };
 
@@ -71,9 +72,7 @@ void Describe(const phi::DenseTensor& tensor, OpkitTensor* to) {
   for (int i = 0; i < to->rank; ++i) to->dims[i] = tensor.dims()[i];
 }
 
-size_t BytesOf(const phi::DenseTensor& tensor) {
-  return tensor.numel() * phi::SizeOf(tensor.dtype());
-}
+using opkit::BytesOf;
 
 void Collect(const phi::DenseTensor& tensor, OpkitTensor* to) {
   Describe(tensor, to);
@@ -134,6 +133,7 @@ void Run(OpkitCall* call) {
   opkit::Outputs outputs;
   for (int i = 0; i < call->output_count; ++i) {
     phi::DenseTensor& output = tensors.emplace_back();
+    if (call->outputs[i].alias >= 0) output = tensors[call->outputs[i].alias];
     outputs.push_back(call->outputs[i].state == kOpkitAbsent ? nullptr
                                                              : &output);
   }

@@ -57,17 +57,38 @@ void Compute(paddle::CustomOpKernelContext* call) {
     if (inputs.at(slot)) continue;
     inputs[slot] = &tensors[slot].Resize(output.dims());
     void* zeros = context.Alloc(&tensors[slot], output.dtype());
-    if (zeros) {
-      std::memset(zeros, 0, output.numel() * phi::SizeOf(output.dtype()));
-    }
+    if (zeros) std::memset(zeros, 0, BytesOf(output));
   }
 
   std::vector<paddle::Tensor>& returned = *call->AllMutableOutput();
   std::vector<phi::DenseTensor> results(returned.size());
   Outputs outputs;
   for (phi::DenseTensor& result : results) outputs.push_back(&result);
+
+  // The layer cannot be told of memory that an output shares with an input. So
+  // a kernel that works in place does so on a copy.
+  for (int64_t left = slots.Integer(); left > 0; --left) {
+    phi::DenseTensor& result = results.at(slots.Integer());
+    phi::DenseTensor& input = tensors.at(slots.Integer());
+    if (slots.Integer() && input.numel() > 0) {
+      const phi::DenseTensor original = input;
+      input.clear();
+      std::memcpy(context.Alloc(&input, input.dtype()),
+                  original.data(),
+                  BytesOf(original));
+    }
+    result = input;
+  }
   RunInferMeta(Get(attributes, kOrder, kInferMeta), inputs, outputs, true);
   RunKernel(Get(attributes, kOrder, kKernel), inputs, outputs, context);
+
+  for (size_t slot : slots.List<size_t>(&Reader::Integer)) {
+    phi::DenseTensor& result = results.at(slot);
+    if (result.has_allocation()) continue;
+    if (result.dims().size() < 0 || result.numel() < 0) result.Resize({0});
+    const bool has_dtype = result.dtype() != phi::DataType::UNDEFINED;
+    context.Alloc(&result, has_dtype ? result.dtype() : phi::DataType::FLOAT32);
+  }
 
   for (size_t slot : lifted_outputs) results.at(slot).Resize({1});
   for (size_t i = 0; i < results.size(); ++i) {

@@ -83,6 +83,17 @@ int Load(const char* path) {
 
 Device& DeviceOf(int library) { return *libraries.at(library).device; }
 
+std::vector<std::pair<phi::DataType, Kernel>> KernelsNamed(
+    int library, const std::string& name) {
+  std::vector<std::pair<phi::DataType, Kernel>> found;
+  for (const Registered& entry : libraries.at(library).kernels) {
+    if (entry.name == name && entry.backend == DeviceOf(library).backend()) {
+      found.emplace_back(entry.dtype, entry.kernel);
+    }
+  }
+  return found;
+}
+
 const void* AddressIn(int library) {
   const std::vector<Registered>& kernels = libraries.at(library).kernels;
   return kernels.empty() ? nullptr : kernels[0].kernel.parameters;
@@ -131,18 +142,15 @@ void RunKernel(const char* message,
                const phi::DeviceContext& context,
                int times) {
   Reader in(message);
-  const Library& library = libraries.at(in.Integer());
+  const int library = in.Integer();
   const std::string name = in.Word();
   const phi::DataType dtype = ReadKernelDtype(&in, inputs);
-  for (const Registered& entry : library.kernels) {
-    const bool takes_dtype =
-        entry.dtype == dtype || entry.dtype == phi::DataType::ALL_DTYPE;
-    const bool is_for_device = entry.backend == library.device->backend();
-    if (entry.name != name || !is_for_device || !takes_dtype) continue;
+  for (const auto& [takes, kernel] : KernelsNamed(library, name)) {
+    if (takes != dtype && takes != phi::DataType::ALL_DTYPE) continue;
     Arguments<phi::DenseTensor> arguments(inputs, outputs);
     arguments.Borrow(&context);
     void** pointers = arguments.Read(&in);
-    while (times-- > 0) entry.kernel.call(entry.kernel.function, pointers);
+    while (times-- > 0) kernel.call(kernel.function, pointers);
     return;
   }
   PADDLE_THROW(common::errors::NotFound(

@@ -10,10 +10,17 @@ namespace opkit {
 using Inputs = std::vector<const phi::DenseTensor*>;
 using Outputs = std::vector<phi::DenseTensor*>;
 
+inline size_t BytesOf(const phi::DenseTensor& tensor) {
+  return tensor.numel() * phi::SizeOf(tensor.dtype());
+}
+
 // Gives the number by which messages name the library.
 int Load(const char* path);
 
 Device& DeviceOf(int library);
+
+std::vector<std::pair<phi::DataType, Kernel>> KernelsNamed(
+    int library, const std::string& name);
 
 // Some address in the library, if it has registered a kernel.
 const void* AddressIn(int library);

@@ -93,7 +93,9 @@ class Summary:
 
     @property
     def notes(self) -> list[str]:
-        return _counted(Counter(note for result in self.checked.results for note in result.notes))
+        borrowed = ", ".join(self.checked.from_wheel)
+        notes = _counted(Counter(note for result in self.checked.results for note in result.notes))
+        return notes + [f"still from the wheel: {borrowed}"] * bool(borrowed)
 
     @property
     def covered(self) -> str:
@@ -120,7 +122,10 @@ def title_of(finding: Finding) -> str:
 
 def _remark(row: Result) -> str:
     """A failure's detail is in its finding."""
-    parts = [row.case, "" if row.is_failure else row.detail.partition("\n")[0]]
+    parts = [
+        row.case,
+        "" if row.is_failure and row.check != "config" else row.detail.partition("\n")[0],
+    ]
     return f" ({'; '.join(filter(None, parts))})" if any(parts) else ""
 
 

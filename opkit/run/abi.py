@@ -2,15 +2,16 @@
 
 import ctypes
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from opkit.build.agreement import RegisteredKernel
-from opkit.errors import BuildError, OpkitError, UnsupportedError
+from opkit.build.builder import Build, why_undefined
+from opkit.build.provenance import blame
+from opkit.errors import OpkitError, UnsupportedError
 from opkit.run.calls import POISON, Declared, Hazard, KernelFaultError, Meta, Request
 from opkit.run.wire import Messages
 from opkit.spec.dtypes import DTYPE_OF_CODE, DTYPES, Array
@@ -37,6 +38,7 @@ class _Tensor(ctypes.Structure):
         ("state", ctypes.c_int32),
         ("dtype", ctypes.c_int32),
         ("rank", ctypes.c_int32),
+        ("alias", ctypes.c_int32),
         ("dims", ctypes.c_int64 * MAX_RANK),
     )
 
@@ -78,32 +80,32 @@ Input = tuple[str, Array | Meta | None]
 
 
 @dataclass(frozen=True)
+class Placing:
+    """Where a call's tensors lie, by slot."""
+
+    on_host: Collection[int]
+    """Inputs that stay off the device."""
+    aliased: Mapping[int, int]
+    """Outputs that start out with an input's memory."""
+    may_lack_data: Collection[int]
+    """Outputs that the kernel need not allocate."""
+
+
+@dataclass(frozen=True)
 class Returned:
-    outputs: list[Array | None]
+    outputs: list[Array | Meta | None]
     declared: list[Declared]
     modified: list[str]
     hazards: list[Hazard]
     seconds: float
 
 
-class UndefinedSymbolError(BuildError):
-    def __init__(self, symbol: str) -> None:
-        super().__init__(symbol)
-        self.symbol = symbol
-
-    def __str__(self) -> str:
-        return (
-            f"link error: undefined symbol: {self.symbol}\n"
-            "It is declared, but neither the folder nor Paddle's wheel defines it."
-        )
-
-
 class Library:
     """If Paddle is to be imported, that comes first, so that it sets up its own libraries."""
 
-    def __init__(self, runtime: Path, path: Path) -> None:
+    def __init__(self, build: Build) -> None:
         try:
-            self._runtime = ctypes.CDLL(str(runtime))
+            self._runtime = ctypes.CDLL(str(build.toolchain.runtime))
         except OSError as error:
             raise OpkitError(
                 f"The kit's runtime does not load: {error}. If Python comes with an older "
@@ -111,13 +113,8 @@ class Library:
             ) from None
         self._runtime.opkit_text.restype = ctypes.c_char_p
         number = ctypes.c_int()
-        if self._runtime.opkit_load(bytes(path), ctypes.byref(number)):
-            message = self._text()
-            if (symbol := message.removeprefix("undefined symbol: ")) != message:
-                raise UndefinedSymbolError(symbol)
-            if message.startswith("CUDA error"):
-                raise UnsupportedError(f"the GPU cannot be used: {message}")
-            raise BuildError(f"link error: {message}")
+        if self._runtime.opkit_load(bytes(build.library), ctypes.byref(number)):
+            raise _load_error(build, self._text())
         self.number = number.value
         self.kernels = [_registered(*line.split("\t")) for line in self._text().splitlines()]
 
@@ -125,12 +122,12 @@ class Library:
         self._runtime.opkit_report_crashes()
 
     def infer(
-        self, messages: Messages, inputs: Sequence[Input], outputs: Sequence[str]
+        self, messages: Messages, inputs: Sequence[Input], count: int, aliased: Mapping[int, int]
     ) -> list[Meta]:
         """InferMeta alone, as when a static graph is built."""
-        call = self._prepare(messages, inputs, outputs)
+        call = self._prepare(messages, inputs, ["out"] * count, aliased)
         self._run(call)
-        return [call.declared[index].meta for index in range(len(outputs))]
+        return [call.declared[index].meta for index in range(count)]
 
     def run(
         self,
@@ -138,34 +135,29 @@ class Library:
         inputs: Sequence[Input],
         outputs: Sequence[str | None],
         request: Request,
-        on_host: Collection[int] = (),
+        placing: Placing,
     ) -> Returned:
-        """`outputs` has a label for each slot, or `None` to pass a null pointer.
-
-        `on_host` are the slots of inputs that stay off the device.
-        """
-        call, memory, runs = (
-            self._prepare(messages, inputs, outputs),
-            request.memory,
-            request.timed_runs,
-        )
+        """`outputs` has a label for each slot, or `None` to pass a null pointer."""
+        call = self._prepare(messages, inputs, outputs, placing.aliased)
+        memory, runs = request.memory, request.timed_runs
         call.kernel, call.timed_runs = messages.kernel.encode(), runs
         call.conditions = _Conditions(
             memory, POISON[memory], request.is_reversed, runs > 0, request.seed
         )
-        for slot in on_host:
+        for slot in placing.on_host:
             if call.inputs[slot].state == _PRESENT:
                 call.inputs[slot].state = _ON_HOST
         self._run(call)
         hazards = [_hazard(*line.split("\t")) for line in self._text().splitlines()]
+        bare = [i for i in placing.may_lack_data if call.outputs[i].state == _NO_BUFFER]
+        made = [i for i, label in enumerate(outputs) if label and i not in bare]
+        results: dict[int, Array | Meta] = {i: call.outputs[i].meta for i in bare}
+        results |= {i: self._read(call, i) for i in made}
+        changed = (i for i in range(len(inputs)) if call.inputs[i].state == _MODIFIED)
         return Returned(
-            [self._read(call, i) if label else None for i, label in enumerate(outputs)],
-            [
-                Declared(label, call.declared[i].meta, call.outputs[i].meta)
-                for i, label in enumerate(outputs)
-                if label
-            ],
-            [label for i, (label, _) in enumerate(inputs) if call.inputs[i].state == _MODIFIED],
+            [results.get(i) for i in range(len(outputs))],
+            [Declared(str(outputs[i]), call.declared[i].meta, call.outputs[i].meta) for i in made],
+            [inputs[i][0] for i in changed if i not in placing.aliased.values()],
             hazards,
             call.seconds / max(runs, 1),
         )
@@ -178,9 +170,16 @@ class Library:
         return array
 
     def _prepare(
-        self, messages: Messages, inputs: Sequence[Input], outputs: Sequence[str | None]
+        self,
+        messages: Messages,
+        inputs: Sequence[Input],
+        outputs: Sequence[str | None],
+        aliased: Mapping[int, int],
     ) -> _Call:
-        wanted = [_Tensor((name or "").encode(), None, _PRESENT * bool(name)) for name in outputs]
+        wanted = [
+            _Tensor((name or "").encode(), None, _PRESENT * bool(name), alias=aliased.get(slot, -1))
+            for slot, name in enumerate(outputs)
+        ]
         return _Call(
             infer_meta=messages.infer_meta.encode(),
             inputs=(_Tensor * len(inputs))(*(_describe(*each) for each in inputs)),
@@ -205,10 +204,24 @@ class Library:
         return str(self._runtime.opkit_text().decode(errors="replace"))
 
 
-@cache
-def load_library(runtime: Path, path: Path) -> Library:
+_loaded: dict[Path, Library] = {}
+
+
+def load_library(build: Build) -> Library:
     """Once for each build: a library that is already loaded would not register again."""
-    return Library(runtime, path)
+    if build.library not in _loaded:
+        _loaded[build.library] = Library(build)
+    return _loaded[build.library]
+
+
+def _load_error(build: Build, message: str) -> Exception:
+    if message.startswith("CUDA error"):
+        return UnsupportedError(f"the GPU cannot be used: {message}")
+    if (symbol := message.removeprefix("undefined symbol: ")) != message:
+        if reason := why_undefined(build, symbol):
+            return UnsupportedError(reason)
+        message += "\nIt is declared, but neither the folder nor Paddle's wheel defines it."
+    return blame(f"link error: {message}", build.sources, build.platform)
 
 
 def _registered(name: str, backend: str, code: str, *types: str) -> RegisteredKernel:
@@ -229,7 +242,7 @@ def _describe(label: str, value: Array | Meta | None) -> _Tensor:
         assert value.flags.c_contiguous
         data, state, dtype = value.ctypes.data, _PRESENT, value.dtype.name
     shape = value.shape or ()
-    return _Tensor(label.encode(), data, state, DTYPES[dtype].code, len(shape), shape)
+    return _Tensor(label.encode(), data, state, DTYPES[dtype].code, len(shape), 0, shape)
 
 
 def _array_for(tensor: _Tensor) -> Array:

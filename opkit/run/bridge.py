@@ -1,11 +1,11 @@
-"""An op's library as a Paddle function, through native/bridge.cc.
+"""An op's kernels as Paddle custom ops, through native/bridge.cc.
 
-Paddle's custom-op layer mishandles absent inputs and lists in static graphs. So it only ever sees
-plain tensors: an op is defined afresh for each number of them that a call brings.
+Paddle's custom-op layer mishandles absent inputs and lists, above all in static graphs. So it only
+ever sees plain tensors: an op is defined afresh for each number of them that a call brings.
 """
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,22 +14,40 @@ import paddle
 
 from opkit.files import digest
 from opkit.run.abi import Library
-from opkit.run.calls import Args, Meta
-from opkit.run.wire import Messages, counted, describe_call
+from opkit.run.calls import Args, Meta, items_of
+from opkit.run.wire import Messages, aliased_slots, counted, describe_call, lay_out
+from opkit.spec.derivative import Derivative
 from opkit.spec.dtypes import DTYPES, dtype_name
+from opkit.spec.entry import Entry
 from opkit.spec.op_spec import OpSpec
 
 _defined: set[str] = set()
 
 
 @dataclass(frozen=True)
+class _Slots:
+    """What `Compute` in bridge.cc is to do around the kernel, in the order in which it reads it."""
+
+    lifted_inputs: Sequence[int] = ()
+    """0-d tensors cross the custom-op layer with the shape [1]."""
+    lifted_outputs: Sequence[int] = ()
+    zeros: Sequence[str] = ()
+    aliases: Sequence[str] = ()
+    needed_outputs: Sequence[int] = ()
+    """They must be tensors even if the kernel leaves them unallocated."""
+
+    def __str__(self) -> str:
+        return " ".join(map(counted, vars(self).values()))
+
+
+@dataclass(frozen=True)
 class _Order:
-    """The forward op or its gradient, as the bridge runs it."""
+    """An op or its gradient, as the bridge runs it."""
 
     inputs: list[str]
     outputs: list[str]
     messages: Messages
-    slots: str
+    slots: _Slots
     declared: list[Meta]
 
     @property
@@ -40,16 +58,26 @@ class _Order:
             + counted([-1] if meta.shape is None else meta.shape)
             for meta in self.declared
         )
-        return [self.messages.infer_meta, self.messages.kernel, self.slots, declared]
+        return [self.messages.infer_meta, self.messages.kernel, str(self.slots), declared]
 
 
 @dataclass(frozen=True)
 class _Inputs:
     tensors: list[Any]
-    slots: dict[str, list[int]]
+    slots: dict[str, range]
     metas: list[Meta]
     lifted: list[int]
-    """The 0-d ones that cross the custom-op layer with the shape [1]."""
+
+    @classmethod
+    def of(cls, names: Iterable[str], args: Args) -> "_Inputs":
+        items = {name: items_of(args[name]) for name in names}
+        tensors = [tensor for each in items.values() for tensor in each]
+        metas = [Meta(tuple(tensor.shape), dtype_name(tensor.dtype)) for tensor in tensors]
+        is_static = not paddle.in_dynamic_mode()
+        lifted = [slot for slot, meta in enumerate(metas) if is_static and meta.shape == ()]
+        return cls(
+            tensors, lay_out({name: len(each) for name, each in items.items()}), metas, lifted
+        )
 
 
 class Bridge:
@@ -58,67 +86,69 @@ class Bridge:
         self._library = library
         self._path = path
         self._native = ctypes.CDLL(str(path))
-        self._derivative = spec.derivatives[0] if spec.derivatives else None
 
-    def call(self, args: Args) -> Any:
-        """`args` holds Paddle tensors, and plain values for the attributes."""
-        inputs = self._flatten(args)
-        orders = [self._forward(args, inputs)]
-        if backward := self._backward(args, inputs, orders[0]):
+    def call(self, entry: Entry, args: Args, derivative: Derivative | None, in_place: bool) -> Args:
+        """`args` holds Paddle tensors and plain attributes. Gives the outputs by name."""
+        # Inputs that have a gradient come first, as autograd matches gradients by position.
+        first = derivative.gradient_of.values() if derivative else ()
+        inputs = _Inputs.of([*first, *(arg.name for arg in entry.inputs)], args)
+        outputs = lay_out(self._spec.output_counts(entry, args))
+        orders = [self._forward(entry, args, inputs, outputs, in_place)]
+        if derivative and (backward := self._backward(derivative, args, inputs, outputs)):
             orders.append(backward)
         tensors = [
             tensor.reshape([1]) if slot in inputs.lifted else tensor
             for slot, tensor in enumerate(inputs.tensors)
         ]
         attributes = orders[0].attributes + orders[-1].attributes
-        returned = paddle._C_ops._run_custom_op(self._define(orders), *tensors, *attributes)
-        forward = self._spec.forward
-        differentiable = self._derivative.parent_names("output_grad") if self._derivative else []
-        visible = []
-        for output, tensor in zip(forward.output, returned, strict=True):
-            if output.name not in differentiable:
+        returned = (
+            paddle._C_ops._run_custom_op(self._define(orders), *tensors, *attributes)
+            if orders[0].outputs
+            else []
+        )
+        differentiable = (
+            derivative.parent_names("output_grad") if len(orders) > 1 and derivative else []
+        )
+        results: Args = {}
+        for output in entry.output:
+            slots = outputs[output.name]
+            if output.name in entry.optional:
+                slots = (
+                    slots if all(_is_made(returned[i], orders[0], i) for i in slots) else range(0)
+                )
+            made = [returned[slot] for slot in slots]
+            for tensor in made if output.name not in differentiable else ():
                 tensor.stop_gradient = True
-            if output in forward.visible_outputs:
-                visible.append(tensor)
-        return visible[0] if len(visible) == 1 else tuple(visible)
+            results[output.name] = made if output.is_list else next(iter(made), None)
+        return results
 
-    def _flatten(self, args: Args) -> _Inputs:
-        """Inputs that have a gradient come first, as autograd matches gradients by position."""
-        first = list(self._derivative.gradient_of.values()) if self._derivative else []
-        rest = [arg.name for arg in self._spec.forward.inputs if arg.name not in first]
-        tensors: list[Any] = []
-        slots = {}
-        for name in first + rest:
-            value = args[name]
-            items = (
-                [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
-            )
-            slots[name] = list(range(len(tensors), len(tensors) + len(items)))
-            tensors += items
-        metas = [Meta(tuple(tensor.shape), dtype_name(tensor.dtype)) for tensor in tensors]
-        is_static = not paddle.in_dynamic_mode()
-        lifted = [slot for slot, meta in enumerate(metas) if is_static and meta.shape == ()]
-        return _Inputs(tensors, slots, metas, lifted)
-
-    def _forward(self, args: Args, inputs: _Inputs) -> _Order:
-        entry = self._spec.forward
-        slots = {output.name: [index] for index, output in enumerate(entry.output)}
-        messages = describe_call(self._library.number, entry, args, inputs.slots, slots)
+    def _forward(
+        self, entry: Entry, args: Args, inputs: _Inputs, outputs: dict[str, range], in_place: bool
+    ) -> _Order:
+        messages = describe_call(self._library.number, entry, args, inputs.slots, outputs)
+        count, is_static = sum(map(len, outputs.values())), not paddle.in_dynamic_mode()
+        # A static graph reuses buffers that it takes to be apart, so there a view is a copy.
+        aliased = aliased_slots(entry, inputs.slots, outputs, in_place)
+        copies = in_place or is_static or entry.works_only_in_place
+        needed = [*entry.intermediate, *(entry.optional if is_static else ())]
+        slots = _Slots(
+            inputs.lifted,
+            aliases=[f"{output} {each} {int(copies)}" for output, each in aliased.items()],
+            needed_outputs=[slot for name in needed for slot in outputs.get(name, ())],
+        )
+        # InferMeta runs here, where it can raise: inside PIR its error aborts the process.
+        metas = [("", meta) for meta in inputs.metas]
+        declared = self._library.infer(messages, metas, count, aliased) if is_static else []
         return _Order(
-            [f"x{slot}" for slot in range(len(inputs.tensors))],
-            [f"y{slot}" for slot in range(len(slots))],
-            messages,
-            f"{counted(inputs.lifted)} 0 0",
-            self._declare(messages, inputs.metas, len(slots)),
+            _names("x", len(inputs.tensors)), _names("y", count), messages, slots, declared
         )
 
-    def _backward(self, args: Args, inputs: _Inputs, forward: _Order) -> _Order | None:
+    def _backward(
+        self, derivative: Derivative, args: Args, inputs: _Inputs, made: dict[str, range]
+    ) -> _Order | None:
         """It is given every input and output, then the output gradients that it takes."""
-        if self._derivative is None:
-            return None
-        derivative, entry = self._derivative, self._derivative.entry
-        position = {output.name: index for index, output in enumerate(self._spec.forward.output)}
-        names = forward.inputs + forward.outputs
+        entry = derivative.entry
+        names = _names("x", len(inputs.tensors)) + _names("y", sum(map(len, made.values())))
         slots: dict[str, Sequence[int]] = {}
         attributes, zeros = {}, []
         for name, source in derivative.sources.items():
@@ -127,12 +157,12 @@ class Bridge:
             elif source.role == "arg":
                 attributes[name] = args.get(source.name)
             elif source.role != "default":
-                output = len(inputs.tensors) + position[source.name]
-                slots[name] = [output if source.role == "output" else len(names)]
+                slots[name] = own = [len(inputs.tensors) + slot for slot in made[source.name]]
                 if source.role == "output_grad":
-                    if name not in entry.optional:
-                        zeros.append(f"{len(names)} {output}")
-                    names.append(f"{names[output]}@GRAD")
+                    slots[name] = range(len(names), len(names) + len(own))
+                    names += [f"{names[slot]}@GRAD" for slot in own]
+                    if name not in entry.optional or len(own) > 1:
+                        zeros += [f"{a} {b}" for a, b in zip(slots[name], own, strict=True)]
         # Each gradient has the slot of its input. That of an absent input is a null pointer.
         outputs = {name: inputs.slots[of] for name, of in derivative.gradient_of.items()}
         count = sum(map(len, outputs.values()))
@@ -145,19 +175,8 @@ class Bridge:
             Meta((1,), meta.dtype) if slot in lifted else meta
             for slot, meta in enumerate(inputs.metas[:count])
         ]
-        return _Order(
-            names,
-            [f"x{slot}@GRAD" for slot in range(count)],
-            messages,
-            f"{counted(inputs.lifted)} {counted(lifted)} {counted(zeros)}",
-            declared,
-        )
-
-    def _declare(self, messages: Messages, metas: list[Meta], count: int) -> list[Meta]:
-        """InferMeta runs here, where it can raise: inside PIR its error aborts the process."""
-        if paddle.in_dynamic_mode():
-            return []
-        return self._library.infer(messages, [("", meta) for meta in metas], ["out"] * count)
+        gradients = [f"{name}@GRAD" for name in _names("x", count)]
+        return _Order(names, gradients, messages, _Slots(inputs.lifted, lifted, zeros), declared)
 
     def _define(self, orders: list[_Order]) -> str:
         layout = " ".join(f"{counted(order.inputs)} {counted(order.outputs)}" for order in orders)
@@ -168,3 +187,14 @@ class Bridge:
             paddle.base.core.load_op_meta_info_and_register_op(str(self._path))
             _defined.add(name)
         return name
+
+
+def _names(letter: str, count: int) -> list[str]:
+    return [f"{letter}{slot}" for slot in range(count)]
+
+
+def _is_made(tensor: Any, order: _Order, slot: int) -> bool:
+    """For an optional output. In a static graph only InferMeta can tell."""
+    if order.declared:
+        return order.declared[slot].shape is not None
+    return tensor is not None and bool(tensor._is_dense_tensor_hold_allocation())

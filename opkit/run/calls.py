@@ -1,11 +1,12 @@
 """What a target is asked, and what it answers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from opkit.spec.derivative import Derivative
 from opkit.spec.dtypes import Array
 
 Args = dict[str, Any]
@@ -13,6 +14,20 @@ Args = dict[str, Any]
 
 POISON = (0xFF, 0x5A)
 """The byte that fills fresh memory, for each `Request.memory`. The first makes a float NaN."""
+
+
+@dataclass(frozen=True)
+class Given:
+    """Stands for the op's argument of this name."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class ApiCall:
+    api: str
+    positional: tuple[Any, ...]
+    keywords: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,12 +41,14 @@ class Request:
     """Gradients of the gradients, by label. With these, the answer is of second order."""
     memory: int = 0
     """Which poison to use, and which end of each buffer to guard."""
-    mode: Literal["dynamic", "static", "strided"] = "dynamic"
+    mode: Literal["dynamic", "static", "strided", "inplace"] = "dynamic"
     seed: int = 0
     is_reversed: bool = False
     """Whether a GPU's blocks and threads run last to first, where the target has a say."""
     timed_runs: int = 0
     """How many times to run the last kernel again, for `Run.seconds`."""
+    call: ApiCall | None = None
+    """For a target that calls whichever API it is told to."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +144,48 @@ def with_tensors(args: Args, replacements: Mapping[str, Any]) -> Args:
         else replacements.get(name, value)
         for name, value in args.items()
     }
+
+
+def items_of(value: Any) -> list[Any]:
+    """The tensors of one argument or output."""
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def regroup(like: Args, flat: Iterable[Any]) -> Args:
+    """`flat` laid out as the tensors of `like` are."""
+    items = iter(flat)
+    return {
+        name: [next(items) for _ in value]
+        if isinstance(value, list | tuple)
+        else (None if value is None else next(items))
+        for name, value in like.items()
+    }
+
+
+def gather(
+    derivative: Derivative,
+    args: Args,
+    outputs: Args,
+    incoming: Args,
+    zeros_like: Callable[[Any], Any],
+) -> Args:
+    """A backward entry's arguments, from its parent's arguments, outputs and output gradients."""
+    gathered: Args = {}
+    for name, source in derivative.sources.items():
+        if source.role == "output_grad":
+            made, given = items_of(outputs[source.name]), items_of(incoming.get(source.name))
+            if not present(made) or (name in derivative.entry.optional and not present(given)):
+                gathered[name] = None
+                continue
+            pairs = zip(made, given or [None] * len(made), strict=True)
+            filled = [zeros_like(output) if each is None else each for output, each in pairs]
+            gathered[name] = filled if isinstance(outputs[source.name], list) else filled[0]
+        elif source.role == "default":
+            arg = derivative.entry.arg(name)
+            gathered[name] = arg and arg.default_value
+        else:
+            gathered[name] = (args if source.role == "arg" else outputs).get(source.name)
+    return gathered
 
 
 def name_of(label: str) -> str:

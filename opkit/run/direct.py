@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opkit.errors import UnsupportedError
-from opkit.run.abi import Input, Library
+from opkit.run.abi import Input, Library, Placing, Returned
 from opkit.run.calls import (
     Args,
     Declared,
@@ -17,14 +17,21 @@ from opkit.run.calls import (
     Request,
     Run,
     cotangent_label,
+    gather,
+    items_of,
     name_of,
+    regroup,
     tensors_of,
 )
-from opkit.run.wire import describe_call
+from opkit.run.invocation import invoke
+from opkit.run.wire import Messages, aliased_slots, describe_call, lay_out
 from opkit.spec.derivative import Derivative
 from opkit.spec.dtypes import Array
 from opkit.spec.entry import Entry
 from opkit.spec.op_spec import OpSpec
+
+Wanted = dict[str, list[bool]]
+"""By output, for each of its tensors: whether it is given a pointer."""
 
 
 @dataclass
@@ -36,6 +43,7 @@ class DirectRun:
     request: Request
     host_inputs: Mapping[str, Collection[int]]
     """By kernel, as in a `Registration`."""
+    has_paddle: bool
     hazards: list[Hazard] = field(default_factory=list)
     seconds: float = 0.0
     declared: list[Declared] = field(default_factory=list)
@@ -43,46 +51,51 @@ class DirectRun:
 
     def answer(self) -> Run:
         forward, request = self.spec.forward, self.request
-        outputs = self._call(forward, request.args, {out.name: [True] for out in forward.output})
-        names = [output.name for output in forward.visible_outputs]
+        outputs = self._call(forward, request.args)
+        visible = {output.name: outputs[output.name] for output in forward.visible_outputs}
         gradients: dict[str, Array | None] = {}
         if request.cotangents is not None:
             # What forward showed has been reported by the request that asked for it alone.
             self.declared, self.modified, self.hazards = [], [], []
-            incoming = dict(zip(names, request.cotangents, strict=True))
-            first = self.spec.derivatives[0]
-            args = _gather(first, request.args, outputs, incoming)
+            first, incoming = self.spec.derivatives[0], regroup(visible, request.cotangents)
+            args = gather(first, request.args, outputs, incoming, np.zeros_like)
             gradients |= self._differentiate(first, args, request.args, request.wrt)
             if request.second is not None:
-                gradients = dict(self._second_order(args, outputs, gradients))
-        visible = tuple(outputs[name] for name in names)
+                gradients = dict(self._second_order(args, outputs, visible, gradients))
         seen = tuple(self.declared), tuple(self.modified), tuple(self.hazards)
-        return Run(visible, gradients, *seen, self.seconds)
+        return Run(tuple(tensors_of(visible).values()), gradients, *seen, self.seconds)
 
     def _second_order(
-        self, first_args: Args, outputs: Args, gradients: dict[str, Array | None]
+        self, first_args: Args, outputs: Args, visible: Args, gradients: dict[str, Array | None]
     ) -> dict[str, Array]:
         first, second = self.spec.derivatives[:2]
         request = self.request
         assert request.second is not None
-        results = {name: gradients.get(of) for name, of in first.gradient_of.items()}
-        incoming = {name: request.second.get(of) for name, of in first.gradient_of.items()}
-        args = _gather(second, first_args, results, incoming)
+
+        def by_output(by_label: Mapping[str, Any]) -> Args:
+            pairs = first.gradient_of.items()
+            return {name: _picked(of, request.args[of], by_label) for name, of in pairs}
+
+        args = gather(
+            second, first_args, by_output(gradients), by_output(request.second), np.zeros_like
+        )
         found = self._differentiate(second, args, first_args, tensors_of(first_args))
-        names = [output.name for output in self.spec.forward.visible_outputs]
+        labels = list(tensors_of(visible))
         totals: dict[str, Array] = {}
         of_outputs = {}
         for label, gradient in found.items():
             source = first.sources[name_of(label)]
+            label = source.name + label.removeprefix(name_of(label))
             if source.role == "output":
-                of_outputs[source.name] = gradient
+                of_outputs[label] = gradient
             elif source.role == "output_grad":
-                totals[cotangent_label(names.index(source.name))] = gradient
+                totals[cotangent_label(labels.index(label))] = gradient
             else:
-                totals[source.name + label.removeprefix(name_of(label))] = gradient
+                totals[label] = gradient
         if of_outputs:
             # A gradient kernel that reads an output depends on the inputs through that output.
-            again = _gather(first, request.args, outputs, of_outputs)
+            incoming = {name: _picked(name, value, of_outputs) for name, value in outputs.items()}
+            again = gather(first, request.args, outputs, incoming, np.zeros_like)
             for label, more in self._differentiate(first, again, request.args, request.wrt).items():
                 totals[label] = np.asarray(totals[label] + more) if label in totals else more
         return totals
@@ -92,50 +105,94 @@ class DirectRun:
     ) -> dict[str, Array]:
         """By the label of the parent's input. Any that is not in `wrt` gets a null pointer."""
         labels = {
-            output: list(tensors_of({of: parent_args[of]})) or [of]
+            output: list(tensors_of({of: parent_args[of]}))
             for output, of in derivative.gradient_of.items()
         }
-        given = tensors_of(parent_args)
-        wanted = {
-            output: [label in wrt and label in given for label in each]
-            for output, each in labels.items()
-        }
+        wanted = {output: [label in wrt for label in each] for output, each in labels.items()}
         returned = self._call(derivative.entry, args, wanted)
         return {
             label: array
             for output, value in returned.items()
-            for label, array in zip(labels[output], _items(value) or [None], strict=True)
-            if array is not None
+            for label, array in zip(labels[output], items_of(value), strict=False)
+            if isinstance(array, np.ndarray) and label in wrt
         }
 
-    def _call(self, entry: Entry, args: Args, wanted: dict[str, list[bool]]) -> Args:
+    def _call(self, entry: Entry, args: Args, wanted: Wanted | None = None) -> Args:
+        if entry.invoke:
+            return invoke(self.spec, entry, args, self._call, self._call_paddle_op)
         assert entry.kernel
         if not any(kernel.name == entry.kernel.name for kernel in self.library.kernels):
             raise UnsupportedError(f"{entry.kernel.name} has no GPU kernel")
-        inputs: list[Input] = []
-        input_slots, output_slots = {}, {}
-        for arg in entry.inputs:
-            tensors = tensors_of({arg.name: args[arg.name]})
-            input_slots[arg.name] = range(len(inputs), len(inputs) + len(tensors))
-            has_buffer = arg.name not in entry.no_need_buffer or entry is self.spec.forward
-            for label, array in tensors.items():
-                meta = Meta(array.shape, array.dtype.name)
-                inputs.append((label, np.require(array, requirements="C") if has_buffer else meta))
-        labels: list[str | None] = []
-        for output in entry.output:
-            flags = wanted[output.name]
-            output_slots[output.name] = range(len(labels), len(labels) + len(flags))
-            for index, flag in enumerate(flags):
-                label = f"{output.name}[{index}]" if output.is_list else output.name
-                labels.append(label if flag else None)
+        if wanted is None:
+            wanted = {
+                k: [True] * count for k, count in self.spec.output_counts(entry, args).items()
+            }
+        inputs = [each for arg in entry.inputs for each in self._inputs(entry, arg.name, args)]
+        labels = [
+            (f"{output.name}[{index}]" if output.is_list else output.name) if is_wanted else None
+            for output in entry.output
+            for index, is_wanted in enumerate(wanted[output.name])
+        ]
+        input_slots = lay_out({arg.name: len(items_of(args[arg.name])) for arg in entry.inputs})
+        output_slots = lay_out({output.name: len(wanted[output.name]) for output in entry.output})
         messages = describe_call(self.library.number, entry, args, input_slots, output_slots)
+        returned = self._run(entry, messages, inputs, labels, input_slots, output_slots)
+        self.declared += returned.declared
+        self.modified += returned.modified
+        self.hazards += returned.hazards
+        self.seconds = returned.seconds
+        results: Args = {}
+        for output in entry.output:
+            made = [
+                _kept(entry, output.name, returned.outputs[i]) for i in output_slots[output.name]
+            ]
+            is_absent = output.name in entry.optional and all(each is None for each in made)
+            results[output.name] = (
+                None if is_absent else made if output.is_list else next(iter(made), None)
+            )
+        return results
+
+    def _inputs(self, entry: Entry, name: str, args: Args) -> list[Input]:
+        has_buffer = name not in entry.no_need_buffer or entry is self.spec.forward
+        value = args[name]
+        return [
+            (
+                f"{name}[{index}]" if isinstance(value, list) else name,
+                each
+                if isinstance(each, Meta)
+                else np.require(each, requirements="C")
+                if has_buffer
+                else Meta(each.shape, each.dtype.name),
+            )
+            for index, each in enumerate(items_of(value))
+        ]
+
+    def _run(
+        self,
+        entry: Entry,
+        messages: Messages,
+        inputs: list[Input],
+        labels: list[str | None],
+        input_slots: dict[str, range],
+        output_slots: dict[str, range],
+    ) -> Returned:
+        assert entry.kernel
+        request = self.request
         taken = [str(name) for name in entry.params_of(entry.kernel) if name in input_slots]
         positions = self.host_inputs.get(entry.kernel.name, ())
         on_host = [
             slot for i in positions for name in taken[i : i + 1] for slot in input_slots[name]
         ]
+        is_last = (entry is self.spec.forward) == (request.cotangents is None)
+        aliased = aliased_slots(
+            entry, input_slots, output_slots, request.mode == "inplace" and is_last
+        )
+        spared = [*entry.intermediate, *entry.optional]
+        may_lack = [slot for name in spared for slot in output_slots.get(name, ())]
         try:
-            returned = self.library.run(messages, inputs, labels, self.request, on_host)
+            return self.library.run(
+                messages, inputs, labels, request, Placing(on_host, aliased, may_lack)
+            )
         except RuntimeError as error:
             if not (entry.no_need_buffer and "holds no memory" in str(error)):
                 raise
@@ -144,29 +201,24 @@ class DirectRun:
                 f"{', '.join(entry.no_need_buffer)} under `no_need_buffer`, which leaves only "
                 "shape and dtype. Take the tensor off that list if the kernel needs its values."
             ) from None
-        self.declared += returned.declared
-        self.modified += returned.modified
-        self.hazards += returned.hazards
-        self.seconds = returned.seconds
-        results = {
-            name: [returned.outputs[slot] for slot in slots] for name, slots in output_slots.items()
-        }
-        return {o.name: results[o.name] if o.is_list else results[o.name][0] for o in entry.output}
+
+    def _call_paddle_op(self, name: str, values: list[Any]) -> Any:
+        if not self.has_paddle:
+            raise UnsupportedError(
+                f"op.yaml invokes Paddle's {name}, and this target has no Paddle"
+            )
+        from opkit.run.graphs import call_on_arrays
+
+        return call_on_arrays(name, values)
 
 
-def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+def _kept(entry: Entry, output: str, value: Array | Meta | None) -> Array | Meta | None:
+    """An intermediate output may be there for its shape alone."""
+    return None if isinstance(value, Meta) and output in entry.optional else value
 
 
-def _gather(derivative: Derivative, args: Args, outputs: Args, incoming: Args) -> Args:
-    """A backward entry's arguments, from its parent's arguments, outputs and output gradients."""
-    gathered = {}
-    for name, source in derivative.sources.items():
-        if source.role == "output_grad":
-            gradient, output = incoming.get(source.name), outputs[source.name]
-            if gradient is None and output is not None and name not in derivative.entry.optional:
-                gradient = np.zeros_like(output)
-            gathered[name] = gradient
-        elif source.role != "default":
-            gathered[name] = (args if source.role == "arg" else outputs).get(source.name)
-    return gathered
+def _picked(name: str, like: Any, by_label: Mapping[str, Any]) -> Any:
+    """What stands under an argument's labels, laid out as that argument is."""
+    if isinstance(like, list):
+        return [by_label.get(f"{name}[{index}]") for index in range(len(like))]
+    return by_label.get(name)

@@ -10,9 +10,11 @@ import paddle
 
 from opkit.build.agreement import check_registered
 from opkit.build.builder import Build
-from opkit.errors import BuildError, OpkitError
+from opkit.errors import BuildError, OpkitError, UnsupportedError
 from opkit.run.abi import load_library
+from opkit.run.autograd import Autograd
 from opkit.run.bridge import Bridge
+from opkit.run.calls import Args, items_of, regroup
 from opkit.run.user_code import import_file
 from opkit.spec.folder import API, SPEC, OpFolder
 from opkit.spec.grammar import Arg
@@ -21,20 +23,30 @@ from opkit.spec.op_spec import OpSpec
 Function = Callable[..., Any]
 
 
-def load_function(folder: OpFolder, build: Build | None) -> Function:
+def load_function(folder: OpFolder, build: Build | None, *, in_place: bool = False) -> Function:
+    """The variant that works in place has Paddle's trailing underscore."""
     spec = folder.spec
+    if in_place and not spec.forward.inplace:
+        raise OpkitError(f"{folder.path / SPEC} gives {spec.name} no `inplace`. Add (x -> out).")
+    in_place_name = spec.name.removesuffix("_") + "_"
+    name = in_place_name if in_place else spec.name
     if spec.builtin:
-        return resolve_api(folder, "builtin", spec.builtin)
-    kernels = _kernel_function(spec, build) if build else None
+        return resolve_api(folder, "builtin", spec.builtin + name.removeprefix(spec.name))
+    own: dict[str, Function] = {}
+    if spec.is_defined_here:
+        autograd = _autograd(spec, build)
+        origin = f"{folder.path}, source {build.source_digest}" if build else str(folder.path)
+        for each in {spec.name, *[in_place_name] * bool(spec.forward.inplace)}:
+            own[each] = _entry_function(autograd, each, origin)
     if not (folder.path / API).is_file():
-        assert kernels
-        return kernels
+        return own[name]
     module = import_file(folder.path / API)
-    if kernels:
-        vars(module)["_C_ops"] = _CoreOps(spec.name, kernels)
-    function = getattr(module, spec.name, None)
+    if own:
+        vars(module)["_C_ops"] = _CoreOps(own)
+    function = getattr(module, name, None)
     if not callable(function):
-        raise OpkitError(f"{folder.path / API} has no function {spec.name}. Define it there.")
+        error = UnsupportedError if in_place else OpkitError
+        raise error(f"{folder.path / API} has no function {name}. Define it there.")
     return function  # type: ignore[no-any-return]
 
 
@@ -56,40 +68,73 @@ def resolve_api(folder: OpFolder, key: str, dotted: str) -> Function:
 class _CoreOps(types.ModuleType):
     """`paddle._C_ops` as one api.py sees it: with the kit's build in it."""
 
-    def __init__(self, name: str, function: Function) -> None:
+    def __init__(self, functions: dict[str, Function]) -> None:
         super().__init__("_C_ops")
-        setattr(self, name, function)
+        vars(self).update(functions)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(paddle._C_ops, name)
 
 
-def _kernel_function(spec: OpSpec, build: Build) -> Function:
-    library = load_library(build.toolchain.runtime, build.library)
+def _autograd(spec: OpSpec, build: Build | None) -> Autograd:
+    if build is None:
+        return Autograd(spec, None)
+    library = load_library(build)
     if problems := check_registered(build.sources, library.kernels, "CPU"):
         raise BuildError("\n".join(problems))
-    bridge = Bridge(spec, library, build.toolchain.bridge)
-    signature = _signature(spec)
+    return Autograd(spec, Bridge(spec, library, build.toolchain.library("bridge")))
+
+
+def _entry_function(autograd: Autograd, name: str, origin: str) -> Function:
+    spec, forward = autograd.spec, autograd.spec.forward
+    signature, in_place = _signature(spec), name.endswith("_") and bool(forward.inplace)
 
     def function(*positional: Any, **keywords: Any) -> Any:
         try:
             bound = signature.bind(*positional, **keywords)
         except TypeError as error:
-            raise TypeError(f"{spec.name}{signature}: {error}") from None
+            raise TypeError(f"{name}{signature}: {error}") from None
         bound.apply_defaults()
-        return bridge.call(
-            {
-                arg.name: _checked(spec, arg, bound.arguments[arg.python_name])
-                for arg in spec.forward.args
-            }
-        )
+        args = {a.name: _checked(spec, a, bound.arguments[a.python_name]) for a in forward.args}
+        outputs = _in_place(autograd, args) if in_place else autograd.apply(forward, args)
+        visible = [outputs[output.name] for output in forward.visible_outputs]
+        return visible[0] if len(visible) == 1 else tuple(visible)
 
-    function.__name__ = function.__qualname__ = spec.name
-    function.__doc__ = (
-        f"{spec.name} from {build.sources.folder.path}, source {build.source_digest}."
-    )
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{name} from {origin}."
     function.__signature__ = signature  # type: ignore[attr-defined]
-    return paddle.jit.not_to_static(function)  # type: ignore[no-any-return]
+    # It builds graphs as it is, and neither of to_static's translators gets through its source.
+    return paddle.jit.marker.unified(function)  # type: ignore[no-any-return]
+
+
+def _in_place(autograd: Autograd, args: Args) -> Args:
+    """The results are stored with one of Paddle's own ops, so that autograd knows of the change."""
+    forward = autograd.spec.forward
+    written = {alias.input: args[alias.input] for alias in forward.inplace}
+    tensors = [tensor for value in written.values() for tensor in items_of(value)]
+    # The gradient kernel may read an input as it was.
+    kept = regroup(written, [each if each.stop_gradient else each.clone() for each in tensors])
+    outputs = autograd.apply(forward, args | kept, in_place=True)
+    for alias in forward.inplace:
+        pairs = zip(items_of(written[alias.input]), items_of(outputs[alias.output]), strict=False)
+        stored = [_store(result, tensor) for tensor, result in pairs]
+        outputs |= regroup({alias.output: outputs[alias.output]}, stored) if stored else {}
+    return outputs
+
+
+def _store(result: Any, tensor: Any) -> Any:
+    if not paddle.in_dynamic_mode():
+        if tensor.stop_gradient or tensor.persistable:
+            paddle.assign(result, tensor)
+        return result
+    if tensor.dtype != result.dtype:
+        tensor.cast_(result.dtype)
+    if tensor.shape != result.shape:
+        if tensor.size != result.size:
+            raise ValueError(f"a result of shape {result.shape} does not fit in {tensor.shape}")
+        tensor.reshape_(result.shape)
+    paddle.assign(result, tensor)
+    return tensor
 
 
 def _signature(spec: OpSpec) -> inspect.Signature:
@@ -114,7 +159,7 @@ def _checked(spec: OpSpec, arg: Arg, value: Any) -> Any:
         return None
     if not arg.is_tensor:
         try:
-            return arg.type.coerce(value)
+            return arg.type.coerce(_plain(value))
         except ValueError as error:
             raise TypeError(f"{spec.name}: {arg.type_name} {arg.name}: {error}") from None
     is_list = isinstance(value, list | tuple)
@@ -126,4 +171,13 @@ def _checked(spec: OpSpec, arg: Arg, value: Any) -> Any:
         raise TypeError(f"{spec.name}: {arg.name} must be {wanted}, not {type(value).__name__}")
     if paddle.in_dynamic_mode() and not all(tensor.place.is_cpu_place() for tensor in tensors):
         raise ValueError(f"{spec.name}: {arg.name} must be on the CPU. Call .cpu() on it")
-    return value
+    return list(value) if is_list else value
+
+
+def _plain(value: Any) -> Any:
+    """Paddle's APIs take a tensor for a Scalar or an IntArray."""
+    if isinstance(value, paddle.pir.Value):
+        raise ValueError("its value must be known when a static graph is built, so give a number")
+    if isinstance(value, paddle.Tensor):
+        return value.item() if value.size == 1 else value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -20,6 +20,7 @@ from opkit.run.calls import (
     tensors_of,
     with_tensors,
 )
+from opkit.run.invocation import call_paddle_op
 from opkit.spec.dtypes import DTYPES, Array, dtype_name
 
 _M_PERTURB = -6
@@ -108,6 +109,17 @@ class GraphRun:
                 for index, (meta, value) in enumerate(zip(inferred, values, strict=True))
             ),
         )
+
+
+def call_on_arrays(name: str, values: list[Any]) -> Any:
+    """One of Paddle's ops, from arrays to arrays."""
+
+    def mapped(convert: Callable[[Any], Any], kind: type, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(mapped(convert, kind, item) for item in value)
+        return convert(value) if isinstance(value, kind) else value
+
+    return mapped(_array, paddle.Tensor, call_paddle_op(name, mapped(_tensor, np.ndarray, values)))
 
 
 def _gradients(

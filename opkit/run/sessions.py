@@ -5,12 +5,13 @@ The checker imports this to name its functions, so Paddle is imported only insid
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, TypeVar
 
 from opkit.build.agreement import RegisteredKernel
-from opkit.build.builder import Build, why_undefined
+from opkit.build.builder import Build
 from opkit.errors import UnsupportedError
-from opkit.run.abi import Library, UndefinedSymbolError, load_library
+from opkit.run.abi import Library, load_library
 from opkit.run.bulk import Bulk, Sample
 from opkit.run.calls import Args, KernelFaultError, Raised, Request, Run
 from opkit.run.direct import DirectRun
@@ -59,12 +60,7 @@ def _answering(action: Callable[[], Answer]) -> Answer | Raised:
 def _load(build: Build) -> Library:
     if build.imports_paddle:
         import paddle  # noqa: F401 - sets up its libraries
-    try:
-        library = load_library(build.toolchain.runtime, build.library)
-    except UndefinedSymbolError as error:
-        if reason := why_undefined(build, error.symbol):
-            raise UnsupportedError(reason) from None
-        raise
+    library = load_library(build)
     library.report_crashes()
     return library
 
@@ -75,34 +71,57 @@ def open_direct(folder: OpFolder, build: Build | None) -> Session:
     on_gpu = build.sources.registrations("GPU") if build.platform.backend == "GPU" else []
     host_inputs = {registered.kernel: registered.host_inputs for _, registered in on_gpu}
     return Session(
-        lambda request: DirectRun(library, folder.spec, request, host_inputs).answer(), library
+        lambda request: DirectRun(
+            library, folder.spec, request, host_inputs, build.imports_paddle
+        ).answer(),
+        library,
     )
 
 
 def open_paddle(folder: OpFolder, build: Build | None) -> Session:
     from opkit.run.function import load_function
+    from opkit.run.graphs import GraphRun
 
     library = _load(build) if build else None
-    function = load_function(folder, build)
-    if build and not (folder.path / API).is_file():
-        # The kit's own function takes a Place too, wherever op.yaml has it.
-        names = [arg.name for arg in folder.spec.forward.args]
-        session = _open_graphs(function)
-        return Session(
-            lambda request: session.run(replace(request, args=dict.fromkeys(names) | request.args)),
-            library,
-        )
-    return replace(_open_graphs(function), library=library)
+    variant = cache(lambda in_place: load_function(folder, build, in_place=in_place))
+    variant(False)
+    # The kit's own function takes a Place too, wherever op.yaml has it.
+    is_own = folder.spec.is_defined_here and not (folder.path / API).is_file()
+    order = dict.fromkeys(arg.name for arg in folder.spec.forward.args if is_own)
+
+    def run(request: Request) -> Run:
+        function = variant(request.mode == "inplace")
+        return GraphRun(function, replace(request, args=order | request.args)).answer()
+
+    return Session(run, library)
+
+
+def open_public_api(folder: OpFolder, build: Build | None) -> Session:
+    from opkit.run.graphs import GraphRun
+    from opkit.run.public_api import function_for, replace_kernels
+
+    library = _load(build) if build else None
+    if build and library:
+        replace_kernels(build, library)
+
+    def run(request: Request) -> Run:
+        assert request.call
+        through = folder.spec.name if build else None
+        return GraphRun(function_for(request.call, list(request.args), through), request).answer()
+
+    return Session(run, library)
+
+
+def api_parameters(_: object, api: str) -> dict[str, Any] | str:
+    from opkit.run.public_api import parameters_of
+
+    return parameters_of(api)
 
 
 def open_same_as(folder: OpFolder, build: Build | None) -> Session:
     from opkit.run.function import resolve_api
-
-    assert folder.spec.same_as
-    return _open_graphs(resolve_api(folder, "same_as", folder.spec.same_as))
-
-
-def _open_graphs(function: Callable[..., Any]) -> Session:
     from opkit.run.graphs import GraphRun
 
+    assert folder.spec.same_as
+    function = resolve_api(folder, "same_as", folder.spec.same_as)
     return Session(lambda request: GraphRun(function, request).answer())

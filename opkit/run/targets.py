@@ -9,6 +9,7 @@ from opkit.build.driver import find_gpu
 from opkit.build.emulator import Emulator
 from opkit.build.nvcc import Cuda, find_nvcc
 from opkit.build.platform import Platform
+from opkit.build.toolchain import Extra
 from opkit.build.wheel import find_wheel
 from opkit.errors import OpkitError
 from opkit.run import sessions
@@ -21,9 +22,12 @@ class Ability(enum.Flag):
     """Going past the end of a buffer shows."""
     INFER_META = enum.auto()
     """It tells what InferMeta said."""
-    SECOND_ORDER = enum.auto()
+    ALIASES = enum.auto()
+    """It can lay a gradient over the memory of an input."""
     STRIDES = enum.auto()
     STATIC_GRAPH = enum.auto()
+    IN_PLACE = enum.auto()
+    """It has the variant of the op that writes over its inputs."""
     LAUNCHES = enum.auto()
     """It looks for an error after each launch."""
     THREADS = enum.auto()
@@ -34,7 +38,7 @@ class Ability(enum.Flag):
     """Its times are those of a real GPU."""
 
 
-_DIRECT = Ability.GUARDS | Ability.INFER_META | Ability.SECOND_ORDER
+_DIRECT = Ability.GUARDS | Ability.INFER_META | Ability.IN_PLACE | Ability.ALIASES
 
 
 def _needs_kernels(folder: OpFolder) -> None:
@@ -75,7 +79,7 @@ class Target:
     require: Callable[[OpFolder], None]
     """Raises `OpkitError` if the folder or the machine does not allow it."""
     platform: type[Platform] = Platform
-    needs_bridge: bool = False
+    extras: tuple[Extra, ...] = ()
 
     def why_not(self, folder: OpFolder) -> str | None:
         try:
@@ -89,9 +93,9 @@ CPU = Target("cpu", sessions.open_direct, _DIRECT | Ability.HUGE, _needs_kernels
 PADDLE = Target(
     "paddle",
     sessions.open_paddle,
-    Ability.STRIDES | Ability.STATIC_GRAPH,
+    Ability.IN_PLACE | Ability.STRIDES | Ability.STATIC_GRAPH,
     _needs_paddle,
-    needs_bridge=True,
+    extras=("bridge",),
 )
 EMULATED = Target(
     "emulated",
@@ -108,6 +112,11 @@ CUDA = Target(
     Cuda,
 )
 TARGETS = {target.name: target for target in (CPU, PADDLE, EMULATED, CUDA)}
+
+PUBLIC_API = Target(
+    "paddle", sessions.open_public_api, Ability(0), _needs_paddle, extras=("replace",)
+)
+"""For config lines, each of which names the API to call."""
 
 SAME_AS = Target("same_as", sessions.open_same_as, Ability(0), _needs_paddle)
 """The built-in that an op is compared with. It is run like a target, and is not checked."""

@@ -4,6 +4,7 @@ Tensors travel beside a message, in numbered slots. The message holds the attrib
 which slots make up each tensor argument.
 """
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,22 @@ class Messages:
 def counted(items: Iterable[object]) -> str:
     words = [str(item) for item in items]
     return " ".join([str(len(words)), *words])
+
+
+def lay_out(counts: Mapping[str, int]) -> dict[str, range]:
+    """Consecutive slots for so many tensors of each name."""
+    ends = itertools.accumulate(counts.values())
+    return {name: range(end - n, end) for (name, n), end in zip(counts.items(), ends, strict=True)}
+
+
+def aliased_slots(entry: Entry, inputs: Slots, outputs: Slots, in_place: bool) -> dict[int, int]:
+    """For each output that starts out with an input's memory, the slot of that input."""
+    aliases = entry.inplace if in_place or entry.works_only_in_place else entry.view
+    return {
+        output: each
+        for alias in aliases
+        for output, each in zip(outputs[alias.output], inputs[alias.input], strict=False)
+    }
 
 
 def describe_call(

@@ -2,11 +2,21 @@
 
 import contextlib
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opkit.spec.entry import ForwardEntry
-from opkit.spec.grammar import Arg, Output, did_you_mean, join, parse_args, parse_outputs
+from opkit.spec.grammar import (
+    Arg,
+    Output,
+    did_you_mean,
+    join,
+    parse_aliases,
+    parse_args,
+    parse_list,
+    parse_outputs,
+)
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import FORMAT, OpSpec
 from opkit.spec.rules import needs_choices
@@ -24,6 +34,15 @@ def camel_case(name: str) -> str:
     return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
 
 
+def placeholder_choices(args: Iterable[Arg]) -> dict[str, list[Any]]:
+    """Something to try for each attribute that would otherwise have nothing."""
+    found = {}
+    for arg in filter(needs_choices, args):
+        item = {"str": "", "layout": "NCHW", "bool": True}.get(arg.type.kind, 1)
+        found[arg.name] = [[item] if arg.type.is_list else item]
+    return found
+
+
 @dataclass(frozen=True, kw_only=True)
 class Draft:
     """Text fields are in upstream's grammar. Nothing is checked until `to_spec`."""
@@ -39,6 +58,14 @@ class Draft:
     """The inputs and outputs whose values the gradient kernel reads. By default, all inputs."""
     no_gradient: tuple[str, ...] = ()
     """Outputs, such as indices, through which no gradient flows."""
+    intermediate: tuple[str, ...] = ()
+    inplace: str = ""
+    view: str = ""
+    invoke: str = ""
+    """The op that this one calls, in place of having kernels."""
+    backward_invoke: str = ""
+    """Likewise for its gradient."""
+    double_backward: bool = False
     cases: dict[str, dict[str, Any]] = field(default_factory=dict)
     builtin: str | None = None
 
@@ -65,13 +92,19 @@ class Draft:
             backward=bool(spec.derivatives),
             backward_needs=needs,
             no_gradient=tuple(no_gradient),
+            intermediate=forward.intermediate,
+            inplace=join(forward.inplace),
+            view=join(forward.view),
+            invoke=forward.invoke or "",
+            backward_invoke=next((each.entry.invoke or "" for each in spec.derivatives), ""),
+            double_backward=len(spec.derivatives) > 1,
             cases={name: domain.to_dict() for name, domain in spec.cases.items()},
             builtin=spec.builtin,
         )
 
     def to_spec(self, base: OpSpec | None = None) -> OpSpec:
         """With a `base`, what was written there by hand stays unless this draft changes it."""
-        kernels = base.has_kernels if base else not self.builtin
+        kernels = base.is_defined_here if base else not self.builtin
         derived = self._derive(kernels)
         spec = OpSpec.parse(derived)
         if base is None:
@@ -103,22 +136,24 @@ class Draft:
             optional=tuple(name for name in self.optional if name in kept),
             backward_needs=None if needs is None else (*(n for n in needs if n in kept), *added),
             no_gradient=tuple(name for name in self.no_gradient if name in kept),
+            intermediate=tuple(name for name in self.intermediate if name in kept),
+            inplace=join(a for a in parse_aliases(self.inplace) if {a.input, a.output} <= kept),
+            view=join(a for a in parse_aliases(self.view) if {a.input, a.output} <= kept),
             cases={name: domain for name, domain in self.cases.items() if name in same},
         )
 
     def with_placeholders(self) -> "Draft":
-        """With something to try for each attribute that would otherwise have nothing."""
         cases = dict(self.cases)
         with contextlib.suppress(ValueError):  # `to_spec` says what is wrong with the arguments.
-            for arg in filter(needs_choices, parse_args(self.args)):
-                item = {"str": "", "layout": "NCHW", "bool": True}.get(arg.type.kind, 1)
-                cases.setdefault(arg.name, {"choices": [[item] if arg.type.is_list else item]})
+            for name, choices in placeholder_choices(parse_args(self.args)).items():
+                cases.setdefault(name, {"choices": choices})
         return replace(self, cases=cases)
 
     def _derive(self, kernels: bool) -> dict[str, Any]:
         forward: dict[str, Any] = {"op": self.name, "args": self.args, "output": self.output}
-        if self.optional:
-            forward["optional"] = join(self.optional)
+        more = {"optional": join(self.optional), "intermediate": join(self.intermediate)}
+        more |= {"inplace": self.inplace, "view": self.view, "invoke": self.invoke}
+        forward |= {key: text for key, text in more.items() if text}
         try:
             entry = ForwardEntry.parse(forward)
         except SpecError as error:
@@ -133,15 +168,18 @@ class Draft:
         if self.builtin:
             data["builtin"] = self.builtin
         if kernels:
-            data["forward"] |= self._forward_kernel(entry)
+            data["forward"] |= {} if self.invoke else self._forward_kernel(entry)
             if backward := self.backward and self._backward(entry):
                 data["forward"]["backward"] = backward["backward_op"]
                 data["backward"] = [backward]
+                if self.double_backward:
+                    data["backward"].append(self._double_backward(backward))
+                    backward["backward"] = data["backward"][1]["backward_op"]
         return data
 
     def _forward_kernel(self, entry: ForwardEntry) -> dict[str, Any]:
         infer_meta: dict[str, Any] = {"func": f"{camel_case(self.name)}InferMeta"}
-        kernel: dict[str, Any] = {"func": self.name}
+        kernel: dict[str, Any] = {"func": self.name.removesuffix("_")}
         by_kind: dict[str, str] = {arg.type.kind: arg.name for arg in reversed(entry.args)}
         if "place" in by_kind:
             params = [arg.name for arg in entry.args if arg.type.kind != "place"]
@@ -157,13 +195,7 @@ class Draft:
         return {"infer_meta": infer_meta, "kernel": kernel}
 
     def _backward(self, entry: ForwardEntry) -> dict[str, Any] | None:
-        def has_gradient(arg: Arg) -> bool:
-            domain = self.cases.get(arg.name, {})
-            return domain.get("grad", True) and not str(domain.get("dtype")).startswith(
-                ("int", "uint", "bool")
-            )
-
-        differentiated = [arg for arg in entry.inputs if has_gradient(arg)]
+        differentiated = [arg for arg in entry.inputs if self._has_gradient(arg)]
         flowing = [out for out in entry.visible_outputs if out.name not in self.no_gradient]
         if not differentiated or not flowing:
             return None
@@ -177,20 +209,65 @@ class Draft:
         attributes = [arg for arg in plain if arg.type.kind not in ("tensor", "place")]
         named_outputs = [Output(out.is_list, out.name) for out in entry.output]
         name = f"{self.name}_grad"
-        func = _COPIES_META.get(len(differentiated))
-        if func is None or any(arg.type.is_list for arg in differentiated):
-            func = f"{camel_case(name)}InferMeta"
-        backward = {
+        backward: dict[str, Any] = {
             "backward_op": name,
             "forward": f"{self.name} ({join(plain)}) -> {join(named_outputs)}",
             "args": f"({join(inputs + kept + incoming + attributes)})",
             "output": join(_gradient_output(arg) for arg in differentiated),
-            "infer_meta": {"func": func, "param": [arg.name for arg in differentiated]},
+            "infer_meta": _infer_meta_for(name, differentiated),
             "kernel": {"func": name, "data_type": incoming[0].name},
-            "optional": join(arg.name for arg in inputs if arg.name in self.optional),
+            "optional": join(
+                arg.name
+                for arg in inputs + kept + incoming
+                if arg.name.removesuffix("_grad") in self.optional
+            ),
             "no_need_buffer": join(arg.name for arg in inputs if arg.name not in needs),
         }
+        if self.backward_invoke:
+            backward |= {"invoke": self.backward_invoke, "infer_meta": None, "kernel": None}
         return {key: value for key, value in backward.items() if value}
+
+    def _double_backward(self, first: dict[str, Any]) -> dict[str, Any]:
+        """The gradient of `first`, which upstream restates with grad_out for out_grad."""
+
+        def renamed(name: str) -> str:
+            return f"grad_{name.removesuffix('_grad')}" if name.endswith("_grad") else name
+
+        args = [replace(arg, name=renamed(arg.name)) for arg in parse_args(first["args"])]
+        outputs = [Output(out.is_list, renamed(out.name)) for out in parse_outputs(first["output"])]
+        bare = parse_list(first.get("no_need_buffer", ""))
+        inputs = [arg for arg in args if arg.is_tensor]
+        varying = [arg for arg in inputs if arg.name not in bare and self._has_gradient(arg)]
+        incoming = [_as_arg(out, f"{out.name}_grad") for out in outputs]
+        name = f"{self.name}_double_grad"
+        # With several, an input that is frozen leaves its own absent.
+        optional = [
+            *parse_list(first.get("optional", "")),
+            *(a.name for a in incoming if incoming[1:]),
+        ]
+        second = {
+            "backward_op": name,
+            "forward": f"{first['backward_op']} ({join(args)}) -> {join(outputs)}",
+            "args": f"({join(inputs + incoming + args[len(inputs) :])})",
+            "output": join(map(_gradient_output, varying)),
+            "infer_meta": _infer_meta_for(name, varying),
+            "kernel": {"func": name, "data_type": varying[-1].name},
+            "optional": join(optional),
+            "no_need_buffer": join(bare),
+        }
+        return {key: value for key, value in second.items() if value}
+
+    def _has_gradient(self, arg: Arg) -> bool:
+        domain = self.cases.get(arg.name, {})
+        is_whole = str(domain.get("dtype")).startswith(("int", "uint", "bool"))
+        return bool(domain.get("grad", True)) and not is_whole
+
+
+def _infer_meta_for(name: str, differentiated: list[Arg]) -> dict[str, Any]:
+    func = _COPIES_META.get(len(differentiated))
+    if func is None or any(arg.type.is_list for arg in differentiated):
+        func = f"{camel_case(name)}InferMeta"
+    return {"func": func, "param": [arg.name for arg in differentiated]}
 
 
 def _as_arg(output: Output, name: str) -> Arg:
@@ -212,7 +289,9 @@ def _merge(base: Any, before: Any, after: Any) -> Any:
         }
         return {key: value for key, value in merged.items() if value is not None}
     if all(isinstance(v, list) and v and isinstance(v[0], dict) for v in (base, before, after)):
-        return [_merge(base[0], before[0], after[0]), *base[1:]]
+        # Entries beyond those that a draft derives stay, as long as what leads to them does.
+        more = after[len(before) :] if len(before) != len(after) else base[len(before) :]
+        return [*map(_merge, base, before, after), *more]
     return copy.deepcopy(after)
 
 
@@ -220,8 +299,10 @@ def _take_over(merged: Any, derived: Any, key: tuple[str | int, ...]) -> bool:
     """Replace one key of an entry by the derived one. False if that changes nothing."""
     if key[:1] == ("forward",) and len(key) > 1:
         ours, theirs, name = merged["forward"], derived["forward"], key[1]
-    elif key[:2] == ("backward", 0) and len(key) > 2 and "backward" in derived:
-        ours, theirs, name = merged["backward"][0], derived["backward"][0], key[2]
+    elif (
+        key[:1] == ("backward",) and len(key) > 2 and key[1] in range(len(derived.get(key[0], ())))
+    ):
+        ours, theirs, name = merged["backward"][key[1]], derived["backward"][key[1]], key[2]
     else:
         return False
     if ours.get(name) == theirs.get(name):

@@ -38,6 +38,10 @@ class Kernel(Model):
     force_backend: str | None = None
 
     @property
+    def is_dense(self) -> bool:
+        return any(variant.is_dense for variant in self.func)
+
+    @property
     def name(self) -> str:
         """The kernel that takes dense tensors."""
         return next((variant for variant in self.func if variant.is_dense), self.func[0]).name
@@ -87,6 +91,15 @@ class Entry(Model):
     def visible_outputs(self) -> tuple[Output, ...]:
         """Those that the API returns."""
         return tuple(output for output in self.output if output.name not in self.intermediate)
+
+    @property
+    def is_runnable(self) -> bool:
+        """One with `composite` alone is C++ that only a build of Paddle has."""
+        return bool(self.kernel or self.invoke)
+
+    @property
+    def works_only_in_place(self) -> bool:
+        return bool(self.inplace) and self.name.endswith("_")
 
     def arg(self, name: object) -> Arg | None:
         return next((arg for arg in self.args if arg.name == name), None)

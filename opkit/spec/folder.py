@@ -47,7 +47,7 @@ class OpFolder:
         path = require_op_folder(path)
         file = path / SPEC
         spec = parse_spec(read_text(file), str(file))
-        if not (spec.has_kernels or spec.builtin or (path / API).is_file()):
+        if not (spec.is_defined_here or spec.builtin or (path / API).is_file()):
             message = f"has no `infer_meta` and `kernel`. Add them, a `builtin`, or an {API}"
             raise SpecError([Problem(("forward",), message)], [str(file)])
         return cls(path, spec)

@@ -196,6 +196,14 @@ def parse_prototype(text: str) -> Prototype:
     return Prototype(match[1], parse_args(match[2]), parse_outputs(match[3]))
 
 
+def parse_call(text: str) -> tuple[str, list[str]]:
+    """The function of an `invoke`, and its arguments."""
+    match = re.fullmatch(rf"\s*({NAME})\s*\((.*)\)\s*", text, re.DOTALL)
+    if not match:
+        raise ValueError(f"{text!r} is not of the form `flip(out_grad, axis)`")
+    return match[1], split(match[2])
+
+
 def parse_variants(text: str) -> tuple[KernelVariant, ...]:
     variant = rf"({NAME})\s*(?:\{{([\w\s,]*)->([\w\s,]+)\}})?"
     if not re.fullmatch(rf"\s*(?:{variant}(?!\w)[\s,]*)+", text):

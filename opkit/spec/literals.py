@@ -1,7 +1,7 @@
-"""Values of the C++ expressions that ops.yaml uses as defaults, such as `1.0f/8` or `{1,1}`.
+"""Values of the C++ expressions in ops.yaml, such as `1.0f/8`, `{1,1}` or `x.dims()[axis]`.
 
-Arithmetic goes through Python's parser, which agrees with C++ on these operators once number
-suffixes are dropped. Nothing is ever executed.
+They go through Python's parser, which agrees with C++ on these operators once number suffixes are
+dropped and `?:` is turned around. Nothing is ever executed.
 """
 
 import ast
@@ -44,6 +44,23 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.LShift: lambda left, right: left << min(right, 64),
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
+    ast.Mod: lambda left, right: left - right * _divide(left, right),
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+_METHODS: dict[str, Callable[[Any], Any]] = {
+    "size": lambda items: len(items or ()),
+    "dims": lambda tensor: list(tensor.shape),
+    "shape": lambda tensor: list(tensor.shape),
+    "numel": lambda tensor: math.prod(tensor.shape),
+    "dtype": lambda tensor: tensor.dtype,
+    "place": lambda tensor: None,
+    "GetData": list,
+    "to": lambda scalar: scalar,
 }
 
 
@@ -55,14 +72,49 @@ def evaluate(text: str, names: Mapping[str, object] | None = None) -> Any:
     if re.fullmatch(r"(?:\w+::)*\w*Place\(\d*\)", text):
         return None
     source = _SUFFIX.sub(lambda match: match[1] or match[2], text)
+    if names:
+        source = _conditionals(re.sub(r"(?:\.|->)(\w+)(?:<\w+>)?\(\)", r".\1", source))
     if source.startswith("{") and source.endswith("}"):
         source = f"[{source[1:-1]}]"
     try:
         return _value(ast.parse(source, mode="eval").body, {**_CONSTANTS, **(names or {})})
-    except (SyntaxError, ValueError, TypeError, KeyError, ArithmeticError, RecursionError):
+    except (
+        SyntaxError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ):
+        if names:
+            raise ValueError(f"{text} cannot be worked out from the arguments") from None
         raise ValueError(
             f'{text} is not a C++ constant such as 1.0f, true, "mean", {{1, 1}} or DataType::INT64'
         ) from None
+
+
+def _conditionals(source: str) -> str:
+    """Each `a ? b : c` as Python writes it, the last first."""
+    while (mark := source.rfind("?")) >= 0 and '"' not in source:
+        start, end = _operand_edge(source, mark, -1), _operand_edge(source, mark, 1)
+        last = _operand_edge(source, end, 1)
+        test, chosen, other = (
+            source[start + 1 : mark],
+            source[mark + 1 : end],
+            source[end + 1 : last],
+        )
+        source = f"{source[: start + 1]}(({chosen}) if ({test}) else ({other})){source[last:]}"
+    return source
+
+
+def _operand_edge(source: str, at: int, step: int) -> int:
+    depth = 0
+    while 0 <= (at := at + step) < len(source):
+        depth += step * ((source[at] in "([") - (source[at] in ")]"))
+        if depth < 0 or (depth == 0 and source[at] in "?:"):
+            break
+    return at
 
 
 def _value(node: ast.expr, names: Mapping[str, object]) -> Any:
@@ -79,4 +131,12 @@ def _value(node: ast.expr, names: Mapping[str, object]) -> Any:
             operands = _value(left, names), _value(right, names)
             if all(isinstance(operand, int | float) for operand in operands):
                 return _OPERATORS[type(op)](*operands)
+        case ast.Compare(left=left, ops=[comparison], comparators=[right]):
+            return _OPERATORS[type(comparison)](_value(left, names), _value(right, names))
+        case ast.IfExp(test=test, body=chosen, orelse=other):
+            return _value(chosen if _value(test, names) else other, names)
+        case ast.Attribute(value=owner, attr=method):
+            return _METHODS[method](_value(owner, names))
+        case ast.Subscript(value=items_node, slice=index) if (at := _value(index, names)) >= 0:
+            return _value(items_node, names)[at]
     raise ValueError(ast.dump(node))

@@ -1,7 +1,7 @@
 """The whole of op.yaml."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -13,9 +13,12 @@ from opkit.spec.derivative import Derivative, link
 from opkit.spec.domain import Domain, DTypeName
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
 from opkit.spec.grammar import NAME, Arg, did_you_mean
+from opkit.spec.literals import evaluate
 from opkit.spec.model import Invalid, Model
 
 FORMAT = 1
+
+_LONGEST_LIST = 100_000
 
 
 def _check_format(value: object) -> int:
@@ -58,9 +61,14 @@ class OpSpec(Model):
 
     @property
     def has_kernels(self) -> bool:
-        """False for a built-in API, and for one composed in api.py."""
-        forward = self.forward
-        return not self.builtin and bool(forward.kernel or forward.infer_meta or forward.invoke)
+        """False for a built-in API, one composed in api.py, and one that only invokes others."""
+        entries = [self.forward, *(self.backward if self.forward.invoke else ())]
+        return not self.builtin and any(entry.kernel or entry.infer_meta for entry in entries)
+
+    @property
+    def is_defined_here(self) -> bool:
+        """Whether its entries say what runs, and so which gradients there are."""
+        return self.has_kernels or bool(self.forward.invoke and not self.builtin)
 
     @property
     def call_args(self) -> tuple[Arg, ...]:
@@ -96,10 +104,31 @@ class OpSpec(Model):
     def differentiable(self) -> tuple[str, ...]:
         """The inputs whose gradients are checked, whenever they are floating."""
         names = [arg.name for arg in self.forward.inputs if self.domain(arg.name).grad]
-        if not self.has_kernels:
+        if not self.is_defined_here:
             return tuple(names)
         have_one = self.derivatives[0].gradient_of.values() if self.derivatives else ()
         return tuple(name for name in names if name in have_one)
+
+    def output_counts(self, entry: Entry, args: Mapping[str, Any]) -> dict[str, int]:
+        """How many tensors each output has for these arguments. Raises `ValueError`."""
+        like = {
+            alias.output: alias.input for alias in entry.inplace if alias.output in entry.optional
+        }
+        for derivative in self.derivatives:
+            if derivative.entry is entry:
+                own = {s.name: name for name, s in derivative.sources.items() if s.role == "arg"}
+                like = {out: own[of] for out, of in derivative.gradient_of.items() if of in own}
+        counts = {}
+        for output in entry.output:
+            if output.name in like:
+                value = args[like[output.name]]
+                count = len(value) if isinstance(value, list | tuple) else int(value is not None)
+            else:
+                count = evaluate(output.size or "1", args) if output.is_list else 1
+            if not isinstance(count, int) or not 0 <= count <= _LONGEST_LIST:
+                raise ValueError(f"{output} would hold {count} tensors")
+            counts[output.name] = count
+        return counts
 
     def domain(self, name: str) -> Domain:
         return self.cases.get(name, _ANYTHING)
@@ -120,10 +149,10 @@ class OpSpec(Model):
         for key, entry in located:
             with _under(*key):
                 rules.check_names(entry, compiled=self.has_kernels)
-                if self.has_kernels:
+                if self.is_defined_here:
                     rules.check_order(entry)
                     rules.check_kernel(entry)
-        if self.has_kernels or self.backward:
+        if self.is_defined_here or self.backward:
             _ = self.derivatives
         names = [arg.name for arg in self.forward.args]
         for name in self.cases.keys() - names:

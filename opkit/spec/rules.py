@@ -9,8 +9,8 @@ import numpy as np
 
 from opkit.spec.domain import Domain
 from opkit.spec.dtypes import DTYPES, dtype_name
-from opkit.spec.entry import Entry
-from opkit.spec.grammar import NAME, Arg, did_you_mean
+from opkit.spec.entry import Entry, ForwardEntry
+from opkit.spec.grammar import NAME, Arg, did_you_mean, parse_call
 from opkit.spec.literals import evaluate
 from opkit.spec.model import Invalid
 
@@ -59,6 +59,13 @@ def check_order(entry: Entry) -> None:
 
 
 def check_kernel(entry: Entry) -> None:
+    for output in entry.output if isinstance(entry, ForwardEntry) else ():
+        _require_arguments("output", output.size or "", entry)
+    if entry.invoke:
+        try:
+            _require_arguments("invoke", " ".join(parse_call(entry.invoke)[1]), entry)
+        except ValueError as error:
+            raise Invalid("invoke", message=str(error)) from None
     if entry.invoke or (entry.composite and not entry.kernel):
         return
     if entry.infer_meta is None or entry.kernel is None:
@@ -86,6 +93,13 @@ def check_kernel(entry: Entry) -> None:
     elif not entry.inputs:
         message = "an op with no tensor input needs a DataType attribute, named in `data_type`"
         raise Invalid("kernel", message=message)
+
+
+def _require_arguments(key: str, expression: str, entry: Entry) -> None:
+    """Of the words in lower case, but for those of strings, methods and types."""
+    words = re.findall(r'"[^"]*"|(?:\.|->|::|<)\w+(?:>(?=\())?|\w+::|\b([a-z_]\w*)', expression)
+    known = [arg.name for arg in entry.args] + [output.name for output in entry.output]
+    _require_among(key, (word for word in words if word not in ("", "true", "false")), known)
 
 
 def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:

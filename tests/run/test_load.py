@@ -2,8 +2,8 @@ import numpy as np
 import paddle
 import pytest
 
-from folders import edit, failed_checks, plant
-from opkit import BuildError, Op, authoring
+from folders import edit, failed_checks, plant, write_bodies
+from opkit import BuildError, Op
 from opkit.spec.types import TYPES
 
 
@@ -96,11 +96,6 @@ ATTRIBUTES = {
     "str[]": (["", "xyz"], "a[1].size()", "len(a[1])"),
     "Scalar[]": ([True, 2.5], "a[1].to<double>()", "a[1]"),
 }
-
-
-def write_bodies(op, **bodies):
-    for function, (name, body) in bodies.items():
-        authoring.write_source(op.path, name, authoring.with_body(op.path, name, function, body)[0])
 
 
 def test_every_attribute_type_arrives_exactly_on_both_targets(tmp_path):

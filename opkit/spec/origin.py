@@ -1,0 +1,48 @@
+"""Where an adopted op came from: origin.json in its folder."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from opkit.errors import OpkitError
+from opkit.files import digest, read_text
+from opkit.spec.model import Model
+
+ORIGIN = "origin.json"
+
+
+class Piece(Model):
+    path: str
+    """In the checkout."""
+    digest: str
+    """Of its text when it was adopted."""
+
+    def is_unchanged(self, content: str | bytes) -> bool:
+        return digest(content) == self.digest
+
+
+class Origin(Model):
+    format: Literal[1]
+    checkout: str
+    revision: str
+    """The commit and its date, if git could tell."""
+    entries: dict[str, Piece]
+    """By the name of the op or the backward op."""
+    files: dict[str, Piece]
+    """By path in the folder. infermeta.cc is among them, with the first file that it drew on."""
+    definitions: dict[str, Piece]
+    """What infermeta.cc holds, by name. A second overload is `name#2`."""
+    unlike_wheel: tuple[str, ...]
+    """Headers that the sources include and the wheel supplies, though the checkout's differ."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Origin | None":
+        file = folder / ORIGIN
+        try:
+            return cls.model_validate_json(read_text(file)) if file.is_file() else None
+        except ValidationError as error:
+            raise OpkitError(
+                f"{file} is damaged: {error.errors()[0]['msg']}. Adopt the op into another folder, "
+                "and copy the file from there."
+            ) from None

@@ -1,0 +1,122 @@
+"""A Paddle source tree, and where things lie in it."""
+
+import re
+import subprocess
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from opkit.emit.cpp_source import code_of
+from opkit.errors import OpkitError
+from opkit.spec.folder import Backend
+from opkit.spec.grammar import did_you_mean
+
+KERNELS = "paddle/phi/kernels"
+INFER_META = "paddle/phi/infermeta"
+
+_YAML_FOLDERS = ("paddle/phi/ops/yaml", "paddle/phi/api/yaml")
+_YAML_FILES = """
+    ops backward inconsistent/dygraph_ops inconsistent/dygraph_backward legacy_ops legacy_backward
+    fused_ops fused_backward inconsistent/static_ops inconsistent/static_backward
+"""
+"""Where an op is in several, the dynamic graph's entry is the one that counts."""
+_KERNEL_FOLDERS: dict[Backend, tuple[str, ...]] = {
+    "CPU": ("cpu", ".", "legacy/cpu", "legacy", "fusion/cpu"),
+    "GPU": ("gpu", "kps", "legacy/gpu", "legacy/kps", "fusion/gpu"),
+}
+_ENTRY = re.compile(r"^- *(op|backward_op) *: *(\w+).*(?:\n(?:[ \t].*|#.*|\r?$))*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class YamlEntry:
+    name: str
+    path: str
+    text: str
+    """As it stands in the file, from its dash on."""
+
+    @property
+    def mapping(self) -> str:
+        """Its keys, with the indentation of a top-level mapping."""
+        first, _, rest = self.text.partition("\n")
+        keys = [line for line in rest.splitlines() if not line.startswith("#")]
+        return first.lstrip("- ").rstrip() + "\n" + textwrap.dedent("\n".join(keys))
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+
+    @classmethod
+    def open(cls, path: Path) -> "Checkout":
+        checkout = cls(path.resolve())
+        if not (checkout.root / KERNELS).is_dir() or not any(checkout._yaml_files()):
+            raise OpkitError(
+                f"{checkout.root} is no Paddle checkout: it needs {KERNELS}/ and "
+                f"{_YAML_FOLDERS[0]}/ops.yaml. Name the top folder of one."
+            )
+        return checkout
+
+    def has(self, path: str) -> bool:
+        return (self.root / path).is_file()
+
+    def read(self, path: str) -> str:
+        """Encoding it with surrogateescape gives the same bytes."""
+        try:
+            return (self.root / path).read_bytes().decode(errors="surrogateescape")
+        except OSError as error:
+            raise OpkitError(f"{self.root / path} cannot be read: {error.strerror}.") from None
+
+    def paths(self, folder: str, pattern: str) -> list[str]:
+        found = sorted((self.root / folder).glob(pattern))
+        return [path.relative_to(self.root).as_posix() for path in found]
+
+    @cached_property
+    def revision(self) -> str:
+        command = ["git", "-C", str(self.root), "log", "-1", "--format=%h of %cs"]
+        try:
+            said = subprocess.run(command, capture_output=True, text=True).stdout.strip()
+        except OSError:
+            said = ""
+        return said if said and (self.root / ".git").exists() else "an unknown revision"
+
+    def entry(self, name: str, *, backward: bool = False) -> YamlEntry:
+        entries = self._entries["backward_op" if backward else "op"]
+        if name not in entries:
+            hint = did_you_mean(name, entries)
+            raise OpkitError(
+                f"{self.root} has no dense op called {name} in its YAML files. "
+                + (hint if len(hint) < 200 else "Use the name that follows `- op :` in ops.yaml.")
+            )
+        return entries[name]
+
+    def registering(self, kernel: str, backend: Backend) -> list[str]:
+        """The files that register a kernel, by any of upstream's macros."""
+        macro = re.compile(rf"\b(?:PD_)?REGISTER_\w*KERNEL\w*\(\s*{kernel}\s*,\s*(\w+)")
+        others = {"CPU", "GPU", "KPS", "XPU", "Custom", "OneDNN", "GPUDNN"}
+        others -= {"GPU", "KPS"} if backend == "GPU" else {"CPU"}
+        return [
+            path
+            for folder in _KERNEL_FOLDERS[backend]
+            for path in self.paths(f"{KERNELS}/{folder}", "*.cu" if backend == "GPU" else "*.cc")
+            if kernel in (text := self.read(path)) and set(macro.findall(code_of(text))) - others
+        ]
+
+    def _yaml_files(self) -> Iterator[str]:
+        paths = (f"{each}/{name}.yaml" for each in _YAML_FOLDERS for name in _YAML_FILES.split())
+        return filter(self.has, paths)
+
+    @cached_property
+    def _entries(self) -> dict[str, dict[str, YamlEntry]]:
+        found: dict[str, dict[str, YamlEntry]] = {"op": {}, "backward_op": {}}
+        for path in self._yaml_files():
+            for match in _ENTRY.finditer(self.read(path)):
+                text = re.sub(r"(?:\r?\n(?:#.*|\s*))*\Z", "", match[0])
+                found[match[1]].setdefault(match[2], YamlEntry(match[2], path, text))
+        return found
+
+
+def includes_of(text: str) -> list[str]:
+    """The headers in quotes."""
+    return re.findall(r'^[ \t]*#[ \t]*include\s*"([^"]+)"', text, re.MULTILINE)
