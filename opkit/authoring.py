@@ -2,11 +2,12 @@
 
 import itertools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from opkit.emit import rewrite, sources
-from opkit.emit.cpp_source import find_registrations
+from opkit.emit.cpp_source import registers
 from opkit.emit.signatures import Signature, kernel_signature
 from opkit.errors import OpkitError
 from opkit.files import cache_root, digest, read_text, write_if_changed
@@ -83,7 +84,10 @@ def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]
     after = _carried_over(before, old, spec, gpu) if old else dict(before)
     _add_skeletons(after, before, old, spec)
     if gpu:
-        _add_kernels(after, spec, "GPU")
+        # A gradient that was left to the CPU stays so.
+        pairs = rewrite.kernel_pairs(old, spec) if old and had_gpu else []
+        kept = {new.kernel.name for _, new in pairs if new.kernel}
+        _add_kernels(after, spec, "GPU", sources.kernel_entries(spec).keys() - kept)
     # op.yaml goes last, and nothing is removed before its replacement is there.
     after[SPEC] = print_spec(spec, read_text(path / SPEC) if old else None)
     changed = [name for name, text in after.items() if write_if_changed(path / name, text)]
@@ -145,20 +149,18 @@ def _restore_parked(files: Files, spec: OpSpec, gpu: bool) -> None:
             files[restored] = files.pop(name)
 
 
-def _add_kernels(files: Files, spec: OpSpec, backend: Backend) -> None:
+def _add_kernels(files: Files, spec: OpSpec, backend: Backend, kernels: Iterable[str]) -> None:
     """A skeleton for each that no file registers."""
-    compiled = [text for name, text in files.items() if name.endswith((".cc", ".cu"))]
-    found = [each for text in compiled for each in find_registrations(text)]
-    registered = {each.kernel for each in found if each.backend == backend}
-    for kernel in sources.kernel_entries(spec).keys() - registered:
-        name = kernel_file(kernel, backend)
-        files.setdefault(name, sources.skeletons(spec)[name])
+    for kernel in kernels:
+        if not any(registers(name, text, kernel, backend) for name, text in files.items()):
+            name = kernel_file(kernel, backend)
+            files.setdefault(name, sources.skeletons(spec)[name])
 
 
 def _add_skeletons(files: Files, before: Files, old: OpSpec | None, spec: OpSpec) -> None:
     skeletons = sources.skeletons(spec)
     files.setdefault(REFERENCE, skeletons[REFERENCE])
-    _add_kernels(files, spec, "CPU")
+    _add_kernels(files, spec, "CPU", sources.kernel_entries(spec))
     # A function that op.yaml already named and the folder did not define is the wheel's.
     named = {entry.infer_meta.func for entry in (old.entries if old else ()) if entry.infer_meta}
     for entry in sources.own_infer_meta_entries(spec):

@@ -105,11 +105,11 @@ def adopt(name: str, to: Path, **fields: Any) -> None:
     op = Op.adopt(name, to=to, **fields)
     _list_files(op, to)
     try:
-        borrowed = op.from_wheel()
-    except BuildError as error:
-        raise BuildError(f"The folder is written, but it does not build:\n{error}") from None
-    listed = ", ".join(borrowed) or "nothing but tensors and contexts"
-    click.echo(textwrap.fill(f"It builds. From the wheel it still takes: {listed}.", 100))
+        listed = ", ".join(op.from_wheel()) or "nothing but tensors and contexts"
+    except (BuildError, OpkitError) as error:
+        click.echo(f"The folder is written, but it does not build yet:\n{error}", err=True)
+    else:
+        click.echo(textwrap.fill(f"It builds. From the wheel it still takes: {listed}.", 100))
     click.echo(f"Write {to / 'reference.py'}, then run: opkit check {to}")
 
 

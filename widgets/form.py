@@ -33,7 +33,7 @@ from opkit_widgets.rows import (
 )
 
 _CODE_STYLE = (
-    "margin:0;padding:8px;line-height:1.35;font-size:12px;white-space:pre-wrap;"
+    "margin:0;padding:8px;line-height:1.35;font-size:12px;white-space:pre-wrap;word-break:normal;"
     "color:var(--jp-content-font-color1);background:rgba(128,128,128,.1)"
 )
 _RARE_DTYPES = ("uint16", "uint32", "uint64")

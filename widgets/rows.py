@@ -163,7 +163,9 @@ class OutputRow(Row):
         self.optional = checkbox(name in draft.optional, "optional")
         self.grad = checkbox(name not in draft.no_gradient, "has gradient")
         self.needed = checkbox(name in (draft.backward_needs or ()), "backward reads it")
-        self.intermediate = checkbox(name in draft.intermediate, "hidden", "An intermediate")
+        self.intermediate = checkbox(
+            name in draft.intermediate, "intermediate", "Kept for backward alone"
+        )
         self.fields = [self.type, self.name, self.size, self.inplace, self.view]
         self.fields += [self.optional, self.grad, self.needed, self.intermediate]
 

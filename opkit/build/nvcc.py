@@ -114,7 +114,7 @@ class Cuda(GpuPlatform):
         flags += ["--expt-relaxed-constexpr", "--expt-extended-lambda"]
         flags += ["-DPADDLE_WITH_CUDA", "-DEIGEN_USE_GPU", f"-I{self._stand_ins}"]
         host = ["-fPIC", "-g1", "-gdwarf-4", "-Werror=return-type", *PREFIX_MAPS]
-        return [*flags, f"-Xcompiler={','.join(host)}", *self.toolchain.includes(Profile.FULL)]
+        return [*flags, f"-Xcompiler={','.join(host)}", *self.toolchain.header_flags(Profile.FULL)]
 
     def prepare(self) -> None:
         self.toolchain.prepare(None)

@@ -91,11 +91,15 @@ class Toolchain:
             # Paddle's software conversion to float16 shifts by too much for 0 and tiny values. An
             # optimising clang++ turns that into garbage, and UBSan blames the kernel for it.
             flags += ["-mf16c"]
-        return flags + self.includes(profile)
+        return flags + self.header_flags(profile)
 
-    def includes(self, profile: Profile) -> list[str]:
-        """The macro has funcs::Blas call plain CBLAS, since MKL's headers are not in the wheel."""
-        flags = ["-DPADDLE_USE_OPENBLAS", f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
+    def header_flags(self, profile: Profile) -> list[str]:
+        """Where headers are found, and the macros that they are to see."""
+        # MKL's headers are not in the wheel, so funcs::Blas is to call plain CBLAS.
+        flags = ["-DPADDLE_USE_OPENBLAS"]
+        # A wrong % in an error's message would abort, and in Paddle's own build it does not.
+        flags += ["-DTINYFORMAT_ERROR(reason)="]
+        flags += [f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
         for folder in filter(None, (self.wheel.include, find_eigen(), NATIVE / "stand_ins")):
             flags += ["-isystem", str(folder)]
         return flags

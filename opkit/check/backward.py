@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from opkit.check.gradients import judge_gradients
+from opkit.check.gradients import AT_KINKS, judge_gradients
 from opkit.check.repeat import compare_runs
 from opkit.check.result import Verdict
 from opkit.check.trial import Decided, Trial, random_like
@@ -81,4 +81,10 @@ def check_second_order(trial: Trial) -> Verdict | None:
     tensors, seed = trial.case.tensors, trial.bench.seed
     second = {k: random_like(tensors[k], seed, 2, i) for i, k in enumerate(trial.weights.wrt)}
     weights = replace(trial.weights, second=second)
-    return judge_gradients(trial, weights, trial.demand(trial.run(trial.request(weights))))
+    verdict = judge_gradients(trial, weights, trial.demand(trial.run(trial.request(weights))))
+    if verdict.is_failure:
+        # At a kink the first order may take either side, and the second follows it.
+        first = judge_gradients(trial, trial.weights, trial.backward)
+        if first.status == "skip" or AT_KINKS in first.notes:
+            return Verdict("skip", "the first order is at a kink here")
+    return verdict

@@ -142,7 +142,9 @@ def _judge(
         checked,
         results=tuple(results),
         findings=(*checked.findings, *found),
-        coverage=plan.tally.coverage(quick=plan.options.quick),
+        coverage=plan.tally.coverage(
+            quick=plan.options.quick, is_generated=plan.options.is_generated
+        ),
         build=", ".join(described),
         timings=() if found else tuple(_timings(plan, benches)),
     )

@@ -103,7 +103,7 @@ class Tally:
         self._judged["not contiguous"] += "strided" in judged_by
         self._judged["invalid input"] += "refusal" in judged_by
 
-    def coverage(self, *, quick: bool) -> Coverage:
+    def coverage(self, *, quick: bool, is_generated: bool) -> Coverage:
         no_tensors = "" if self.spec.forward.inputs else "the op has no tensor input"
         reasons = {row: no_tensors or reason for row, (_, reason) in _TENSOR_ROWS.items()}
         reasons |= _OTHER_ROWS | dict.fromkeys(self.spec.dtypes, "every case was dropped")
@@ -111,6 +111,8 @@ class Tally:
         def why_not(row: str) -> str:
             if self._unjudged[row]:
                 return "the references refused those cases, or none could be judged"
+            if not is_generated:
+                return "the given cases have none"
             return "the quick check has none" if quick else reasons[row]
 
         rows = (Row(row, n := self._judged[row], "" if n else why_not(row)) for row in reasons)

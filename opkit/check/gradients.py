@@ -29,7 +29,7 @@ from opkit.run.calls import Run
 from opkit.spec.dtypes import DTYPES, Array
 
 _MOST_SUSPECTS = 24
-_NOT_DIFFERENTIABLE = "gradients differ at kinks, ties or non-finite points, which were not judged"
+AT_KINKS = "gradients differ at kinks, ties or non-finite points, which were not judged"
 _NOT_A_NUMBER = "a gradient is NaN or infinite at a kink, although inputs and outputs are finite"
 
 
@@ -135,7 +135,7 @@ class _Judge:
         else:
             objected = np.asarray(~np.isfinite(widened(got)))
         if not self._can_convict:
-            self.notes |= {_NOT_DIFFERENTIABLE} if objected.any() else set()
+            self.notes |= {AT_KINKS} if objected.any() else set()
             return None
         suspects = np.flatnonzero(objected)
         suspects = suspects[:: 1 + len(suspects) // _MOST_SUSPECTS].tolist()
@@ -157,7 +157,7 @@ class _Judge:
                     expected.flat[index] = slope.value if np.iscomplexobj(got) else slope.value.real
             elif witness or (objected.flat[index] and slope.kind != "sound"):
                 is_number = np.isfinite(widened(got).flat[index]) or not self._is_finite
-                self.notes.add(_NOT_DIFFERENTIABLE if is_number else _NOT_A_NUMBER)
+                self.notes.add(AT_KINKS if is_number else _NOT_A_NUMBER)
         if not source:
             return None
         if len(suspects) < objected.sum() and wrong.sum() >= len(suspects):

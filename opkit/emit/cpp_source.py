@@ -61,6 +61,7 @@ def _parser() -> tree_sitter.Parser:
 _COMMENT_OR_STRING = re.compile(
     r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])'""", re.DOTALL
 )
+_BACKENDS = {"KPS": "GPU"} | {n: n for n in ("CPU", "GPU", "GPUDNN", "XPU", "Custom", "OneDNN")}
 _ON_HOST = re.compile(r"InputAt\((\d+)\)\s*\.SetBackend\([\s\w:]*\bCPU\)")
 _ANNOTATION = re.compile(r"\b(?:UNUSED|PADDLE_API|TEST_API|HOSTDEVICE)\b")
 
@@ -168,6 +169,15 @@ def find_registrations(text: str) -> list[Registration]:
             place = line_at(code, match.start()), match.span(), frozenset(map(int, on_host))
             found.append(Registration(words[0], words[1], words[3], tuple(words[4:]), *place))
     return found
+
+
+def registers(file: str, text: str, kernel: str, backend: str) -> bool:
+    """By any of upstream's macros. One that names no backend is for its file's."""
+    if kernel not in text or not file.endswith((".cc", ".cu")):
+        return False
+    own = "GPU" if file.endswith(".cu") else "CPU"
+    macro = rf"\b(?:PD_)?REGISTER_\w*KERNEL\w*\(\s*{kernel}\s*,\s*(\w+)"
+    return any(_BACKENDS.get(word, own) == backend for word in re.findall(macro, code_of(text)))
 
 
 def same_type(left: str, right: str) -> bool:

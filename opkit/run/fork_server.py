@@ -40,7 +40,7 @@ class ForkServer:
         # Run by -c and not -m, which would put the user's folder ahead of the real packages.
         start = (
             f"import sys; sys.path[:] = {import_path()!r}; from opkit.run.server import main; "
-            f"main({theirs.fileno()}, {list(flavour.modules)!r})"
+            f"main({list(flavour.modules)!r})"
         )
         self._log = tempfile.TemporaryFile() if flavour.launcher else None  # noqa: SIM115
         self._log_read = 0
@@ -49,10 +49,9 @@ class ForkServer:
             self._process = subprocess.Popen(
                 [*flavour.launcher, sys.executable, "-c", start],
                 env=environment,
-                stdin=subprocess.DEVNULL,
+                stdin=theirs,  # The one descriptor that any launcher passes on.
                 stdout=self._log or subprocess.DEVNULL,
                 stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
 

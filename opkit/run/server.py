@@ -29,8 +29,9 @@ _PR_SET_PDEATHSIG = 1
 _libc = ctypes.CDLL(None)
 
 
-def main(descriptor: int, modules: list[str]) -> NoReturn:
-    control = socket.socket(fileno=descriptor)
+def main(modules: list[str]) -> NoReturn:
+    control = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are expected, and are reported.
     gc.disable()
     # Paddle imports tvm_ffi if it is installed, and that imports torch.

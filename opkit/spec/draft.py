@@ -17,6 +17,7 @@ from opkit.spec.grammar import (
     parse_list,
     parse_outputs,
 )
+from opkit.spec.merging import merge, take_over
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import FORMAT, OpSpec
 from opkit.spec.rules import needs_choices
@@ -109,13 +110,13 @@ class Draft:
         spec = OpSpec.parse(derived)
         if base is None:
             return spec
-        merged = _merge(base.to_dict(), Draft.from_spec(base)._derive(kernels), derived)
+        merged = merge(base.to_dict(), Draft.from_spec(base)._derive(kernels), derived)
         while True:
             try:
                 return OpSpec.parse(merged)
             except SpecError as error:
                 # A hand-written key names something that is gone: the derived one replaces it.
-                if not _take_over(merged, derived, error.problems[0].key):
+                if not take_over(merged, derived, error.problems[0].key):
                     raise
 
     def with_signature(self, args: str, output: str) -> "Draft":
@@ -277,37 +278,3 @@ def _as_arg(output: Output, name: str) -> Arg:
 def _gradient_output(arg: Arg) -> Output:
     size = f"{arg.name}.size()" if arg.type.is_list else None
     return Output(arg.type.is_list, f"{arg.name}_grad", size)
-
-
-def _merge(base: Any, before: Any, after: Any) -> Any:
-    """Apply to `base` the change from `before` to `after`. `None` stands for an absent key."""
-    if before == after:
-        return base
-    if all(isinstance(value, dict) for value in (base, before, after)):
-        merged = {
-            key: _merge(base.get(key), before.get(key), after.get(key)) for key in base | after
-        }
-        return {key: value for key, value in merged.items() if value is not None}
-    if all(isinstance(v, list) and v and isinstance(v[0], dict) for v in (base, before, after)):
-        # Entries beyond those that a draft derives stay, as long as what leads to them does.
-        more = after[len(before) :] if len(before) != len(after) else base[len(before) :]
-        return [*map(_merge, base, before, after), *more]
-    return copy.deepcopy(after)
-
-
-def _take_over(merged: Any, derived: Any, key: tuple[str | int, ...]) -> bool:
-    """Replace one key of an entry by the derived one. False if that changes nothing."""
-    if key[:1] == ("forward",) and len(key) > 1:
-        ours, theirs, name = merged["forward"], derived["forward"], key[1]
-    elif (
-        key[:1] == ("backward",) and len(key) > 2 and key[1] in range(len(derived.get(key[0], ())))
-    ):
-        ours, theirs, name = merged["backward"][key[1]], derived["backward"][key[1]], key[2]
-    else:
-        return False
-    if ours.get(name) == theirs.get(name):
-        return False
-    ours.pop(name, None)
-    if name in theirs:
-        ours[name] = theirs[name]
-    return True

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from opkit.emit.cpp_source import code_of
+from opkit.emit.cpp_source import registers
 from opkit.errors import OpkitError
 from opkit.spec.folder import Backend
 from opkit.spec.grammar import did_you_mean
@@ -92,15 +92,12 @@ class Checkout:
         return entries[name]
 
     def registering(self, kernel: str, backend: Backend) -> list[str]:
-        """The files that register a kernel, by any of upstream's macros."""
-        macro = re.compile(rf"\b(?:PD_)?REGISTER_\w*KERNEL\w*\(\s*{kernel}\s*,\s*(\w+)")
-        others = {"CPU", "GPU", "KPS", "XPU", "Custom", "OneDNN", "GPUDNN"}
-        others -= {"GPU", "KPS"} if backend == "GPU" else {"CPU"}
+        """The files that register a kernel."""
         return [
             path
             for folder in _KERNEL_FOLDERS[backend]
             for path in self.paths(f"{KERNELS}/{folder}", "*.cu" if backend == "GPU" else "*.cc")
-            if kernel in (text := self.read(path)) and set(macro.findall(code_of(text))) - others
+            if registers(path, self.read(path), kernel, backend)
         ]
 
     def _yaml_files(self) -> Iterator[str]:

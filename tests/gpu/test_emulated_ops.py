@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from folders import EXAMPLES, NAMES, ROW_SUM, edit, finding_of, opkit
+from folders import EXAMPLES, NAMES, ROW_SUM, edit, finding_of, opkit, write_bodies
 from opkit import Op, OpkitError
+from opkit.spec.dtypes import DTYPES
 
 FORMULA = "y[i] = tanh(in[i] / limit) * limit;"
 SUM_HEADER = '#include "paddle/phi/kernels/reduce_sum_kernel.h"'
@@ -142,3 +143,51 @@ def test_portable_fibers_and_a_bare_wheel_need_no_paddle(bare_wheel, tmp_path, m
     assert result.returncode == 0, result.stdout + result.stderr
     result = opkit("check", ROW_SUM, "--target", "paddle")
     assert (result.returncode, "OPKIT_PADDLE_DIR" in result.stderr) == (2, True)
+
+
+HELPERS = """
+template <typename T>
+struct Product {
+  HOSTDEVICE T operator()(const T a, const T b) const { return a * b; }
+};
+
+template <typename T>
+__global__ void AddUp(const T* terms, int64_t count, T* out) {
+  float sum = 0;
+  CUDA_KERNEL_LOOP_TYPE(i, count, int64_t) sum += static_cast<float>(terms[i]);
+  sum = funcs::BlockReduceSum<float>(sum, FINAL_MASK);
+  T whole = static_cast<T>(sum);
+  whole = backends::gpu::CudaShuffleDownSync(FINAL_MASK, whole, 1);
+  if (threadIdx.x == 0) CudaAtomicAdd(out, whole);
+}
+"""
+DOT = """
+DenseTensor terms = Empty<T>(dev_ctx, common::vectorize(x.dims()));
+std::vector<DenseTensor*> outs = {&terms};
+funcs::BroadcastKernel<T>(dev_ctx, {&x, &y}, &outs, Product<T>());
+Full<T>(dev_ctx, {}, 0, out);
+AddUp<<<2, 64>>>(terms.data<T>(), terms.numel(), out->data<T>());
+"""
+
+
+def test_the_wheels_own_gpu_helpers_run_on_half_types(tmp_path):
+    dtypes = ["float16", "bfloat16", "float32"]
+    op = Op.new(
+        tmp_path / "dot", args="(Tensor x, Tensor y)", dtypes=dtypes, backward=False, gpu=True
+    )
+    names = ("full_kernel", "funcs/broadcast_function", "funcs/math_cuda_utils")
+    includes = "".join(f'#include "paddle/phi/kernels/{name}.h"\n' for name in names)
+    edit(op, "dot_kernel.cu", "namespace phi {", f"{includes}namespace phi {{{HELPERS}")
+    write_bodies(
+        op,
+        DotInferMeta=(
+            "infermeta.cc",
+            "out->set_dims(common::make_ddim({})); out->set_dtype(x.dtype());",
+        ),
+        DotKernel=("kernels/gpu/dot_kernel.cu", DOT),
+    )
+    (op.path / "reference.py").write_text("def numpy_reference(x, y):\n    return (x * y).sum()\n")
+    x, y = np.arange(140).reshape(20, 7) % 3, np.arange(7) % 2
+    cases = [{"x": x.astype(DTYPES[d].numpy), "y": y.astype(DTYPES[d].numpy)} for d in dtypes]
+    report = op.check(quick=True, targets=["emulated"], cases=cases)
+    assert report.passed, report

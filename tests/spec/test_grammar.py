@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -109,3 +110,15 @@ def test_any_text_parses_or_raises_value_error(text):
         assert str(error)
     else:
         assert grammar.parse_args(f"({grammar.join(args)})") == args
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("axis<0 ? x.dims()[x.dims().size()+axis]:x.dims()[axis]", 3),
+        ("1 + (axis > 0 ? 5 : axis == -1 ? 6 : 7)", 7),
+        ("sections.size() * x.numel() % 5", 2),
+    ],
+)
+def test_the_length_of_a_list_is_worked_out(text, value):
+    assert evaluate(text, {"x": np.zeros((2, 3)), "axis": -1, "sections": [1, 2]}) == value

@@ -80,3 +80,29 @@ def test_the_form_offers_gpu_skeletons(softclip):
     form._save.click()
     assert "__global__" in file_of(softclip, "softclip_grad_kernel.cu").read_text()
     assert OpForm(softclip.path)._gpu.value
+
+
+def test_the_form_says_what_ops_yaml_can_of_outputs_and_gradients(tmp_path):
+    form = OpForm(tmp_path / "halves")
+    form._outputs.add_button.click()
+    parts, kept = form._outputs.rows
+    parts.type.value, parts.size.value = "Tensor[]", "2"
+    kept.view.value, kept.intermediate.value = "x", True
+    form._invoke.value = "concat(out_grad, 0)"
+    form._save.click()
+    spec = OpFolder.open(tmp_path / "halves").spec.to_dict()
+    assert spec["forward"]["output"] == "Tensor[](out){2}, Tensor(out2)"
+    assert (spec["forward"]["view"], spec["forward"]["intermediate"]) == ("(x -> out2)", "out2")
+    assert spec["backward"][0]["invoke"] == "concat(out_grad, 0)"
+    assert OpForm(tmp_path / "halves")._yaml.value == form._yaml.value
+
+
+def test_second_order_is_turned_on_and_off(softclip):
+    before = OpFolder.open(softclip.path).spec
+    form = OpForm(softclip.path)
+    form._double.value = True
+    form._save.click()
+    assert "grad_x_grad" in file_of(softclip, "softclip_double_grad_kernel.cc").read_text()
+    form._double.value = False
+    form._save.click()
+    assert OpFolder.open(softclip.path).spec == before
