@@ -49,7 +49,7 @@ class ForkServer:
             self._process = subprocess.Popen(
                 [*flavour.launcher, sys.executable, "-c", start],
                 env=environment,
-                stdin=theirs,  # The one descriptor that any launcher passes on.
+                stdin=theirs.fileno(),  # The one that any launcher passes on.
                 stdout=self._log or subprocess.DEVNULL,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
