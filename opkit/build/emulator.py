@@ -76,7 +76,8 @@ class Emulator(GpuPlatform):
         flags = [*self._runtime_flags, "-w", "-fsanitize=thread,alignment"]
         if self.toolchain.compiler.is_clang:
             # It would see only the store of `sum[i] += x`.
-            return [*flags, "-mllvm", "-tsan-instrument-read-before-write"]
+            flags += ["-mllvm", "-tsan-instrument-read-before-write"]
+            flags += ["-Wno-c++11-narrowing"]  # nvcc takes `dim3 grid{count}` of an int64_t.
         return flags
 
     def prepare(self) -> None:

@@ -123,21 +123,14 @@ def _judge(
     found = findings.conclude()
     for bench in benches if plan.options.huge else ():
         progress("the huge case")
-        target = bench.runner.target.name
-        for label, verdict in check_huge(plan, bench):
-            results.append(verdict.as_result(name, target, "huge", label, dtype=""))
-            if verdict.is_failure:
-                judged = verdict.status, verdict.detail, (target,)
-                found.append(Finding(name, "huge", *judged, input=label, cause=verdict.cause))
+        rows, failures = check_huge(plan, bench)
+        results, found = results + rows, found + failures
     for check, message in _overall_faults(builds, results):
         results.append(Result(name, targets[0], check, "", "fail", message))
         found.insert(0, Finding(name, check, "fail", message, targets))
     described = [f"source {each.source_digest}" for each in builds[:1]]
     described += dict.fromkeys(each.platform.description for each in builds)
-    if builds and builds[0].platform.backend == "CPU" and (folder.path / ORIGIN).is_file():
-        checked = replace(
-            checked, from_wheel=tuple(from_wheel(builds[0].sources, builds[0].library))
-        )
+    adopted = [each for each in builds[:1] if (folder.path / ORIGIN).is_file()]
     return replace(
         checked,
         results=tuple(results),
@@ -146,6 +139,7 @@ def _judge(
             quick=plan.options.quick, is_generated=plan.options.is_generated
         ),
         build=", ".join(described),
+        from_wheel=tuple(name for b in adopted for name in from_wheel(b.sources, b.library)),
         timings=() if found else tuple(_timings(plan, benches)),
     )
 

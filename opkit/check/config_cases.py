@@ -19,6 +19,7 @@ from opkit.spec.op_spec import OpSpec
 MOST_ELEMENTS = 2**22
 """In all of a line's tensors, at scale 1. References and their differences take many times that."""
 
+_EMPTY_SHARE = 16
 _ALIASES = {"input": "x", "other": "y", "dim": "axis", "keepdims": "keepdim", "keep_dim": "keepdim"}
 _NO_DEFAULT = inspect.Parameter.empty
 
@@ -63,8 +64,8 @@ class LineCases:
 
     def _require_small(self, written: dict[str, Any]) -> None:
         shapes = [each.shape for value in written.values() for each in _tensors_in(value)]
-        # An empty tensor's other sizes count too: reducing it can give that many results.
-        elements = sum(math.prod(filter(None, shape)) for shape in shapes)
+        # An empty tensor's other sizes count a little: reducing it can give that many results.
+        elements = sum(math.prod(s) or math.prod(filter(None, s)) // _EMPTY_SHARE for s in shapes)
         if elements > (most := round(MOST_ELEMENTS * self.scale)):
             raise ValueError(f"it is too large: {elements:,} elements, and the limit is {most:,}")
 

@@ -17,7 +17,7 @@ from opkit.check.reference_module import (
     Weights,
 )
 from opkit.check.references import ReferenceDiedError
-from opkit.check.result import Verdict
+from opkit.check.result import Finding, Result, Verdict
 from opkit.check.trial import Bench, Decided, failure_of, weights_for
 from opkit.errors import UnsupportedError
 from opkit.run.bulk import PERIOD, Bulk, Sample
@@ -36,8 +36,20 @@ _LONGEST_SUM = 2**16
 _CAUSE = "An index, a count or a product of sizes is held in 32 bits. Make it int64_t."
 
 
-def check_huge(plan: Plan, bench: Bench) -> list[tuple[str, Verdict]]:
-    """A verdict for forward and then for backward, each with a label for its case."""
+def check_huge(plan: Plan, bench: Bench) -> tuple[list[Result], list[Finding]]:
+    op, target, verdicts = bench.spec.name, bench.runner.target.name, _verdicts(plan, bench)
+    return (
+        [verdict.as_result(op, target, "huge", label, dtype="") for label, verdict in verdicts],
+        [
+            Finding(op, "huge", v.status, v.detail, (target,), input=label, cause=_CAUSE)
+            for label, v in verdicts
+            if v.is_failure
+        ],
+    )
+
+
+def _verdicts(plan: Plan, bench: Bench) -> list[tuple[str, Verdict]]:
+    """For forward and then for backward, each with a label for its case."""
     try:
         case, bulk = _inputs(plan, bench)
     except Decided as decided:
@@ -54,7 +66,6 @@ def check_huge(plan: Plan, bench: Bench) -> list[tuple[str, Verdict]]:
             verdict = _judge(plan, bench, case, each)
         except (UnsupportedError, ReferenceDiedError) as error:
             verdict = Verdict("skip", str(error))
-        verdict = replace(verdict, cause=_CAUSE) if verdict.is_failure else verdict
         verdicts.append((f"{case.dtype} {stage}: {shapes}", verdict))
     return verdicts
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from opkit.build.agreement import check_registered, gpu_only_dtypes
 from opkit.build.builder import Build, build
 from opkit.build.emulator import Emulator
-from opkit.build.nvcc import CudaCompileOnly
+from opkit.build.nvcc import Cuda, CudaCompileOnly
 from opkit.build.platform import Platform
 from opkit.build.toolchain import Profile
 from opkit.check.plan import Plan
@@ -53,7 +53,7 @@ class Lineup:
             self._attempt(Platform)
         if self._compiles_for_gpu:
             self._attempt(CudaCompileOnly)
-            self._spare_what_nvcc_takes()
+        self._spare_what_nvcc_takes()
 
     def start(self, stack: ExitStack) -> list[Bench]:
         plan, spec = self.plan, self.plan.folder.spec
@@ -115,7 +115,7 @@ class Lineup:
     def _spare_what_nvcc_takes(self) -> None:
         """Then it is the emulator that falls short, and not the op."""
         error = self._attempts.get(Emulator)
-        if isinstance(error, BuildError) and isinstance(self._attempts[CudaCompileOnly], Build):
+        if isinstance(error, BuildError) and any(isinstance(b.platform, Cuda) for b in self.builds):
             self._attempts[Emulator] = UnsupportedError(
                 f"nvcc takes it, and the emulator does not: {error}"
             )

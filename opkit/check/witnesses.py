@@ -137,5 +137,8 @@ class Witnesses:
     def _run_op(self, args: Args, weights: Weights | None) -> Run | None:
         assert self._op
         runner, seed = self._op
-        outcome = runner.run(Request(args, seed=seed, **(vars(weights) if weights else {})))
+        request = Request(
+            args, seed=seed, call=self._case.call, **(vars(weights) if weights else {})
+        )
+        outcome = runner.run(request)
         return outcome if isinstance(outcome, Run) else None

@@ -79,10 +79,19 @@ def infer_meta_skeleton(entry: Entry) -> str:
     required = [arg for arg in inputs if arg.name not in entry.optional]
     likes = []
     for output in entry.output:
-        own_input = [arg for arg in inputs if f"{arg.name}_grad" == output.name]
+        paired = [
+            alias.input for alias in entry.inplace + entry.view if alias.output == output.name
+        ]
+        own_input = [a for a in inputs if f"{a.name}_grad" == output.name or a.name in paired]
         likes.append((output, next(iter(own_input + required), None)))
     dtype = next((arg.name for arg in entry.args if arg.type.kind == "dtype"), "DataType::FLOAT32")
-    return _render("infer_meta_function.cc", signature=signature, likes=likes, dtype=dtype)
+    return _render(
+        "infer_meta_function.cc",
+        signature=signature,
+        likes=likes,
+        dtype=dtype,
+        optional=entry.optional,
+    )
 
 
 def skeletons(spec: OpSpec) -> dict[str, str]:
@@ -107,12 +116,14 @@ def _kernel_skeleton(spec: OpSpec, entry: Entry, backend: folder.Backend) -> str
     assert entry.kernel
     kernel, signature = entry.kernel.name, kernel_signature(entry)
     cpp_types = [DTYPES[name].cpp for name in registered_dtypes(spec, entry)]
+    frozen = entry is not spec.forward and len(entry.output) > 1
     return _render(
         "kernel.cu" if backend == "GPU" else "kernel.cc",
         kernel=kernel,
         signature=signature,
         outputs=entry.output,
-        may_be_null=entry is not spec.forward and len(entry.output) > 1,
+        may_be_frozen=frozen,
+        may_be_null=[out.name for out in entry.output if frozen or out.name in entry.optional],
         registration=registration(kernel, f"phi::{signature.function}", cpp_types, backend),
     )
 

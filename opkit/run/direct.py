@@ -28,6 +28,7 @@ from opkit.run.wire import Messages, aliased_slots, describe_call, lay_out
 from opkit.spec.derivative import Derivative
 from opkit.spec.dtypes import Array
 from opkit.spec.entry import Entry
+from opkit.spec.grammar import Output
 from opkit.spec.op_spec import OpSpec
 
 Wanted = dict[str, list[bool]]
@@ -141,31 +142,25 @@ class DirectRun:
         self.modified += returned.modified
         self.hazards += returned.hazards
         self.seconds = returned.seconds
-        results: Args = {}
-        for output in entry.output:
-            made = [
-                _kept(entry, output.name, returned.outputs[i]) for i in output_slots[output.name]
-            ]
-            is_absent = output.name in entry.optional and all(each is None for each in made)
-            results[output.name] = (
-                None if is_absent else made if output.is_list else next(iter(made), None)
+        return {
+            output.name: _result(
+                entry, output, [returned.outputs[i] for i in output_slots[output.name]]
             )
-        return results
+            for output in entry.output
+        }
 
     def _inputs(self, entry: Entry, name: str, args: Args) -> list[Input]:
         has_buffer = name not in entry.no_need_buffer or entry is self.spec.forward
-        value = args[name]
-        return [
-            (
-                f"{name}[{index}]" if isinstance(value, list) else name,
-                each
-                if isinstance(each, Meta)
-                else np.require(each, requirements="C")
-                if has_buffer
-                else Meta(each.shape, each.dtype.name),
-            )
-            for index, each in enumerate(items_of(value))
-        ]
+        found: list[Input] = []
+        for index, tensor in enumerate(items_of(args[name])):
+            label = f"{name}[{index}]" if isinstance(args[name], list) else name
+            if isinstance(tensor, Meta):
+                found.append((label, tensor))
+            elif has_buffer:
+                found.append((label, np.require(tensor, requirements="C")))
+            else:
+                found.append((label, Meta(tensor.shape, tensor.dtype.name)))
+        return found
 
     def _run(
         self,
@@ -212,9 +207,11 @@ class DirectRun:
         return call_on_arrays(name, values)
 
 
-def _kept(entry: Entry, output: str, value: Array | Meta | None) -> Array | Meta | None:
-    """An intermediate output may be there for its shape alone."""
-    return None if isinstance(value, Meta) and output in entry.optional else value
+def _result(entry: Entry, output: Output, made: list[Array | Meta | None]) -> Any:
+    """An optional output with no data is absent. An intermediate one is there for its shape."""
+    if output.name in entry.optional and not any(isinstance(each, np.ndarray) for each in made):
+        return None
+    return made if output.is_list else next(iter(made), None)
 
 
 def _picked(name: str, like: Any, by_label: Mapping[str, Any]) -> Any:

@@ -243,7 +243,7 @@ class Draft:
         name = f"{self.name}_double_grad"
         # With several, an input that is frozen leaves its own absent.
         optional = [
-            *parse_list(first.get("optional", "")),
+            *map(renamed, parse_list(first.get("optional", ""))),
             *(a.name for a in incoming if incoming[1:]),
         ]
         second = {

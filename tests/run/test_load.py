@@ -181,3 +181,18 @@ def test_api_py_is_what_the_paddle_target_and_load_go_through(softclip):
     assert not hasattr(paddle._C_ops, "softclip")
     assert softclip.check(quick=True).passed
     assert "forward" in failed_checks(softclip.check(quick=True, targets=["paddle"]))
+
+
+def test_api_py_alone_composes_existing_ops(tmp_path):
+    files = {
+        "op.yaml": "format: 1\nforward: {op: lift, args: (Tensor x), output: Tensor}\n"
+        "dtypes: [float32]\n",
+        "api.py": "def lift(x):\n    return x * 2 + 1\n",
+        "reference.py": "def torch_reference(x):\n    return 2 * x + 1\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    report = Op(tmp_path).check(scale=0.05)
+    assert report.passed, report
+    assert {"backward", "static"} <= {r.check for r in report.results if r.status == "pass"}
+    assert Op(tmp_path).load()(paddle.ones([1])).tolist() == [3]

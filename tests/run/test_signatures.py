@@ -169,3 +169,23 @@ def test_a_kernel_may_use_what_upstreams_do(tmp_path):
     (op.path / "reference.py").write_text("def torch_reference(x):\n    return 2 * x.mm(x.t())\n")
     report = op.check(targets=["cpu"], scale=0.02)
     assert report.passed, report
+
+
+def test_the_skeletons_of_an_involved_signature_compile_and_say_what_is_missing(tmp_path):
+    op = Op.new(
+        tmp_path / "mixed",
+        args="(Tensor[] xs, Tensor state, IntArray sizes, Scalar value)",
+        output="Tensor[](parts){sizes.size()}, Tensor(state_out), Tensor(notes)",
+        optional=["state", "state_out"],
+        intermediate=["notes"],
+        inplace="(state -> state_out)",
+        double_backward=True,
+        gpu=True,
+    )
+    (op.path / "reference.py").write_text("def numpy_reference(xs, **_):\n    return xs[:1]\n")
+    report = op.check(quick=True, targets=["cpu", "emulated"])
+    details = {r.detail.split(" (at")[0] for r in report.results if r.is_failure}
+    assert details == {
+        f"NotImplementedError: (Unimplemented) The {each} kernel of mixed is not written yet."
+        for each in ("CPU", "GPU")
+    }
