@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import tree_sitter
@@ -113,7 +113,8 @@ def find_functions(text: str) -> list[Function]:
     return functions
 
 
-def find_definitions(text: str) -> list[Definition]:
+@lru_cache(maxsize=8)
+def find_definitions(text: str) -> tuple[Definition, ...]:
     code = code_of(text)
 
     def within(node: tree_sitter.Node, namespaces: tuple[str, ...]) -> Iterator[Definition]:
@@ -129,7 +130,7 @@ def find_definitions(text: str) -> list[Definition]:
                 is_function = child.type == "function_definition"
                 yield Definition(name, is_function, (child.start_byte, end), namespaces)
 
-    return list(within(_parser().parse(code.encode()).root_node, ()))
+    return tuple(within(_parser().parse(code.encode()).root_node, ()))
 
 
 def _name_defined(code: str) -> str | None:

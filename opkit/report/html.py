@@ -1,7 +1,9 @@
-"""The report for a notebook or a browser. It needs no script and no live kernel."""
+"""Views for a notebook or a browser. They need no script and no live kernel."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
+from typing import Protocol
 
 import jinja2
 
@@ -9,18 +11,38 @@ from opkit.check.result import CheckedOp
 from opkit.report.summary import Summary, title_of
 
 
+class HasDiff(Protocol):
+    @property
+    def diff(self) -> str: ...
+
+
 @cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
         loader=jinja2.PackageLoader("opkit.report"),
         undefined=jinja2.StrictUndefined,
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("report.html.j2")
+
+
+def render_template(name: str, **values: object) -> str:
+    """One of `templates/`, in which every value is escaped."""
+    return _environment().get_template(f"{name}.html.j2").render(values)
 
 
 def render(ops: Sequence[CheckedOp], errors: Sequence[str], *, page: bool) -> str:
     summaries = [Summary(checked) for checked in ops]
-    return _template().render(summaries=summaries, errors=errors, page=page, title_of=title_of)
+    return render_template(
+        "report", summaries=summaries, errors=errors, page=page, title_of=title_of
+    )
+
+
+def render_patch(patch: HasDiff, outcome: str) -> str:
+    _, *parts = re.split(r"^--- (?:a/)?(.+)\n\+\+\+ (?:b/)?(.+)\n", patch.diff, flags=re.MULTILINE)
+    files = [
+        (old if new == "/dev/null" else new, body.splitlines(keepends=True))
+        for old, new, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    ]
+    return render_template("patch", patch=patch, outcome=outcome, files=files)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from opkit.emit.cpp_source import registers
+from opkit.emit.cpp_source import Span, registers
 from opkit.errors import OpkitError
 from opkit.spec.folder import Backend
 from opkit.spec.grammar import did_you_mean
@@ -108,10 +108,17 @@ class Checkout:
     def _entries(self) -> dict[str, dict[str, YamlEntry]]:
         found: dict[str, dict[str, YamlEntry]] = {"op": {}, "backward_op": {}}
         for path in self._yaml_files():
-            for match in _ENTRY.finditer(self.read(path)):
-                text = re.sub(r"(?:\r?\n(?:#.*|\s*))*\Z", "", match[0])
-                found[match[1]].setdefault(match[2], YamlEntry(match[2], path, text))
+            text = self.read(path)
+            for key, name, span in find_entries(text):
+                found[key].setdefault(name, YamlEntry(name, path, text[slice(*span)]))
         return found
+
+
+def find_entries(text: str) -> Iterator[tuple[str, str, Span]]:
+    """Each with its first key and its name."""
+    for match in _ENTRY.finditer(text):
+        entry = re.sub(r"(?:\r?\n(?:#.*|[ \t\r]*))*\Z", "", match[0])
+        yield match[1], match[2], (match.start(), match.start() + len(entry))
 
 
 def includes_of(text: str) -> list[str]:

@@ -1,0 +1,47 @@
+"""The command line."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from opkit.cli.conventions import INTERRUPTED, OP_AT_FAULT, REQUEST_AT_FAULT
+from opkit.errors import BuildError, OpkitError
+
+_HOMES = {
+    **dict.fromkeys(("new", "adopt", "edit", "build"), "folders"),
+    "check": "check",
+    **dict.fromkeys(("doctor", "demo", "lab"), "kit"),
+}
+"""The module of each command. Only the one that is asked for is imported."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_HOMES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _HOMES:
+            return None
+        module = importlib.import_module(f"{__name__}.{_HOMES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except OpkitError as error:
+            click.echo(f"error: {error}", err=True)
+            sys.exit(REQUEST_AT_FAULT)
+        except BuildError as error:
+            click.echo(str(error), err=True)
+            sys.exit(OP_AT_FAULT)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="paddle-opkit")
+def main() -> None:
+    """Write a PaddlePaddle operator and check it, with no build of Paddle."""

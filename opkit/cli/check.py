@@ -1,0 +1,67 @@
+"""The command that checks op folders."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from opkit.check.checker import check_op
+from opkit.check.plan import Options
+from opkit.cli.conventions import FILE, OP_AT_FAULT, PATH, REQUEST_AT_FAULT
+from opkit.errors import OpkitError
+from opkit.files import write_if_changed
+from opkit.report import text
+from opkit.report.report import Report
+from opkit.spec.folder import OpFolder
+
+
+@click.command()
+@click.argument("paths", metavar="DIR...", type=PATH, nargs=-1, required=True)
+@click.option("--quick", is_flag=True, help="The first dtype on one target, unoptimised.")
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    help="cpu, paddle, emulated or cuda.  [default: all possible]",
+)
+@click.option("--seed", default=0, show_default=True)
+@click.option("--timeout", default=10.0, show_default=True, help="Seconds for one run of a kernel.")
+@click.option("--scale", default=1.0, help="Multiplies the large sizes and the random cases.")
+@click.option("--sanitize", is_flag=True, help="With ASan and UBSan, or compute-sanitizer.")
+@click.option("--huge", is_flag=True, help="Also try an input of more than 2^31 elements.")
+@click.option("--configs", type=FILE, help="Run the op's lines of this PaddleAPITest file.")
+@click.option("--json", type=FILE, help="Write the report here as JSON.")
+@click.option("--junit", type=FILE, help="Write the report here as JUnit XML.")
+@click.option("--html", type=FILE, help="Write the report here as a web page.")
+def check(
+    paths: tuple[Path, ...], json: Path | None, junit: Path | None, html: Path | None, **fields: Any
+) -> None:
+    """Build ops and check them against their references."""
+    options, checked, errors = Options(**fields), [], []
+    with tqdm(paths, unit="op", leave=False, disable=None) as bar:
+        for path in bar:
+            bar.set_description(path.name)
+            try:
+                checked.append(check_op(OpFolder.open(path), options, bar.set_postfix_str))
+                bar.write(text.render(checked[-1]) + "\n", file=sys.stdout)
+                for reason in checked[-1].errors:
+                    bar.write(f"error: {reason}", file=sys.stderr)
+            except OpkitError as error:
+                errors.append(str(error))
+                bar.write(f"error: {error}", file=sys.stderr)
+    report = Report(tuple(checked), tuple(errors))
+    if len(paths) > 1:
+        failed = [op.op for op in checked if not op.passed]
+        click.echo(
+            f"{len(checked) - len(failed)} of {len(paths)} ops passed"
+            + (f"; failed: {', '.join(failed)}" if failed else "")
+            + (f"; {len(errors)} could not be checked" if errors else "")
+        )
+    for file, render in ((json, report.to_json), (junit, report.to_junit), (html, report.to_html)):
+        if file:
+            write_if_changed(file, render())
+    if errors or any(op.errors for op in checked):
+        sys.exit(REQUEST_AT_FAULT)
+    sys.exit(0 if report.passed else OP_AT_FAULT)

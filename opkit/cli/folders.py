@@ -1,0 +1,105 @@
+"""The commands that make and change op folders."""
+
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from opkit.cli.conventions import PATH
+from opkit.errors import BuildError, OpkitError
+from opkit.op import Op
+from opkit.spec.document import parse_value
+
+
+def _read_cases(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    return value and parse_value(value, "--cases")
+
+
+_cases_option = click.option(
+    "--cases", callback=_read_cases, help="Valid inputs, as YAML: '{x: {range: [0, 1]}}'."
+)
+
+
+def _signature_options(command: Callable[..., None]) -> Callable[..., None]:
+    """What `new` and `edit` both take. One that is left out is None."""
+    for option in (
+        click.option("--double-backward/--no-double-backward", default=None, help="Second order."),
+        click.option("--backward-invoke", help="The gradient as a call: 'flip(out_grad, axis)'."),
+        click.option("--view", help="Outputs that share an input's memory: '(x -> out)'."),
+        click.option("--inplace", help="What the in-place variant writes over: '(x -> out)'."),
+        click.option("--intermediate", help="The outputs that are kept for backward alone."),
+        click.option("--optional", help="The tensors that may be absent."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("path", metavar="DIR", type=PATH)
+@click.option("--args", required=True, help="As in ops.yaml: '(Tensor x, float a = 1.0)'.")
+@click.option("--output", default="Tensor(out)", show_default=True, help="As in ops.yaml.")
+@click.option("--name", help="The op's name.  [default: the folder's]")
+@click.option("--dtypes", default="float32,float64", show_default=True)
+@click.option("--backward/--no-backward", default=True, help="Whether it has a gradient.")
+@click.option("--gpu", is_flag=True, help="Write skeletons of GPU kernels too.")
+@click.option("--builtin", metavar="API", help="Check this installed API, and write no kernels.")
+@click.option("--invoke", help="The op as a call, with no kernel: 'scale(x, 2.0)'.")
+@_signature_options
+@_cases_option
+def new(path: Path, **fields: Any) -> None:
+    """Write an op folder with skeletons to fill in."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    _list_files(Op.new(path, **given), path)
+    click.echo(f"Fill them in, then run: opkit check {path} --quick")
+
+
+def _list_files(op: Op, path: Path) -> None:
+    for file in sorted(file for file in op.path.rglob("*") if file.is_file()):
+        click.echo(path / file.relative_to(op.path))
+
+
+@click.command()
+@click.argument("name", metavar="OP")
+@click.option("--from", "checkout", metavar="CHECKOUT", type=PATH, required=True)
+@click.option("--to", metavar="DIR", type=PATH, required=True)
+@click.option("--with", "helpers", multiple=True, help="A shared helper, such as funcs/pooling.cc.")
+@click.option("--gpu/--no-gpu", default=True, help="Whether to take its GPU kernels.")
+def adopt(name: str, to: Path, **fields: Any) -> None:
+    """Make an op folder of an op in a Paddle checkout, and build it."""
+    op = Op.adopt(name, to=to, **fields)
+    _list_files(op, to)
+    try:
+        listed = ", ".join(op.from_wheel()) or "nothing but tensors and contexts"
+    except (BuildError, OpkitError) as error:
+        click.echo(f"The folder is written, but it does not build yet:\n{error}", err=True)
+    else:
+        click.echo(textwrap.fill(f"It builds. From the wheel it still takes: {listed}.", 100))
+    click.echo(f"Write {to / 'reference.py'}, then run: opkit check {to}")
+
+
+@click.command()
+@click.argument("path", metavar="DIR", type=PATH)
+@click.option("--name")
+@click.option("--args", help="As in ops.yaml.")
+@click.option("--output", help="As in ops.yaml.")
+@click.option("--dtypes", help="Separated by commas, as are the lists below.")
+@click.option("--backward/--no-backward", default=None, help="Whether it has a gradient.")
+@click.option("--gpu/--no-gpu", default=None, help="Whether it has GPU kernels.")
+@click.option("--backward-needs", help="The inputs and outputs that the gradient kernel reads.")
+@click.option("--no-gradient", help="The outputs that have no gradient.")
+@_signature_options
+@_cases_option
+def edit(path: Path, **fields: Any) -> None:
+    """Change an op as the form does. C++ signatures follow, and bodies stay."""
+    click.echo(
+        "\n".join(str(path / name) for name in Op(path).edit(**fields)) or "Nothing changed."
+    )
+
+
+@click.command()
+@click.argument("path", metavar="DIR", type=PATH)
+def build(path: Path) -> None:
+    """Compile an op, and print the path of its compile_commands.json."""
+    click.echo(Op(path).build())

@@ -1,0 +1,1 @@
+"""From an op folder to the files of a pull request."""

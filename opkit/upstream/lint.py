@@ -1,0 +1,142 @@
+"""Upstream's hooks on the files of a change. What they found there before does not count."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opkit.check.result import Verdict
+from opkit.files import write_if_changed
+from opkit.upstream import rules, style, tools
+from opkit.upstream.patch import Verification
+from opkit.upstream.rules import Complaint
+from opkit.upstream.tree import Tree, lines_of
+
+_MOST_SHOWN = 20
+_CPPLINT_FILTER = "-readability/fn_size,-build/include_what_you_use,-build/c++11,-whitespace/parens"
+_AST_GREP_RULES = "ci/rules"
+
+Linter = Callable[[Tree, str, str], Iterator[Complaint]]
+"""It is given a path and one state of its text."""
+
+
+class _ToolFailedError(Exception):
+    """It could not judge the file."""
+
+
+@dataclass(frozen=True)
+class _Hook:
+    name: str
+    suffixes: tuple[str, ...]
+    linter: Linter
+    tool: tools.Tool | None = None
+    needs: str = ""
+    """What a checkout has if it uses this hook."""
+
+
+def verifications(tree: Tree, paths: Sequence[str]) -> list[Verification]:
+    """Those that apply to any of these files."""
+    found = []
+    for hook in _hooks(tree):
+        own = [path for path in paths if path.endswith(hook.suffixes) and tree.has(path)]
+        if own and (tree.root / hook.needs).exists():
+            found.append(Verification(hook.name, _judging(hook, tree, own)))
+    return found
+
+
+def _hooks(tree: Tree) -> list[_Hook]:
+    cpp, python, formatter = tools.CPP_SUFFIXES, (".py",), tools.python_formatter(tree)
+    return [
+        _Hook("clang-format", cpp, _unformatted, tools.CLANG_FORMAT),
+        _Hook("cpplint", cpp, _cpplint, tools.CPPLINT),
+        _Hook("python format", python, _unformatted, formatter),
+        _Hook("ruff", python, _ruff, tools.RUFF),
+        _Hook("typos", ("",), _typos, tools.TYPOS, "_typos.toml"),
+        _Hook("ast-grep", cpp + python, _ast_grep, tools.AST_GREP, _AST_GREP_RULES),
+        _Hook("whitespace and licence", ("",), _plain(rules.text_rules)),
+        _Hook("sorted YAML", ("ops.yaml", "backward.yaml"), _plain(rules.yaml_order)),
+        _Hook("64-bit indices", cpp, _plain(rules.narrow_indices)),
+        _Hook("error messages", cpp, _plain(rules.error_messages)),
+    ]
+
+
+def _judging(hook: _Hook, tree: Tree, paths: list[str]) -> Callable[[], Verdict]:
+    def judge() -> Verdict:
+        try:
+            lines = [line for path in paths for line in _new_complaints(hook.linter, tree, path)]
+        except _ToolFailedError as error:
+            return Verdict("fail", f"it did not run: {error}")
+        if not lines:
+            return Verdict("pass", hook.tool.describe(tree) if hook.tool else "")
+        more = [f"and {len(lines) - _MOST_SHOWN} more"] * (len(lines) > _MOST_SHOWN)
+        return Verdict("fail", "\n".join(lines[:_MOST_SHOWN] + more))
+
+    return judge
+
+
+def _new_complaints(linter: Linter, tree: Tree, path: str) -> Iterator[str]:
+    def complaints(text: str | None) -> list[tuple[Complaint, str]]:
+        lines = ["", *lines_of(text or ""), ""]
+        found = linter(tree, path, text) if text is not None else ()
+        return [(each, lines[min(each.line, len(lines) - 1)].strip()) for each in found]
+
+    if after := complaints(tree.after(path)):
+        old = Counter((each.message, source) for each, source in complaints(tree.committed(path)))
+        for each, source in after:
+            old[each.message, source] -= 1
+            if old[each.message, source] < 0:
+                yield f"{path}:{each.line}: {each.message}" + f"\n    {source}" * bool(source)
+
+
+def _plain(rule: Callable[[str, str], Iterator[Complaint]]) -> Linter:
+    return lambda tree, path, text: rule(path, text)
+
+
+def _unformatted(tree: Tree, path: str, text: str) -> Iterator[Complaint]:
+    line = 1
+    for old, new in style.hunks(text, style.formatted(tree, path, text)):
+        if old != new:
+            yield Complaint(line, "the formatter would change this")
+        line += old.count("\n")
+
+
+def _parsed(tool: tools.Tool, root: Path, *arguments: str, given: str = "") -> Iterator[Complaint]:
+    done = tool.run(*arguments, cwd=root, given=given)
+    found = re.findall(r"^[^\s:]+:(\d+):(?:\d+:)? *(.+)", done.stdout + done.stderr, re.MULTILINE)
+    if done.returncode and not found:
+        raise _ToolFailedError(done.stderr.strip())
+    return (Complaint(int(line), message) for line, message in found)
+
+
+def _on_copy(tool: tools.Tool, files: dict[str, str], *arguments: str) -> Iterator[Complaint]:
+    """For a tool that goes by a file's path, and so cannot read it from a pipe."""
+    with tempfile.TemporaryDirectory() as folder:
+        for path, text in files.items():
+            write_if_changed(Path(folder, path), text)
+        return _parsed(tool, Path(folder), *arguments)
+
+
+def _cpplint(tree: Tree, path: str, text: str) -> Iterator[Complaint]:
+    options = "--extensions=cc,cpp,cu,cuh,h", f"--filter={_CPPLINT_FILTER}", "--repository=."
+    return _on_copy(tools.CPPLINT, {path: text}, *options, "--quiet", path)
+
+
+def _ruff(tree: Tree, path: str, text: str) -> Iterator[Complaint]:
+    options = *tools.ruff_settings(tree), "--output-format=concise", f"--stdin-filename={path}"
+    return _parsed(tools.RUFF, tree.root, "check", "--no-fix", *options, "-", given=text)
+
+
+def _typos(tree: Tree, path: str, text: str) -> Iterator[Complaint]:
+    files = {"_typos.toml": tree.read("_typos.toml"), path: text}
+    return _on_copy(tools.TYPOS, files, "--format=brief", "--force-exclude", path)
+
+
+def _ast_grep(tree: Tree, path: str, text: str) -> Iterator[Complaint]:
+    own = [f"{_AST_GREP_RULES}/{file.name}" for file in (tree.root / _AST_GREP_RULES).glob("*.yml")]
+    files = {name: tree.read(name) for name in own} | {path: text}
+    files["sgconfig.yml"] = (
+        f"ruleDirs: [{_AST_GREP_RULES}]\nlanguageGlobs: {{cpp: ['*.cu', '*.h']}}"
+    )
+    return _on_copy(tools.AST_GREP, files, "scan", "--report-style=short", "--color=never", path)

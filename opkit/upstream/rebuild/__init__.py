@@ -1,0 +1,1 @@
+"""The least build of a Paddle checkout that its changes need."""

@@ -1,0 +1,1 @@
+"""Moving the argument parsing of a Python API into C++."""

@@ -1,0 +1,152 @@
+"""Changes to a source tree, held in memory until all of them can be made."""
+
+import contextlib
+import difflib
+import shutil
+import subprocess
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from opkit.errors import OpkitError
+
+OWN_FOLDER = ".opkit"
+"""In a checkout, what the kit keeps beside the pull request. It hides itself from git."""
+
+
+class Tree:
+    """Paths are relative to the root, and text has plain newlines whatever the file has."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._on_disk: dict[str, bytes | None] = {}
+        self._planned: dict[str, str | None] = {}
+
+    def before(self, path: str) -> str | None:
+        """As it was on disk when it was first read."""
+        if path not in self._on_disk:
+            self._on_disk[path] = _bytes_of(self.root / path)
+        return _text_of(self._on_disk[path])
+
+    def committed(self, path: str) -> str | None:
+        """As git's HEAD has it, or outside git as it is on disk."""
+        if not (self.root / ".git").exists() or not shutil.which("git"):
+            return self.before(path)
+        shown = subprocess.run(
+            ["git", "show", f"HEAD:./{path}"], cwd=self.root, capture_output=True
+        )
+        return None if shown.returncode else _text_of(shown.stdout)
+
+    def after(self, path: str) -> str | None:
+        return self._planned[path] if path in self._planned else self.before(path)
+
+    def has(self, path: str) -> bool:
+        return self.after(path) is not None
+
+    def read(self, path: str) -> str:
+        if (text := self.after(path)) is None:
+            raise OpkitError(
+                f"{self.root} has no {path}, which is to be changed. Restore it, or name the top "
+                "folder of a whole checkout."
+            )
+        return text
+
+    def write(self, path: str, text: str | None) -> None:
+        """`None` removes the file."""
+        self._planned[path] = text
+
+    @property
+    def changed(self) -> list[str]:
+        return sorted(path for path, text in self._planned.items() if text != self.before(path))
+
+    @property
+    def proposed(self) -> list[str]:
+        """The changed files that belong in the pull request."""
+        return [path for path in self.changed if not path.startswith(f"{OWN_FOLDER}/")]
+
+    def diff(self) -> str:
+        """In the form that `git apply` takes."""
+        return "".join(line for path in self.proposed for line in self._diff_of(path))
+
+    def _diff_of(self, path: str) -> Iterator[str]:
+        texts = self.before(path), self.after(path)
+        names = [
+            "/dev/null" if text is None else f"{side}/{path}"
+            for side, text in zip("ab", texts, strict=True)
+        ]
+        old, new = (lines_of(text or "") for text in texts)
+        for line in difflib.unified_diff(old, new, names[0], names[1]):
+            shown = line.encode(errors="surrogateescape").decode(errors="replace")
+            yield shown if shown.endswith("\n") else f"{shown}\n\\ No newline at end of file\n"
+
+    def _replacements(self) -> Iterator[tuple[Path, bytes | None]]:
+        for path in self.changed:
+            file, text = self.root / path, self.after(path)
+            if _bytes_of(file) != self._on_disk[path]:
+                raise OpkitError(f"{file} has changed meanwhile. Nothing was written: try again.")
+            if text and _has_only_crlf(self._on_disk[path]):
+                text = text.replace("\n", "\r\n")
+            yield file.resolve(), None if text is None else text.encode(errors="surrogateescape")
+
+
+def lines_of(text: str) -> list[str]:
+    """With their ends. Unlike `splitlines`, it does not break at a form feed."""
+    *whole, last = text.split("\n")
+    return [f"{line}\n" for line in whole] + [last] * bool(last)
+
+
+def apply(trees: Sequence[Tree]) -> None:
+    """Write all of their changes or none. Undoing needs no free space and keeps time stamps."""
+    replacements = [each for tree in trees for each in tree._replacements()]
+    with ExitStack() as tidying, ExitStack() as undoing:
+        for file, data in replacements:
+            try:
+                _replace(file, data, tidying, undoing)
+            except OSError as error:
+                raise OpkitError(
+                    f"{file} cannot be written: {error.strerror}. Nothing was changed."
+                ) from None
+        undoing.pop_all()
+
+
+def _replace(file: Path, data: bytes | None, tidying: ExitStack, undoing: ExitStack) -> None:
+    for folder in reversed([each for each in file.parents if not each.exists()]):
+        folder.mkdir()
+        undoing.callback(shutil.rmtree, folder, ignore_errors=True)
+    fresh, kept = (file.with_name(f".{uuid.uuid4().hex}.part") for _ in range(2))
+    for scratch in (fresh, kept):
+        tidying.callback(_discard, scratch)
+    if data is not None:
+        fresh.write_bytes(data)
+    if file.is_file():
+        if data is not None:
+            shutil.copymode(file, fresh)
+        file.replace(kept)
+        undoing.callback(kept.replace, file)
+    if data is not None:
+        fresh.replace(file)
+        undoing.callback(file.unlink)
+
+
+def _discard(file: Path) -> None:
+    with contextlib.suppress(OSError):
+        file.unlink()
+
+
+def _text_of(data: bytes | None) -> str | None:
+    text = None if data is None else data.decode(errors="surrogateescape")
+    return text.replace("\r\n", "\n") if text and _has_only_crlf(data) else text
+
+
+def _has_only_crlf(data: bytes | None) -> bool:
+    return data is not None and 0 < data.count(b"\r\n") == data.count(b"\n")
+
+
+def _bytes_of(file: Path) -> bytes | None:
+    try:
+        return file.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise OpkitError(f"{file} cannot be read: {error.strerror}.") from None
