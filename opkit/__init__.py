@@ -8,11 +8,16 @@ from opkit.errors import BuildError, CheckFailed, OpkitError
 if TYPE_CHECKING:
     from opkit.op import Op
     from opkit.report.report import Report
+    from opkit.upstream.rebuild.rebuilder import rebuild
 
-__all__ = ["BuildError", "CheckFailed", "Op", "OpkitError", "Report"]
+__all__ = ["BuildError", "CheckFailed", "Op", "OpkitError", "Report", "rebuild"]
 
 # Imported when first used: each fork server imports this package, and needs neither.
-_HOMES = {"Op": "opkit.op", "Report": "opkit.report.report"}
+_HOMES = {
+    "Op": "opkit.op",
+    "Report": "opkit.report.report",
+    "rebuild": "opkit.upstream.rebuild.rebuilder",
+}
 
 
 def __getattr__(name: str) -> Any:

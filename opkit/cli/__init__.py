@@ -12,6 +12,7 @@ from opkit.errors import BuildError, OpkitError
 _HOMES = {
     **dict.fromkeys(("new", "adopt", "edit", "build"), "folders"),
     "check": "check",
+    "rebuild": "rebuild",
     **dict.fromkeys(("doctor", "demo", "lab"), "kit"),
 }
 """The module of each command. Only the one that is asked for is imported."""
