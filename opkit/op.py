@@ -24,6 +24,7 @@ from opkit.upstream.adopt import adopt
 from opkit.upstream.checkout import Checkout
 
 Cases = Mapping[str, Mapping[str, Any]]
+Aliases = Mapping[str, Sequence[str]]
 
 
 class Op:
@@ -58,6 +59,9 @@ class Op:
         invoke: str = "",
         backward_invoke: str = "",
         double_backward: bool = False,
+        summary: str = "",
+        aliases: Aliases | None = None,
+        out: bool = False,
         exist_ok: bool = False,
     ) -> "Op":
         """Write a folder with skeletons that compile, and fail the check until they are filled in.
@@ -92,6 +96,9 @@ class Op:
             invoke=invoke,
             backward_invoke=backward_invoke,
             double_backward=double_backward,
+            summary=summary,
+            aliases=_aliases(aliases or {}),
+            out=out,
         )
         authoring.save_spec(folder, draft.with_placeholders().to_spec(), gpu=gpu)
         return cls(folder)
@@ -144,6 +151,9 @@ class Op:
         view: str | None = None,
         backward_invoke: str | None = None,
         double_backward: bool | None = None,
+        summary: str | None = None,
+        aliases: Aliases | None = None,
+        out: bool | None = None,
     ) -> list[str]:
         """Change op.yaml as the form does, and give the files that changed.
 
@@ -153,6 +163,8 @@ class Op:
         absent. `gpu` adds skeletons of GPU kernels, or sets the GPU kernels aside.
         `intermediate`, `inplace` and `view` are those keys of ops.yaml, and `backward_invoke` is
         the gradient's `invoke`. `double_backward` derives the entry of second order.
+        `aliases` gives PyTorch's names for arguments, as in {"x": ["input"]}, `out` adds that
+        keyword, and `summary` is the first line of the exported docstring.
         """
         spec = OpFolder.open(self.path).spec
         draft = Draft.from_spec(spec)
@@ -171,6 +183,9 @@ class Op:
             "view": view,
             "backward_invoke": backward_invoke,
             "double_backward": double_backward,
+            "summary": summary,
+            "aliases": None if aliases is None else _aliases(aliases),
+            "out": out,
         }
         changes |= {key: value for key, value in others.items() if value is not None}
         draft = replace(
@@ -239,6 +254,12 @@ class Op:
 
 def _names(given: Sequence[str]) -> tuple[str, ...]:
     return tuple(given.replace(",", " ").split() if isinstance(given, str) else given)
+
+
+def _aliases(given: Aliases) -> dict[str, tuple[str, ...]]:
+    if not isinstance(given, Mapping) or not all(isinstance(v, Sequence) for v in given.values()):
+        raise OpkitError(f'aliases must be like {{"x": ["input"]}}, not {given!r}.')
+    return {name: _names(others) for name, others in given.items()}
 
 
 def _plain(cases: Cases) -> dict[str, dict[str, Any]]:

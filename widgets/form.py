@@ -62,6 +62,8 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         self._invoke = text_field("", "a kernel, or a call such as flip(out_grad, axis)", 330)
         self._gradient_message = Message()
         self._gpu = checkbox(False, "has GPU kernels", "Adds skeletons under kernels/gpu/")
+        self._summary = text_field("", "what it does, in a line", 492, "For the docstring")
+        self._out = checkbox(False, "takes out=", "As PyTorch's functions do")
         self._yaml, self._cpp = (
             widgets.HTML(layout={"flex": "1 1 420px", "min_width": "0"}) for _ in "ab"
         )
@@ -76,6 +78,8 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
             self._double,
             self._invoke,
             self._gpu,
+            self._summary,
+            self._out,
             *self._dtypes.values(),
         ):
             field.observe(lambda _: self._refresh(), "value")
@@ -96,6 +100,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
                     widgets.HBox(list(self._dtypes.values()), layout=wrapping),
                     self._dtypes_message,
                 ),
+                _section("Python", widgets.HBox([self._summary, self._out], layout=wrapping)),
                 _section("", widgets.HBox([self._save, reload, self._status]), self._other_message),
                 widgets.HBox([self._yaml, self._cpp], layout=wrapping),
             ]
@@ -162,6 +167,9 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
             [AttributeRow(a, texts[a.name]) for a in args if not a.is_tensor]
         )
         self._outputs.replace_all([OutputRow(out, draft) for out in parse_outputs(draft.output)])
+        for row in self._arg_rows:
+            row.aliases.value = join(draft.aliases.get(row.label, ()))
+        self._summary.value, self._out.value = draft.summary, draft.out
         self._double.value, self._invoke.value = draft.double_backward, draft.backward_invoke
         for name, box in self._dtypes.items():
             box.value = name in draft.dtypes
@@ -236,6 +244,12 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
             double_backward=self._double.value,
             cases={name: domain for name, domain in cases.items() if domain},
             builtin=self._draft.builtin,
+            summary=self._summary.value.strip(),
+            aliases={
+                row.label: tuple(row.aliases.value.replace(",", " ").split())
+                for row in self._arg_rows
+            },
+            out=self._out.value,
         ).to_spec(self._base)
 
     def _refresh(self) -> None:
@@ -282,6 +296,8 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
                 return self._name_message, problem.message
             case ("dtypes", *_):
                 return self._dtypes_message, f"The list of dtypes {problem.message}"
+            case ("api", "aliases", str(name), *_) if name in named:
+                return named[name], problem.message
             case ("cases", str(name), *rest) if name in named:
                 return named[name], str(Problem(tuple(rest), problem.message))
             case ("forward", "args" | "output" as key):

@@ -76,6 +76,7 @@ class ArgRow(Row):
         super().__init__(arg.name)
         self.type = dropdown(types, arg.type_name, 120)
         self.default = text_field(arg.default or "", "none", 120, "A C++ constant, such as 1.0")
+        self.aliases = text_field("", "none", 80, "PyTorch's name for it, as input for x")
         self.domain: dict[str, Any] = {}
 
     @property
@@ -90,6 +91,7 @@ class InputRow(ArgRow):
         "valid shapes": 130,
         "valid range": 100,
         "fixed dtype": 90,
+        "torch's name": 80,
     }
 
     def __init__(
@@ -112,6 +114,7 @@ class InputRow(ArgRow):
             self.type,
             self.name,
             *self.domain.values(),
+            self.aliases,
             self.optional,
             self.grad,
             self.needed,
@@ -126,6 +129,7 @@ class AttributeRow(ArgRow):
         "values to try": 160,
         "or a range": 110,
         "or every axis of": 100,
+        "torch's name": 80,
     }
 
     def __init__(self, arg: Arg, domain: dict[str, str]) -> None:
@@ -135,7 +139,7 @@ class AttributeRow(ArgRow):
             "range": text_field(domain.get("range", ""), "low, high", 110),
             "axis_of": text_field(domain.get("axis_of", ""), "an input", 100),
         }
-        self.fields = [self.type, self.name, self.default, *self.domain.values()]
+        self.fields = [self.type, self.name, self.default, *self.domain.values(), self.aliases]
 
 
 class OutputRow(Row):

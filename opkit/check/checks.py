@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opkit.check import backward, forward, inplace, memory, repeat, same_as, threads
+from opkit.check import backward, forward, inplace, memory, repeat, same_as, spellings, threads
 from opkit.check.result import Verdict
 from opkit.check.trial import Decided, Trial
 from opkit.errors import OpkitError, UnsupportedError
@@ -54,6 +54,8 @@ CHECKS = (
     Check("inplace", inplace.check_inplace),
     Check("strided", repeat.check_strided, is_quick=False),
     Check("static", repeat.check_static, is_quick=False),
+    Check("aliases", spellings.check_aliases, is_quick=False),
+    Check("out", spellings.check_out, is_quick=False),
     Check("same_as", same_as.check_same_as, is_quick=False),
     Check("same_as_cpu", same_as.check_same_as_cpu, is_quick=False),
     Check("thread_order", threads.check_thread_order, is_quick=False),

@@ -1,7 +1,7 @@
 """Checks that the same input gives the same results when it is handed over another way."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any
 
 from opkit.check.comparison import same_results
 from opkit.check.forward import contradictions
@@ -35,13 +35,13 @@ def compare_runs(
     return None
 
 
-def _rerun(
-    trial: Trial, mode: Literal["static", "strided"], doing: str, usual_name: str
-) -> Verdict:
+def rerun(trial: Trial, doing: str, usual_name: str, **changes: Any) -> Verdict:
+    """With these changes to the request."""
     _ = trial.forward
     backward = trial.stages[-1] and isinstance(trial.outcome(backward=True), Run)
-    outcome = trial.run(replace(trial.request(trial.weights if backward else None), mode=mode))
-    if mode == "static" and isinstance(outcome, Raised) and not trial.spec.is_defined_here:
+    request = replace(trial.request(trial.weights if backward else None), **changes)
+    outcome = trial.run(request)
+    if request.mode == "static" and isinstance(outcome, Raised) and not trial.spec.is_defined_here:
         return Verdict("skip", f"no static graph: {outcome.message.splitlines()[0][:200]}")
     run = trial.demand(outcome, doing)
     return (
@@ -60,13 +60,13 @@ def check_static(trial: Trial) -> Verdict | None:
     """The static (PIR) graph against the dynamic one, forward and backward."""
     if not trial.can(Ability.STATIC_GRAPH) or not trial.case.is_structural:
         return None
-    return _rerun(trial, "static", "in a static graph", "the dynamic graph")
+    return rerun(trial, "in a static graph", "the dynamic graph", mode="static")
 
 
 def check_strided(trial: Trial) -> Verdict | None:
     """Views that are not contiguous against their dense copies."""
     if not trial.can(Ability.STRIDES) or not any(a.size > 1 for a in trial.case.tensors.values()):
         return None
-    verdict = _rerun(trial, "strided", "for inputs that are not contiguous", "a dense copy")
+    verdict = rerun(trial, "for inputs that are not contiguous", "a dense copy", mode="strided")
     cause = "A view's data is read as if it were dense, with no regard to its strides or offset."
     return replace(verdict, cause=cause) if verdict.is_failure else verdict

@@ -13,18 +13,21 @@ from opkit.op import Op
 from opkit.spec.document import parse_value
 
 
-def _read_cases(context: click.Context, option: click.Parameter, value: str | None) -> Any:
-    return value and parse_value(value, "--cases")
+def _read_yaml(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    return value and parse_value(value, option.opts[0])
 
 
 _cases_option = click.option(
-    "--cases", callback=_read_cases, help="Valid inputs, as YAML: '{x: {range: [0, 1]}}'."
+    "--cases", callback=_read_yaml, help="Valid inputs, as YAML: '{x: {range: [0, 1]}}'."
 )
 
 
 def _signature_options(command: Callable[..., None]) -> Callable[..., None]:
     """What `new` and `edit` both take. One that is left out is None."""
     for option in (
+        click.option("--summary", help="What it does, in a line, for the docstring."),
+        click.option("--out/--no-out", default=None, help="Whether the API takes `out`."),
+        click.option("--aliases", callback=_read_yaml, help="PyTorch's names: '{x: [input]}'."),
         click.option("--double-backward/--no-double-backward", default=None, help="Second order."),
         click.option("--backward-invoke", help="The gradient as a call: 'flip(out_grad, axis)'."),
         click.option("--view", help="Outputs that share an input's memory: '(x -> out)'."),

@@ -41,7 +41,9 @@ class Request:
     """Gradients of the gradients, by label. With these, the answer is of second order."""
     memory: int = 0
     """Which poison to use, and which end of each buffer to guard."""
-    mode: Literal["dynamic", "static", "strided", "inplace"] = "dynamic"
+    mode: Literal["dynamic", "static", "strided", "inplace", "out"] = "dynamic"
+    keywords: dict[str, str] = field(default_factory=dict)
+    """The arguments to pass by name, each with the name to use."""
     seed: int = 0
     is_reversed: bool = False
     """Whether a GPU's blocks and threads run last to first, where the target has a say."""

@@ -3,7 +3,6 @@
 import inspect
 import pkgutil
 import types
-from collections.abc import Callable
 from typing import Any
 
 import paddle
@@ -15,12 +14,11 @@ from opkit.run.abi import load_library
 from opkit.run.autograd import Autograd
 from opkit.run.bridge import Bridge
 from opkit.run.calls import Args, items_of, regroup
+from opkit.run.spellings import Function, with_spellings
 from opkit.run.user_code import import_file
 from opkit.spec.folder import API, SPEC, OpFolder
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
-
-Function = Callable[..., Any]
 
 
 def load_function(folder: OpFolder, build: Build | None, *, in_place: bool = False) -> Function:
@@ -28,16 +26,10 @@ def load_function(folder: OpFolder, build: Build | None, *, in_place: bool = Fal
     spec = folder.spec
     if in_place and not spec.forward.inplace:
         raise OpkitError(f"{folder.path / SPEC} gives {spec.name} no `inplace`. Add (x -> out).")
-    in_place_name = spec.name.removesuffix("_") + "_"
-    name = in_place_name if in_place else spec.name
+    name = spec.forward.in_place_name if in_place else spec.name
     if spec.builtin:
         return resolve_api(folder, "builtin", spec.builtin + name.removeprefix(spec.name))
-    own: dict[str, Function] = {}
-    if spec.is_defined_here:
-        autograd = _autograd(spec, build)
-        origin = f"{folder.path}, source {build.source_digest}" if build else str(folder.path)
-        for each in {spec.name, *[in_place_name] * bool(spec.forward.inplace)}:
-            own[each] = _entry_function(autograd, each, origin)
+    own = core_functions(folder, build) if spec.is_defined_here else {}
     if not (folder.path / API).is_file():
         return own[name]
     module = import_file(folder.path / API)
@@ -48,6 +40,14 @@ def load_function(folder: OpFolder, build: Build | None, *, in_place: bool = Fal
         error = UnsupportedError if in_place else OpkitError
         raise error(f"{folder.path / API} has no function {name}. Define it there.")
     return function  # type: ignore[no-any-return]
+
+
+def core_functions(folder: OpFolder, build: Build | None) -> dict[str, Function]:
+    """What `_C_ops` would gain from a build of Paddle with this op in it."""
+    spec, autograd = folder.spec, _autograd(folder.spec, build)
+    origin = f"{folder.path}, source {build.source_digest}" if build else str(folder.path)
+    names = {spec.name, *[spec.forward.in_place_name] * bool(spec.forward.inplace)}
+    return {name: _entry_function(autograd, name, origin) for name in names}
 
 
 def resolve_api(folder: OpFolder, key: str, dotted: str) -> Function:
@@ -103,8 +103,9 @@ def _entry_function(autograd: Autograd, name: str, origin: str) -> Function:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"{name} from {origin}."
     function.__signature__ = signature  # type: ignore[attr-defined]
+    spelled = with_spellings(spec, function, takes_out=spec.api.out and not in_place)
     # It builds graphs as it is, and neither of to_static's translators gets through its source.
-    return paddle.jit.marker.unified(function)  # type: ignore[no-any-return]
+    return paddle.jit.marker.unified(spelled)  # type: ignore[no-any-return]
 
 
 def _in_place(autograd: Autograd, args: Args) -> Args:

@@ -11,6 +11,7 @@ import paddle
 from opkit.run.calls import (
     POISON,
     Declared,
+    KernelFaultError,
     Meta,
     Request,
     Run,
@@ -47,7 +48,18 @@ class GraphRun:
     def _call(self, tensors: dict[str, Any]) -> list[Any]:
         for label, tensor in tensors.items():
             tensor.stop_gradient = label not in self.request.wrt
-        return present(spread(self.function(*with_tensors(self.request.args, tensors).values())))
+        args = with_tensors(self.request.args, tensors)
+        keywords = {spelling: args.pop(name) for name, spelling in self.request.keywords.items()}
+        outputs = present(spread(self.function(*args.values(), **keywords)))
+        if self.request.mode != "out":
+            return outputs
+        given = [paddle.full(each.shape, 1, each.dtype) for each in outputs]
+        paddle.seed(self.request.seed)
+        returned = self.function(*args.values(), out=tuple(given) if given[1:] else given[0])
+        pairs = zip(spread(returned), given, strict=True)
+        if any(_array(result).tobytes() != _array(out).tobytes() for result, out in pairs):
+            raise KernelFaultError("out does not hold what is returned")
+        return given
 
     def _dynamic(self) -> Run:
         request, arrays = self.request, tensors_of(self.request.args)

@@ -26,6 +26,8 @@ class Ability(enum.Flag):
     """It can lay a gradient over the memory of an input."""
     STRIDES = enum.auto()
     STATIC_GRAPH = enum.auto()
+    KEYWORDS = enum.auto()
+    """It calls the op's Python function, and can name its arguments."""
     IN_PLACE = enum.auto()
     """It has the variant of the op that writes over its inputs."""
     LAUNCHES = enum.auto()
@@ -93,7 +95,7 @@ CPU = Target("cpu", sessions.open_direct, _DIRECT | Ability.HUGE, _needs_kernels
 PADDLE = Target(
     "paddle",
     sessions.open_paddle,
-    Ability.IN_PLACE | Ability.STRIDES | Ability.STATIC_GRAPH,
+    Ability.IN_PLACE | Ability.STRIDES | Ability.STATIC_GRAPH | Ability.KEYWORDS,
     _needs_paddle,
     extras=("bridge",),
 )

@@ -69,6 +69,9 @@ class Draft:
     double_backward: bool = False
     cases: dict[str, dict[str, Any]] = field(default_factory=dict)
     builtin: str | None = None
+    summary: str = ""
+    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    out: bool = False
 
     @classmethod
     def from_spec(cls, spec: OpSpec) -> "Draft":
@@ -101,6 +104,9 @@ class Draft:
             double_backward=len(spec.derivatives) > 1,
             cases={name: domain.to_dict() for name, domain in spec.cases.items()},
             builtin=spec.builtin,
+            summary=spec.api.summary,
+            aliases=spec.api.aliases,
+            out=spec.api.out,
         )
 
     def to_spec(self, base: OpSpec | None = None) -> OpSpec:
@@ -141,6 +147,7 @@ class Draft:
             inplace=join(a for a in parse_aliases(self.inplace) if {a.input, a.output} <= kept),
             view=join(a for a in parse_aliases(self.view) if {a.input, a.output} <= kept),
             cases={name: domain for name, domain in self.cases.items() if name in same},
+            aliases={name: others for name, others in self.aliases.items() if name in same},
         )
 
     def with_placeholders(self) -> "Draft":
@@ -161,6 +168,9 @@ class Draft:
             raise SpecError([p.under("forward") for p in error.problems]) from None
         data: dict[str, Any] = {"format": FORMAT, "forward": entry.to_dict()}
         data |= {"dtypes": list(self.dtypes), "cases": copy.deepcopy(self.cases)}
+        aliases = {name: list(others) for name, others in self.aliases.items() if others}
+        api = {"summary": self.summary, "aliases": aliases, "out": self.out}
+        data["api"] = {key: value for key, value in api.items() if value}
         tensors = [arg.name for arg in entry.inputs] + [output.name for output in entry.output]
         for key in ("backward_needs", "no_gradient"):
             for name in set(getattr(self, key) or ()).difference(tensors):

@@ -101,6 +101,10 @@ class Entry(Model):
     def works_only_in_place(self) -> bool:
         return bool(self.inplace) and self.name.endswith("_")
 
+    @property
+    def in_place_name(self) -> str:
+        return self.name.removesuffix("_") + "_"
+
     def arg(self, name: object) -> Arg | None:
         return next((arg for arg in self.args if arg.name == name), None)
 

@@ -15,6 +15,7 @@ from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
 from opkit.spec.grammar import NAME, Arg, did_you_mean
 from opkit.spec.literals import evaluate
 from opkit.spec.model import Invalid, Model
+from opkit.spec.python_api import PythonApi
 
 FORMAT = 1
 
@@ -54,6 +55,7 @@ class OpSpec(Model):
     random: bool = False
     waive: tuple[Waiver, ...] = ()
     cases: dict[str, Domain] = Field(default_factory=dict)
+    api: PythonApi = Field(default_factory=PythonApi)
 
     @property
     def name(self) -> str:
@@ -138,6 +140,7 @@ class OpSpec(Model):
         data["forward"] = self.forward.to_dict()
         data["backward"] = [entry.to_dict() for entry in self.backward]
         data["cases"] = {name: domain.to_dict() for name, domain in self.cases.items()}
+        data["api"] = {key: value for key, value in self.api.to_dict().items() if value}
         return {key: data[key] for key in OpSpec.model_fields if data.get(key)}
 
     @model_validator(mode="after")
@@ -162,6 +165,8 @@ class OpSpec(Model):
                 rules.check_domain(self.forward, arg, self.domain(arg.name))
         with _under("cases"):
             rules.check_shape_names(self.cases)
+        with _under("api"):
+            self.api.check_against(self.forward)
         return self
 
 

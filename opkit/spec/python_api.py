@@ -1,0 +1,48 @@
+"""The key `api` of op.yaml: how the op is called from Python, and what its pages say."""
+
+import keyword
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from opkit.spec.entry import ForwardEntry, Name
+from opkit.spec.grammar import did_you_mean
+from opkit.spec.model import Invalid, Model
+
+
+def _as_list(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+class PythonApi(Model):
+    summary: str = ""
+    summary_cn: str = ""
+    module: (
+        Literal["math", "creation", "linalg", "logic", "manipulation", "random", "search", "stat"]
+        | None
+    ) = None
+    """In paddle.tensor."""
+    aliases: dict[str, Annotated[tuple[Name, ...], BeforeValidator(_as_list)]] = Field(
+        default_factory=dict
+    )
+    """PyTorch's names, by argument."""
+    out: bool = False
+
+    def check_against(self, forward: ForwardEntry) -> None:
+        names = [arg.name for arg in forward.args if arg.type.kind != "place"]
+        taken = {*names, "name", *["out"] * self.out}
+        for name, aliases in self.aliases.items():
+            if name not in names:
+                message = f"is no argument. {did_you_mean(name, names)}"
+                raise Invalid("aliases", name, message=message)
+            for alias in aliases:
+                if alias in taken or keyword.iskeyword(alias):
+                    message = f"the name {alias} is taken. Choose another alias"
+                    raise Invalid("aliases", name, message=message)
+                taken.add(alias)
+        if self.out and forward.arg("out"):
+            raise Invalid("out", message="an argument is called out already. Rename that")
+        if self.out and any(
+            o.is_list or o.name in forward.optional for o in forward.visible_outputs
+        ):
+            raise Invalid("out", message="needs outputs that are plain tensors. Turn it off")
