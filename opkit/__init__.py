@@ -9,14 +9,27 @@ if TYPE_CHECKING:
     from opkit.op import Op
     from opkit.report.report import Report
     from opkit.upstream.rebuild.rebuilder import rebuild
+    from opkit.upstream.sink.command import sink
+    from opkit.upstream.sink.spellings import spellings
 
-__all__ = ["BuildError", "CheckFailed", "Op", "OpkitError", "Report", "rebuild"]
+__all__ = [
+    "BuildError",
+    "CheckFailed",
+    "Op",
+    "OpkitError",
+    "Report",
+    "rebuild",
+    "sink",
+    "spellings",
+]
 
 # Imported when first used: each fork server imports this package, and needs neither.
 _HOMES = {
     "Op": "opkit.op",
     "Report": "opkit.report.report",
     "rebuild": "opkit.upstream.rebuild.rebuilder",
+    "sink": "opkit.upstream.sink.command",
+    "spellings": "opkit.upstream.sink.spellings",
 }
 
 

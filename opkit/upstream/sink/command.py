@@ -1,0 +1,79 @@
+"""Moving a Python API into C++: the analysis, and the change that follows from it."""
+
+import os
+from pathlib import Path
+
+from opkit.errors import OpkitError
+from opkit.upstream import lint, style
+from opkit.upstream.checkout import Checkout
+from opkit.upstream.patch import Patch, Proposal
+from opkit.upstream.sink import changes, cpp
+from opkit.upstream.sink.aliases import Aliases, Given, choose, decorator_line
+from opkit.upstream.sink.analysis import Sinkable, Unsinkable, analyse
+from opkit.upstream.sink.source import Sources
+from opkit.upstream.tree import Tree
+
+_WAYS = {1: "aliases only", 2: "a pre-process function", 3: "an argument mapper"}
+
+
+def sink(
+    api: str,
+    *,
+    checkout: str | os.PathLike[str],
+    aliases: Given | None = None,
+    dry_run: bool = False,
+) -> Patch:
+    """Move a Python API of a Paddle checkout into C++, or say why a decorator is the way.
+
+    `aliases`, such as `{"y": "exponent"}`, replaces torch's names for those parameters.
+    """
+    return plan(api, Path(checkout), aliases or {}, dry_run=dry_run).carry_out(dry_run=dry_run)
+
+
+def plan(api: str, root: Path, given: Given, *, dry_run: bool) -> Proposal:
+    checkout = Checkout.open(root)
+    tree = Tree(checkout.root)
+    sources = Sources(tree)
+    dotted, found = sources.locate(api)
+    if found.is_sunk:
+        summary = f"{dotted} is sunk already: {found.path} imports it from _C_ops."
+        return Proposal(dotted, summary, [], _after_sinking(tree, given))
+    names = sources.public_names(found, dotted)
+    verdict = analyse(checkout, sources, found)
+    aliases, origin = choose(names[0], found.function, given) if found.function else ({}, "")
+    summary = f"{_said(dotted, verdict)}\n{origin}".strip()
+    notes = [_decorating(found.path, aliases)] if isinstance(verdict, Unsinkable) else []
+    if obstacle := changes.obstacle(tree):
+        if not dry_run:
+            raise OpkitError("\n".join([f"{obstacle} Nothing was written.", summary, *notes]))
+        return Proposal(dotted, summary, [], [*notes, obstacle])
+    if isinstance(verdict, Unsinkable):
+        return Proposal(dotted, summary, [], notes)
+    notes = changes.make(tree, verdict, found, names, aliases)
+    style.tidy(tree)
+    return Proposal(dotted, summary, [tree], notes, lint.verifications(tree, tree.proposed))
+
+
+def _said(api: str, verdict: Sinkable | Unsinkable) -> str:
+    if isinstance(verdict, Unsinkable):
+        return f"{api} cannot be sunk, and a Python decorator is the way: {verdict.reason}."
+    return f"{api} is scenario {verdict.scenario} ({_WAYS[verdict.scenario]}): {verdict.reason}."
+
+
+def _decorating(path: str, aliases: Aliases) -> str:
+    if not aliases:
+        return "No alias is known for it. Name one, as with --alias x=input, to get its decorator."
+    return (
+        f"Decorate it in {path}, with this from paddle.utils.decorator_utils:\n"
+        f"{decorator_line(aliases)}"
+    )
+
+
+def _after_sinking(tree: Tree, given: Given) -> list[str]:
+    paths = [f"{stem}.cc" for stem in cpp.STEMS.values()]
+    notes = [
+        f"{path} still has logic to port, at {cpp.MARK}."
+        for path in paths
+        if cpp.MARK in (tree.after(path) or "")
+    ]
+    return notes + ["To change its aliases, edit python_api_info.yaml or its mapper."] * bool(given)

@@ -1,0 +1,159 @@
+"""The pre-process and mapper functions, each in a form for the dynamic and the static graph."""
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import jinja2
+
+from opkit.errors import OpkitError
+from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
+from opkit.upstream.sink.analysis import Sinkable
+from opkit.upstream.sink.binding import Binding
+from opkit.upstream.sink.flow import Flow
+from opkit.upstream.sink.signatures import is_default
+from opkit.upstream.sink.source import names_in
+from opkit.upstream.tree import Tree
+
+MARK = "TODO(port)"
+STEMS = {2: "paddle/fluid/pybind/arg_pre_process", 3: "paddle/fluid/pybind/args_mapper"}
+
+_SCALAR, _INT_ARRAY = "paddle::experimental::Scalar", "paddle::experimental::IntArray"
+_PARSED_AS = {
+    "bool": ("bool", "Boolean"),
+    "int": ("int", "Int"),
+    "int64_t": ("int64_t", "Long"),
+    "float": ("float", "Float"),
+    "double": ("double", "Double"),
+    "str": ("std::string", "String"),
+    "bool[]": ("std::vector<bool>", "Booleans"),
+    "int[]": ("std::vector<int>", "Ints"),
+    "int64_t[]": ("std::vector<int64_t>", "Longs"),
+    "float[]": ("std::vector<float>", "Floats"),
+    "double[]": ("std::vector<double>", "Float64s"),
+    "str[]": ("std::vector<std::string>", "Strings"),
+    "Scalar": (_SCALAR, "Scalar"),
+    "Scalar[]": ("std::vector<phi::Scalar>", "ScalarArray"),
+    "IntArray": (_INT_ARRAY, "IntArray"),
+    "DataType": ("phi::DataType", "DataType"),
+    "Place": ("phi::Place", "Place"),
+}
+"""The type that upstream's bindings hold an attribute in, and the CastPyArg2 that makes it."""
+_IN_STATIC_GRAPH = {"Scalar": "float", "IntArray": "int64_t[]"}
+_COMMENT_WIDTH = 72
+
+
+@dataclass(frozen=True)
+class _Argument:
+    """An op's argument in one graph mode."""
+
+    binding: Binding
+    type: str
+    cast: str
+    is_optional: bool
+    is_value: bool
+    """An attribute that the static graph takes as a value."""
+
+    @property
+    def name(self) -> str:
+        return self.binding.arg.name
+
+
+def function_name(api: Sinkable) -> str:
+    stem = "".join(part.capitalize() for part in api.function.name.split("_"))
+    kind = "Mapper" if api.scenario == 3 else "PreProcess"
+    return stem + "Inplace" * api.function.name.endswith("_") + kind
+
+
+def involved(api: Sinkable) -> list[Binding]:
+    """A mapper fills every argument, and a pre-process gets those that it needs."""
+    read = names_in(*api.dynamic.logic, *api.static.logic)
+    for flow in (api.dynamic, api.static):
+        for call in flow.calls:
+            passed = zip(api.bindings, call.args, strict=False)
+            read |= names_in(*(value for each, value in passed if each.is_computed))
+    return [
+        each
+        for each in api.bindings
+        if api.scenario == 3
+        or each is api.bindings[0]  # Its type tells the two graphs' overloads apart.
+        or each.is_computed
+        or (each.parameter and each.parameter.name in read)
+        or (each.constant is not None and not is_default(each.constant, each.arg))
+    ]
+
+
+def write(tree: Tree, api: Sinkable, keywords: Mapping[str, Sequence[str]]) -> None:
+    """`keywords` has all the spellings of each parameter."""
+    name, stem = function_name(api), STEMS[api.scenario]
+    if re.search(rf"\b{name}\b", tree.read(f"{stem}.h") + tree.read(f"{stem}.cc")):
+        raise OpkitError(f"{stem}.h or .cc has a {name} already. Remove or rename it.")
+    template = _environment().get_template(
+        "mapper.cc.j2" if api.scenario == 3 else "pre_process.cc.j2"
+    )
+    definitions = [
+        template.render(
+            api=api,
+            name=name,
+            static=static,
+            args=[_argument(api, each, static=static) for each in involved(api)],
+            keywords=keywords,
+            mark=MARK,
+            quoted=_comment_lines(flow) if api.has_logic else [],
+        ).strip()
+        for static, flow in ((False, api.dynamic), (True, api.static))
+    ]
+    declarations = [each.partition(" {\n")[0] + ";" for each in definitions]
+    CppDeclaration(f"{stem}.h", name, "pybind").write(tree, "\n".join(declarations))
+    CppDefinition(f"{stem}.cc", name, "pybind").write(tree, "\n\n".join(definitions))
+    if api.has_logic:
+        Include(f"{stem}.cc", '"paddle/phi/core/enforce.h"').add(tree)
+    for word, header in (
+        ("std::string", "<string>"),
+        ("std::vector", "<vector>"),
+        (_INT_ARRAY, '"paddle/phi/common/int_array.h"'),
+        ("paddle::optional", '"paddle/utils/optional.h"'),
+    ):
+        if word in "".join(declarations):
+            Include(f"{stem}.h", header).add(tree)
+
+
+def _argument(api: Sinkable, binding: Binding, *, static: bool) -> _Argument:
+    arg, is_optional = binding.arg, binding.arg.name in api.op.optional
+    if arg.is_tensor:
+        held = "pir::Value" if static else "paddle::Tensor"
+        held = f"std::vector<{held}>" if arg.type.is_list else held
+        held = f"paddle::optional<{held}>" if is_optional else held
+        return _Argument(binding, held, "", is_optional, is_value=False)
+    outer, _, inner = arg.type_name.rstrip(")").partition("(")
+    key = (inner or _IN_STATIC_GRAPH.get(outer, outer)) if static else outer
+    if key not in _PARSED_AS:
+        raise OpkitError(f"No parser is known for {arg}. Sink {api.function.name} by hand.")
+    held, cast = _PARSED_AS[key]
+    is_value = static and arg.name in api.op.mutable
+    return _Argument(binding, "pir::Value" if is_value else held, cast, is_optional, is_value)
+
+
+def _comment_lines(flow: Flow) -> list[str]:
+    """Cut to fit, since a formatter would reflow them. None may continue onto the next line."""
+    lines = []
+    for line in flow.quoted().splitlines():
+        indent = " " * min(len(line) - len(line.lstrip()), _COMMENT_WIDTH // 2)
+        lines += textwrap.wrap(
+            line, _COMMENT_WIDTH, subsequent_indent=f"{indent}    ", break_on_hyphens=False
+        )
+    # cpplint looks for block comments even within a line comment.
+    lines = [line.replace("/*", "/ *").replace("*/", "* /") for line in lines]
+    return [f"{line} #" if line.endswith(("\\", "??/")) else line for line in lines]
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("opkit.upstream.sink"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

@@ -1,0 +1,102 @@
+"""Finding an API's function by following a checkout's imports. Nothing there is ever imported."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from opkit.errors import OpkitError
+from opkit.upstream.python_slots import ListItem, Module, names_defined, parse
+from opkit.upstream.tree import Tree
+
+C_OPS = "paddle._C_ops"
+_PATCHED = ("paddle", "paddle.nn.functional")
+"""The namespaces that upstream fills from python_api_info.yaml."""
+_SEARCHED = (*_PATCHED, "paddle.linalg", "paddle.fft", "paddle.signal", "paddle.tensor")
+_METHODS = "python/paddle/tensor/__init__.py"
+
+
+@dataclass(frozen=True)
+class Definition:
+    module: str
+    path: str
+    """Of the last Python file on the way to it."""
+    name: str
+    function: ast.FunctionDef | None = None
+    """None for a class, or for what is made at import time."""
+
+    @property
+    def is_sunk(self) -> bool:
+        return self.module == C_OPS
+
+
+class Sources:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._parsed: dict[str, Module] = {}
+
+    def module(self, path: str) -> Module:
+        if path not in self._parsed:
+            self._parsed[path] = parse(self.tree.read(path), path)
+        return self._parsed[path]
+
+    def locate(self, api: str) -> tuple[str, Definition]:
+        """With its whole dotted name."""
+        for dotted in candidates(api):
+            if found := self.resolve(dotted):
+                return dotted, found
+        raise OpkitError(
+            f"{self.tree.root / 'python'} has no API called {api}. Give its dotted name, such as "
+            "paddle.log2 or paddle.nn.functional.gelu."
+        )
+
+    def resolve(self, dotted: str, seen: tuple[str, ...] = ()) -> Definition | None:
+        module, _, name = dotted.rpartition(".")
+        stem = f"python/{module.replace('.', '/')}"
+        path = next(filter(self.tree.has, (f"{stem}/__init__.py", f"{stem}.py")), None)
+        if path is None or dotted in seen or name not in self.tree.read(path):
+            return None
+        for node in reversed(self.module(path).body):
+            if isinstance(node, ast.ImportFrom):
+                origin = absolute(node, path)
+                for alias in (each for each in node.names if (each.asname or each.name) == name):
+                    if origin == C_OPS:
+                        return Definition(C_OPS, path, alias.name)
+                    return self.resolve(f"{origin}.{alias.name}", (*seen, dotted))
+            elif name in names_defined(node):
+                if isinstance(node, ast.Assign) and isinstance(node.value, ast.Name):
+                    return self.resolve(f"{module}.{node.value.id}", (*seen, dotted))
+                function = node if isinstance(node, ast.FunctionDef) else None
+                return Definition(module, path, name, function)
+        return None
+
+    def public_names(self, found: Definition, asked: str) -> list[str]:
+        """Those that lead to this very function, and not to a namesake."""
+
+        def among(spaces: tuple[str, ...]) -> list[str]:
+            names = [f"{space}.{found.name}" for space in spaces]
+            return [name for name in names if self.resolve(name) == found]
+
+        names = among(_PATCHED) or among(_SEARCHED)[:1] or [asked]
+        listed = ListItem(_METHODS, found.name, "tensor_method_func")
+        if among(("paddle.tensor",)) and listed.read(self.tree):
+            names.insert(1, f"paddle.Tensor.{found.name}")
+        return names
+
+
+def candidates(api: str) -> list[str]:
+    """The dotted names that a user may mean, the likeliest first."""
+    if not re.fullmatch(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", api, re.ASCII):
+        raise OpkitError(f"{api!r} is not the name of an API. Give one such as paddle.log2.")
+    name = api.removeprefix("paddle.")
+    if name.startswith("Tensor."):
+        return [f"{space}.{name.removeprefix('Tensor.')}" for space in ("paddle", "paddle.tensor")]
+    return [f"paddle.{name}"] if "." in api else [f"{space}.{name}" for space in _SEARCHED]
+
+
+def absolute(node: ast.ImportFrom, path: str) -> str:
+    package = path.split("/")[1 : -node.level] if node.level else []
+    return ".".join([*package, *filter(None, [node.module])])
+
+
+def names_in(*nodes: ast.AST) -> set[str]:
+    return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
