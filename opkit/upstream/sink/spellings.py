@@ -1,6 +1,6 @@
 """Which of torch's spellings an installed API accepts."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from opkit.errors import OpkitError
@@ -67,4 +67,13 @@ def spellings(api: str) -> Spellings:
                 rows.append(worker.call(trials.attempt, api, text, stands_for.get(text)))
             except WorkerDiedError as error:
                 rows.append(Spelling(text, "untried", f"Paddle did not survive the trial: {error}"))
+        together: list[str] = []
+        with suppress(WorkerDiedError):  # Each keyword's own verdict then stands.
+            together = worker.call(trials.accepted_together, api, pair(ours, theirs))
+    rows = [
+        Spelling(row.text, "accepted", "only together with torch's other keywords")
+        if row.status == "refused" and row.text in together
+        else row
+        for row in rows
+    ]
     return Spellings(api, function.name, tuple(rows))

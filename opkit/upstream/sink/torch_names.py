@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, reduce
+from pathlib import Path
 from typing import Any
 
 from opkit.errors import OpkitError
@@ -80,12 +81,19 @@ def _describe(_: object, api: str) -> TorchFunction | None:
     if not inspect.isroutine(function):
         return None
     overloads = _declared(function) or _schemas(getattr(torch.ops.aten, function.__name__, None))
-    # A schema may have an `out` that Python cannot reach, so the documentation decides.
-    has_out = any("out" in each for each in overloads) or bool(
-        re.search(r"\bout=None\b", function.__doc__ or "")
-    )
+    has_out = any("out" in each for each in overloads) or _documents_out(torch, function)
     listed = tuple(tuple(name for name in each if name != "out") for each in overloads)
     return TorchFunction(name, listed, has_out, is_method)
+
+
+def _documents_out(torch: Any, function: Any) -> bool:
+    """A schema may have an `out` that Python cannot reach, so docstrings and stubs decide."""
+    stubs = Path(torch.__file__).parent / "_C" / "_VariableFunctions.pyi"
+    is_stubbed = stubs.is_file() and getattr(torch, function.__name__, None) is function
+    declared = rf"^def {function.__name__}\([^)]*\bout:"
+    if is_stubbed and re.search(declared, stubs.read_text(encoding="utf-8"), re.MULTILINE):
+        return True
+    return bool(re.search(r"\bout=None\b", function.__doc__ or ""))
 
 
 def _declared(function: Any) -> list[list[str]]:

@@ -73,6 +73,23 @@ def attempt(_: object, api: str, text: str, ours: str | None) -> Spelling:
     return _judged(text, _run(function, dict(list(base.items())[:at]), later), expected)
 
 
+def accepted_together(_: object, api: str, pairs: Mapping[str, str]) -> list[str]:
+    """Some APIs have two signatures, and take torch's keywords only all at once."""
+    function, call = _function(api), _working_call(api)
+    if call is None:
+        return []
+    expected = _run(function, {}, call)
+    for each in (p for p in _parameters(api) if p.name in pairs and p.default is not p.empty):
+        for value in _values(each, _SHAPES[0], "float32"):
+            result = _run(function, {}, {**call, each.name: value})
+            if not isinstance(result, Exception) and not _same(result, expected):
+                call, expected = {**call, each.name: value}, result
+                break
+    got = _run(function, {}, {pairs.get(name, name): value for name, value in call.items()})
+    agrees = not isinstance(got, Exception) and _same(got, expected)
+    return [f"{pairs[name]}=" for name in call if name in pairs] if agrees else []
+
+
 def _attempt_out(function: Any, base: Mapping[str, Any], expected: Any) -> Spelling:
     paddle, is_many = importlib.import_module("paddle"), isinstance(expected, list | tuple)
     if not all(map(paddle.is_tensor, expected if is_many else [expected])):
