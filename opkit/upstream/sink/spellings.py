@@ -67,13 +67,9 @@ def spellings(api: str) -> Spellings:
                 rows.append(worker.call(trials.attempt, api, text, stands_for.get(text)))
             except WorkerDiedError as error:
                 rows.append(Spelling(text, "untried", f"Paddle did not survive the trial: {error}"))
-        together: list[str] = []
+        together: list[Spelling] = []
         with suppress(WorkerDiedError):  # Each keyword's own verdict then stands.
-            together = worker.call(trials.accepted_together, api, pair(ours, theirs))
-    rows = [
-        Spelling(row.text, "accepted", "only together with torch's other keywords")
-        if row.status == "refused" and row.text in together
-        else row
-        for row in rows
-    ]
+            together = worker.call(trials.attempt_together, api, pair(ours, theirs))
+    revised = {row.text: row for row in together}
+    rows = [revised.get(row.text, row) if row.status == "refused" else row for row in rows]
     return Spellings(api, function.name, tuple(rows))

@@ -73,7 +73,7 @@ def attempt(_: object, api: str, text: str, ours: str | None) -> Spelling:
     return _judged(text, _run(function, dict(list(base.items())[:at]), later), expected)
 
 
-def accepted_together(_: object, api: str, pairs: Mapping[str, str]) -> list[str]:
+def attempt_together(_: object, api: str, pairs: Mapping[str, str]) -> list[Spelling]:
     """Some APIs have two signatures, and take torch's keywords only all at once."""
     function, call = _function(api), _working_call(api)
     if call is None:
@@ -86,8 +86,13 @@ def accepted_together(_: object, api: str, pairs: Mapping[str, str]) -> list[str
                 call, expected = {**call, each.name: value}, result
                 break
     got = _run(function, {}, {pairs.get(name, name): value for name, value in call.items()})
-    agrees = not isinstance(got, Exception) and _same(got, expected)
-    return [f"{pairs[name]}=" for name in call if name in pairs] if agrees else []
+    texts = [f"{pairs[name]}=" for name in call if name in pairs]
+    if isinstance(got, TypeError):
+        return []
+    if not isinstance(got, Exception) and _same(got, expected):
+        return [Spelling(text, "accepted", "only with torch's other keywords") for text in texts]
+    detail = "it is taken with torch's other keywords, but no like result could be compared"
+    return [Spelling(text, "untried", detail) for text in texts]
 
 
 def _attempt_out(function: Any, base: Mapping[str, Any], expected: Any) -> Spelling:
