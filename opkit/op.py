@@ -22,8 +22,10 @@ from opkit.spec.draft import Draft
 from opkit.spec.folder import SPEC, OpFolder, require_op_folder
 from opkit.upstream.adopt import adopt
 from opkit.upstream.checkout import Checkout
+from opkit.upstream.patch import Patch
 
 Cases = Mapping[str, Mapping[str, Any]]
+Place = str | os.PathLike[str]
 Aliases = Mapping[str, Sequence[str]]
 
 
@@ -230,6 +232,29 @@ class Op:
             configs=None if configs is None else Path(configs).absolute(),
         )
         return Report((check_op(OpFolder.open(self.path), options),))
+
+    def export(
+        self,
+        to: Place | None = None,
+        *,
+        docs: Place | None = None,
+        community: Place | None = None,
+        unittest: Place | None = None,
+        verify: bool = True,
+        dry_run: bool = False,
+    ) -> Patch:
+        """Write the op's pull request into the Paddle checkout `to`, and verify it.
+
+        `docs` and `community` are checkouts of those repositories, for the Chinese page and the
+        RFC. `unittest` is a file for one plain test that needs no opkit. A failed verification is
+        in the result, and the files are still written. With `dry_run`, none is.
+        """
+        from opkit.upstream.export.exporter import Destinations, plan_export  # Seldom wanted.
+
+        given = {"paddle": to, "docs": docs, "community": community, "unittest": unittest}
+        places = {name: Path(each) for name, each in given.items() if each is not None}
+        proposal = plan_export(OpFolder.open(self.path), Destinations(**places), verify=verify)
+        return proposal.carry_out(dry_run=dry_run)
 
     def build(self) -> Path:
         """Compile without checking, and give the path of compile_commands.json for an editor."""

@@ -12,6 +12,7 @@ from opkit.errors import BuildError, OpkitError
 _HOMES = {
     **dict.fromkeys(("new", "adopt", "edit", "build"), "folders"),
     "check": "check",
+    "export": "export",
     **dict.fromkeys(("sink", "spellings"), "sink"),
     "rebuild": "rebuild",
     **dict.fromkeys(("doctor", "demo", "lab"), "kit"),

@@ -14,9 +14,9 @@ from opkit.spec.op_spec import OpSpec
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def template_environment(package: str) -> jinja2.Environment:
     return jinja2.Environment(
-        loader=jinja2.PackageLoader("opkit.emit"),
+        loader=jinja2.PackageLoader(package),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -25,7 +25,7 @@ def _environment() -> jinja2.Environment:
 
 
 def _render(template: str, **values: object) -> str:
-    return _environment().get_template(f"{template}.j2").render(values)
+    return template_environment(__package__).get_template(f"{template}.j2").render(values)
 
 
 def kernel_entries(spec: OpSpec) -> dict[str, Entry]:

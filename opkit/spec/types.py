@@ -104,7 +104,8 @@ def _to_str(value: Any) -> str:
 
 def _to_dtype(value: Any) -> str | None:
     """`None` stands for `DataType::UNDEFINED`."""
-    return None if value is None or value in ("UNDEFINED", []) else dtype_name(value)
+    is_undefined = value is None or str(value).upper().endswith(("UNDEFINED", "[]"))
+    return None if is_undefined else dtype_name(value)
 
 
 def _to_layout(value: Any) -> str:

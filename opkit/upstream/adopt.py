@@ -2,7 +2,6 @@
 
 import shutil
 import textwrap
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -90,12 +89,9 @@ def _kernel_paths(
 
 
 def _definitions(lifted: list[infer_meta.Lifted]) -> dict[str, Piece]:
-    found, seen = {}, Counter[str]()
-    for each in lifted:
-        seen[name := each.definition.name] += 1
-        key = f"{name}#{seen[name]}" if seen[name] > 1 else name
-        found[key] = Piece(path=each.path, digest=digest(each.text))
-    return found
+    keys = infer_meta.by_key(each.definition for each in lifted)
+    pairs = zip(keys, lifted, strict=True)
+    return {key: Piece(path=each.path, digest=digest(each.text)) for key, each in pairs}
 
 
 def _dtypes(entries: list[Entry], files: dict[str, str]) -> list[str]:

@@ -81,6 +81,13 @@ class Checkout:
             said = ""
         return said if said and (self.root / ".git").exists() else "an unknown revision"
 
+    @property
+    def ops_yaml(self) -> str:
+        return next(self._yaml_files())
+
+    def find_entry(self, name: str, *, backward: bool = False) -> YamlEntry | None:
+        return self._entries["backward_op" if backward else "op"].get(name)
+
     def entry(self, name: str, *, backward: bool = False) -> YamlEntry:
         entries = self._entries["backward_op" if backward else "op"]
         if name not in entries:

@@ -1,33 +1,37 @@
 """Slots in C++ files: a definition, a declaration and an include."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from opkit.emit.cpp_source import Span, code_of, find_definitions
 from opkit.errors import OpkitError
 from opkit.upstream.slots import Mention, Slot, without_line
+from opkit.upstream.tree import Tree
 
 
 @dataclass(frozen=True)
 class CppDefinition(Slot):
-    """With the comment above it. Its name is `name#2` if it is a second overload."""
+    """Its name is `name#2` if it is a second overload."""
 
     namespace: str = "phi"
     """The file's own, whose closing brace has upstream's comment."""
-    inner: tuple[str, ...] = ()
+    inner: tuple[str, ...] = field(default=(), compare=False)
     """Further namespaces to open around it. An unnamed one is empty."""
-    ahead_of: str = ""
+    ahead_of: str = field(default="", compare=False)
     """A definition that needs it. Without one, a function goes in by its name."""
+    has_comment: bool = field(default=True, compare=False)
+    """Whether the comment above it is part of it."""
 
     def find(self, text: str) -> Span | None:
         name, _, number = self.name.partition("#")
         found = self._spans(text).get(name, [])[int(number or 1) - 1 :] if name in text else []
-        return found[0] if found else None
+        return (with_comment(text, found[0]) if self.has_comment else found[0]) if found else None
 
     def inserted(self, text: str, content: str) -> str:
         for name in reversed(self.inner):
             content = f"namespace {name} {{\n{content}\n}}  // namespace {name}"
         at = self._place(text)
+        at = with_comment(text, (at, at))[0]
         return f"{text[:at].rstrip()}\n\n{content}\n\n{text[at:]}"
 
     def removed(self, text: str, span: Span) -> str:
@@ -41,7 +45,7 @@ class CppDefinition(Slot):
     def _spans(self, text: str) -> dict[str, list[Span]]:
         found: dict[str, list[Span]] = {}
         for each in find_definitions(text):
-            found.setdefault(each.name, []).append(with_comment(text, each.span))
+            found.setdefault(each.name, []).append(each.span)
         return found
 
     def _place(self, text: str) -> int:
@@ -105,6 +109,9 @@ class Include(Mention):
 
     def removed(self, text: str, span: Span) -> str:
         return without_line(text, span)
+
+    def is_needed(self, tree: Tree) -> bool:
+        return True  # Only a build could tell.
 
 
 def with_comment(text: str, span: Span) -> Span:

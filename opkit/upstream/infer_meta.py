@@ -1,6 +1,7 @@
 """Lifting InferMeta functions out of upstream's large files, with what they need and no more."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -38,12 +39,12 @@ def lift(checkout: Checkout, functions: Iterable[str]) -> list[Lifted]:
         text = checkout.read(path)
         if any(name in text for name in wanted):
             found += [
-                Lifted(path, each, text[slice(*each.span)]) for each in _with_helpers(text, wanted)
+                Lifted(path, each, text[slice(*each.span)]) for each in with_helpers(text, wanted)
             ]
     return found
 
 
-def _with_helpers(text: str, wanted: set[str]) -> list[Definition]:
+def with_helpers(text: str, wanted: set[str]) -> list[Definition]:
     definitions, code = find_definitions(text), code_of(text)
     names = wanted & {each.name for each in definitions if each.is_function}
     while True:
@@ -52,6 +53,15 @@ def _with_helpers(text: str, wanted: set[str]) -> list[Definition]:
         if used & {each.name for each in definitions} <= names:
             return taken
         names |= used
+
+
+def by_key(definitions: Iterable[Definition]) -> dict[str, Definition]:
+    """By name. A second overload is `name#2`."""
+    found, seen = {}, Counter[str]()
+    for each in definitions:
+        seen[each.name] += 1
+        found[f"{each.name}#{seen[each.name]}" if seen[each.name] > 1 else each.name] = each
+    return found
 
 
 def assemble(checkout: Checkout, lifted: list[Lifted]) -> str:
@@ -81,9 +91,9 @@ def _needed_headers(checkout: Checkout, path: str, lifted: list[Lifted]) -> set[
     needed |= set(re.findall(r"\b(?:funcs|dtype|string)::(\w+)", code))
     needed -= {each.definition.name for each in lifted}
     headers = set(_BASE_HEADERS)
-    for header in _reachable(checkout, _BASE_HEADERS):
+    for header in reachable(checkout, _BASE_HEADERS):
         needed -= _declared_in(checkout.read(header))
-    for header in _reachable(checkout, includes_of(checkout.read(path))):
+    for header in reachable(checkout, includes_of(checkout.read(path))):
         if found := needed & _declared_in(checkout.read(header)):
             headers.add(header)
             needed -= found
@@ -100,7 +110,7 @@ def _leans_on_declarations(lifted: list[Lifted]) -> bool:
     return any(_words(code_of(each.text)) & names - {each.definition.name} for each in lifted)
 
 
-def _reachable(checkout: Checkout, headers: Iterable[str]) -> Iterator[str]:
+def reachable(checkout: Checkout, headers: Iterable[str]) -> Iterator[str]:
     """Breadth first."""
     queue = list(dict.fromkeys(headers))
     for header in queue:

@@ -36,13 +36,15 @@ class _Hook:
     """What a checkout has if it uses this hook."""
 
 
-def verifications(tree: Tree, paths: Sequence[str]) -> list[Verification]:
-    """Those that apply to any of these files."""
+def verifications(
+    tree: Tree, paths: Sequence[str], *, whole: Sequence[str] = ()
+) -> list[Verification]:
+    """Those that apply to any of these files. In those that are in `whole`, everything counts."""
     found = []
     for hook in _hooks(tree):
         own = [path for path in paths if path.endswith(hook.suffixes) and tree.has(path)]
         if own and (tree.root / hook.needs).exists():
-            found.append(Verification(hook.name, _judging(hook, tree, own)))
+            found.append(Verification(hook.name, _judging(hook, tree, own, whole)))
     return found
 
 
@@ -62,10 +64,16 @@ def _hooks(tree: Tree) -> list[_Hook]:
     ]
 
 
-def _judging(hook: _Hook, tree: Tree, paths: list[str]) -> Callable[[], Verdict]:
+def _judging(
+    hook: _Hook, tree: Tree, paths: list[str], whole: Sequence[str]
+) -> Callable[[], Verdict]:
     def judge() -> Verdict:
         try:
-            lines = [line for path in paths for line in _new_complaints(hook.linter, tree, path)]
+            lines = [
+                line
+                for path in paths
+                for line in _new_complaints(hook.linter, tree, path, path in whole)
+            ]
         except _ToolFailedError as error:
             return Verdict("fail", f"it did not run: {error}")
         if not lines:
@@ -76,14 +84,15 @@ def _judging(hook: _Hook, tree: Tree, paths: list[str]) -> Callable[[], Verdict]
     return judge
 
 
-def _new_complaints(linter: Linter, tree: Tree, path: str) -> Iterator[str]:
+def _new_complaints(linter: Linter, tree: Tree, path: str, is_new: bool) -> Iterator[str]:
     def complaints(text: str | None) -> list[tuple[Complaint, str]]:
         lines = ["", *lines_of(text or ""), ""]
         found = linter(tree, path, text) if text is not None else ()
         return [(each, lines[min(each.line, len(lines) - 1)].strip()) for each in found]
 
     if after := complaints(tree.after(path)):
-        old = Counter((each.message, source) for each, source in complaints(tree.committed(path)))
+        before = [] if is_new else complaints(tree.committed(path))
+        old = Counter((each.message, source) for each, source in before)
         for each, source in after:
             old[each.message, source] -= 1
             if old[each.message, source] < 0:

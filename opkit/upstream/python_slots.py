@@ -4,13 +4,14 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
 
 from opkit.emit.cpp_source import Span
 from opkit.errors import OpkitError
 from opkit.upstream.slots import Mention, Slot, without_line
+from opkit.upstream.tree import Tree
 
 Import = ast.Import | ast.ImportFrom
 
@@ -78,7 +79,7 @@ def names_defined(node: ast.stmt) -> list[str]:
 class PyDefinition(Slot):
     """At the top level, with the overloads that lead up to it."""
 
-    ahead_of: str = ""
+    ahead_of: str = field(default="", compare=False)
     """Without one, it goes last, though ahead of `if __name__ == '__main__'`."""
 
     def find(self, text: str) -> Span | None:
@@ -133,6 +134,13 @@ class PyImport(Mention):
             if [ast.unparse(each) for each in node.names] == [self.name]:
                 return without_line(text, module.span(node))
         return _without_item(text, span)
+
+    def is_needed(self, tree: Tree) -> bool:
+        bound = self.name.split()[-1].partition(".")[0]
+        body = parse(tree.after(self.path) or "", self.path).body
+        nodes = (node for statement in body for node in ast.walk(statement))
+        is_used = any(isinstance(node, ast.Name) and node.id == bound for node in nodes)
+        return is_used or self.module == "__future__"
 
     @property
     def _mark(self) -> str:
@@ -199,9 +207,6 @@ class ListItem(Mention):
 
     def removed(self, text: str, span: Span) -> str:
         return _without_item(text, (span[0] - 1, span[1] + 1))
-
-    def has_list(self, tree_text: str) -> bool:
-        return self._list(parse(tree_text, self.path)) is not None
 
     def _list(self, module: Module) -> ast.List | ast.Set | None:
         for node in module.body:

@@ -55,6 +55,20 @@ class Mention(Slot):
     def add(self, tree: Tree) -> None:
         self.write(tree, self.name)
 
+    def is_needed(self, tree: Tree) -> bool:
+        """Whether something else in the file may have come to rely on it."""
+        return False
+
+
+@dataclass(frozen=True)
+class Piece:
+    slot: Slot
+    content: str
+
+    @classmethod
+    def of(cls, mention: Mention) -> "Piece":
+        return cls(mention, mention.name)
+
 
 @dataclass(frozen=True)
 class File(Slot):

@@ -1,0 +1,26 @@
+"""The command that writes a pull request."""
+
+from pathlib import Path
+
+import click
+from tqdm import tqdm
+
+from opkit.cli.conventions import FILE, PATH, dry_run_option, propose
+from opkit.spec.folder import OpFolder
+from opkit.upstream.export.exporter import Destinations, plan_export
+
+
+@click.command()
+@click.argument("path", metavar="DIR", type=PATH)
+@click.option("--to", "paddle", metavar="CHECKOUT", type=PATH, help="A checkout of Paddle.")
+@click.option("--docs", metavar="CHECKOUT", type=PATH, help="Of its docs, for the Chinese page.")
+@click.option("--community", metavar="CHECKOUT", type=PATH, help="Of its community, for the RFC.")
+@click.option("--unittest", type=FILE, help="Write one test file here that needs no opkit.")
+@click.option("--verify/--no-verify", default=True, help="Run the checks, hooks and tests.")
+@dry_run_option
+def export(path: Path, verify: bool, dry_run: bool, **destinations: Path | None) -> None:
+    """Write an op's pull request into a Paddle checkout, and verify it."""
+    with tqdm(desc=path.name, bar_format="{desc}{postfix}", leave=False, disable=None) as bar:
+        folder, to = OpFolder.open(path), Destinations(**destinations)
+        proposal = plan_export(folder, to, verify=verify, progress=bar.set_postfix_str)
+    propose(proposal, dry_run=dry_run)

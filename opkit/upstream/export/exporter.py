@@ -1,0 +1,146 @@
+"""An export from start to end: what goes where, and what is left to the author."""
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from opkit.check.checker import Progress, check_op
+from opkit.check.plan import Options
+from opkit.check.references import References
+from opkit.check.result import CheckedOp, Verdict
+from opkit.errors import OpkitError
+from opkit.report import text
+from opkit.report.summary import Summary
+from opkit.spec.folder import SPEC, OpFolder
+from opkit.upstream import style
+from opkit.upstream.checkout import Checkout
+from opkit.upstream.export.ledger import Ledger
+from opkit.upstream.export.material import Material
+from opkit.upstream.export.pages import page_pieces
+from opkit.upstream.export.pull_request import PullRequest
+from opkit.upstream.export.subject import Subject
+from opkit.upstream.export.writeups import RFCS, Writeups
+from opkit.upstream.patch import Proposal, Verification
+from opkit.upstream.tree import OWN_FOLDER, Tree
+
+_REFERENCE_SECONDS = 120
+_MARK = "# Written by `opkit export --unittest`, which may write over it.\n"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destinations:
+    paddle: Path | None = None
+    docs: Path | None = None
+    community: Path | None = None
+    unittest: Path | None = None
+
+
+def plan_export(
+    folder: OpFolder, to: Destinations, *, verify: bool, progress: Progress = lambda _: None
+) -> Proposal:
+    """Nothing is written yet. Raises `OpkitError` if it cannot be, or `BuildError`."""
+    subject = Subject.of(folder)
+    _refuse_unfit(subject, to)
+    checkout = Checkout.open(to.paddle) if to.paddle else None
+    with closing(References(folder, _REFERENCE_SECONDS)) as references:
+        progress("building")
+        material, trees, notes = Material(subject, references), list[Tree](), list[str]()
+        verifications: list[Verification] = []
+        request = PullRequest(material, checkout) if checkout else None
+        if request:
+            request.refuse_clashes()
+        # First, as the failures that it shrinks go into the tests.
+        checked = check_op(folder, Options(), progress) if verify and request else None
+        progress("writing tests")
+        if request:
+            notes += request.plan()
+            trees.append(request.tree)
+            verifications += (
+                [Verification("check", partial(_verdict_on, checked))] if checked else []
+            )
+            verifications += request.verifications()
+        if to.docs:
+            trees.append(tree := Tree(to.docs.resolve()))
+            pieces = list(page_pieces(subject, material.parameters, tree))
+            notes += Ledger(tree, subject.name, {}).place(pieces)
+        if to.unittest:
+            tree, judge = _plain_test(material, to.unittest.absolute())
+            trees.append(tree)
+            verifications.append(Verification("plain test", judge))
+        notes += _write_up(material, request, to.community, checked, trees)
+        notes += [*dict.fromkeys(material.notes), *_unsaid(subject, to)]
+    kind = "a new op" if subject.is_new else "a fix" if subject.origin else "tests of a built-in"
+    summary = f"{subject.name}: {kind}, for {', '.join(str(tree.root) for tree in trees)}"
+    summary += f" (Paddle at {checkout.revision})" if checkout else ""
+    return Proposal(subject.name, summary, trees, notes, verifications if verify else ())
+
+
+def _refuse_unfit(subject: Subject, to: Destinations) -> None:
+    if not any(vars(to).values()):
+        raise OpkitError("Say where to export: --to a Paddle checkout, or as one --unittest file.")
+    if not subject.is_new and (to.docs or to.community):
+        raise OpkitError(f"Paddle has {subject.name} already, so it needs no page and no RFC.")
+    if to.community and not (to.community / RFCS).is_dir():
+        raise OpkitError(
+            f"{to.community} is no checkout of PaddlePaddle/community: it needs {RFCS}/. Name the "
+            "top folder of one."
+        )
+
+
+def _verdict_on(checked: CheckedOp) -> Verdict:
+    if checked.passed:
+        return Verdict("pass", Summary(checked).headline, compared=checked.compared)
+    lines = [line for finding in checked.findings[:2] for line in text.describe_finding(finding)]
+    return Verdict("fail", "\n".join([*lines, *checked.errors]))
+
+
+def _plain_test(material: Material, file: Path) -> tuple[Tree, Callable[[], Verdict]]:
+    tree, test = Tree(file.parent), material.plain_test
+    if file.suffix != ".py":
+        raise OpkitError(
+            f"{file} is to hold Python. Give it a name such as test_{test.subject.name}.py."
+        )
+    if not (tree.before(file.name) or _MARK).startswith(_MARK):
+        raise OpkitError(f"{file} is there already, and is not an export. Choose another name.")
+    tree.write(file.name, style.formatted(tree, file.name, f"{_MARK}\n{test}"))
+    rehearsal = material.rehearsal(None if test.api else material.api)
+    return tree, lambda: rehearsal.test(tree.read(file.name), file.name)
+
+
+def _write_up(
+    material: Material,
+    request: PullRequest | None,
+    community: Path | None,
+    checked: CheckedOp | None,
+    trees: list[Tree],
+) -> Iterator[str]:
+    name = material.subject.name
+    writeups = Writeups(
+        material, request.test_file if request else f"test/legacy_test/test_{name}_op.py"
+    )
+    if community:
+        trees.append(tree := Tree(community.resolve()))
+        yield f"Write the parts marked TODO in {tree.root / writeups.write_rfc(tree, RFCS)}"
+    if request:
+        paths = [writeups.write_description(request.tree, checked)]
+        if material.subject.is_new and not community:
+            paths.append(writeups.write_rfc(request.tree, f"{OWN_FOLDER}/{name}"))
+        yield from (f"Write the parts marked TODO in {request.tree.root / path}" for path in paths)
+
+
+def _unsaid(subject: Subject, to: Destinations) -> Iterator[str]:
+    api = subject.spec.api
+    has_docstring = subject.own_api and any(
+        isinstance(node, ast.FunctionDef) and node.name == subject.name and ast.get_docstring(node)
+        for node in ast.parse(subject.own_api).body
+    )
+    if to.paddle and subject.is_new and not has_docstring:
+        hint = "" if api.summary else f" Give it a first line under `api: summary` in {SPEC}."
+        yield f"The docstring does not say what the arguments mean. Say so in the checkout.{hint}"
+    if to.docs and not api.summary_cn:
+        yield f"The page has no summary in Chinese. Give one under `api: summary_cn` in {SPEC}."
+    if to.unittest and subject.is_new and subject.spec.is_defined_here:
+        yield f"{to.unittest} needs a Paddle that was built with {subject.name}."

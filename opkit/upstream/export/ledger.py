@@ -1,0 +1,137 @@
+"""Putting an op's pieces into a checkout without treading on anything that is not the kit's.
+
+The ledger has a digest of each piece as it was last exported or adopted. With it, a piece that
+differs is known to be either the kit's to update, or someone's work.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from opkit.errors import OpkitError
+from opkit.files import digest
+from opkit.spec.model import Model
+from opkit.upstream import style
+from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
+from opkit.upstream.export.pages import OverviewRow
+from opkit.upstream.python_slots import ListItem, PyDefinition, PyImport
+from opkit.upstream.slots import File, Mention, Piece, Slot, YamlItem
+from opkit.upstream.tree import OWN_FOLDER, Tree
+
+_CODE = (CppDeclaration, CppDefinition, Include, ListItem, PyDefinition, PyImport)
+_KINDS: dict[str, type[Slot]] = {
+    kind.__name__: kind for kind in (File, YamlItem, OverviewRow, *_CODE)
+}
+
+
+class _Line(Model):
+    kind: str
+    slot: dict[str, Any]
+    digest: str
+
+
+class _Saved(Model):
+    format: Literal[1]
+    lines: tuple[_Line, ...]
+
+
+@dataclass
+class Ledger:
+    tree: Tree
+    op: str
+    adopted: Mapping[Slot, str]
+    """The digests of what was upstream's own. None of that is ever removed."""
+
+    def __post_init__(self) -> None:
+        self.written = self._read()
+
+    @property
+    def folder(self) -> str:
+        return f"{OWN_FOLDER}/{self.op}"
+
+    def place(self, pieces: Sequence[Piece]) -> list[str]:
+        """Gives notes. Raises `OpkitError` if something is in the way."""
+        tree, slots = self.tree, [piece.slot for piece in pieces]
+        stale = [slot for slot in self.written if slot not in slots and slot not in self.adopted]
+        present = {slot: slot.read(tree) for slot in slots + stale}
+        problems = [
+            self._problem(slot) for slot in stale if not self._is_known(slot, present[slot])
+        ]
+        for slot in stale:
+            if present[slot] is not None and not isinstance(slot, Mention):
+                slot.write(tree, None)
+        for piece in pieces:
+            piece.slot.write(tree, piece.content)
+        for slot in stale:
+            if isinstance(slot, Mention) and not slot.is_needed(tree):
+                slot.write(tree, None)
+        style.tidy(tree)
+        notes, written = [], {}
+        for slot in slots:
+            wanted, found = slot.read(tree) or "", present[slot]
+            if found != wanted or slot in self.written:
+                written[slot] = digest(wanted)
+            if found == wanted or self._is_known(slot, found):
+                continue
+            if digest(wanted) == self.written.get(slot):
+                slot.write(tree, found)
+                notes.append(f"{slot} was edited in the checkout, and is left so. It is unchecked.")
+            else:
+                problems.append(self._problem(slot))
+        refuse(tree, problems)
+        self._write(written)
+        return notes
+
+    def _is_known(self, slot: Slot, found: str | None) -> bool:
+        if found is None:
+            return slot not in self.adopted
+        forms = {digest(found), digest(found.replace("\n", "\r\n"))}
+        return bool(forms & {self.written.get(slot), self.adopted.get(slot)})
+
+    def _problem(self, slot: Slot) -> str:
+        if slot not in self.written and slot not in self.adopted:
+            return clash(str(slot))
+        since = "exported" if slot in self.written else "adopted"
+        return (
+            f"{slot} has changed since it was {since}, and the folder would change it too. Carry "
+            "that change into the folder and undo it in the checkout, or adopt the op afresh."
+        )
+
+    def _read(self) -> dict[Slot, str]:
+        path = f"{self.folder}/written.json"
+        if (text := self.tree.before(path)) is None:
+            return {}
+        try:
+            return {
+                TypeAdapter(_KINDS[line.kind]).validate_python(line.slot): line.digest
+                for line in _Saved.model_validate_json(text).lines
+            }
+        except (ValidationError, KeyError):
+            raise OpkitError(
+                f"{self.tree.root / path} is damaged. Remove it, undo the last export with git, "
+                "and export again."
+            ) from None
+
+    def _write(self, written: Mapping[Slot, str]) -> None:
+        lines = [
+            _Line(kind=type(slot).__name__, slot=asdict(slot), digest=each)
+            for slot, each in written.items()
+        ]
+        saved = _Saved(format=1, lines=tuple(lines)).model_dump_json(indent=1)
+        self.tree.write(f"{self.folder}/written.json", f"{saved}\n")
+        self.tree.write(f"{OWN_FOLDER}/.gitignore", "*\n")
+
+
+def clash(what: str) -> str:
+    return f"{what} is there already, and is not this folder's."
+
+
+def refuse(tree: Tree, problems: Sequence[str]) -> None:
+    if not problems:
+        return
+    remedy = "\nRename yours (`opkit edit --name`), or to change upstream's op, `opkit adopt` it."
+    has_clash = any(each.endswith(clash("")) for each in problems)
+    listed = "".join(f"\n  - {each}" for each in dict.fromkeys(problems))
+    raise OpkitError(f"Nothing was written to {tree.root}:{listed}{remedy * has_clash}")

@@ -1,0 +1,150 @@
+"""All that an export is written from, each part made when it is first wanted."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from opkit.build.builder import Build, build
+from opkit.build.staging import Sources
+from opkit.build.toolchain import Profile
+from opkit.check.case import Case
+from opkit.check.reference_module import NUMPY, VERIFY
+from opkit.check.references import References
+from opkit.errors import OpkitError
+from opkit.files import read_text
+from opkit.spec.dtypes import DTYPES
+from opkit.spec.folder import API, REFERENCE, Backend
+from opkit.upstream.export.api_text import ApiText, example_statements
+from opkit.upstream.export.drawing import Drawing
+from opkit.upstream.export.op_test_cases import Chooser
+from opkit.upstream.export.parameters import Parameter, parameters_of
+from opkit.upstream.export.python_source import Excerpt, excerpt, imported_by, names_read
+from opkit.upstream.export.rehearsal import Rehearsal
+from opkit.upstream.export.samples import LARGEST, Sampler
+from opkit.upstream.export.staging import Staging
+from opkit.upstream.export.subject import Subject
+from opkit.upstream.export.test_text import TestText
+from opkit.upstream.kernel_files import registered_dtypes
+from opkit.upstream.python_slots import Module, names_defined, parse
+
+
+@dataclass
+class Material:
+    subject: Subject
+    references: References
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return self.build.sources if self.build else Sources(self.subject.folder, {})
+
+    @cached_property
+    def build(self) -> Build | None:
+        folder = self.subject.folder
+        return build(folder, Profile.FULL, extras=["bridge"]) if folder.spec.has_kernels else None
+
+    @cached_property
+    def dtypes(self) -> list[str]:
+        """What the API takes, which may be more than is checked."""
+        names = [*self.subject.spec.dtypes, *self._registered("CPU"), *self._registered("GPU")]
+        return list(dict.fromkeys(names))
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        return parameters_of(self.subject.spec, self.dtypes)
+
+    @cached_property
+    def reference_module(self) -> Module:
+        file = self.subject.folder.path / REFERENCE
+        return parse(read_text(file), str(file))
+
+    @cached_property
+    def api(self) -> ApiText | None:
+        subject = self.subject
+        if not subject.is_new:
+            return None
+        bare = ApiText(subject, self.parameters)
+        dtype = "float32" if "float32" in self._on_cpu else self._on_cpu[0]
+        case = Drawing(subject.spec, self.references, dtype).ordinary(decimals=1)
+        if case is None:
+            raise self._nothing_to_test()
+        statements = example_statements(subject, self.parameters, case)
+        return replace(bare, example=self.rehearsal(bare).example(statements))
+
+    def rehearsal(self, api: ApiText | None) -> Rehearsal:
+        return Rehearsal(Staging(self.subject, self.build, api.module() if api else None))
+
+    @cached_property
+    def failures(self) -> list[Case]:
+        return self._sampler.failures()
+
+    @cached_property
+    def test(self) -> TestText:
+        """For a checkout. That of a fix has the inputs that failed, and others only if none did."""
+        subject, spec = self.subject, self.subject.spec
+        if not subject.is_new:
+            test = self._test(self.failures or list(self._sampler.usual())[:1])
+            return replace(test, has_static=False)
+        test = self._test([*self._sampler.usual(), *self.failures])
+        cases = Chooser(spec, self.references, self._on_cpu).choose() if spec.forward.kernel else []
+        if spec.forward.kernel and not cases:
+            self.notes.append(
+                "The test has no OpTest class, as no reference gives the outputs to compare with, "
+                "or the op has only half or complex dtypes. Upstream expects one: write it."
+            )
+        reference = excerpt(self.reference_module, NUMPY, f"ref_{spec.name}")
+        first = self.parameters[0] if spec.forward.inputs and subject.own_api is None else None
+        unsupported = (
+            name for name in ("int8", "bool", "complex64") if first and name not in first.dtypes
+        )
+        # Parsed in C++, it would leave the dtype to the kernel.
+        wrong_dtype = "" if spec.api.out or spec.api.aliases else next(unsupported, "")
+        return replace(test, op_test_cases=cases, reference=reference, wrong_dtype=wrong_dtype)
+
+    @cached_property
+    def plain_test(self) -> TestText:
+        """For a file that stands alone. An API of existing ops goes into it."""
+        test, own = self._test([*self._sampler.usual(), *self.failures]), self.subject.own_api
+        if own is None or self.subject.spec.is_defined_here:
+            return replace(test, has_static=self.subject.is_new)
+        module = parse(own, str(self.subject.folder.path / API))
+        nodes: list[ast.stmt] = [node for node in module.body if names_defined(node)]
+        imports = [str(each) for each in imported_by(module) if each.bound in names_read(nodes)]
+        return replace(test, api=Excerpt(tuple(imports), "\n\n\n".join(map(module.source, nodes))))
+
+    def _test(self, cases: Sequence[Case]) -> TestText:
+        name, writable = self.subject.name, [case for case in cases if case.size <= LARGEST]
+        samples = list(self._sampler.samples([c for c in writable if c.dtype in self._on_cpu]))
+        verify = excerpt(self.reference_module, VERIFY, f"verify_{name}")
+        samples = [each for each in samples if verify or each.kind != "verified"]
+        kept = [each.case for each in samples]
+        for case in (each for each in self.failures if each not in kept):
+            self.notes.append(f"A failure is too large or has no answer, so it is no test: {case}")
+        if not samples:
+            raise self._nothing_to_test()
+        return TestText(self.subject, samples, verify=verify)
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self.subject.folder, self.references, self._on_cpu)
+
+    @cached_property
+    def _on_cpu(self) -> list[str]:
+        """Upstream often gives the half types to the GPU kernel alone."""
+        checked, registered = self.subject.spec.dtypes, self._registered("CPU")
+        lacking = [n for n in checked if registered and DTYPES[n].is_half and n not in registered]
+        return [name for name in checked if name not in lacking] or [*checked]
+
+    def _registered(self, backend: Backend) -> list[str]:
+        kernel = self.subject.spec.forward.kernel
+        return (
+            kernel and registered_dtypes(self.sources.texts.values(), kernel.name, backend)
+        ) or []
+
+    def _nothing_to_test(self) -> OpkitError:
+        return OpkitError(
+            f"{self.subject.folder.path / REFERENCE} answers no ordinary case in a way that a test "
+            f"can hold, so nothing was written. Fill in {NUMPY}, or a {VERIFY} that needs only "
+            "NumPy and SciPy, and make `opkit check` pass first."
+        )

@@ -1,0 +1,85 @@
+"""The Python API's parameters: their hints and defaults, and what the pages say of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opkit.spec.grammar import Arg
+from opkit.spec.op_spec import OpSpec
+from opkit.upstream.export.literals import python
+
+_HINTS = {"tensor": "Tensor", "scalar": "float", "layout": "str", "dtype": "DTypeLike"}
+_DOCUMENTED = {"DTypeLike": "str|paddle.dtype|np.dtype"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    arg: Arg
+    is_nullable: bool
+    default: str | None
+    """As Python source."""
+    aliases: tuple[str, ...]
+    dtypes: tuple[str, ...]
+    shape: str | None
+    range: tuple[float, float] | None
+    choices: tuple[str, ...]
+    """Of a string, as Python source. The choices of a number are only what was tried."""
+    axis_of: str | None
+
+    @property
+    def name(self) -> str:
+        return self.arg.python_name
+
+    @property
+    def hint(self) -> str:
+        item = _HINTS.get(self.arg.type.kind, self.arg.type.kind)
+        return (
+            f"Sequence[{item}]" if self.arg.type.is_list else item
+        ) + " | None" * self.is_nullable
+
+    @property
+    def documented_type(self) -> str:
+        plain = self.hint.replace(" ", "").replace("Sequence", "list")
+        return "|".join(_DOCUMENTED.get(each, each) for each in plain.split("|"))
+
+    @property
+    def declaration(self) -> str:
+        return f"{self.name}: {self.hint}" + f" = {self.default}" * (self.default is not None)
+
+
+def parameters_of(spec: OpSpec, dtypes: Sequence[str]) -> list[Parameter]:
+    found: list[Parameter] = []
+    rest_have_defaults = True
+    for arg in reversed(spec.call_args):
+        domain, is_optional = spec.domain(arg.name), arg.name in spec.forward.optional
+        rest_have_defaults &= is_optional or arg.default is not None
+        default = None if arg.default is None else _as_written(arg, arg.default_value)
+        is_nullable = is_optional or (arg.default is not None and default is None)
+        takes_dtypes = arg.is_tensor or (arg.type.kind == "dtype" and not spec.forward.inputs)
+        choices = domain.choices if arg.type.kind == "str" and not arg.type.is_list else None
+        found.append(
+            Parameter(
+                arg,
+                is_nullable,
+                python(default) if rest_have_defaults else None,
+                spec.api.aliases.get(arg.name, ()),
+                ((domain.dtype,) if domain.dtype else tuple(dtypes)) if takes_dtypes else (),
+                None
+                if domain.shape is None
+                else ", ".join(map(str, domain.shape)).replace("#", ""),
+                domain.range if arg.is_tensor and not domain.dtype else None,
+                tuple(map(python, choices or ())),
+                domain.axis_of,
+            )
+        )
+    return found[::-1]
+
+
+def _as_written(arg: Arg, value: Any) -> Any:
+    """A float is not rounded to 32 bits, and a list is a tuple, which cannot be changed."""
+    if isinstance(value, list):
+        return tuple(_as_written(arg, each) for each in value)
+    is_narrow = arg.type_name in ("float", "float[]", "Scalar(float)")
+    return float(str(np.float32(value))) if is_narrow else value

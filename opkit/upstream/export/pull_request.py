@@ -1,0 +1,197 @@
+"""The part of an export that goes into a Paddle checkout, and its verification."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from opkit.check.result import Verdict
+from opkit.emit.cpp_source import code_of
+from opkit.files import digest
+from opkit.spec import folder
+from opkit.upstream import lint, style
+from opkit.upstream.checkout import INFER_META, Checkout, includes_of
+from opkit.upstream.cpp_slots import CppDefinition
+from opkit.upstream.export import lists
+from opkit.upstream.export.api_pieces import Merger
+from opkit.upstream.export.api_text import ApiText
+from opkit.upstream.export.callers import callers_to_mend
+from opkit.upstream.export.clashes import clashes
+from opkit.upstream.export.entries import entry_pieces
+from opkit.upstream.export.generators import run_generators
+from opkit.upstream.export.infer_meta import InferMetaSource
+from opkit.upstream.export.kernels import kernel_pieces, plain_text
+from opkit.upstream.export.ledger import Ledger, refuse
+from opkit.upstream.export.material import Material
+from opkit.upstream.export.staging import OpTestHome
+from opkit.upstream.patch import Verification
+from opkit.upstream.python_slots import ListItem, parse
+from opkit.upstream.slots import File, Piece, Slot, YamlItem
+from opkit.upstream.tree import Tree
+
+_TESTS = "test/legacy_test"
+_WHITE_LISTS = "test/white_list"
+_MADE_BY_THE_BUILD = ("paddle/phi/api/", "paddle/phi/config.h")
+
+
+@dataclass
+class PullRequest:
+    material: Material
+    checkout: Checkout
+
+    def __post_init__(self) -> None:
+        self.subject = self.material.subject
+        self.tree = Tree(self.checkout.root)
+        self._ledger = Ledger(self.tree, self.subject.name, dict(self._adopted()))
+        self._pieces: list[Piece] = []
+
+    @cached_property
+    def test_file(self) -> str:
+        usual, other = (f"{_TESTS}/test_{self.subject.name}{end}.py" for end in ("_op", ""))
+        joins_other = not self.subject.is_new and not self.tree.has(usual) and self.tree.has(other)
+        return other if joins_other else usual
+
+    def refuse_clashes(self) -> None:
+        """Those outside the op's own slots, where the ledger would not see them."""
+        ours = [
+            *(piece.slot for piece in self._native),
+            *self._ledger.written,
+            *self._ledger.adopted,
+        ]
+        refuse(self.tree, list(clashes(self.subject, self.checkout, self._infer_meta.homes, ours)))
+
+    def plan(self) -> list[str]:
+        """Make the changes in `tree`, and give what is left to the user."""
+        subject, tree, merger = self.subject, self.tree, Merger(self.tree, self._ledger.written)
+        listed = [*lists.listings(subject.spec, self._infer_meta), *self._exemptions]
+        notes = [
+            f"Add {each.name} to {each.variable}: {each.path} is not there."
+            for each in listed
+            if not tree.has(each.path)
+        ]
+        pieces = [*self._native, *(Piece.of(each) for each in listed if tree.has(each.path))]
+        pieces += merger.api_pieces(self._api) if self._api else ()
+        test = str(self.material.test)
+        if subject.is_new:
+            pieces.append(Piece(File(self.test_file), style.licensed(tree, self.test_file, test)))
+        else:
+            if not tree.has(self.test_file):
+                frame = "if __name__ == '__main__':\n    unittest.main()\n"
+                tree.write(self.test_file, style.licensed(tree, self.test_file, f"\n{frame}"))
+            pieces += merger.merged(parse(test, self.test_file), self.test_file)
+        refuse(tree, merger.problems)
+        self._pieces = [piece for piece in pieces if not self._is_as_adopted(piece)]
+        exported = {
+            piece.slot.path for piece in self._native if not isinstance(piece.slot, CppDefinition)
+        }
+        notes += callers_to_mend(
+            subject, self.checkout, tree, exported | {p.slot.path for p in self._pieces}
+        )
+        notes += lists.owed_to_interfaces(subject.spec) if subject.is_new else ()
+        return notes + self._ledger.place(self._pieces)
+
+    def verifications(self) -> Iterator[Verification]:
+        slots = [piece.slot for piece in self._pieces]
+        entries: dict[str, list[str]] = {}
+        for slot in (piece.slot for piece in self._native if isinstance(piece.slot, YamlItem)):
+            entries.setdefault(slot.path, []).append(slot.name)
+        yield Verification("exported test", self._run_test)
+        if any(slot.path in entries for slot in slots):
+            yield Verification("generators", lambda: run_generators(self.tree, entries))
+        if self.subject.spec.has_kernels:
+            yield Verification("dependencies", self._find_dependencies)
+        whole = [
+            slot.path
+            for slot in slots
+            if isinstance(slot, File) and slot not in self._ledger.adopted
+        ]
+        yield from lint.verifications(self.tree, sorted({slot.path for slot in slots}), whole=whole)
+
+    @cached_property
+    def _infer_meta(self) -> InferMetaSource:
+        text = plain_text(self.material.sources.files.get(folder.INFER_META, b""))
+        return InferMetaSource(self.subject, text, self.checkout, self.tree)
+
+    @cached_property
+    def _native(self) -> list[Piece]:
+        return [
+            *entry_pieces(self.subject, self.checkout, self.tree),
+            *self._infer_meta.pieces(),
+            *kernel_pieces(self.subject, self.material.sources, self.tree),
+        ]
+
+    @cached_property
+    def _api(self) -> ApiText | None:
+        if self.material.api is None:
+            return None
+        module = self.tree.read(f"python/paddle/tensor/{self.subject.module}.py")
+        is_old = "code-block:: python" in module and "code-block:: pycon" not in module
+        decorators = self.tree.after("python/paddle/utils/decorator_utils.py") or ""
+        return replace(
+            self.material.api,
+            language="python" if is_old else "pycon",
+            has_alias_decorator="ParamAliasDecorator" in decorators,
+        )
+
+    @cached_property
+    def _exemptions(self) -> list[ListItem]:
+        """From those rules of OpTest that this op cannot meet."""
+        found, name = [], self.subject.name
+        for base in self.material.test.op_test_cases[:1]:
+            if base.is_too_small:
+                path = f"{_WHITE_LISTS}/check_shape_white_list.py"
+                found.append(ListItem(path, name, "NEED_TO_FIX_OP_LIST"))
+            if base.checked and base.case.dtype != "float64":
+                path = f"{_WHITE_LISTS}/op_accuracy_white_list.py"
+                found.append(ListItem(path, name, "NO_FP64_CHECK_GRAD_OP_LIST"))
+        return found
+
+    def _adopted(self) -> Iterator[tuple[Slot, str]]:
+        if origin := self.subject.origin:
+            yield from ((YamlItem(p.path, name), p.digest) for name, p in origin.entries.items())
+            yield from (
+                (File(p.path), p.digest) for n, p in origin.files.items() if n != folder.INFER_META
+            )
+            yield from ((CppDefinition(p.path, n), p.digest) for n, p in origin.definitions.items())
+
+    def _is_as_adopted(self, piece: Piece) -> bool:
+        """Such a piece is left alone, whatever has become of it in the checkout."""
+        slot, origin = piece.slot, self.subject.origin
+        if origin is None or slot in self._ledger.written:
+            return False
+        name = slot.path.removeprefix("paddle/phi/")
+        if isinstance(slot, File) and name in origin.files:
+            return origin.files[name].is_unchanged(self.material.sources.files[name])
+        is_unedited = digest(piece.content) == self._ledger.adopted.get(slot)
+        return is_unedited or slot.read(self.tree) == piece.content
+
+    def _run_test(self) -> Verdict:
+        test, rehearsal = self.material.test, self.material.rehearsal(self._api)
+        text = self.tree.read(self.test_file) if self.subject.is_new else str(test)
+        if not test.op_test_cases:
+            return rehearsal.test(text, self.test_file)
+        exemptions = [each for each in self._exemptions if self.tree.has(each.path)]
+        home = OpTestHome(self.tree.root / _TESTS, exemptions)
+        return rehearsal.op_test(
+            text, self.test_file, home, lambda: str(replace(test, op_test_cases=()))
+        )
+
+    def _find_dependencies(self) -> Verdict:
+        """The op was built against the wheel, which may have what the checkout lacks."""
+        texts = self.material.sources.texts
+        lacking = [
+            f"{name} includes {header}"
+            for name, text in texts.items()
+            for header in includes_of(text)
+            if header.startswith("paddle/") and not header.startswith(_MADE_BY_THE_BUILD)
+            if not self.tree.has(header)
+        ]
+        declared = code_of("".join(map(self.tree.read, self.checkout.paths(INFER_META, "*.h"))))
+        for entry in self.subject.spec.entries:
+            if entry.infer_meta and not re.search(rf"\b{entry.infer_meta.func}\(", declared):
+                lacking.append(f"{entry.name} uses {entry.infer_meta.func}")
+        if lacking:
+            return Verdict(
+                "fail", "\n".join(f"{each}, which the checkout lacks" for each in lacking)
+            )
+        return Verdict("pass", "the checkout has each header and InferMeta function")

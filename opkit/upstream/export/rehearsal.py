@@ -1,0 +1,83 @@
+"""Running what was written for upstream against the kit's build of the op, in a worker."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+from opkit.build.agreement import check_registered
+from opkit.check.result import Verdict
+from opkit.errors import BuildError
+from opkit.run.calls import Crash, Raised
+from opkit.run.runner import Runner
+from opkit.run.targets import CPU, PADDLE
+from opkit.upstream.export import staging
+from opkit.upstream.export.api_text import Example
+from opkit.upstream.export.staging import OpTestHome, Staging, TestRun
+
+_SECONDS = 300
+_MOST_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    staged: Staging
+
+    def example(self, statements: Sequence[str]) -> Example:
+        """Raises `BuildError` if the op does not get through it."""
+        with self._runner() as runner:
+            printed = runner.ask(
+                partial(staging.run_example, staging=self.staged, statements=statements)
+            )
+        if isinstance(printed, list):
+            return list(zip(statements, printed, strict=True))
+        reason = printed if isinstance(printed, str) else _explained(printed)
+        raise BuildError(
+            f"The docstring's example does not run: {reason}\nNothing was written. "
+            f"See why with: opkit check {self.staged.subject.folder.path}"
+        )
+
+    def test(self, text: str, name: str) -> Verdict:
+        with self._runner() as runner:
+            return self._judged(runner, text, name)
+
+    def op_test(self, text: str, name: str, home: OpTestHome, plain: Callable[[], str]) -> Verdict:
+        """`plain` gives the test without its OpTest classes."""
+        with self._runner() as runner:
+            why_not = runner.ask(partial(staging.open_op_test, staging=self.staged, home=home))
+            if why_not is None:
+                return self._judged(runner, text, name)
+        reason = why_not if isinstance(why_not, str) else _explained(why_not)
+        rest = self.test(plain(), name)
+        detail = f"{home.folder / 'op_test.py'} does not import with the wheel: {reason}"
+        return rest if rest.is_failure else Verdict("skip", f"{detail}\nOf the rest, {rest.detail}")
+
+    def _judged(self, runner: Runner, text: str, name: str) -> Verdict:
+        run = runner.ask(partial(staging.run_tests, staging=self.staged, text=text, name=name))
+        if not isinstance(run, TestRun):
+            return Verdict("crash", _explained(run))
+        if run.failures:
+            count = f"{len(run.failures)} of {run.passed + len(run.failures)} tests failed:"
+            return Verdict("fail", "\n".join([count, *run.failures[:_MOST_SHOWN]]))
+        passed = Verdict("pass", f"{run.passed} tests passed on the CPU", compared=run.passed)
+        if run.skips:
+            return Verdict("skip", "\n".join([f"{passed.detail}. The kit cannot run:", *run.skips]))
+        return passed if run.passed else replace(passed, status="fail")
+
+    @contextmanager
+    def _runner(self) -> Iterator[Runner]:
+        folder, build = self.staged.subject.folder, self.staged.build
+        with closing(Runner(CPU if build else PADDLE, folder, build, timeout=_SECONDS)) as runner:
+            registered = runner.start()
+            if build and (problems := check_registered(build.sources, registered, "CPU")):
+                raise BuildError("\n".join(problems))
+            yield runner
+
+
+def _explained(outcome: Crash | Raised) -> str:
+    if isinstance(outcome, Raised):
+        return outcome.message
+    tests = [line for line in outcome.printed.splitlines() if line.startswith("in Test")]
+    return "\n".join(
+        filter(None, [outcome.cause, *tests[-1:], outcome.place and f"at {outcome.place}"])
+    )
