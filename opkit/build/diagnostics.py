@@ -17,7 +17,7 @@ _NVCC_ERROR = re.compile(r"(.+)\((\d+)\): (?:catastrophic )?error(?: #\S+)?: (.*
 _NVCC_CONTEXT = re.compile(
     r"\s+(?:detected during )?instantiation of .* at line (\d+)(?: of (.+))?"
 )
-_MISSING_HEADER = re.compile(r"(\S+): No such file or directory$|'(\S+)' file not found")
+MISSING_HEADER = re.compile(r"(\S+): No such file or directory$|'(\S+)' file not found")
 _NOISE = [
     (r" \[with [^\n]*\]|\s*\{aka '[^']*'\}| \(aka '[^']*'\)", ""),
     (r"std::(?:__cxx11::)?basic_string<char[^>]*(?:> )?>", "std::string"),
@@ -43,7 +43,7 @@ _MAY_BE_IN_REAL_REGISTRY = re.compile(
 
 
 @dataclass
-class _Error:
+class CompilerError:
     message: str
     places: list[tuple[str, int]] = field(default_factory=list)
     """Where it is, then how the compiler got there."""
@@ -60,15 +60,15 @@ def may_need_real_registry(output: str) -> bool:
     return any(
         _MAY_BE_IN_REAL_REGISTRY.search(error.message)
         or (error.places and "/include/paddle/" in error.places[0][0])
-        for error in _parse(output)
-        if not _MISSING_HEADER.search(error.message)
+        for error in parse_errors(output)
+        if not MISSING_HEADER.search(error.message)
     )
 
 
 def evidence(output: str, directory: Path) -> str:
     """Each error, with its file's name and its line of source. Paths are from `directory`."""
     lines = []
-    for error in _parse(output):
+    for error in parse_errors(output):
         lines.append(error.message)
         for path, number in error.places[:1]:
             file = directory / path
@@ -83,13 +83,13 @@ def evidence(output: str, directory: Path) -> str:
 def summarise(output: str, folder: Path) -> str:
     """Each distinct error once, at the nearest line that is the user's."""
     found: dict[str, str] = {}
-    for error in _parse(output):
+    for error in parse_errors(output):
         own = [(name, line) for path, line in error.places if (name := own_file(folder, path))]
         message = error.message
         for pattern, replacement in _NOISE:
             message = re.sub(pattern, replacement, message)
         message = message if len(message) < 400 else message[:400] + "..."
-        if missing := _MISSING_HEADER.search(message):
+        if missing := MISSING_HEADER.search(message):
             message += f". {_remedy_for(missing[1] or missing[2])}"
         place, _, source = locate(folder, *own[0]).partition("\n") if own else ("", "", "")
         # One mistake in a template is reported again for each dtype, in slightly other words.
@@ -111,16 +111,16 @@ def _remedy_for(header: str) -> str:
     return f"{lead}If it is a library's, install that and add its include folder to CPATH"
 
 
-def _parse(output: str) -> list[_Error]:
+def parse_errors(output: str) -> list[CompilerError]:
     """g++ prints how it reached an error before it, and clang++ and nvcc after it."""
-    errors: list[_Error] = []
+    errors: list[CompilerError] = []
     leading: list[tuple[str, int]] = []
     in_error = False
     for line in output.splitlines():
         if linker := re.search(r"multiple definition of .*?'(?=;|$)|duplicate symbol.*", line):
-            errors.append(_Error(linker[0]))
+            errors.append(CompilerError(linker[0]))
         elif match := _NVCC_ERROR.fullmatch(line):
-            errors.append(_Error(match[3], [(match[1], int(match[2]))]))
+            errors.append(CompilerError(match[3], [(match[1], int(match[2]))]))
         elif (match := _NVCC_CONTEXT.fullmatch(line)) and errors and errors[-1].places:
             errors[-1].places.append((match[2] or errors[-1].places[0][0], int(match[1])))
         elif match := _LOCATED.fullmatch(line):
@@ -132,6 +132,6 @@ def _parse(output: str) -> list[_Error]:
                     errors[-1].places.append(place)
             else:
                 if in_error := severity != "warning":
-                    errors.append(_Error(match[4], [place, *leading]))
+                    errors.append(CompilerError(match[4], [place, *leading]))
                 leading = []
     return errors

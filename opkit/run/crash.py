@@ -71,14 +71,14 @@ def places_of(hazard: Hazard, build: Build) -> list[str]:
 
 def _source_line(build: Build, offsets: tuple[int, ...]) -> str:
     folder = build.sources.folder.path
-    for path, line in _lines(build.library, offsets):
+    for path, line in source_lines(build.library, offsets):
         if line and (name := own_file(folder, path)):
             return locate(folder, name, line)
     return ""
 
 
 @lru_cache(maxsize=64)
-def _lines(library: Path, offsets: tuple[int, ...]) -> list[tuple[str, int]]:
+def source_lines(library: Path, offsets: tuple[int, ...]) -> list[tuple[str, int]]:
     """Innermost first, inlined calls included."""
     program = shutil.which("addr2line") or shutil.which("llvm-addr2line")
     if not program or not offsets:
