@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -16,20 +17,30 @@ from opkit.errors import OpkitError
 
 _BYTES_PER_JOB = 800 * 2**20
 
-# ninja runs under a shell that stops it as soon as our end of its standard input closes, which
+# A command runs under a shell that stops it as soon as our end of its standard input closes, which
 # the system does for us even after SIGKILL. ninja then stops its compilers and removes their
-# half-written outputs.
+# half-written outputs. Other commands leave children, so the shell ends its process group too.
 _LIFELINE = """
 exec 3<&0
 "$@" </dev/null &
 job=$!
 { read -r _ <&3; kill "$job"; } >/dev/null 2>&1 &
-watcher=$!
 wait "$job"
 status=$?
-kill "$watcher" 2>/dev/null
+trap '' TERM
+kill -s TERM -- "-$$" 2>/dev/null
 exit "$status"
 """
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
+"""The limit, the usage and its reclaimable part, for version 2 and version 1."""
+
+
+def with_lifeline(command: Sequence[str]) -> list[str]:
+    """Start it in a new session with a pipe for its input. It ends when the pipe is closed."""
+    return ["/bin/sh", "-c", _LIFELINE, Path(command[0]).name, *command]
 
 
 def find_ninja() -> str:
@@ -40,7 +51,7 @@ def find_ninja() -> str:
 
 
 @contextmanager
-def locked(directory: Path) -> Iterator[IO[bytes]]:
+def locked(directory: Path, *, wait: bool = True) -> Iterator[IO[bytes]]:
     """Hold a build directory. The lock is the system's, so it dies with its holders."""
     try:
         directory.mkdir(parents=True, exist_ok=True)
@@ -50,19 +61,22 @@ def locked(directory: Path) -> Iterator[IO[bytes]]:
             f"{directory} cannot be written: {error.strerror}. Set OPKIT_CACHE to another folder."
         ) from None
     with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise OpkitError(f"Another run of opkit holds {directory}. Let it finish.") from None
         yield lock
 
 
 def run_ninja(directory: Path, lock: IO[bytes], targets: Sequence[str]) -> str | None:
     """What the failing commands printed, or `None` if the build succeeded."""
-    command = [find_ninja(), "-k", "0", "-j", str(_job_count()), *targets]
+    command = [find_ninja(), "-k", "0", "-j", str(job_count(_BYTES_PER_JOB)), *targets]
     # The compilers inherit the lock, so the next build waits for any that outlive this process.
     # A copy above 9 keeps it clear of the descriptors that the shell redirects.
     inherited = fcntl.fcntl(lock, fcntl.F_DUPFD_CLOEXEC, 10)
     try:
         with subprocess.Popen(
-            ["/bin/sh", "-c", _LIFELINE, "ninja", *command],
+            with_lifeline(command),
             cwd=directory,
             env=tool_environment(),
             stdin=subprocess.PIPE,
@@ -78,17 +92,31 @@ def run_ninja(directory: Path, lock: IO[bytes], targets: Sequence[str]) -> str |
         os.close(inherited)
 
 
-def _job_count() -> int:
+def job_count(bytes_per_job: int) -> int:
     """One for each core, unless memory would run out first."""
-    return max(1, min(len(os.sched_getaffinity(0)), available_memory() // _BYTES_PER_JOB))
+    return max(1, min(len(os.sched_getaffinity(0)), available_memory() // bytes_per_job))
 
 
-def available_memory() -> int:
-    available = _BYTES_PER_JOB
-    for line in Path("/proc/meminfo").read_text().splitlines():
-        if line.startswith("MemAvailable:"):
-            available = int(line.split()[1]) * 1024
-    container_limit = Path("/sys/fs/cgroup/memory.max")
-    if container_limit.is_file() and (limit := container_limit.read_text().strip()).isdigit():
-        available = min(available, int(limit))
-    return available
+def available_memory(system: Path = Path("/")) -> int:
+    """The least that the machine, and each control group around this process, has left."""
+    free = re.search(r"^MemAvailable: *(\d+)", _text_of(system / "proc/meminfo"), re.MULTILINE)
+    return min([int(free[1]) * 1024 if free else _BYTES_PER_JOB, *_room_in_cgroups(system)])
+
+
+def _room_in_cgroups(system: Path) -> Iterator[int]:
+    groups = dict(re.findall(r"^\d+:(\w*):/(.*)", _text_of(system / "proc/self/cgroup"), re.M))
+    for controller, (limit_file, usage_file, reclaimable) in _CGROUP_FILES.items():
+        own = Path(groups.get(controller, ""))
+        for group in (own, *own.parents):
+            folder = system / "sys/fs/cgroup" / controller / group
+            if (limit := _text_of(folder / limit_file).strip()).isdigit():
+                cached = re.search(rf"^{reclaimable} (\d+)", _text_of(folder / "memory.stat"), re.M)
+                used = int(_text_of(folder / usage_file) or 0) - (int(cached[1]) if cached else 0)
+                yield max(0, int(limit) - used)
+
+
+def _text_of(file: Path) -> str:
+    try:
+        return file.read_text()
+    except OSError:
+        return ""
