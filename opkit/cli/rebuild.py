@@ -1,6 +1,7 @@
 """The command that rebuilds a Paddle checkout."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,31 +11,59 @@ from opkit.cli.conventions import OP_AT_FAULT, PATH, dry_run_option
 from opkit.errors import OpkitError
 from opkit.upstream.rebuild import rebuilder
 
+_SWITCHES = {
+    "gpu": "WITH_GPU",
+    "distribute": "WITH_DISTRIBUTE",
+    "cinn": "WITH_CINN",
+    "testing": "WITH_TESTING",
+    "unity-build": "WITH_UNITY_BUILD",
+    "tensorrt": "WITH_TENSORRT",
+    "rocm": "WITH_ROCM",
+    "xpu": "WITH_XPU",
+    "compile-commands": "CMAKE_EXPORT_COMPILE_COMMANDS",
+}
+
+
+def _switches(command: Callable[..., None]) -> Callable[..., None]:
+    for flag, name in reversed(_SWITCHES.items()):
+        option = click.option(f"--{flag}/--no-{flag}", name.lower(), default=None, help=f"{name}.")
+        command = option(command)
+    return command
+
 
 @click.command()
 @click.argument("checkout", type=PATH)
-@click.option("--env", type=PATH, help="The virtual environment or Python to install into.")
-@click.option("--build-dir", type=PATH, help="By default, CHECKOUT/build.")
-@click.option("--jobs", type=click.IntRange(min=1), help="By default, what free memory allows.")
-@click.option("--test", metavar="OP", help="By default, the tests that the changes point to.")
-@click.option("--debug/--release", default=None, help="The build type.")
-@click.option("--cuda-arch", help="CUDA_ARCH_NAME.")
-@click.option("-D", "defines", multiple=True, metavar="NAME=VALUE", help="A CMake option.")
+@click.option(
+    "--env",
+    metavar="VENV_OR_PYTHON",
+    help="Install the wheel here.  [default: install nothing]",
+)
+@click.option("--build-dir", metavar="PATH", help="[default: CHECKOUT/build]")
+@click.option("--jobs", "-j", type=int, help="[default: what the cores and free memory allow]")
+@click.option(
+    "--test", metavar="OP", multiple=True, help="[default: the tests that the changes point to]"
+)
+@click.option("--debug/--release", default=None, help="CMAKE_BUILD_TYPE.")
+@_switches
+@click.option("--cuda-arch", metavar="NAME", help="CUDA_ARCH_NAME, as Auto or Ampere.")
+@click.option("-D", "defines", multiple=True, metavar="NAME=VALUE", help="Any CMake option.")
+@click.option("--reconfigure", is_flag=True, help="Run CMake whatever has changed.")
 @dry_run_option
-def rebuild(
-    checkout: Path, debug: bool | None, cuda_arch: str | None, defines: tuple[str, ...], **rest: Any
-) -> None:
-    """Run the least build that a Paddle checkout's changes need."""
-    options = {}
+def rebuild(checkout: Path, cuda_arch: str | None, defines: tuple[str, ...], **rest: Any) -> None:
+    """Run the least build that a Paddle checkout's changes need.
+
+    CMake options that are not given keep the values that the build folder has.
+    """
+    flagged = {name: rest.pop(name.lower()) for name in _SWITCHES.values()}
+    flagged["CUDA_ARCH_NAME"] = cuda_arch
+    options = {name: value for name, value in flagged.items() if value is not None}
     for define in defines:
         name, equals, value = define.partition("=")
-        if not (name and equals):
-            raise OpkitError(f"-D {define} is incomplete. Write it as -D NAME=VALUE.")
+        if not equals:
+            raise OpkitError(f"-D {define} has no `=`. Write it as -D NAME=VALUE.")
+        if flagged.get(name) is not None:
+            raise OpkitError(f"{name} is given by its flag and by -D. Keep one.")
         options[name] = value
-    if debug is not None:
-        options["CMAKE_BUILD_TYPE"] = "Debug" if debug else "Release"
-    if cuda_arch:
-        options["CUDA_ARCH_NAME"] = cuda_arch
     result = rebuilder.rebuild(checkout, options=options, **rest)
-    click.echo(result)
+    click.echo(result if result.dry_run else result._conclusion())
     sys.exit(0 if result.passed else OP_AT_FAULT)

@@ -1,44 +1,92 @@
-"""Running one command, with its progress shown and its output logged."""
+"""Running one command, with its progress shown, its output logged, and no process left over."""
 
+import contextlib
 import os
 import re
-import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from tqdm.auto import tqdm
 
-from opkit.build.runner import _LIFELINE
+from opkit.build.runner import with_lifeline
+from opkit.upstream.rebuild.result import Step
 
-_REDIRECTING = ("PIP_", "UV_", "PYTHONPATH", "PYTHONHOME")
+_GLANCE, _GRACE = 0.2, 3.0
+"""Seconds between looks at the log, and for a stopped command to tidy up."""
+_COUNT = re.compile(rb"^\[(\d+)/(\d+)\] ", re.MULTILINE)
 
 
-def run(name: str, command: Sequence[str], folder: Path, log: Path) -> tuple[int, str]:
-    environment = dict(os.environ, NINJA_STATUS="[%f/%t] ")
-    if name in ("install", "test"):
-        environment = {k: v for k, v in environment.items() if not k.startswith(_REDIRECTING)}
-        environment["PIP_CONFIG_FILE"] = os.devnull
-    lines = []
-    with (
-        log.open("ab", buffering=0) as record,
-        tqdm(desc=name, leave=False, disable=None) as bar,
-        subprocess.Popen(
-            ["/bin/sh", "-c", _LIFELINE, name, *command],
+@dataclass(frozen=True)
+class Ended:
+    status: int
+    """As a shell gives it: above 128 for a signal."""
+    output: str
+
+
+def run_step(step: Step, folder: Path, variables: Mapping[str, str], log: Path) -> Ended:
+    # The output goes to the file and not through a pipe, which a stray child could hold open.
+    with log.open("ab", buffering=0) as writer, log.open("rb") as reader:
+        writer.write(os.fsencode(f"$ {step.command_line}\n"))
+        start = reader.seek(0, os.SEEK_END)
+        process = subprocess.Popen(
+            with_lifeline(step.command),
             cwd=folder,
-            env=environment,
+            env={**variables, "NINJA_STATUS": "[%f/%t] ", "PYTHONUNBUFFERED": "1"},
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=writer,
             stderr=subprocess.STDOUT,
             start_new_session=True,
-        ) as process,
-    ):
-        assert process.stdout
-        record.write(os.fsencode(f"$ {shlex.join(command)}\n"))
-        for line in process.stdout:
-            record.write(line)
-            lines.append(line)
-            if count := re.match(rb"\[(\d+)/(\d+)\]", line):
-                bar.total = int(count[2])
-                bar.update(int(count[1]) - bar.n)
-        return process.wait(), b"".join(lines).decode(errors="replace")
+        )
+        try:
+            form = None if step.name == "ninja" else "{desc}: {elapsed}{postfix}"
+            with tqdm(desc=step.name, bar_format=form, leave=False, disable=None) as bar:
+                while not _has_ended(process, _GLANCE):
+                    _show(bar, reader.read())
+        finally:
+            _end_all(process)
+        reader.seek(start)
+        return Ended(process.returncode, reader.read().decode(errors="replace"))
+
+
+def _has_ended(process: subprocess.Popen[bytes], patience: float) -> bool:
+    try:
+        process.wait(patience)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
+def _show(bar: tqdm, news: bytes) -> None:
+    if counts := _COUNT.findall(news):
+        done, total = map(int, counts[-1])
+        if total > (bar.total or 0):
+            bar.reset(total)  # Only this resizes a notebook's widget.
+        bar.total = total
+        bar.update(done - bar.n)
+    if lines := news.strip().splitlines():
+        bar.set_postfix_str(lines[-1].decode(errors="replace")[-60:], refresh=False)
+    bar.refresh()
+
+
+def _end_all(process: subprocess.Popen[bytes]) -> None:
+    """Ask first, so that ninja removes half-written outputs. Then kill whatever is left."""
+    assert process.stdin
+    left = []
+    if process.poll() is None:
+        # Those that have a session of their own can be found only while their parents live.
+        left = psutil.Process(process.pid).children(recursive=True)
+    try:
+        process.stdin.close()
+        _has_ended(process, _GRACE)
+    finally:
+        for each in psutil.process_iter():
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                if os.getsid(each.pid) == process.pid:
+                    left.append(each)
+        for each in left:
+            with contextlib.suppress(psutil.NoSuchProcess, psutil.AccessDenied):
+                each.kill()
+        process.wait()

@@ -1,0 +1,104 @@
+"""The Python environment that is to get the wheel."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+import zlib
+from collections.abc import Container
+from dataclasses import dataclass
+from pathlib import Path
+
+from opkit.errors import OpkitError
+
+_PROBE = """
+import importlib.util, json, sys, sysconfig
+version, pip = "%d.%d" % sys.version_info[:2], bool(importlib.util.find_spec("pip"))
+print(json.dumps([version, sys.prefix, sysconfig.get_path("platlib"), pip]))
+"""
+_PATIENCE = 60
+
+
+@dataclass(frozen=True)
+class Environment:
+    python: Path
+    version: str
+    prefix: Path
+    site: Path
+    has_pip: bool
+
+    @classmethod
+    def open(cls, given: Path) -> "Environment":
+        # Not resolved: a virtual environment's python is a link out of it.
+        python = (given / "bin/python" if given.is_dir() else given).absolute()
+        try:
+            said = subprocess.run(
+                [python, "-I", "-B", "-c", _PROBE],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_PATIENCE,
+            )
+            version, prefix, site, has_pip = json.loads(said.stdout.splitlines()[-1])
+        except (OSError, subprocess.TimeoutExpired, ValueError, TypeError, IndexError):
+            raise OpkitError(
+                f"{python} is no working Python. Give --env the path of a virtual environment or "
+                "of its python. To make one: python -m venv FOLDER"
+            ) from None
+        return cls(python, version, Path(prefix), Path(site), has_pip)
+
+    @property
+    def is_the_kits(self) -> bool:
+        return self.prefix.resolve() == Path(sys.prefix).resolve()
+
+    def owns(self, python: str) -> bool:
+        return Path(python).parent.resolve() == self.python.parent.resolve()
+
+    def installer(self) -> tuple[str, ...]:
+        """The command, less the wheel."""
+        python, how = str(self.python), ("--no-deps", "--force-reinstall", "--no-index")
+        if self.has_pip:
+            return (python, "-I", "-m", "pip", "install", *how)
+        if uv := shutil.which("uv"):
+            return (uv, "--no-config", "pip", "install", "--python", python, *how)
+        if importlib.util.find_spec("pip"):
+            return (sys.executable, "-m", "pip", "--python", python, "install", *how)
+        raise OpkitError(f"{self.prefix} has no pip. Add it: {python} -m ensurepip")
+
+    def lacks(self, wheel: Path, synced: Container[str]) -> str | None:
+        """A file of the wheel that is not installed as it is, other than those kept by syncing."""
+        with zipfile.ZipFile(wheel) as archive:
+            members = archive.infolist()
+        for member in members:
+            name = member.filename
+            # The installer rewrites RECORD, and moves what is under .data elsewhere.
+            is_moved = name.endswith("/RECORD") or name.partition("/")[0].endswith(".data")
+            if is_moved or member.is_dir() or f"python/{name}" in synced:
+                continue
+            if not _matches(self.site / name, member):
+                return name
+        return None
+
+    def stray_libraries(self, wheel: Path) -> list[Path]:
+        with zipfile.ZipFile(wheel) as archive:
+            packed = {self.site / name for name in archive.namelist()}
+        return sorted(set((self.site / "paddle").rglob("*.so*")) - packed)
+
+
+def without_redirection() -> dict[str, str]:
+    """This process's variables, less all that could send an install or an import elsewhere."""
+    redirecting = ("PIP_", "UV_", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(redirecting)}
+    return {**kept, "PIP_CONFIG_FILE": os.devnull}
+
+
+def _matches(file: Path, member: zipfile.ZipInfo) -> bool:
+    if not file.is_file() or file.stat().st_size != member.file_size:
+        return False
+    checksum = 0
+    with file.open("rb") as stream:
+        while block := stream.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum == member.CRC
