@@ -9,9 +9,15 @@ from tqdm import tqdm
 
 from opkit.check.checker import check_op
 from opkit.check.plan import Options
-from opkit.cli.conventions import FILE, OP_AT_FAULT, PATH, REQUEST_AT_FAULT
+from opkit.cli.conventions import (
+    FILE,
+    OP_AT_FAULT,
+    PATH,
+    REQUEST_AT_FAULT,
+    report_options,
+    write_reports,
+)
 from opkit.errors import OpkitError
-from opkit.files import write_if_changed
 from opkit.report import text
 from opkit.report.report import Report
 from opkit.spec.folder import OpFolder
@@ -32,9 +38,7 @@ from opkit.spec.folder import OpFolder
 @click.option("--sanitize", is_flag=True, help="With ASan and UBSan, or compute-sanitizer.")
 @click.option("--huge", is_flag=True, help="Also try an input of more than 2^31 elements.")
 @click.option("--configs", type=FILE, help="Run the op's lines of this PaddleAPITest file.")
-@click.option("--json", type=FILE, help="Write the report here as JSON.")
-@click.option("--junit", type=FILE, help="Write the report here as JUnit XML.")
-@click.option("--html", type=FILE, help="Write the report here as a web page.")
+@report_options
 def check(
     paths: tuple[Path, ...], json: Path | None, junit: Path | None, html: Path | None, **fields: Any
 ) -> None:
@@ -59,9 +63,7 @@ def check(
             + (f"; failed: {', '.join(failed)}" if failed else "")
             + (f"; {len(errors)} could not be checked" if errors else "")
         )
-    for file, render in ((json, report.to_json), (junit, report.to_junit), (html, report.to_html)):
-        if file:
-            write_if_changed(file, render())
+    write_reports(report, json, junit, html)
     if errors or any(op.errors for op in checked):
         sys.exit(REQUEST_AT_FAULT)
     sys.exit(0 if report.passed else OP_AT_FAULT)

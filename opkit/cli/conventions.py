@@ -1,11 +1,13 @@
 """What the commands share. Exit status 1 blames the op, and 2 the request or the machine."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn, Protocol
 
 import click
 
+from opkit.files import write_if_changed
 from opkit.upstream.patch import Proposal
 
 OP_AT_FAULT, REQUEST_AT_FAULT, INTERRUPTED = 1, 2, 130
@@ -14,6 +16,27 @@ PATH = click.Path(path_type=Path)
 FILE = click.Path(path_type=Path, dir_okay=False)
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show it, and change nothing.")
+
+
+class Writable(Protocol):
+    def to_json(self) -> str: ...
+    def to_junit(self) -> str: ...
+    def to_html(self) -> str: ...
+
+
+def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for name, form in (("html", "a web page"), ("junit", "JUnit XML"), ("json", "JSON")):
+        option = click.option(f"--{name}", type=FILE, help=f"Write the report here as {form}.")
+        command = option(command)
+    return command
+
+
+def write_reports(
+    report: Writable, json: Path | None, junit: Path | None, html: Path | None
+) -> None:
+    for file, render in ((json, report.to_json), (junit, report.to_junit), (html, report.to_html)):
+        if file:
+            write_if_changed(file, render())
 
 
 def propose(proposal: Proposal, *, dry_run: bool) -> NoReturn:
