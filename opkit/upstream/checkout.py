@@ -121,6 +121,10 @@ class Checkout:
         return found
 
 
+def backward_file(ops_yaml: str) -> str:
+    return ops_yaml.removesuffix("ops.yaml") + "backward.yaml"
+
+
 def find_entries(text: str) -> Iterator[tuple[str, str, Span]]:
     """Each with its first key and its name."""
     for match in _ENTRY.finditer(text):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from opkit.emit.cpp_source import Span, code_of, find_definitions
 from opkit.errors import OpkitError
 from opkit.upstream.slots import Mention, Slot, without_line
-from opkit.upstream.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -109,9 +108,6 @@ class Include(Mention):
 
     def removed(self, text: str, span: Span) -> str:
         return without_line(text, span)
-
-    def is_needed(self, tree: Tree) -> bool:
-        return True  # Only a build could tell.
 
 
 def with_comment(text: str, span: Span) -> Span:

@@ -67,8 +67,7 @@ def ruff_settings(tree: Tree) -> list[str]:
         "line-length=80",
         "target-version='py39'",
         "format.quote-style='preserve'",
-        "lint.select=['E', 'W', 'F', 'I', 'C4', 'UP']",
-        "lint.ignore=['E402', 'E501', 'E731', 'E741', 'F841']",
+        "lint={select=['E', 'W', 'F', 'I', 'C4', 'UP'], ignore=['E402', 'E501', 'E741', 'F841']}",
         "lint.isort.combine-as-imports=true",
         "lint.isort.known-first-party=['paddle']",
     )

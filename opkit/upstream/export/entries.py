@@ -9,7 +9,7 @@ import yaml
 
 from opkit.spec.document import parse_value
 from opkit.spec.entry import Entry, ForwardEntry
-from opkit.upstream.checkout import Checkout, YamlEntry
+from opkit.upstream.checkout import Checkout, YamlEntry, backward_file
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.slots import Piece, YamlItem
 from opkit.upstream.tree import Tree
@@ -24,9 +24,7 @@ def entry_pieces(subject: Subject, checkout: Checkout, tree: Tree) -> Iterator[P
             yield Piece(slot, _updated(slot, slot.read(tree), entry))
         else:
             is_forward = isinstance(entry, ForwardEntry)
-            path = (
-                forward_file if is_forward else re.sub(r"ops(?=\.yaml)", "backward", forward_file)
-            )
+            path = forward_file if is_forward else backward_file(forward_file)
             yield Piece(YamlItem(path, entry.name), entry_text(entry))
 
 

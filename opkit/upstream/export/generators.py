@@ -5,15 +5,15 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import yaml
 
 from opkit.check.result import Verdict
 from opkit.files import write_if_changed
-from opkit.upstream.checkout import find_entries
+from opkit.upstream.checkout import backward_file, find_entries
 from opkit.upstream.tree import Tree
 
 _LEGACY = "paddle/fluid/operators/generator"
@@ -58,9 +58,7 @@ _STEPS = (
     _Step("paddle/phi/api/generator/backward_api_gen.py", {}),
     _Step(f"{_EAGER}/eager_gen.py", {}),
     _Step(f"{_EAGER}/python_c_gen.py", {}),
-    _Step(
-        f"{_PIR}/op_gen.py", _PARSED
-    ),
+    _Step(f"{_PIR}/op_gen.py", _PARSED | {"--op_def_cc_file": "op.cc,bwd.cc"}),
     _Step(f"{_PIR}/api_gen.py", _PARSED),
     _Step(f"{_PIR}/python_c_gen.py", _PARSED),
 )
@@ -77,16 +75,16 @@ _USUAL = {
 _WRITES = re.compile(r"--(?:output_\w+|\w*(?:header|source|_h|_cc)_(?:path|file)|op_info_file)")
 
 
-def run_generators(tree: Tree, entries: Mapping[str, Collection[str]]) -> Verdict:
-    """`entries` has names by file. The generators see those alone, which takes seconds and not
-    minutes, and they run on a copy, so nothing is written in the checkout."""
+def run_generators(tree: Tree, ops_yaml: str, op: str) -> Verdict:
+    """They see the op's entries and those that it invokes, which takes seconds and not minutes.
+    They run on a copy, so nothing is written in the checkout."""
     steps = [step for step in _STEPS if tree.has(step.script)]
     if not steps:
         return Verdict("skip", f"the checkout has no {_LEGACY}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         try:
-            for path, text in _files(tree, entries):
+            for path, text in _files(tree, ops_yaml, op):
                 write_if_changed(folder / path, text)
         except yaml.YAMLError as error:
             return Verdict("fail", f"upstream's parser does not read the YAML: {error}")
@@ -114,25 +112,28 @@ def _arguments(step: _Step, source: str) -> Iterator[str]:
             yield from filter(None, (option, value))
 
 
-def _files(tree: Tree, entries: Mapping[str, Collection[str]]) -> Iterator[tuple[str, str]]:
+def _files(tree: Tree, ops_yaml: str, op: str) -> Iterator[tuple[str, str]]:
     for folder in _FOLDERS:
         for file in (tree.root / folder).rglob("*"):
             if file.suffix in (".py", ".j2"):
                 path = file.relative_to(tree.root).as_posix()
                 yield path, tree.read(path)
-    chosen: dict[str, list[str]] = {"op": [], "backward_op": []}
-    for path, names in entries.items():
-        text = tree.read(path)
-        yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        for key, name, span in find_entries(text):
-            chosen[key] += [text[slice(*span)]] * (name in names)
-    yield "ops.yaml", "\n\n".join(chosen["op"])
-    yield "backward.yaml", "\n\n".join(chosen["backward_op"]) or "[]"
-    names = {name for each in entries.values() for name in each}
-    home = next(
-        str(each) for each in PurePosixPath(next(iter(entries))).parents if each.name == "yaml"
-    )
+    forward, backward = (_entries(tree, path) for path in (ops_yaml, backward_file(ops_yaml)))
+    names = [op]
+    for name in names:
+        text = forward.get(name) or backward.get(name, "")
+        named = re.findall(r"^ +(?:backward|invoke) *: *(\w+)", text, re.MULTILINE)
+        names += [each for each in named if each not in names]
+    home = ops_yaml.partition("/yaml/")[0] + "/yaml"
+    files = {"ops.yaml": forward, "backward.yaml": backward}
     for beside in ("op_compat.yaml", "op_version.yaml", "python_api_info.yaml"):
-        text = tree.after(f"{home}/{beside}") or ""
-        own = [text[slice(*span)] for _, name, span in find_entries(text) if name in names]
-        yield beside, "\n\n".join(own) or "[]"
+        files[beside] = _entries(tree, f"{home}/{beside}")
+    for name, entries in files.items():
+        yield name, "\n\n".join(entries[each] for each in names if each in entries) or "[]"
+
+
+def _entries(tree: Tree, path: str) -> dict[str, str]:
+    """Raises `YAMLError` unless upstream's parser reads the whole file."""
+    text = tree.after(path) or ""
+    yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return {name: text[slice(*span)] for _, name, span in find_entries(text)}

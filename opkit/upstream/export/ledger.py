@@ -20,7 +20,7 @@ from opkit.upstream.python_slots import ListItem, PyDefinition, PyImport
 from opkit.upstream.slots import File, Mention, Piece, Slot, YamlItem
 from opkit.upstream.tree import OWN_FOLDER, Tree
 
-_CODE = (CppDeclaration, CppDefinition, Include, ListItem, PyDefinition, PyImport)
+_CODE = (CppDeclaration, CppDefinition, ListItem, PyDefinition, PyImport)
 _KINDS: dict[str, type[Slot]] = {
     kind.__name__: kind for kind in (File, YamlItem, OverviewRow, *_CODE)
 }
@@ -69,7 +69,8 @@ class Ledger:
                 slot.write(tree, None)
         style.tidy(tree)
         notes, written = [], {}
-        for slot in slots:
+        # An include stays for good, as only a build could tell that nothing else needs it.
+        for slot in (each for each in slots if not isinstance(each, Include)):
             wanted, found = slot.read(tree) or "", present[slot]
             if found != wanted or slot in self.written:
                 written[slot] = digest(wanted)

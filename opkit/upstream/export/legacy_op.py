@@ -15,7 +15,7 @@ from paddle.base import core, framework
 from paddle.base.proto import framework_pb2
 from paddle.static.nn.common import PyFuncRegistry
 
-from opkit.run.calls import Args, Request, items_of, name_of, tensors_of
+from opkit.run.calls import Args, Request, Run, items_of, name_of, tensors_of
 from opkit.run.sessions import Session
 from opkit.spec.dtypes import Array, dtype_of
 from opkit.spec.op_spec import OpSpec
@@ -89,7 +89,7 @@ class _Op:
         return args
 
     def _forward(self, *tensors: Any) -> tuple[Array, ...]:
-        return self.session.run(Request(self._args(iter(tensors)))).outputs
+        return self._answer(Request(self._args(iter(tensors)))).outputs
 
     def _backward(self, *tensors: Any) -> list[Array | None]:
         """py_func gives the inputs, the outputs, and then the outputs' gradients."""
@@ -103,12 +103,18 @@ class _Op:
             for label, array in arrays.items()
             if name_of(label) in self.spec.differentiable and dtype_of(array).is_floating
         )
-        gradients = self.session.run(Request(args, cotangents, wrt)).gradients
+        gradients = self._answer(Request(args, cotangents, wrt)).gradients
         found = [gradients.get(label) for label in arrays]
         return [
             np.zeros_like(a) if g is None else g
             for g, a in zip(found, arrays.values(), strict=True)
         ]
+
+    def _answer(self, request: Request) -> Run:
+        if not any(entry.invoke for entry in self.spec.entries):
+            return self.session.run(request)
+        with paddle.base.dygraph.guard():  # Paddle's own op must run now, not join the graph.
+            return self.session.run(request)
 
 
 def register_legacy_op(spec: OpSpec, session: Session) -> None:

@@ -19,11 +19,12 @@ _SYMBOLIC_SHAPES = "paddle/fluid/pir/dialect/operator/interface/infer_symbolic_s
 
 
 def listings(spec: OpSpec, infer_meta: InferMetaSource) -> Iterator[ListItem]:
-    for derivative in spec.derivatives if spec.is_defined_here else ():
+    derivatives = spec.derivatives if spec.is_defined_here else ()
+    for parent, derivative in zip(spec.entries, derivatives, strict=False):
         sources, entry = derivative.sources, derivative.entry
         incoming = [arg for arg in entry.inputs if sources[arg.name].role == "output_grad"]
         # The dynamic graph passes nothing for the gradient of an output that nothing used.
-        may_be_unused = len(entry.forward.outputs) > 1 or any(a.type.is_list for a in incoming)
+        may_be_unused = len(parent.visible_outputs) > 1 or any(a.type.is_list for a in incoming)
         if may_be_unused and any(arg.name not in entry.optional for arg in incoming):
             yield ListItem(_FILLED_WITH_ZEROS[0], entry.name, _FILLED_WITH_ZEROS[1])
     for name in filter(infer_meta.takes_config, infer_meta.homes):

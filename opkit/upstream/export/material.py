@@ -24,7 +24,7 @@ from opkit.upstream.export.rehearsal import Rehearsal
 from opkit.upstream.export.samples import LARGEST, Sampler
 from opkit.upstream.export.staging import Staging
 from opkit.upstream.export.subject import Subject
-from opkit.upstream.export.test_text import TestText
+from opkit.upstream.export.suite_text import SuiteText
 from opkit.upstream.kernel_files import registered_dtypes
 from opkit.upstream.python_slots import Module, names_defined, parse
 
@@ -80,7 +80,7 @@ class Material:
         return self._sampler.failures()
 
     @cached_property
-    def test(self) -> TestText:
+    def test(self) -> SuiteText:
         """For a checkout. That of a fix has the inputs that failed, and others only if none did."""
         subject, spec = self.subject, self.subject.spec
         if not subject.is_new:
@@ -103,7 +103,7 @@ class Material:
         return replace(test, op_test_cases=cases, reference=reference, wrong_dtype=wrong_dtype)
 
     @cached_property
-    def plain_test(self) -> TestText:
+    def plain_test(self) -> SuiteText:
         """For a file that stands alone. An API of existing ops goes into it."""
         test, own = self._test([*self._sampler.usual(), *self.failures]), self.subject.own_api
         if own is None or self.subject.spec.is_defined_here:
@@ -113,7 +113,7 @@ class Material:
         imports = [str(each) for each in imported_by(module) if each.bound in names_read(nodes)]
         return replace(test, api=Excerpt(tuple(imports), "\n\n\n".join(map(module.source, nodes))))
 
-    def _test(self, cases: Sequence[Case]) -> TestText:
+    def _test(self, cases: Sequence[Case]) -> SuiteText:
         name, writable = self.subject.name, [case for case in cases if case.size <= LARGEST]
         samples = list(self._sampler.samples([c for c in writable if c.dtype in self._on_cpu]))
         verify = excerpt(self.reference_module, VERIFY, f"verify_{name}")
@@ -123,7 +123,7 @@ class Material:
             self.notes.append(f"A failure is too large or has no answer, so it is no test: {case}")
         if not samples:
             raise self._nothing_to_test()
-        return TestText(self.subject, samples, verify=verify)
+        return SuiteText(self.subject, samples, verify=verify)
 
     @cached_property
     def _sampler(self) -> Sampler:

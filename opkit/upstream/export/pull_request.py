@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from opkit.check.result import Verdict
 from opkit.emit.cpp_source import code_of
@@ -11,7 +11,7 @@ from opkit.files import digest
 from opkit.spec import folder
 from opkit.upstream import lint, style
 from opkit.upstream.checkout import INFER_META, Checkout, includes_of
-from opkit.upstream.cpp_slots import CppDefinition
+from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
 from opkit.upstream.export import lists
 from opkit.upstream.export.api_pieces import Merger
 from opkit.upstream.export.api_text import ApiText
@@ -92,12 +92,11 @@ class PullRequest:
 
     def verifications(self) -> Iterator[Verification]:
         slots = [piece.slot for piece in self._pieces]
-        entries: dict[str, list[str]] = {}
-        for slot in (piece.slot for piece in self._native if isinstance(piece.slot, YamlItem)):
-            entries.setdefault(slot.path, []).append(slot.name)
         yield Verification("exported test", self._run_test)
-        if any(slot.path in entries for slot in slots):
-            yield Verification("generators", lambda: run_generators(self.tree, entries))
+        entries = [piece.slot for piece in self._native if isinstance(piece.slot, YamlItem)]
+        if any(slot in slots for slot in entries):
+            run = partial(run_generators, self.tree, entries[0].path, self.subject.name)
+            yield Verification("generators", run)
         if self.subject.spec.has_kernels:
             yield Verification("dependencies", self._find_dependencies)
         whole = [
@@ -147,12 +146,19 @@ class PullRequest:
         return found
 
     def _adopted(self) -> Iterator[tuple[Slot, str]]:
-        if origin := self.subject.origin:
-            yield from ((YamlItem(p.path, name), p.digest) for name, p in origin.entries.items())
-            yield from (
-                (File(p.path), p.digest) for n, p in origin.files.items() if n != folder.INFER_META
-            )
-            yield from ((CppDefinition(p.path, n), p.digest) for n, p in origin.definitions.items())
+        if (origin := self.subject.origin) is None:
+            return
+        for name, piece in origin.entries.items():
+            yield YamlItem(piece.path, name), piece.digest
+        for name, piece in origin.files.items():
+            if name != folder.INFER_META:
+                yield File(piece.path), piece.digest
+        for name, piece in origin.definitions.items():
+            yield CppDefinition(piece.path, name), piece.digest
+            # The folder has no copy of a declaration, so the last commit's stands for it.
+            declared = CppDeclaration(piece.path.removesuffix(".cc") + ".h", name)
+            if span := declared.find(header := self.tree.committed(declared.path) or ""):
+                yield declared, digest(header[slice(*span)])
 
     def _is_as_adopted(self, piece: Piece) -> bool:
         """Such a piece is left alone, whatever has become of it in the checkout."""
@@ -178,11 +184,14 @@ class PullRequest:
 
     def _find_dependencies(self) -> Verdict:
         """The op was built against the wheel, which may have what the checkout lacks."""
-        texts = self.material.sources.texts
+        included = [
+            (each.slot.path, header)
+            for each in self._pieces
+            for header in includes_of("#include " * isinstance(each.slot, Include) + each.content)
+        ]
         lacking = [
-            f"{name} includes {header}"
-            for name, text in texts.items()
-            for header in includes_of(text)
+            f"{path} includes {header}"
+            for path, header in included
             if header.startswith("paddle/") and not header.startswith(_MADE_BY_THE_BUILD)
             if not self.tree.has(header)
         ]

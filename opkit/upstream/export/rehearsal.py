@@ -57,9 +57,12 @@ class Rehearsal:
         if not isinstance(run, TestRun):
             return Verdict("crash", _explained(run))
         if run.failures:
-            count = f"{len(run.failures)} of {run.passed + len(run.failures)} tests failed:"
-            return Verdict("fail", "\n".join([count, *run.failures[:_MOST_SHOWN]]))
-        passed = Verdict("pass", f"{run.passed} tests passed on the CPU", compared=run.passed)
+            total = run.passed + len(run.failures)
+            count = f"{len(run.failures)} of {total} tests failed. The first of each class:"
+            by_class = {each.partition(".")[0]: each for each in reversed(run.failures)}
+            shown = sorted(by_class.values())[:_MOST_SHOWN]
+            return Verdict("fail", "\n".join([count, *shown]))
+        passed = Verdict("pass", f"{run.passed} passed, on the CPU", compared=run.passed)
         if run.skips:
             return Verdict("skip", "\n".join([f"{passed.detail}. The kit cannot run:", *run.skips]))
         return passed if run.passed else replace(passed, status="fail")

@@ -2,6 +2,7 @@
 
 import ast
 import datetime
+import re
 from dataclasses import dataclass
 
 from opkit.check.reference_module import NUMPY, TORCH
@@ -80,7 +81,9 @@ class Writeups:
         return {
             "subject": subject,
             "spec": subject.spec,
-            "signature": f"{subject.dotted}({''.join(signatures[-1:])})",
+            "signature": re.sub(
+                r"(: [^:=]+)=", r"\1 = ", f"{subject.dotted}({''.join(signatures[-1:])})"
+            ),
             "test": self.material.test,
             "test_file": self.test_file,
         }

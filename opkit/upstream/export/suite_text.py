@@ -18,9 +18,7 @@ from opkit.upstream.export.subject import Subject
 
 
 @dataclass(frozen=True)
-class TestText:
-    __test__ = False
-
+class SuiteText:
     subject: Subject
     samples: Sequence[Sample]
     op_test_cases: Sequence[OpTestCase] = ()

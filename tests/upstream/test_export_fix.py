@@ -1,0 +1,103 @@
+"""Exporting an adopted op, a built-in, and a test that stands alone."""
+
+import subprocess
+import sys
+
+import pytest
+
+from folders import edit
+from opkit import Op, OpkitError
+from whole_checkout import changed, complete, snapshot
+
+GRAD = "paddle/phi/kernels/cpu/trace_grad_kernel.cc"
+TEST = "test/legacy_test/test_trace_op.py"
+
+
+def test_a_fix_is_the_least_diff_with_a_regression_test(checkout, adopt):
+    source = complete(checkout) / GRAD
+    sound = source.read_text()
+    source.write_text(sound.replace("<T>(0)", "<T>(1)"))
+    assert source.read_text() != sound
+    op, before = adopt(), snapshot(checkout)
+    assert not op.check(quick=True).passed
+    edit(op, "trace_grad_kernel.cc", "<T>(1)", "<T>(0)")
+    patch = op.export(checkout)
+    patch.raise_for_failures()
+    assert changed(checkout, before) == {GRAD, TEST}
+    assert source.read_text() == sound
+    assert "class TestTraceRegression" in (checkout / TEST).read_text()
+    assert op.export(checkout, verify=False).files == ()
+
+    edit(op, "trace_grad_kernel.cc", "<T>(0)", "<T>(1)")
+    failed = {r.check for r in op.export(checkout, dry_run=True).results if r.is_failure}
+    assert "exported test" in failed
+
+
+def test_a_changed_signature_lists_the_callers(checkout, adopt):
+    complete(checkout)
+    op = adopt()
+    op.edit(args="(Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1, bool flag = false)")
+    (op.path / "reference.py").write_text(
+        "def numpy_reference(x, offset, axis1, axis2, flag):\n"
+        "    return x.trace(offset, axis1, axis2)\n"
+    )
+    edit(op, "infermeta.cc", "kLeastRank = 2", "kLeastRank = 1 + 1")
+    patch = op.export(checkout, verify=False)
+    assert "XPU: paddle/phi/kernels/xpu/trace_kernel.cc:3" in patch.notes[0]
+    assert "Python: python/paddle/tensor/math.py:" in patch.notes[0]
+    assert "bool flag" in (checkout / "paddle/phi/infermeta/unary.h").read_text()
+    removed = [line for line in patch.diff.splitlines() if line.startswith(("-  ", "-c"))]
+    assert "-constexpr int kLeastRank = 2;" in removed
+    assert not [line for line in removed if "Wrapped" in line or "func :" in line]
+
+
+def test_a_change_in_the_checkout_since_adoption_is_refused(checkout, adopt):
+    complete(checkout)
+    op = adopt()
+    edit(op, "trace_grad_kernel.cc", "namespace phi {", "namespace phi {  // Mine.")
+    (checkout / GRAD).write_text("// Theirs.\n" + (checkout / GRAD).read_text())
+    before = snapshot(checkout)
+    with pytest.raises(OpkitError, match=f"{GRAD} has changed since it was adopted"):
+        op.export(checkout, verify=False)
+    assert snapshot(checkout) == before
+
+
+def run_alone(file):
+    run = f"runpy.run_path({str(file)!r}, run_name='__main__')"
+    start = f"import sys, runpy; sys.modules['opkit'] = None; {run}"
+    return subprocess.run([sys.executable, "-c", start], capture_output=True, text=True)
+
+
+def test_a_plain_test_of_a_built_in_needs_no_opkit_and_shows_its_fault(tmp_path):
+    op = Op.new(tmp_path / "relu", args="(Tensor x)", builtin="paddle.nn.functional.relu")
+    (op.path / "reference.py").write_text("def torch_reference(x):\n    return x.relu()\n")
+    file = tmp_path / "test_relu.py"
+    assert op.export(unittest=file).passed
+    assert not op.check(quick=True).passed
+    assert not op.export(unittest=file).passed
+    done = run_alone(file)
+    assert "FAIL: test_regression_1" in done.stderr and "FAILED (failures=1)" in done.stderr
+
+    file.write_text("print('mine')\n")
+    with pytest.raises(OpkitError, match="is not an export"):
+        op.export(unittest=file)
+
+
+def test_an_api_of_existing_ops_travels_with_its_test(checkout, tmp_path):
+    folder = tmp_path / "lift"
+    folder.mkdir()
+    files = {
+        "op.yaml": "format: 1\ndtypes: [float32]\nforward:\n  op: lift\n"
+        "  args: (Tensor[] x)\n  output: Tensor\n",
+        "api.py": "import functools\nimport operator\n\n_GAIN = 2\n\n"
+        "def lift(x):\n    return functools.reduce(operator.add, x) * _GAIN\n",
+        "reference.py": "def numpy_reference(x):\n    return 2 * sum(x)\n",
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    patch = Op(folder).export(complete(checkout), unittest=tmp_path / "test_lift.py")
+    patch.raise_for_failures()
+    math = (checkout / "python/paddle/tensor/math.py").read_text()
+    assert "import functools\nimport operator\n" in math and ">>> out = paddle.lift(x)" in math
+    assert math.index("_GAIN = 2") < math.index("def lift")
+    assert run_alone(tmp_path / "test_lift.py").returncode == 0
