@@ -25,6 +25,16 @@ def cache_root() -> Path:
     return root
 
 
+def given_path(name: str, given: object) -> Path:
+    """The argument `name`, with any ~ expanded as a shell would have."""
+    if not isinstance(given, str | os.PathLike) or given == "":
+        raise OpkitError(f"{name} is {given!r}. Give a path.")
+    try:
+        return Path(given).expanduser()
+    except RuntimeError:
+        raise OpkitError(f"{name} is {given}, in no known home folder. Give it in full.") from None
+
+
 def digest(*parts: str | bytes) -> str:
     """A short name for this content."""
     hasher = hashlib.sha256()

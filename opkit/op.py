@@ -15,6 +15,7 @@ from opkit.build.toolchain import Profile
 from opkit.check.checker import check_op
 from opkit.check.plan import Options
 from opkit.errors import BuildError, OpkitError
+from opkit.files import given_path
 from opkit.report.report import Report
 from opkit.run.runner import Runner
 from opkit.run.targets import CPU
@@ -32,8 +33,8 @@ Aliases = Mapping[str, Sequence[str]]
 class Op:
     """An op folder: op.yaml, reference.py and the C++ sources."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = require_op_folder(Path(path))
+    def __init__(self, path: Place) -> None:
+        self.path = require_op_folder(given_path("path", path))
 
     def __repr__(self) -> str:
         return f"Op({str(self.path)!r})"
@@ -44,7 +45,7 @@ class Op:
     @classmethod
     def new(
         cls,
-        path: str | os.PathLike[str],
+        path: Place,
         *,
         args: str,
         output: str = "Tensor(out)",
@@ -74,7 +75,7 @@ class Op:
         `exist_ok`, an op that is there is left as it is. The rest are as in `edit`, but for
         `invoke`, the call that the op makes in place of having a kernel.
         """
-        folder = Path(path).resolve()
+        folder = given_path("path", path).resolve()
         if (folder / SPEC).exists():
             if exist_ok:
                 return cls(folder)
@@ -110,8 +111,8 @@ class Op:
         cls,
         name: str,
         *,
-        checkout: str | os.PathLike[str],
-        to: str | os.PathLike[str],
+        checkout: Place,
+        to: Place,
         helpers: Sequence[str] = (),
         gpu: bool = True,
     ) -> "Op":
@@ -120,8 +121,8 @@ class Op:
         `helpers` are shared files to take along, such as "funcs/pooling.cc". Without `gpu`, its GPU
         kernels are left behind. reference.py is for you to write.
         """
-        source = Checkout.open(Path(checkout))
-        adopt(name, source, Path(to).resolve(), helpers=_names(helpers), gpu=gpu)
+        source = Checkout.open(given_path("checkout", checkout))
+        adopt(name, source, given_path("to", to).resolve(), helpers=_names(helpers), gpu=gpu)
         return cls(to)
 
     def from_wheel(self) -> list[str]:
@@ -209,7 +210,7 @@ class Op:
         sanitize: bool = False,
         huge: bool = False,
         cases: Sequence[Mapping[str, Any]] | None = None,
-        configs: str | os.PathLike[str] | None = None,
+        configs: Place | None = None,
     ) -> Report:
         """Build the op and check it. Its faults are in the report; any other raises `OpkitError`.
 
@@ -229,7 +230,7 @@ class Op:
             sanitize=sanitize,
             huge=huge,
             cases=cases,
-            configs=None if configs is None else Path(configs).absolute(),
+            configs=None if configs is None else given_path("configs", configs).absolute(),
         )
         return Report((check_op(OpFolder.open(self.path), options),))
 
@@ -252,7 +253,7 @@ class Op:
         from opkit.upstream.export.exporter import Destinations, plan_export  # Seldom wanted.
 
         given = {"paddle": to, "docs": docs, "community": community, "unittest": unittest}
-        places = {name: Path(each) for name, each in given.items() if each is not None}
+        places = {name: given_path(name, each) for name, each in given.items() if each is not None}
         proposal = plan_export(OpFolder.open(self.path), Destinations(**places), verify=verify)
         return proposal.carry_out(dry_run=dry_run)
 

@@ -1,9 +1,11 @@
 """What the tests do to op folders."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import numpy as np
 
 from opkit import Op, OpkitError, authoring
@@ -62,6 +64,16 @@ def finding_of(report, check):
 def opkit(*arguments, **options):
     command = [sys.executable, "-m", "opkit", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def papermill(name, directory, **parameters):
+    """Runs a shipped notebook in `directory`. Gives the exit status, and its outputs as JSON."""
+    flags = [word for key, value in parameters.items() for word in ("-p", key, str(value))]
+    notebook, executed = ROOT / f"notebooks/{name}.ipynb", directory / "out.ipynb"
+    command = [sys.executable, "-m", "papermill", notebook, executed, *flags]
+    status = subprocess.run(command, capture_output=True, cwd=directory).returncode
+    outputs = [cell.get("outputs") for cell in nbformat.read(executed, as_version=4).cells]
+    return status, json.dumps(outputs, ensure_ascii=False)
 
 
 def check_way(way, target, rows=3, **options):

@@ -11,29 +11,22 @@ import urllib.request
 import nbformat
 import pytest
 
-from folders import ROOT, opkit, plant
-
-
-def papermill(tmp_path, **parameters):
-    flags = [word for name, value in parameters.items() for word in ("-p", name, str(value))]
-    notebook, executed = ROOT / "notebooks/check_op.ipynb", tmp_path / "out.ipynb"
-    command = [sys.executable, "-m", "papermill", notebook, executed, *flags]
-    status = subprocess.run(command, capture_output=True, cwd=tmp_path).returncode
-    outputs = [cell.get("outputs") for cell in nbformat.read(executed, as_version=4).cells]
-    return status, json.dumps(outputs)
+from folders import ROOT, opkit, papermill, plant
 
 
 def test_the_headless_check_passes_and_fails_with_its_report(softclip, tmp_path):
-    status, outputs = papermill(tmp_path, op_dir=softclip.path, quick="false", json_report="r.json")
+    status, outputs = papermill(
+        "check_op", tmp_path, op_dir=softclip.path, quick="false", json_report="r.json"
+    )
     assert (status, "softclip: PASSED (full check" in outputs) == (0, True)
     assert json.loads((tmp_path / "r.json").read_text())["passed"]
     plant(softclip, "std::abort();")
-    status, outputs = papermill(tmp_path, op_dir=softclip.path, quick=True)
+    status, outputs = papermill("check_op", tmp_path, op_dir=softclip.path, quick=True)
     assert (status != 0, "softclip: FAILED (quick check" in outputs) == (True, True)
 
 
 def test_a_misspelt_parameter_fails(softclip, tmp_path):
-    status, outputs = papermill(tmp_path, opdir=softclip.path)
+    status, outputs = papermill("check_op", tmp_path, opdir=softclip.path)
     assert status != 0
     assert "Unknown parameter opdir" in outputs
 

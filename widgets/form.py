@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
@@ -10,7 +9,7 @@ from markupsafe import escape
 
 from opkit import Op, OpkitError, authoring
 from opkit.emit.sources import signatures_preview
-from opkit.files import read_text
+from opkit.files import given_path, read_text
 from opkit.spec.document import parse_spec, print_spec
 from opkit.spec.domain_text import domain_from_text, domain_to_text
 from opkit.spec.draft import Draft
@@ -43,7 +42,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
     """A form on an op folder, which need not exist yet. Nothing is written until it is saved."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = Path(path).resolve()
+        self._path = given_path("path", path).resolve()
         self._text: str | None = None
         """op.yaml as it was when the form last read it."""
         self._base: OpSpec | None = None

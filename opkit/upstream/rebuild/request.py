@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opkit.errors import OpkitError
+from opkit.files import given_path
 from opkit.upstream.rebuild.environment import Environment
 from opkit.upstream.rebuild.folder import BuildFolder
 from opkit.upstream.rebuild.op_tests import named_test
@@ -37,9 +38,9 @@ class Request:
     ) -> "Request":
         if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
             raise OpkitError(f"jobs is {jobs!r}. Give a whole number, 1 or more.")
-        build = None if build_dir is None else _path("build_dir", build_dir)
-        folder = BuildFolder.open(_path("checkout", checkout), build)
-        environment = None if env is None else Environment.open(_path("env", env))
+        build = None if build_dir is None else given_path("build_dir", build_dir)
+        folder = BuildFolder.open(given_path("checkout", checkout), build)
+        environment = None if env is None else Environment.open(given_path("env", env))
         chosen = parse_options(options, debug=debug)
         if not folder.cache:
             chosen = with_defaults(chosen, environment)
@@ -55,12 +56,3 @@ class Request:
     @property
     def build_python(self) -> str | None:
         return self.setting("PYTHON_EXECUTABLE") or self.folder.find_python()
-
-
-def _path(name: str, given: object) -> Path:
-    if not isinstance(given, str | Path) or given == "":
-        raise OpkitError(f"{name} is {given!r}. Give a path.")
-    try:
-        return Path(given).expanduser()
-    except RuntimeError:
-        raise OpkitError(f"{name} is {given}, in no known home folder. Give it in full.") from None

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from opkit.errors import OpkitError
+from opkit.files import given_path
 from opkit.upstream import lint, style
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.patch import Patch, Proposal
@@ -27,7 +28,8 @@ def sink(
 
     `aliases`, such as `{"y": "exponent"}`, replaces torch's names for those parameters.
     """
-    return plan(api, Path(checkout), aliases or {}, dry_run=dry_run).carry_out(dry_run=dry_run)
+    proposal = plan(api, given_path("checkout", checkout), aliases or {}, dry_run=dry_run)
+    return proposal.carry_out(dry_run=dry_run)
 
 
 def plan(api: str, root: Path, given: Given, *, dry_run: bool) -> Proposal:
