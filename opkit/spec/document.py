@@ -9,8 +9,12 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from opkit.errors import OpkitError
+from opkit.spec.bounds import MOST_BYTES, refuse_oversized
 from opkit.spec.model import Key, SpecError
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.slips import find_slips
+
+_MOST_SLIPS = 5
 
 
 class _Constructor(SafeConstructor):
@@ -48,14 +52,40 @@ def parse_value(text: str, source: str = "op.yaml") -> Any:
             else "Indent with spaces, put a space after each colon, and give each key once."
         )
         raise OpkitError(f"{place}: this is not YAML: {problem}. {remedy}") from None
-    except (RecursionError, ValueError) as error:
+    except (RecursionError, ValueError, TypeError, LookupError, OverflowError) as error:
         raise OpkitError(f"{source}: this YAML cannot be read: {error}. Simplify it.") from None
 
 
 def parse_spec(text: str, source: str = "op.yaml") -> OpSpec:
+    try:
+        return _parse_spec(text, source)
+    except OpkitError as error:
+        slips, mended = find_slips(text[:MOST_BYTES])
+        if not slips or _complaint(mended, source) == str(error):
+            raise
+    lines = (f"{source}:{slip.line}: {slip.message}." for slip in slips[:_MOST_SLIPS])
+    raise OpkitError("\n".join(lines))
+
+
+def _complaint(text: str, source: str) -> str:
+    try:
+        _parse_spec(text, source)
+    except OpkitError as error:
+        return str(error)
+    return ""
+
+
+def _parse_spec(text: str, source: str) -> OpSpec:
+    refuse_oversized(text, source)
     data = parse_value(text, source)
     if data is None:
         raise OpkitError(f"{source} is empty. It needs the keys format, forward and dtypes.")
+    first = data[0] if isinstance(data, list) and data else data
+    if isinstance(first, dict) and first.keys() & {"op", "backward_op"}:
+        raise OpkitError(
+            f"{source}:1: this is an entry of Paddle's YAML on its own. Indent the op's entry "
+            "under `forward:` and its gradient's under `backward:`, and add `format` and `dtypes`."
+        )
     try:
         return OpSpec.parse(data)
     except SpecError as error:
@@ -75,6 +105,8 @@ def _line_of(node: Any, key: Key) -> int:
         else:
             break
         node = node[part]
+        if part == "forward" and isinstance(node, CommentedSeq) and len(node) == 1:
+            node = node[0]
     return line + 1
 
 
@@ -111,6 +143,9 @@ def _styled(value: Any) -> Any:
 
 def _updated(node: Any, before: Any, after: Any) -> Any:
     if before == after:
+        return node
+    if isinstance(node, CommentedSeq) and isinstance(after, dict):  # An entry with its dash.
+        node[0] = _updated(node[0], before, after)
         return node
     if isinstance(node, CommentedMap) and isinstance(after, dict):
         for key in before.keys() - after.keys():

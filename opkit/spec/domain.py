@@ -1,6 +1,7 @@
 """One entry of `cases` in op.yaml: what counts as a valid value of an argument."""
 
 import math
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import PlainSerializer, PlainValidator, model_validator
@@ -8,6 +9,9 @@ from pydantic import PlainSerializer, PlainValidator, model_validator
 from opkit.spec.dtypes import dtype_name
 from opkit.spec.model import Invalid, Model, from_text
 from opkit.spec.shapes import Dim, parse_shape
+
+_LONGEST_LIST = 256
+_WIDE_COMMA = re.compile("[\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}]")
 
 
 def _parse_bounds(value: Any) -> tuple[float, float]:
@@ -23,6 +27,8 @@ def _parse_lengths(value: Any) -> tuple[int, int]:
     low, high = _parse_bounds(value)
     if not (isinstance(low, int) and isinstance(high, int) and low >= 0):
         raise ValueError(f"should be two whole numbers from 0 up, not {value!r}")
+    if high > _LONGEST_LIST:
+        raise ValueError(f"{high:,} is over the limit of {_LONGEST_LIST}. Try shorter lists")
     return low, high
 
 
@@ -42,9 +48,13 @@ class Domain(Model):
     axis_of: str | None = None
 
     @model_validator(mode="after")
-    def _needs_a_choice(self) -> Self:
+    def _check_choices(self) -> Self:
         if self.choices == ():
             raise Invalid("choices", message="is empty. List at least one value")
+        for choice in self.choices or ():
+            if isinstance(choice, str) and (comma := _WIDE_COMMA.search(choice)):
+                message = f"{choice!r} is one value, as {comma[0]!r} is not ASCII. Type ','"
+                raise Invalid("choices", message=message)
         return self
 
     def to_dict(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from opkit.errors import OpkitError
 from opkit.files import read_text
+from opkit.spec.bounds import MOST_BYTES
 from opkit.spec.document import parse_spec
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
@@ -46,7 +47,7 @@ class OpFolder:
     def open(cls, path: Path) -> "OpFolder":
         path = require_op_folder(path)
         file = path / SPEC
-        spec = parse_spec(read_text(file), str(file))
+        spec = parse_spec(read_text(file, MOST_BYTES), str(file))
         if not (spec.is_defined_here or spec.builtin or (path / API).is_file()):
             message = f"has no `infer_meta` and `kernel`. Add them, a `builtin`, or an {API}"
             raise SpecError([Problem(("forward",), message)], [str(file)])

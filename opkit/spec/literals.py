@@ -86,6 +86,7 @@ def evaluate(text: str, names: Mapping[str, object] | None = None) -> Any:
         AttributeError,
         ArithmeticError,
         RecursionError,
+        MemoryError,  # Python's parser, on a long run of signs.
     ):
         if names:
             raise ValueError(f"{text} cannot be worked out from the arguments") from None

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from opkit.spec import rules
 from opkit.spec.derivative import Derivative, link
@@ -36,6 +36,15 @@ def _check_dotted(name: str) -> str:
     return name
 
 
+def _without_dash(value: object) -> object:
+    """An entry that is pasted from ops.yaml is a list of one."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
+def _with_dash(value: object) -> object:
+    return [value] if isinstance(value, dict) else value
+
+
 ApiName = Annotated[str, AfterValidator(_check_dotted)]
 
 
@@ -47,8 +56,8 @@ class Waiver(Model):
 
 class OpSpec(Model):
     format: Annotated[int, PlainValidator(_check_format)]
-    forward: ForwardEntry
-    backward: tuple[BackwardEntry, ...] = ()
+    forward: Annotated[ForwardEntry, BeforeValidator(_without_dash)]
+    backward: Annotated[tuple[BackwardEntry, ...], BeforeValidator(_with_dash)] = ()
     dtypes: tuple[DTypeName, ...]
     builtin: ApiName | None = None
     same_as: ApiName | None = None

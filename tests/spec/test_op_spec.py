@@ -38,10 +38,10 @@ CHOICES = "choices: [0.3, 1.0, 6.0]"
         (CHOICES, "shape: n", "does not apply to float limit"),
         (CHOICES, f"{CHOICES}\n  x:\n    shape: *batch", "Put the value in quotes"),
         (CHOICES, f"{CHOICES}\n  x:\n    shape: n+1", "must also stand alone"),
-        ("dtypes:", "\tdtypes:", "op.yaml:22: this is not YAML"),
+        ("dtypes:", "@dtypes:", "op.yaml:22: this is not YAML"),
         ("dtypes:", "dtypes: [int32]\ndtypes:", "duplicate key"),
         (TEXT, "", "is empty"),
-        (TEXT, "- op: a", "should be a mapping"),
+        (TEXT, "- a", "should be a mapping"),
     ],
 )
 def test_a_mistake_is_named_with_its_key(old, new, words):

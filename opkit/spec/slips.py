@@ -1,0 +1,70 @@
+"""What an input method, a web page or a chat leaves in op.yaml, and YAML then misreads."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_PROSE = re.compile(
+    r"""(?:^|(?<=\s))#.*|(?<!\w)(?:"(?:\\.|[^"\\])*"|'[^']*')"""
+    r"|(?:(?<=summary:)|(?<=summary_cn:)|(?<=reason:)) .*"
+)
+"""Comments, quoted text and sentences, where any character is at home."""
+_LOOKALIKES = {
+    "\N{IDEOGRAPHIC COMMA}": ",",
+    "\N{IDEOGRAPHIC FULL STOP}": ".",
+    "\N{LEFT BLACK LENTICULAR BRACKET}": "[",
+    "\N{RIGHT BLACK LENTICULAR BRACKET}": "]",
+    "\N{LEFT DOUBLE QUOTATION MARK}": '"',
+    "\N{RIGHT DOUBLE QUOTATION MARK}": '"',
+    "\N{LEFT SINGLE QUOTATION MARK}": "'",
+    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+    "\N{RIGHT DOUBLE ANGLE BRACKET}": ">",
+    "\N{EN DASH}": "-",
+    "\N{EM DASH}": "-",
+    "\N{MINUS SIGN}": "-",
+    "\N{RIGHTWARDS ARROW}": "->",
+    "\N{FULLWIDTH COLON}": ": ",
+}
+_PATTERNS = (
+    (r"^(?:```|~~~).*", "", "this is a fence from Markdown. Remove the line"),
+    (r"^ *\t\s*", "  ", "this line is indented with a tab. Use spaces"),
+    (r"(?<=^)([ -]*\w+ *:)(?=[^\s:])", r"\1 ", "there is no space after the colon. Add one"),
+)
+
+
+@dataclass(frozen=True)
+class Slip:
+    line: int
+    message: str
+
+
+def find_slips(text: str) -> tuple[list[Slip], str]:
+    """The first in each line, and the text as it would be without any."""
+    slips, lines = [], []
+    for number, line in enumerate(text.split("\n"), start=1):
+        found = list(_lookalikes(line))
+        messages = [_describe(line[at], plain) for at, plain in found]
+        for at, plain in reversed(found):
+            line = line[:at] + plain + line[at + 1 :]
+        for pattern, replacement, message in _PATTERNS:
+            line, count = re.subn(pattern, replacement, line)
+            messages += [message] * count
+        slips += [Slip(number, message) for message in messages[:1]]
+        lines.append(line)
+    return slips, "\n".join(lines)
+
+
+def _lookalikes(line: str) -> Iterator[tuple[int, str]]:
+    for at, character in enumerate(_PROSE.sub(lambda match: " " * len(match[0]), line)):
+        is_invisible = unicodedata.category(character) == "Cf"
+        plain = _LOOKALIKES.get(character, unicodedata.normalize("NFKC", character))
+        if not character.isascii() and (is_invisible or plain.isascii()):
+            yield at, "" if is_invisible else plain
+
+
+def _describe(character: str, plain: str) -> str:
+    named = f"{character!r} (U+{ord(character):04X} {unicodedata.name(character, '').lower()})"
+    if not plain:
+        return f"{named} cannot be seen, and is in the way. Retype the line"
+    return f"{named} is not ASCII. Type {plain!r} in its place, in English mode"
