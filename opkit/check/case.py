@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from opkit.check.limits import why_too_large
 from opkit.run.calls import ApiCall, Args, tensors_of
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
 from opkit.spec.grammar import did_you_mean
@@ -128,6 +129,8 @@ def complete_args(spec: OpSpec, given: object, dtype: str) -> Args:
 def _tensor(value: Any, fallback_dtype: str) -> Array:
     is_typed = hasattr(value, "dtype")
     array = np.asarray(value, None if is_typed else DTYPES[fallback_dtype].numpy)
+    if why := why_too_large(array.size):
+        raise ValueError(f"it has {why}")
     if array.dtype.name not in DTYPES:
         raise ValueError(f"{array.dtype} is no dtype of Paddle's")
     return np.array(array, order="C")

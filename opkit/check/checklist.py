@@ -1,5 +1,6 @@
 """The cases that every op is put through, made from op.yaml alone."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +10,8 @@ from opkit.check import values
 from opkit.check.attributes import Attributes, list_lengths
 from opkit.check.case import Case
 from opkit.check.layouts import Layout, Layouts
+from opkit.check.limits import why_too_large
+from opkit.errors import OpkitError
 from opkit.run.calls import Args, name_of
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.op_spec import OpSpec
@@ -33,6 +36,10 @@ class Recipe:
     only_tensor: str | None = None
     """If given, the other tensors get ordinary values."""
 
+    @property
+    def size(self) -> int:
+        return sum(map(math.prod, self.layouts.shapes(self.layout)[0].values()))
+
 
 class Checklist:
     def __init__(self, spec: OpSpec, dtype: str, seed: int, scale: float = 1.0) -> None:
@@ -47,6 +54,8 @@ class Checklist:
             for arg in spec.forward.inputs
         }
         self._layouts = Layouts(spec, self._counts)
+        if why := why_too_large(Recipe("", self._layouts, self._layouts.small(())).size):
+            raise OpkitError(f"op.yaml: cases: a small input has {why}. Give smaller shapes.")
 
     def quick(self) -> Iterator[Recipe]:
         layouts = self._layouts

@@ -11,6 +11,7 @@ import numpy as np
 from opkit.check import values
 from opkit.check.case import Case, complete_args, dtype_under_check
 from opkit.check.configs import Line, TensorConfig
+from opkit.check.limits import why_too_large
 from opkit.run.calls import ApiCall, Args, Given, items_of
 from opkit.spec.dtypes import DTYPES, Array
 from opkit.spec.grammar import Arg
@@ -68,6 +69,8 @@ class LineCases:
         elements = sum(math.prod(s) or math.prod(filter(None, s)) // _EMPTY_SHARE for s in shapes)
         if elements > (most := round(MOST_ELEMENTS * self.scale)):
             raise ValueError(f"it is too large: {elements:,} elements, and the limit is {most:,}")
+        if why := why_too_large(elements):
+            raise ValueError(f"it is too large: {why}")
 
     def _match(self, names: list[str], written: dict[str, Any]) -> dict[str, Arg]:
         """By name, and what is left by order: tensors with tensors, and a lone attribute."""

@@ -12,6 +12,7 @@ from opkit.check.config_cases import LineCases
 from opkit.check.config_check import ConfigCheck
 from opkit.check.coverage import Tally
 from opkit.check.invalid import invalid_cases
+from opkit.check.limits import why_too_large
 from opkit.check.reference_module import ReferenceModule
 from opkit.check.references import References
 from opkit.errors import OpkitError
@@ -122,7 +123,7 @@ class Plan:
         checklist = Checklist(spec, dtype, options.seed, options.scale)
         first_valid, outgrows = None, False
         for recipe in checklist.quick() if options.quick else checklist.full():
-            if outgrows and recipe.title.startswith("large"):
+            if (outgrows and recipe.title.startswith("large")) or why_too_large(recipe.size):
                 self.tally.dropped += 1
                 continue
             for case in self._drawn(checklist, recipe):

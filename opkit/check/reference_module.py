@@ -2,6 +2,7 @@
 
 import inspect
 import linecache
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from opkit.check import limits
 from opkit.check.case import complete_args
 from opkit.errors import OpkitError
 from opkit.run.calls import Args, cotangent_label, present, spread, tensors_of, with_tensors
@@ -50,6 +52,7 @@ class ReferenceModule:
         if not self._path.is_file():
             raise OpkitError(f"{self._path} is missing. {remedy}")
         self._module = import_file(self._path)
+        limits.limit_own_memory()
         # The cases are meant to overflow and to divide by zero.
         np.seterr(all="ignore")
         warnings.simplefilter("ignore")
@@ -65,6 +68,9 @@ class ReferenceModule:
         convert = _to_torch if source == TORCH else np.copy
         tensors = {label: convert(array) for label, array in tensors_of(args).items()}
         returned = self._visible(source, self._call(source, with_tensors(args, tensors)))
+        size = sum(math.prod(getattr(item, "shape", ())) for item in returned)
+        if why := limits.why_too_large(size):
+            raise self._too_large(f"{source} gives {why}", args)
         return tuple(self._to_numpy(source, item) for item in returned)
 
     def gradients(self, args: Args, weights: Weights) -> dict[str, Array]:
@@ -92,6 +98,7 @@ class ReferenceModule:
             raise AbstainedError(f"there is no {TORCH}")
         import torch
 
+        limits.unlimit_own_memory()  # CUDA maps far more than it uses.
         if not torch.cuda.is_available():
             raise AbstainedError("this build of torch has no CUDA")
         tensors = {label: _to_torch(array).cuda() for label, array in tensors_of(args).items()}
@@ -173,7 +180,11 @@ class ReferenceModule:
             raise
         except NotImplementedError as error:
             raise AbstainedError(describe(error)) from None
-        except _REFUSALS as error:
+        except (MemoryError, *_REFUSALS) as error:
+            # torch says it with a RuntimeError, which must not pass for a refusal.
+            if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+                limit = f"{limits.REFERENCE_BYTES >> 30} GiB or what is free"
+                raise self._too_large(f"{name} needs more memory than {limit}", args) from None
             raise RefusedError(describe(error)) from None
         except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever it is, the user is told
             raise self._fault(name, error, args) from None
@@ -189,6 +200,11 @@ class ReferenceModule:
                 f"It was given {_shapes(args)}. Mend it, or raise ValueError to refuse that input."
             )
         return FaultyReferenceError(f"{place}: {name} raised {describe(error)}. {remedy}")
+
+    def _too_large(self, what: str, args: Args) -> OpkitError:
+        return FaultyReferenceError(
+            f"{self._path}: {what}. It was given {_shapes(args)}. Narrow `cases` in op.yaml."
+        )
 
     def _visible(self, source: str, returned: Any) -> list[Any]:
         forward, items = self._spec.forward, spread(returned)
