@@ -10,12 +10,15 @@ from opkit.emit import rewrite, sources
 from opkit.emit.cpp_source import registers
 from opkit.emit.signatures import Signature, kernel_signature
 from opkit.errors import OpkitError
-from opkit.files import cache_root, digest, read_text, write_if_changed
+from opkit.files import digest, read_text, write_if_changed
 from opkit.spec.document import print_spec
 from opkit.spec.folder import INFER_META, REFERENCE, SPEC, Backend, OpFolder, kernel_file
 from opkit.spec.op_spec import OpSpec
 
 BACKUPS = ".replaced"
+_JOURNAL = ".written"
+_JOURNAL_LINES = 1000
+_BOM = "\ufeff"
 _PARKED = ".unused"
 """Added to the name of a file whose kernel the op no longer has, so that it is not compiled."""
 
@@ -26,6 +29,24 @@ Files = dict[str, str]
 class Written:
     file: Path
     backup: Path | None = None
+    is_kept: bool = False
+    """Whether the file was left as someone had edited it."""
+
+
+class _Journal:
+    """Digests of what cells have written into a folder, which can be replaced with no loss."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / _JOURNAL
+        self._digests = read_source(self._file).split() if self._file.is_file() else []
+
+    def has(self, *texts: str) -> bool:
+        return digest(*texts) in self._digests
+
+    def add(self, *texts: str) -> None:
+        if not self.has(*texts):
+            self._digests = [*self._digests, digest(*texts)][-_JOURNAL_LINES:]
+            write_if_changed(self._file, "".join(f"{each}\n" for each in self._digests))
 
 
 def read_source(file: Path) -> str:
@@ -36,19 +57,33 @@ def read_source(file: Path) -> str:
         raise OpkitError(f"{file} cannot be read: {error.strerror}.") from None
 
 
-def write_source(folder: Path, name: str, text: str) -> Written:
-    """If this replaces text that was written some other way, as in an editor, a copy is kept."""
+def write_source(folder: Path, name: str, text: str, *, cell: str | None = None) -> Written:
+    """If this replaces text that was written some other way, as in an editor, a copy is kept.
+
+    `cell` is what `text` was made of. One that has been run before leaves such text in place.
+    """
     relative = PurePosixPath(name)
     if relative.is_absolute() or ".." in relative.parts or not relative.name:
         raise OpkitError(f"{name!r} is not inside the op folder. Give a path such as {REFERENCE}.")
-    file, backup = folder / relative, None
+    file, backup, journal = folder / relative, None, _Journal(folder)
     previous = read_source(file) if file.is_file() else text
-    if previous != text and not _mark_of(file, previous).exists():
+    if previous != text and not journal.has(previous) and previous != _skeleton(folder, name):
+        if cell is not None and journal.has(name, cell):
+            return Written(file, is_kept=True)
         backup = folder / BACKUPS / f"{relative.stem}.{digest(previous)[:8]}{relative.suffix}"
         write_if_changed(backup, previous)
     write_if_changed(file, text)
-    _mark(file, text)
+    journal.add(text)
+    if cell is not None:
+        journal.add(name, cell)
     return Written(file, backup)
+
+
+def _skeleton(folder: Path, name: str) -> str | None:
+    try:
+        return sources.skeletons(OpFolder.open(folder).spec).get(name)
+    except OpkitError:
+        return None  # A cell may be what mends op.yaml.
 
 
 def with_body(folder: Path, name: str, function: str, body: str) -> tuple[str, int]:
@@ -58,15 +93,6 @@ def with_body(folder: Path, name: str, function: str, body: str) -> tuple[str, i
     if replaced is None:
         raise OpkitError(f"{file} does not define {function}. Write the whole file first.")
     return replaced
-
-
-def _mark_of(file: Path, text: str) -> Path:
-    return cache_root() / "written" / digest(str(file), text)
-
-
-def _mark(file: Path, text: str) -> None:
-    """Record that the kit wrote this, so replacing it loses nothing."""
-    write_if_changed(_mark_of(file, text), "")
 
 
 def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]:
@@ -89,16 +115,22 @@ def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]
         kept = {new.kernel.name for _, new in pairs if new.kernel}
         _add_kernels(after, spec, "GPU", sources.kernel_entries(spec).keys() - kept)
     # op.yaml goes last, and nothing is removed before its replacement is there.
-    after[SPEC] = print_spec(spec, read_text(path / SPEC) if old else None)
+    after[SPEC] = _spec_text(path / SPEC, spec) if old else print_spec(spec)
     changed = [name for name, text in after.items() if write_if_changed(path / name, text)]
     for name in before.keys() - after.keys():
         (path / name).unlink()
-    skeletons = sources.skeletons(spec)
+    journal = _Journal(path)
     for name in changed:
-        was_ours = name in before and _mark_of(path / name, before[name]).exists()
-        if was_ours or after[name] == skeletons.get(name):
-            _mark(path / name, after[name])
+        if name in before and journal.has(before[name]):
+            journal.add(after[name])
     return changed
+
+
+def _spec_text(file: Path, spec: OpSpec) -> str:
+    """With the line ends and any byte order mark that the file has."""
+    saved, text = read_source(file), print_spec(spec, read_text(file))
+    text = text.replace("\n", "\r\n") if "\r\n" in saved else text
+    return _BOM * saved.startswith(_BOM) + text
 
 
 def _kernel_of(name: str) -> str | None:

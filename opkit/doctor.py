@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from opkit import cache
 from opkit.build.compiler import find_compiler
 from opkit.build.driver import find_gpu
 from opkit.build.nvcc import CudaCompileOnly
@@ -17,7 +18,6 @@ from opkit.build.runner import find_ninja
 from opkit.build.toolchain import Profile, Toolchain
 from opkit.build.wheel import TESTED_VERSION, find_wheel
 from opkit.errors import OpkitError
-from opkit.files import cache_root
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def examine() -> Iterator[Item]:
     """A fault stops every check. A note only takes something away."""
     probes: list[tuple[str, Callable[[], str], Literal["note", "FAULT"]]] = [
         ("system", _system, "FAULT"),
-        ("cache", lambda: str(cache_root()), "FAULT"),
+        ("cache", describe_cache, "FAULT"),
         ("compiler", _compiler, "FAULT"),
         ("ninja", find_ninja, "FAULT"),
         ("paddle", _paddle, "FAULT"),
@@ -48,6 +48,11 @@ def examine() -> Iterator[Item]:
             yield Item(name, "ok", probe())
         except OpkitError as error:
             yield Item(name, severity, str(error))
+
+
+def describe_cache() -> str:
+    size = sum(entry.size for entry in cache.entries())
+    return f"{cache.root()} holds {size / 10**9:.2f} GB of at most {cache.limit() / 10**9:g}"
 
 
 def _system() -> str:

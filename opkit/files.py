@@ -6,23 +6,7 @@ import shutil
 import uuid
 from pathlib import Path
 
-import platformdirs
-
 from opkit.errors import OpkitError
-
-
-def cache_root() -> Path:
-    """Where everything that can be derived again is kept."""
-    chosen = os.environ.get("OPKIT_CACHE")
-    root = Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("opkit")
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OpkitError(
-            f"The cache {root} cannot be made: {error.strerror}. "
-            "Set OPKIT_CACHE to a folder that you can write to."
-        ) from None
-    return root
 
 
 def given_path(name: str, given: object) -> Path:
@@ -44,9 +28,11 @@ def digest(*parts: str | bytes) -> str:
     return hasher.hexdigest()[:16]
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int | None = None) -> str:
     """The file as UTF-8, less any byte order mark."""
     try:
+        if most_bytes and path.stat().st_size > most_bytes:
+            raise OpkitError(f"{path} is over the limit of {most_bytes:,} bytes. Shorten it.")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise OpkitError(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+from opkit import cache
 from opkit.build.runner import locked
 from opkit.build.toolchain import Toolchain
 from opkit.errors import OpkitError
-from opkit.files import cache_root, write_if_changed
+from opkit.files import digest, write_if_changed
 
 MAIN_NOTEBOOK = "first_op.ipynb"
 
@@ -59,7 +60,7 @@ def run_demo() -> Demo:
     from traitlets.config import Config
 
     Toolchain.find()  # A missing compiler is said plainly, and not from within a cell.
-    home = cache_root() / "demo"
+    home = cache.lease("demo", digest(MAIN_NOTEBOOK))
     with locked(home):
         directory = home / "notebooks"
         shutil.rmtree(directory, ignore_errors=True)

@@ -1,9 +1,9 @@
 """Cell magics that write a cell into an op folder.
 
-    %%kernel OP [--gpu] [--grad] [--body] [--check]
-    %%infermeta OP [--body] [--check]
-    %%reference OP [--check]
-    %%opfile OP PATH [--check]
+    %%kernel OP [--gpu] [--grad] [--body] [--check] [--force]
+    %%infermeta OP [--body] [--check] [--force]
+    %%reference OP [--check] [--force]
+    %%opfile OP PATH [--check] [--force]
 
 OP is a variable that holds an `Op` or a path, or else a path. With one % and no cell, each loads
 the file into the cell.
@@ -82,6 +82,7 @@ class _Magic:
             parser.add_argument("--grad", action="count", default=0, help="the gradient's")
             parser.add_argument("--body", action="store_true", help="the cell is the body alone")
         parser.add_argument("--check", action="store_true", help="then show the quick check")
+        parser.add_argument("--force", action="store_true", help="undo edits made elsewhere")
         parser.set_defaults(body=False)
         return parser
 
@@ -104,11 +105,18 @@ class _Magic:
             text, first_line = authoring.with_body(
                 op.path, destination.name, destination.function, cell
             )
-        written = authoring.write_source(op.path, destination.name, text)
-        # The history has one entry for each cell that has a number, this one included.
-        label = f"cell [{len(shell.history_manager.input_hist_raw) - 1}]"
-        remember_cell(written.file, text, Cell(label, first_line, len(cell.splitlines())))
-        print(f"Wrote {destination.name}")
+        rerun = None if options.force else cell
+        written = authoring.write_source(op.path, destination.name, text, cell=rerun)
+        if written.is_kept:
+            print(
+                f"Kept {destination.name}, which was edited elsewhere since this cell last ran. "
+                f"Load it with %{self.name}, or write over it with --force."
+            )
+        else:
+            # The history has one entry for each cell that has a number, this one included.
+            label = f"cell [{len(shell.history_manager.input_hist_raw) - 1}]"
+            remember_cell(written.file, text, Cell(label, first_line, len(cell.splitlines())))
+            print(f"Wrote {destination.name}")
         if written.backup:
             print(f"It had been edited elsewhere. That text is kept in {written.backup}")
         if options.check:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from opkit import cache
 from opkit.build import diagnostics
 from opkit.build.agreement import explain_compile_failure
 from opkit.build.compiler import NATIVE
@@ -18,7 +19,7 @@ from opkit.emit.cpp_source import find_functions
 from opkit.emit.signatures import kernel_signature
 from opkit.emit.sources import kernel_entries
 from opkit.errors import OpkitError, UnsupportedError
-from opkit.files import cache_root, digest, write_if_changed
+from opkit.files import digest, write_if_changed
 from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.grammar import join
 
@@ -72,7 +73,7 @@ def build(
 
 def _build(sources: Sources, platform: Platform) -> Build:
     key = digest(str(sources.folder.path), platform.toolchain.directory.name)
-    directory = cache_root() / "ops" / key / platform.label
+    directory = cache.lease("ops", key) / platform.label
     result = _attempt(sources, platform, directory)
     if isinstance(result, Build):
         return result

@@ -1,16 +1,21 @@
 """Choosing the C++ compiler, and proving that it works before any op is blamed."""
 
+import json
 import os
 import platform
 import re
 import shlex
 import shutil
 import subprocess
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from opkit import cache
 from opkit.errors import OpkitError
-from opkit.files import cache_root, digest, write_if_changed
+from opkit.files import digest, write_if_changed
 
 NATIVE = Path(__file__).parent.parent / "native"
 
@@ -81,19 +86,27 @@ def _probe(words: list[str], sanitize: bool) -> Compiler:
         *(os.environ.get(name, "") for name in _SEARCH_PATHS),
         str(shutil.which("ld.gold")),
     )
-    # The answers are kept, so that a check with nothing changed does not run the compiler at all.
-    record = cache_root() / "compilers" / key
-    lines = record.read_text(errors="replace").split("\n") if record.is_file() else []
-    if len(lines) != 3 or (sanitize and not lines[1]):
-        lines = _ask(command)
-        write_if_changed(record, "\n".join(lines))
-    version, preloads, link_flags = lines
+    version, preloads, link_flags = remembered(key, lambda: _ask(command))
+    if sanitize and not preloads:
+        version, preloads, link_flags = remembered(key, lambda: _ask(command), afresh=True)
     if sanitize and not preloads:
         raise OpkitError(
             f"{words[0]} has no sanitizer runtime (on Debian: libasan for g++, or "
             "libclang-rt-dev for clang++)."
         )
     return Compiler(command, version, tuple(shlex.split(preloads)), tuple(link_flags.split()), key)
+
+
+def remembered(key: str, ask: Callable[[], list[str]], *, afresh: bool = False) -> list[str]:
+    """A compiler's answers are kept, so that a check with nothing changed does not run it."""
+    record = cache.lease("compilers", key)
+    with suppress(OSError, ValueError, TypeError):
+        checksum, *answers = json.loads(record.read_bytes())
+        if not afresh and checksum == digest(*map(str, answers)):
+            return list(answers)
+    answers = ask()
+    write_if_changed(record, json.dumps([digest(*answers), *answers]))
+    return answers
 
 
 def _ask(command: tuple[str, ...]) -> list[str]:
@@ -113,7 +126,7 @@ def _ask(command: tuple[str, ...]) -> list[str]:
         except (OSError, subprocess.TimeoutExpired) as error:
             raise OpkitError(f"{command[0]} does not run: {error}") from None
 
-    library = cache_root() / f"probe-{os.getpid()}.so"
+    library = cache.root() / f"probe-{uuid.uuid4().hex}.so"
     for link_flags in (["-fuse-ld=gold"], []):
         probe = str(NATIVE / "probe.cc")
         result = run("-std=c++17", "-fPIC", "-shared", *link_flags, probe, "-o", str(library))

@@ -9,6 +9,7 @@ from opkit.build.compiler import NATIVE
 from opkit.build.gpu import VENDOR_LIBRARIES, GpuPlatform
 from opkit.build.graph import Graph
 from opkit.build.platform import FOLDER_FLAGS, GOAL, compile_unit
+from opkit.build.seal import Seal
 from opkit.build.staging import Sources
 from opkit.build.toolchain import Profile
 from opkit.emit.cuda_source import CUDA_SYNTAX, has_ptx, translate
@@ -137,8 +138,8 @@ class Emulator(GpuPlatform):
 
     def _write_headers(self) -> None:
         write_if_changed(self._header.with_suffix(""), (_EMULATOR / "prelude.h").read_bytes())
-        done = self.directory / "headers.done"
-        if done.exists():
+        seal = Seal(self.directory / "headers.json")
+        if seal.names and not seal.damaged():
             return
         self._write_stand_ins()
         self._write_stand_ins("emulator/absent_header.h", _ABSENT_HEADERS)
@@ -149,4 +150,5 @@ class Emulator(GpuPlatform):
                 if CUDA_SYNTAX.search(text):
                     copy = self.directory / "wheel" / header.relative_to(include)
                     write_if_changed(copy, translate(text))
-        write_if_changed(done, "")
+        copies = [*self._stand_ins.rglob("*"), *(self.directory / "wheel").rglob("*")]
+        seal.close(str(copy.relative_to(self.directory)) for copy in copies)

@@ -10,14 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from opkit.build.compiler import NATIVE, tool_environment
+from opkit.build.compiler import NATIVE, remembered, tool_environment
 from opkit.build.driver import find_gpu
 from opkit.build.gpu import GpuPlatform
 from opkit.build.graph import Graph
 from opkit.build.platform import GOAL, PREFIX_MAPS, compile_unit
 from opkit.build.toolchain import Profile
 from opkit.errors import OpkitError
-from opkit.files import cache_root, digest, write_if_changed
+from opkit.files import digest
 
 _USUAL_ARCHITECTURE = 80
 _LAUNCHERS = ("cudaLaunchKernel", "cudaLaunchCooperativeKernel", "__cudaLaunchKernel")
@@ -48,16 +48,16 @@ def find_nvcc() -> Nvcc:
         raise OpkitError(f"{cause}. Install the CUDA toolkit, or set CUDACXX to its nvcc.")
     program, stat = str(Path(program).absolute()), Path(program).stat()
     key = digest(program, f"{stat.st_size} {stat.st_mtime_ns} {os.environ.get('NVCC_CCBIN')}")
-    record = cache_root() / "compilers" / key
-    if not record.is_file():
-        write_if_changed(record, _ask(program, "--version") + _ask(program, "--list-gpu-code"))
-    answers = record.read_text(errors="replace")
-    version = re.search(r"release [\d.]+, V([\d.]+)", answers)
-    architectures = sorted(map(int, re.findall(r"^sm_(\d+)$", answers, re.MULTILINE)))
+    version, *architectures = remembered(key, lambda: _version_and_architectures(program))
+    return Nvcc(program, f"nvcc {version}", tuple(sorted(map(int, architectures))), key)
+
+
+def _version_and_architectures(program: str) -> list[str]:
+    version = re.search(r"release [\d.]+, V([\d.]+)", _ask(program, "--version"))
+    architectures = re.findall(r"^sm_(\d+)$", _ask(program, "--list-gpu-code"), re.MULTILINE)
     if not version or not architectures:
-        record.unlink()
         raise OpkitError(f"{program} does not answer as nvcc does. Set CUDACXX to another.")
-    return Nvcc(program, f"nvcc {version[1]}", tuple(architectures), key)
+    return [version[1], *architectures]
 
 
 def _ask(program: str, flag: str) -> str:

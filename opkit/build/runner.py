@@ -13,6 +13,7 @@ from typing import IO
 import ninja
 
 from opkit.build.compiler import tool_environment
+from opkit.build.seal import Seal
 from opkit.errors import OpkitError
 
 _BYTES_PER_JOB = 800 * 2**20
@@ -58,7 +59,8 @@ def locked(directory: Path, *, wait: bool = True) -> Iterator[IO[bytes]]:
         lock = (directory / "lock").open("ab")
     except OSError as error:
         raise OpkitError(
-            f"{directory} cannot be written: {error.strerror}. Set OPKIT_CACHE to another folder."
+            f"{directory} cannot be written: {error.strerror}. Run `opkit cache --clear`, or set "
+            "OPKIT_CACHE to another folder."
         ) from None
     with lock:
         try:
@@ -70,6 +72,17 @@ def locked(directory: Path, *, wait: bool = True) -> Iterator[IO[bytes]]:
 
 def run_ninja(directory: Path, lock: IO[bytes], targets: Sequence[str]) -> str | None:
     """What the failing commands printed, or `None` if the build succeeded."""
+    seal, log = Seal(directory / "outputs.json"), directory / ".ninja_log"
+    # With no seal nothing can be vouched for, and without its log ninja makes everything again.
+    for file in [directory / name for name in seal.damaged()] if seal.names else [log]:
+        file.unlink(missing_ok=True)
+    failure = _run_ninja(directory, lock, targets)
+    made = re.findall(r"^(?:\d+\t){3}([^\t]+)\t", _text_of(log), re.MULTILINE)
+    seal.close(dict.fromkeys(made))
+    return failure
+
+
+def _run_ninja(directory: Path, lock: IO[bytes], targets: Sequence[str]) -> str | None:
     command = [find_ninja(), "-k", "0", "-j", str(job_count(_BYTES_PER_JOB)), *targets]
     # The compilers inherit the lock, so the next build waits for any that outlive this process.
     # A copy above 9 keeps it clear of the descriptors that the shell redirects.
@@ -117,6 +130,6 @@ def _room_in_cgroups(system: Path) -> Iterator[int]:
 
 def _text_of(file: Path) -> str:
     try:
-        return file.read_text()
+        return file.read_text(encoding="utf-8", errors="replace")
     except OSError:
         return ""

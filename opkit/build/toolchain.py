@@ -4,21 +4,22 @@ They live in one directory, named for everything that they depend on, with a nin
 """
 
 import enum
+import functools
 import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Literal, get_args
 
+from opkit import cache
 from opkit.build.compiler import NATIVE, Compiler, find_compiler
 from opkit.build.diagnostics import raise_if_machine_at_fault
 from opkit.build.graph import Graph
 from opkit.build.runner import locked, run_ninja
 from opkit.build.wheel import Wheel, find_eigen, find_wheel
 from opkit.errors import OpkitError
-from opkit.files import cache_root, digest, write_if_changed
+from opkit.files import digest, write_if_changed
 
 # vptr needs type information that the wheel's libraries do not export.
 _SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all")
@@ -40,12 +41,12 @@ class Profile(enum.Enum):
         self.flags = flags
 
 
-@cache
+@functools.cache
 def _has_f16c() -> bool:
     return "f16c" in Path("/proc/cpuinfo").read_text().split()
 
 
-@cache
+@functools.cache
 def _native_digest() -> str:
     files = sorted(path for path in NATIVE.rglob("*") if path.is_file())
     return digest(str(NATIVE), *(path.read_bytes() for path in files))
@@ -66,7 +67,7 @@ class Toolchain:
             f"{wheel} {[(stat.st_size, stat.st_mtime_ns) for stat in stats]} {find_eigen()}",
             _native_digest(),
         )
-        return cls(compiler, wheel, cache_root() / "toolchains" / key)
+        return cls(compiler, wheel, cache.lease("toolchains", key))
 
     @property
     def runtime(self) -> Path:

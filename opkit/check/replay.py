@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from opkit import cache
 from opkit.check.case import Case
-from opkit.files import cache_root, digest, write_if_changed
+from opkit.files import digest, write_if_changed
 from opkit.spec.folder import OpFolder
 
 _MOST_KEPT = 16
@@ -16,7 +17,7 @@ def _file(folder: OpFolder) -> Path:
     """Another signature, or another idea of what is valid, starts afresh."""
     spec = folder.spec
     key = digest(str(folder.path), repr((spec.forward.args, spec.forward.optional, spec.cases)))
-    return cache_root() / "failures" / key
+    return cache.lease("failures", key)
 
 
 def recall(folder: OpFolder) -> list[Case]:

@@ -1,5 +1,6 @@
 """The command line."""
 
+import errno
 import importlib
 import sys
 from typing import Any
@@ -15,7 +16,7 @@ _HOMES = {
     "export": "export",
     **dict.fromkeys(("sink", "spellings"), "sink"),
     "rebuild": "rebuild",
-    **dict.fromkeys(("doctor", "demo", "lab"), "kit"),
+    **dict.fromkeys(("doctor", "cache", "demo", "lab"), "kit"),
 }
 """The module of each command. Only the one that is asked for is imported."""
 
@@ -40,6 +41,12 @@ class _Commands(click.Group):
         except BuildError as error:
             click.echo(str(error), err=True)
             sys.exit(OP_AT_FAULT)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            message = f"{error.filename or 'A file'} cannot be written: {error.strerror}"
+            click.echo(f"error: {message}. Free some space, as by `opkit cache --clear`.", err=True)
+            sys.exit(REQUEST_AT_FAULT)
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
 

@@ -8,6 +8,7 @@ import click
 
 from opkit import doctor as diagnosis
 from opkit import lab as notebooks
+from opkit.cache import trim
 from opkit.cli.conventions import OP_AT_FAULT, PATH, REQUEST_AT_FAULT
 
 
@@ -20,6 +21,15 @@ def doctor() -> None:
         detail = textwrap.indent(item.detail, " " * 18).lstrip()
         click.echo(f"{item.state:<6}{item.name:<12}{detail}")
     sys.exit(REQUEST_AT_FAULT if faults else 0)
+
+
+@click.command()
+@click.option("--clear", is_flag=True, help="Remove all that no running process is using.")
+def cache(clear: bool) -> None:
+    """Say where the cache is and how large, or clear it."""
+    if clear and (kept := trim(0)):
+        click.echo(f"{len(kept)} entries are in use. To clear them too, shut down your notebooks.")
+    click.echo(diagnosis.describe_cache())
 
 
 @click.command()

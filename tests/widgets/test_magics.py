@@ -63,3 +63,18 @@ def test_a_gpu_cell_is_checked_by_the_emulator(shell, softclip, capsys):
     printed = capsys.readouterr().out
     assert "CRASH bounds on emulated" in printed
     assert f"softclip_kernel.cu:{line - 1} (cell [2], line {line})" in printed
+
+
+def test_running_a_cell_again_does_not_undo_an_edit_made_elsewhere(shell, softclip, capsys):
+    file, cells = softclip.path / "reference.py", ["%%reference op\nA = 1", "%%reference op\nA = 2"]
+    for cell in cells * 2:
+        run(shell, cell)
+    assert file.read_text() == "A = 2\n"
+    file.write_text("mine")
+    for cell in cells:
+        run(shell, cell)
+    assert file.read_text() == "mine"
+    assert capsys.readouterr().out.count("Kept reference.py") == 2
+    run(shell, "%%reference op --force\nA = 1")
+    assert file.read_text() == "A = 1\n"
+    assert "mine" in [copy.read_text() for copy in (softclip.path / ".replaced").iterdir()]

@@ -1,0 +1,141 @@
+"""Where all that can be derived again is kept, and how that is held to a size.
+
+An entry is a file or a folder, `KIND/<digest>`. Nothing else under the root is ever removed, as
+OPKIT_CACHE may name a folder that holds other things. A process leases the entries that it used
+last, by a shared lock on a file beside each, and a leased entry is never removed.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal, get_args
+
+import platformdirs
+
+from opkit.errors import OpkitError
+
+Kind = Literal["toolchains", "ops", "compilers", "failures", "demo"]
+
+_DEFAULT_GIGABYTES = 5
+_MOST_LEASES = 32
+_SECONDS_BETWEEN_TRIMS = 60
+_LEASE = ".lease"
+
+_leases: dict[Path, IO[bytes]] = {}
+_leases_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    size: int
+    last_used: float
+
+
+def root() -> Path:
+    chosen = os.environ.get("OPKIT_CACHE")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("opkit")
+
+
+def limit() -> int:
+    """In bytes."""
+    given = os.environ.get("OPKIT_CACHE_GB") or _DEFAULT_GIGABYTES
+    with suppress(ValueError, OverflowError):
+        if (gigabytes := float(given)) >= 0:
+            return round(gigabytes * 10**9)
+    raise OpkitError(f"OPKIT_CACHE_GB is {given!r}. Give a number of gigabytes, such as 5.")
+
+
+def lease(kind: Kind, key: str) -> Path:
+    """The place of an entry, which need not exist yet. `key` is a `digest`."""
+    path, stamp = root() / kind / key, root() / "trimmed"
+    try:
+        with _leases_lock:
+            held = _leases.pop(path, None)
+            _leases[path] = held = held if held and _is_linked(held) else _hold(path)
+            os.utime(held.fileno())
+            for old in list(_leases)[:-_MOST_LEASES]:
+                _leases.pop(old).close()
+        is_recent = stamp.exists() and time.time() - stamp.stat().st_mtime < _SECONDS_BETWEEN_TRIMS
+        if not is_recent or (kind in ("toolchains", "ops") and not path.exists()):
+            stamp.touch()
+            trim(limit())
+    except OSError as error:
+        raise OpkitError(
+            f"The cache {root()} cannot be written: {error.strerror}. Run `opkit cache --clear`, "
+            "or set OPKIT_CACHE to another folder."
+        ) from None
+    return path
+
+
+def entries() -> list[Entry]:
+    """The least recently used first."""
+    found = []
+    for kind in get_args(Kind):
+        for marker in (root() / kind).glob(f"*{_LEASE}"):
+            with suppress(FileNotFoundError):  # Another process is trimming too.
+                if re.fullmatch(r"[0-9a-f]{16}", marker.stem):
+                    path = marker.with_suffix("")
+                    found.append(Entry(path, sum(_sizes(path)), marker.stat().st_mtime))
+    return sorted(found, key=lambda entry: entry.last_used)
+
+
+def trim(most: int) -> list[Entry]:
+    """Remove entries until they take at most so many bytes. Gives those that are left."""
+    found = entries()
+    excess, left = sum(entry.size for entry in found) - most, []
+    for entry in found:
+        if excess > 0 and _remove(entry.path):
+            excess -= entry.size
+        else:
+            left.append(entry)
+    return left
+
+
+def _marker(path: Path) -> Path:
+    return path.with_suffix(_LEASE)
+
+
+def _is_linked(file: IO[bytes]) -> bool:
+    return os.fstat(file.fileno()).st_nlink > 0
+
+
+def _hold(path: Path) -> IO[bytes]:
+    while True:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        marker = _marker(path).open("a+b")
+        fcntl.flock(marker, fcntl.LOCK_SH)
+        if _is_linked(marker):  # Or else it was removed while this process waited for it.
+            return marker
+        marker.close()
+
+
+def _remove(path: Path) -> bool:
+    try:
+        with _marker(path).open("r+b") as marker:
+            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if _is_linked(marker):
+                if path.is_dir():
+                    shutil.rmtree(path)
+                path.unlink(missing_ok=True)
+                _marker(path).unlink()
+    except FileNotFoundError:
+        return True
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+def _sizes(path: Path) -> Iterator[int]:
+    yield 4096  # An empty entry takes room too.
+    files = [Path(top, name) for top, _, names in os.walk(path) for name in names]
+    for file in files or [path]:
+        with suppress(FileNotFoundError):
+            yield file.lstat().st_size
