@@ -1,7 +1,8 @@
 """Running the notebooks that come with the kit: in JupyterLab, or headless."""
 
-import importlib.resources
+import importlib.util
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -15,7 +16,10 @@ from opkit.build.toolchain import Toolchain
 from opkit.errors import OpkitError
 from opkit.files import digest, write_if_changed
 
-MAIN_NOTEBOOK = "first_op.ipynb"
+MAIN_NOTEBOOK = "01_first_op.ipynb"
+
+_NOT_SHIPPED = re.compile(r"^(?:__init__\.py|work/)|(?:^|/)(?:\.|__pycache__)")
+"""In an editable install, the folder also holds what running the notebooks there has left."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,19 @@ class Demo:
 
 def copy_notebooks(destination: Path) -> None:
     """Only what is not there yet: a file that is may hold the user's work."""
-    shipped = Path(str(importlib.resources.files("opkit_notebooks")))
+    shipped = _home_of("opkit_notebooks")
     for file in shipped.rglob("*"):
         relative = file.relative_to(shipped)
-        is_packaging = any(part.startswith(("_", ".")) for part in relative.parts)
-        if file.is_file() and not is_packaging and not (destination / relative).exists():
+        is_wanted = file.is_file() and not _NOT_SHIPPED.search(relative.as_posix())
+        if is_wanted and not (destination / relative).exists():
             write_if_changed(destination / relative, file.read_bytes())
+
+
+def _home_of(package: str) -> Path:
+    """Without importing it."""
+    spec = importlib.util.find_spec(package)
+    assert spec and spec.origin
+    return Path(spec.origin).parent
 
 
 def open_lab(directory: Path, jupyter_arguments: Sequence[str]) -> NoReturn:
@@ -45,6 +56,8 @@ def open_lab(directory: Path, jupyter_arguments: Sequence[str]) -> NoReturn:
     options = [
         f"--ServerApp.root_dir={directory}",
         f"--LabApp.default_url=/lab/tree/{MAIN_NOTEBOOK}",
+        # An editable install leaves out the copy that Jupyter would find by itself.
+        f"--LabApp.extra_labextensions_path={_home_of('opkit_widgets') / 'labextensions'}",
     ]
     if not any(argument.startswith(("--ip", "--ServerApp.ip")) for argument in jupyter_arguments):
         options.append("--ip=127.0.0.1")

@@ -9,13 +9,16 @@ from typing import Any
 
 from opkit import authoring
 from opkit.build.agreement import check_registered
-from opkit.build.builder import build
+from opkit.build.builder import Build, build
 from opkit.build.provenance import from_wheel
-from opkit.build.toolchain import Profile
+from opkit.build.toolchain import Extra, Profile
+from opkit.check.benchmark import SIZES, benchmark_op
 from opkit.check.checker import check_op
 from opkit.check.plan import Options
 from opkit.errors import BuildError, OpkitError
 from opkit.files import given_path
+from opkit.report.benchmark import Benchmark
+from opkit.report.progress import progress_of
 from opkit.report.report import Report
 from opkit.run.runner import Runner
 from opkit.run.targets import CPU
@@ -52,8 +55,11 @@ class Op:
         name: str | None = None,
         dtypes: Sequence[str] = ("float32", "float64"),
         backward: bool = True,
+        backward_needs: Sequence[str] | None = None,
+        no_gradient: Sequence[str] = (),
         cases: Cases | None = None,
         builtin: str | None = None,
+        same_as: str = "",
         gpu: bool = False,
         optional: Sequence[str] = (),
         intermediate: Sequence[str] = (),
@@ -90,6 +96,9 @@ class Op:
             output=output,
             dtypes=_names(dtypes),
             backward=backward,
+            backward_needs=None if backward_needs is None else _names(backward_needs),
+            no_gradient=_names(no_gradient),
+            same_as=same_as,
             cases=_plain(cases or {}),
             builtin=builtin,
             optional=_names(optional),
@@ -130,7 +139,7 @@ class Op:
         folder = OpFolder.open(self.path)
         if not folder.spec.has_kernels:
             return []
-        built = build(folder, Profile.QUICK)
+        built = _built(folder, Profile.QUICK)
         with closing(Runner(CPU, folder, built, timeout=60)) as runner:
             if problems := check_registered(built.sources, runner.start(), "CPU"):
                 raise BuildError("\n".join(problems))
@@ -154,6 +163,7 @@ class Op:
         view: str | None = None,
         backward_invoke: str | None = None,
         double_backward: bool | None = None,
+        same_as: str | None = None,
         summary: str | None = None,
         aliases: Aliases | None = None,
         out: bool | None = None,
@@ -167,7 +177,8 @@ class Op:
         `intermediate`, `inplace` and `view` are those keys of ops.yaml, and `backward_invoke` is
         the gradient's `invoke`. `double_backward` derives the entry of second order.
         `aliases` gives PyTorch's names for arguments, as in {"x": ["input"]}, `out` adds that
-        keyword, and `summary` is the first line of the exported docstring.
+        keyword, and `summary` is the first line of the exported docstring. `same_as` is a built-in
+        to compare with, or "" for none.
         """
         spec = OpFolder.open(self.path).spec
         draft = Draft.from_spec(spec)
@@ -186,6 +197,7 @@ class Op:
             "view": view,
             "backward_invoke": backward_invoke,
             "double_backward": double_backward,
+            "same_as": same_as,
             "summary": summary,
             "aliases": None if aliases is None else _aliases(aliases),
             "out": out,
@@ -232,7 +244,26 @@ class Op:
             cases=cases,
             configs=None if configs is None else given_path("configs", configs).absolute(),
         )
-        return Report((check_op(OpFolder.open(self.path), options),))
+        with progress_of(self.path.name) as progress:
+            return Report((check_op(OpFolder.open(self.path), options, progress),))
+
+    def benchmark(
+        self,
+        *,
+        dtype: str | None = None,
+        sizes: Sequence[int] = SIZES,
+        cases: Sequence[Mapping[str, Any]] | None = None,
+    ) -> Benchmark:
+        """Time the op on the CPU beside torch, NumPy and its `same_as`. No value is checked.
+
+        `dtype` is by default the first. `sizes` count the elements of the largest input. `cases`,
+        a list of dicts of arguments, times those in place of generated inputs.
+        """
+        folder = OpFolder.open(self.path)
+        with progress_of(self.path.name) as progress:
+            return Benchmark(
+                benchmark_op(folder, dtype=dtype, sizes=sizes, cases=cases, progress=progress)
+            )
 
     def export(
         self,
@@ -254,15 +285,18 @@ class Op:
 
         given = {"paddle": to, "docs": docs, "community": community, "unittest": unittest}
         places = {name: given_path(name, each) for name, each in given.items() if each is not None}
-        proposal = plan_export(OpFolder.open(self.path), Destinations(**places), verify=verify)
-        return proposal.carry_out(dry_run=dry_run)
+        folder, destinations = OpFolder.open(self.path), Destinations(**places)
+        with progress_of(self.path.name) as progress:
+            proposal = plan_export(folder, destinations, verify=verify, progress=progress)
+            progress("verifying")
+            return proposal.carry_out(dry_run=dry_run)
 
     def build(self) -> Path:
         """Compile without checking, and give the path of compile_commands.json for an editor."""
         folder = OpFolder.open(self.path)
         if not folder.spec.has_kernels:
             raise OpkitError(f"{self.path} has no kernels to build. Check it instead.")
-        return build(folder, Profile.QUICK).compile_commands
+        return _built(folder, Profile.QUICK).compile_commands
 
     def load(self, *, inplace: bool = False) -> Callable[..., Any]:
         """The op as a Paddle function with autograd, built optimised from the newest source.
@@ -272,10 +306,16 @@ class Op:
         that writes over its inputs.
         """
         folder = OpFolder.open(self.path)
-        built = build(folder, Profile.FULL, extras=["bridge"]) if folder.spec.has_kernels else None
+        built = _built(folder, Profile.FULL, "bridge") if folder.spec.has_kernels else None
         from opkit.run.function import load_function  # Imports Paddle.
 
         return load_function(folder, built, in_place=inplace)
+
+
+def _built(folder: OpFolder, profile: Profile, *extras: Extra) -> Build:
+    with progress_of(folder.path.name) as progress:
+        progress("building")
+        return build(folder, profile, extras=extras)
 
 
 def _names(given: Sequence[str]) -> tuple[str, ...]:

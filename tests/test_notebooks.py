@@ -1,17 +1,17 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
 import urllib.error
 import urllib.request
 
 import nbformat
+import psutil
 import pytest
 
 from folders import ROOT, opkit, papermill, plant
+from lab_server import running_lab
 
 
 def test_the_headless_check_passes_and_fails_with_its_report(softclip, tmp_path):
@@ -60,25 +60,13 @@ def test_lab_serves_the_notebooks_behind_its_token_and_keeps_work(installed, tmp
     mine = tmp_path / "opkit-lab" / "check_op.ipynb"
     mine.parent.mkdir()
     mine.write_text("mine")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    flags = ["--no-browser", f"--port={port}", "--IdentityProvider.token=secret"]
-    command = [sys.executable, "-m", "opkit", "lab", *flags]
-    client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    address = f"http://127.0.0.1:{port}/api/contents/ops/trace/kernels/funcs"
-    with subprocess.Popen(command, env=installed, cwd=tmp_path, stderr=subprocess.DEVNULL) as lab:
-        try:
-            for _ in range(600):
-                try:
-                    listing = client.open(f"{address}?token=secret").read()
-                    break
-                except urllib.error.URLError:
-                    assert lab.poll() is None
-                    time.sleep(0.2)
-            assert b"diagonal_walk.h" in listing
-            with pytest.raises(urllib.error.HTTPError, match="403"):
-                client.open(address)
-        finally:
-            lab.terminate()
+    with running_lab(tmp_path, env=installed) as lab:
+        listing = lab.get(f"api/contents/practice_checkout/python/paddle?token={lab.token}")
+        assert b"_paddle_docs.py" in listing
+        assert b"paddle-opkit" in lab.get(f"lab?token={lab.token}")
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            lab.get("api/contents")
+        sockets = psutil.Process(lab.pid).net_connections()
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
     assert mine.read_text() == "mine"
-    assert (mine.parent / "first_op.ipynb").is_file()
+    assert (mine.parent / "01_first_op.ipynb").is_file()

@@ -18,6 +18,7 @@ from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.grammar import Arg, Output, join, parse_arg, parse_args, parse_name, parse_outputs
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
+from opkit_widgets.language import LanguageMenu, Words
 from opkit_widgets.rows import (
     ArgRow,
     AttributeRow,
@@ -35,13 +36,18 @@ _CODE_STYLE = (
     "margin:0;padding:8px;line-height:1.35;font-size:12px;white-space:pre-wrap;word-break:normal;"
     "color:var(--jp-content-font-color1);background:rgba(128,128,128,.1)"
 )
+_BOLD = "font-weight:bold"
 _RARE_DTYPES = ("uint16", "uint32", "uint64")
 
 
 class OpForm(widgets.VBox):  # type: ignore[misc]
-    """A form on an op folder, which need not exist yet. Nothing is written until it is saved."""
+    """A form on an op folder, which need not exist yet. Nothing is written until it is saved.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    `language` is "en" or "zh", and by default OPKIT_LANGUAGE or the locale's.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, language: str | None = None) -> None:
+        self._language = LanguageMenu(self, language)
         self._path = given_path("path", path).resolve()
         self._text: str | None = None
         """op.yaml as it was when the form last read it."""
@@ -63,10 +69,9 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         self._gpu = checkbox(False, "has GPU kernels", "Adds skeletons under kernels/gpu/")
         self._summary = text_field("", "what it does, in a line", 492, "For the docstring")
         self._out = checkbox(False, "takes out=", "As PyTorch's functions do")
-        self._yaml, self._cpp = (
-            widgets.HTML(layout={"flex": "1 1 420px", "min_width": "0"}) for _ in "ab"
-        )
-        self._status = widgets.HTML()
+        self._yaml, self._cpp = widgets.HTML(), widgets.HTML()
+        self._status = Words(layout={"margin": "2px 2px 2px 8px", "flex": "none"})
+        self._saved_files = widgets.HTML()
         self._save = widgets.Button(description="Save", icon="save", button_style="primary")
         self._save.on_click(lambda _: self._guarded(self.save))
         reload = widgets.Button(description="Reload", icon="refresh", tooltip=f"Read {SPEC} again")
@@ -85,7 +90,9 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         wrapping = {"flex_flow": "row wrap"}
         super().__init__(
             [
-                _section("Op", widgets.HBox([self._name, self._gpu]), self._name_message),
+                _section(
+                    "Op", widgets.HBox([self._name, self._gpu, self._language]), self._name_message
+                ),
                 _section("Inputs", headings(InputRow.HEADINGS), self._inputs.view),
                 _section("Attributes", headings(AttributeRow.HEADINGS), self._attributes.view),
                 _section("Outputs", headings(OutputRow.HEADINGS), self._outputs.view),
@@ -100,8 +107,14 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
                     self._dtypes_message,
                 ),
                 _section("Python", widgets.HBox([self._summary, self._out], layout=wrapping)),
-                _section("", widgets.HBox([self._save, reload, self._status]), self._other_message),
-                widgets.HBox([self._yaml, self._cpp], layout=wrapping),
+                _section(
+                    "",
+                    widgets.HBox([self._save, reload, self._status, self._saved_files]),
+                    self._other_message,
+                ),
+                widgets.HBox(
+                    [_pane(SPEC, self._yaml), _pane("C++ signatures", self._cpp)], layout=wrapping
+                ),
             ]
         )
         self.reload()
@@ -109,6 +122,10 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
     def __repr__(self) -> str:
         """What a notebook shows where there is no live kernel."""
         return f"OpForm({str(self._path)!r})\n{self._text or 'Not saved yet.'}"
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        # ipywidgets would cut the text off after a line or two.
+        return {**super()._repr_mimebundle_(**options), "text/plain": repr(self)}
 
     def save(self) -> Op:
         """Write op.yaml, and bring the sources into line with it, as `Op.edit` does."""
@@ -119,9 +136,9 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         gpu = None if self._gpu.value == self._had_gpu_kernels else self._gpu.value
         changed = authoring.save_spec(self._path, self._spec(), gpu=gpu)
         self.reload()
-        self._status.value = escape(
-            f"Saved {', '.join(changed)}" if changed else "Nothing changed."
-        )
+        self._status.text = "Saved" if changed else "Nothing changed."
+        self._saved_files.value = escape(", ".join(changed))
+        self._language.translate()
         return Op(self._path)
 
     def reload(self) -> None:
@@ -243,6 +260,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
             double_backward=self._double.value,
             cases={name: domain for name, domain in cases.items() if domain},
             builtin=self._draft.builtin,
+            same_as=self._draft.same_as,
             summary=self._summary.value.strip(),
             aliases={
                 row.label: tuple(row.aliases.value.replace(",", " ").split())
@@ -263,19 +281,20 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         ]
         messages += [group.message for group in groups] + [row.message for row in self._rows]
         texts = dict.fromkeys(messages, "")
+        self._saved_files.value = ""
         try:
             spec = self._spec()
         except SpecError as error:
             for problem in error.problems:
                 message, text = self._place(problem)
                 texts[message] = text
-            self._status.value = "Mend the marked fields to save."
+            self._status.text = "Mend the marked fields to save."
         else:
-            self._yaml.value = _code(SPEC, print_spec(spec, self._text))
-            self._cpp.value = _code("C++ signatures", signatures_preview(spec))
+            self._yaml.value = _code(print_spec(spec, self._text))
+            self._cpp.value = _code(signatures_preview(spec))
             is_saved = self._base is not None and spec.to_dict() == self._base.to_dict()
             is_saved = is_saved and self._gpu.value == self._had_gpu_kernels
-            self._status.value = "" if is_saved else "Not saved yet."
+            self._status.text = "" if is_saved else "Not saved yet."
         for message, text in texts.items():
             message.show(text)
         self._save.disabled = any(texts.values())
@@ -284,6 +303,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
             field.disabled = not self._backward.value
         for row in self._outputs.rows:
             row.size.disabled = row.type.value != "Tensor[]"
+        self._language.translate()
 
     def _place(self, problem: Problem) -> tuple[Message, str]:
         """The field to show a problem beside, and the words for it there."""
@@ -315,10 +335,15 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
 
 
 def _section(title: str, *children: Any) -> Any:
-    heading = widgets.HTML(f"<b>{title}</b>", layout={"width": "80px", "flex": "none"})
+    heading = Words(title, _BOLD, layout={"width": "80px", "flex": "none"})
     body = widgets.VBox(children, layout={"flex": "1", "min_width": "0"})
     return widgets.HBox([heading, body], layout={"margin": "0 0 6px 0"})
 
 
-def _code(title: str, text: str) -> str:
-    return f'<b>{title}</b><pre style="{_CODE_STYLE}">{escape(text)}</pre>'
+def _pane(title: str, content: Any) -> Any:
+    layout = {"flex": "1 1 420px", "min_width": "0"}
+    return widgets.VBox([Words(title, _BOLD), content], layout=layout)
+
+
+def _code(text: str) -> str:
+    return f'<pre style="{_CODE_STYLE}">{escape(text)}</pre>'

@@ -118,7 +118,7 @@ class _Magic:
             remember_cell(written.file, text, Cell(label, first_line, len(cell.splitlines())))
             print(f"Wrote {destination.name}")
         if written.backup:
-            print(f"It had been edited elsewhere. That text is kept in {written.backup}")
+            print(f"The text that was there is kept in {written.backup.relative_to(op.path)}")
         if options.check:
             is_for_gpu = destination.name.endswith((".cu", ".cuh", ".cu.h"))
             display(op.check(quick=True, targets=["emulated"] * is_for_gpu))

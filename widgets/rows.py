@@ -9,8 +9,12 @@ from markupsafe import escape
 from opkit.spec.draft import Draft
 from opkit.spec.grammar import Alias, Arg, Output, parse_aliases
 from opkit.spec.types import TYPES
+from opkit_widgets.language import Words
 
 _ERROR_STYLE = "color:var(--jp-error-color1,#d32f2f);line-height:1.4"
+_OPTIONAL = "It may be None"
+_GRADIENT = "A gradient flows through it"
+_NEEDED = "Untick it if the gradient needs none of its values: its memory is then freed early"
 
 
 class Message(widgets.HTML):  # type: ignore[misc]
@@ -21,7 +25,6 @@ class Message(widgets.HTML):  # type: ignore[misc]
         self.show("")
 
     def show(self, text: str) -> None:
-        self.text = text
         self.value = (
             f'<div role="alert" style="{_ERROR_STYLE}">{escape(text)}</div>' if text else ""
         )
@@ -35,13 +38,8 @@ def text_field(value: str, placeholder: str, width: int, tooltip: str = "") -> A
 
 def headings(widths: Mapping[str, int]) -> Any:
     """Labels over the fields of these widths."""
-    style = "font-size:11px;opacity:.7;line-height:1.2;padding-left:2px"
-    labels = [
-        widgets.HTML(
-            f'<div style="{style}">{title}</div>', layout={"width": f"{width}px", "flex": "none"}
-        )
-        for title, width in widths.items()
-    ]
+    css = "font-size:11px;opacity:.7;line-height:1.2;padding-left:2px"
+    labels = [Words(t, css, layout={"width": f"{w}px", "flex": "none"}) for t, w in widths.items()]
     return widgets.HBox(labels)
 
 
@@ -107,9 +105,9 @@ class InputRow(ArgRow):
             ),
             "dtype": text_field(domain.get("dtype", ""), "as checked", 90, "As int64 for an index"),
         }
-        self.optional = checkbox(optional, "optional")
-        self.grad = checkbox(grad, "has gradient")
-        self.needed = checkbox(needed, "backward reads it")
+        self.optional = checkbox(optional, "optional", _OPTIONAL)
+        self.grad = checkbox(grad, "has gradient", _GRADIENT)
+        self.needed = checkbox(needed, "backward reads it", _NEEDED)
         self.fields = [
             self.type,
             self.name,
@@ -164,9 +162,9 @@ class OutputRow(Row):
         self.size = text_field(output.size or "", "num, or x.size()", 130, "A C++ expression")
         self.inplace = text_field(aliased(draft.inplace), "an input", 100, "Adds the variant op_")
         self.view = text_field(aliased(draft.view), "an input", 90, "It shares that one's memory")
-        self.optional = checkbox(name in draft.optional, "optional")
-        self.grad = checkbox(name not in draft.no_gradient, "has gradient")
-        self.needed = checkbox(name in (draft.backward_needs or ()), "backward reads it")
+        self.optional = checkbox(name in draft.optional, "optional", _OPTIONAL)
+        self.grad = checkbox(name not in draft.no_gradient, "has gradient", _GRADIENT)
+        self.needed = checkbox(name in (draft.backward_needs or ()), "backward reads it", _NEEDED)
         self.intermediate = checkbox(
             name in draft.intermediate, "intermediate", "Kept for backward alone"
         )
@@ -206,7 +204,14 @@ class Rows(Generic[AnyRow]):
         remove.on_click(lambda _: self.remove(row))
         for field in row.fields:
             field.observe(lambda _: self._on_change(), "value")
-        line = widgets.HBox([*row.fields, remove], layout={"flex_flow": "row wrap"})
+        # On a narrow page the boxes move to the next line together.
+        boxes = [field for field in row.fields if isinstance(field, widgets.Checkbox)]
+        parts = [
+            *(field for field in row.fields if field not in boxes),
+            remove,
+            widgets.HBox(boxes),
+        ]
+        line = widgets.HBox(parts, layout={"flex_flow": "row wrap"})
         self.rows.append(row)
         self._list.children += (widgets.VBox([line, row.message]),)
         self._on_change()

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from opkit.check import replay
 from opkit.check.case import Case
 from opkit.check.checks import CHECKS, Check
+from opkit.check.error_map import ErrorMap
 from opkit.check.mismatch import PLAINLY_WRONG
 from opkit.check.plan import Options
 from opkit.check.result import Finding, Verdict
 from opkit.check.shrinking import shrink, tamed
+from opkit.check.suspects import suspect_lines
 from opkit.check.trial import Bench, Trial
 from opkit.errors import OpkitError
 from opkit.spec.folder import OpFolder
@@ -31,6 +33,7 @@ class _Group:
     cases: set[tuple[str, int]] = field(default_factory=set)
     """By title and seed."""
     cause: str = ""
+    picture: ErrorMap | None = None
 
 
 def _precedence(group: _Group) -> tuple[bool, int]:
@@ -52,6 +55,8 @@ class Findings:
         group.targets[trial.bench.runner.target.name] = group.dtypes[trial.case.dtype] = None
         # A pattern such as a constant factor shows among many elements, and not after shrinking.
         group.cause = group.cause or verdict.cause
+        pictures = [each for each in (group.picture, verdict.errors) if each]
+        group.picture = max(pictures, key=lambda each: each.clarity, default=None)
 
     def conclude(self) -> list[Finding]:
         groups = [group for group in self._groups.values() if not self._merged(group)]
@@ -101,6 +106,7 @@ class Findings:
         shrink(self._folder.spec, group.case, still_fails, _MOST_TRIES)
 
     def _finding(self, group: _Group) -> Finding:
+        build = group.bench.runner.build
         return Finding(
             self._folder.spec.name,
             group.check.name,
@@ -112,6 +118,8 @@ class Findings:
             f"{group.case.line}\n{group.case.in_full()}".lstrip("\n"),
             self._cause(group),
             self._reproducer(group),
+            suspect_lines(build, group.check.name, group.verdict) if build else "",
+            group.picture,
         )
 
     def _cause(self, group: _Group) -> str:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from opkit.check.error_map import ErrorMap
 from opkit.check.numerics import widened
 from opkit.check.repeat import compare_runs
 from opkit.check.result import Verdict
@@ -81,9 +82,10 @@ def check_unwritten(trial: Trial) -> Verdict | None:
             if untouched.any():
                 return Verdict(
                     "fail",
-                    f"{_where(name, untouched)} never written, and hold leftover memory",
+                    f"{_where(name, untouched)} never written, and so is leftover memory",
                     symptom=f"unwritten {backward}",
                     cause="Alloc does not clear memory. Write every element, zeros too.",
+                    errors=ErrorMap.of(name, untouched, str(trial.case)),
                 )
             if _differing(array, other).any() and (
                 compare_runs(trial, second, first, "", "", backward=backward)
@@ -94,13 +96,16 @@ def check_unwritten(trial: Trial) -> Verdict | None:
                     f"{_where(name, _differing(array, other))} made from leftover memory",
                     symptom=f"leftover {backward}",
                     cause="Memory is read before it is written, as by += into a fresh buffer.",
+                    errors=ErrorMap.of(name, _differing(array, other), str(trial.case)),
                 )
     return Verdict("pass")
 
 
 def _where(name: str, mask: Array) -> str:
     first = [int(index) for index in np.unravel_index(mask.argmax(), mask.shape)]
-    return f"{mask.sum()} of the {mask.size} elements of {name}, from {first} on, are"
+    if mask.all():
+        return f"{name} is"
+    return f"part of {name} ({mask.sum()} of {mask.size} elements, from {first} on) is"
 
 
 def check_repeatable(trial: Trial) -> Verdict | None:

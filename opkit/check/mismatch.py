@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from opkit.check.case import Case, show_array
+from opkit.check.error_map import ErrorMap
 from opkit.check.numerics import largest_finite, widened
 from opkit.check.result import Verdict
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
@@ -27,7 +28,8 @@ class Mismatch:
     def verdict(self, case: Case) -> Verdict:
         with np.errstate(all="ignore"):
             symptom, cause = self._diagnose(case)
-            return Verdict("fail", self._describe(), symptom=symptom, cause=cause)
+            errors = ErrorMap.of(self.name, self.wrong, str(case))
+            return Verdict("fail", self._describe(), symptom=symptom, cause=cause, errors=errors)
 
     def _describe(self) -> str:
         errors = np.nan_to_num(np.abs(_numbers(self.got) - _numbers(self.expected)), nan=np.inf)

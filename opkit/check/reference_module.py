@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -92,28 +93,35 @@ class ReferenceModule:
             found = _autograd(list(first.values()), second, wrt | more, allow_constant=True)
         return {label: self._to_numpy(TORCH, tensor) for label, tensor in found.items()}
 
-    def on_gpu(self, args: Args, weights: Weights | None) -> Callable[[], object]:
-        """What runs torch_reference, or its backward pass alone, on tensors that are on a GPU."""
-        if not self.has(TORCH):
-            raise AbstainedError(f"there is no {TORCH}")
+    def action(
+        self, source: str, args: Args, weights: Weights | None, device: str = "cpu"
+    ) -> Callable[[], object]:
+        """What runs a reference, or torch's backward pass alone, with nothing left to convert."""
+        if not self.has(source):
+            raise AbstainedError(f"there is no {source}")
+        if source == NUMPY:
+            return partial(self._call, NUMPY, args)
         import torch
 
-        limits.unlimit_own_memory()  # CUDA maps far more than it uses.
-        if not torch.cuda.is_available():
-            raise AbstainedError("this build of torch has no CUDA")
-        tensors = {label: _to_torch(array).cuda() for label, array in tensors_of(args).items()}
+        if device == "cuda":
+            limits.unlimit_own_memory()  # CUDA maps far more than it uses.
+            if not torch.cuda.is_available():
+                raise AbstainedError("this build of torch has no CUDA")
+        tensors = {label: _to_torch(array).to(device) for label, array in tensors_of(args).items()}
         wrt = [tensors[label].requires_grad_() for label in (weights.wrt if weights else ())]
+        call = partial(self._call, TORCH, with_tensors(args, tensors))
 
-        def forward() -> list[Any]:
-            with torch.device("cuda"):
-                return self._visible(TORCH, self._call(TORCH, with_tensors(args, tensors)))
+        def on_device() -> Any:
+            with torch.device(device):
+                return call()
 
+        forward = call if device == "cpu" else on_device
         if weights is None:
             return forward
-        pairs = zip(forward(), weights.cotangents, strict=True)
-        used = [(output, _to_torch(each).cuda()) for output, each in pairs if each is not None]
+        pairs = zip(self._visible(TORCH, forward()), weights.cotangents, strict=True)
+        used = [(output, _to_torch(each).to(device)) for output, each in pairs if each is not None]
         outputs, cotangents = zip(*used, strict=True)
-        return lambda: torch.autograd.grad(outputs, wrt, cotangents, retain_graph=True)
+        return partial(torch.autograd.grad, outputs, wrt, cotangents, retain_graph=True)
 
     def verify(self, outputs: tuple[Array, ...], args: Args) -> str | None:
         """What is wrong with the outputs, if anything."""

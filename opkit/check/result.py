@@ -1,7 +1,9 @@
 """What checking an op comes to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from opkit.check.error_map import ErrorMap
 
 Status = Literal["pass", "fail", "crash", "skip"]
 
@@ -18,6 +20,7 @@ class Verdict:
     """Failures of one check with one symptom are taken to have one cause."""
     cause: str = ""
     notes: tuple[str, ...] = ()
+    errors: ErrorMap | None = None
 
     @property
     def is_failure(self) -> bool:
@@ -59,6 +62,9 @@ class Finding:
     input: str = ""
     cause: str = ""
     reproduce: str = ""
+    source: str = ""
+    """The lines that make the wrong result, unless `detail` has a place of its own."""
+    picture: ErrorMap | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

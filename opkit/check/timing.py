@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from opkit.check.checklist import Checklist
 from opkit.check.plan import Plan
-from opkit.check.reference_module import AbstainedError, ReferenceModule, RefusedError, Weights
+from opkit.check.reference_module import (
+    TORCH,
+    AbstainedError,
+    ReferenceModule,
+    RefusedError,
+    Weights,
+)
 from opkit.check.result import Timing
 from opkit.check.trial import Bench, Decided, Trial, weights_for
 from opkit.errors import UnsupportedError
@@ -48,7 +54,7 @@ def time_kernels(plan: Plan, bench: Bench) -> Iterator[Timing]:
 def _time_torch(module: ReferenceModule, args: Args, weights: Weights | None) -> float | str:
     """Seconds between two device events, for one run. Or why there are none."""
     try:
-        action = module.on_gpu(args, weights)
+        action = module.action(TORCH, args, weights, "cuda")
         import torch
 
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from opkit.cli.conventions import INTERRUPTED, OP_AT_FAULT, REQUEST_AT_FAULT
-from opkit.errors import BuildError, OpkitError
+from opkit.errors import BuildError, CheckFailed, OpkitError
 
 _HOMES = {
     **dict.fromkeys(("new", "adopt", "edit", "build"), "folders"),
-    "check": "check",
+    **dict.fromkeys(("check", "benchmark"), "check"),
     "export": "export",
     **dict.fromkeys(("sink", "spellings"), "sink"),
     "rebuild": "rebuild",
@@ -38,7 +38,7 @@ class _Commands(click.Group):
         except OpkitError as error:
             click.echo(f"error: {error}", err=True)
             sys.exit(REQUEST_AT_FAULT)
-        except BuildError as error:
+        except (BuildError, CheckFailed) as error:
             click.echo(str(error), err=True)
             sys.exit(OP_AT_FAULT)
         except OSError as error:

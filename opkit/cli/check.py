@@ -1,12 +1,13 @@
-"""The command that checks op folders."""
+"""The commands that check and time ops."""
 
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
+import opkit
+from opkit.check.benchmark import SIZES
 from opkit.check.checker import check_op
 from opkit.check.plan import Options
 from opkit.cli.conventions import (
@@ -18,7 +19,9 @@ from opkit.cli.conventions import (
     write_reports,
 )
 from opkit.errors import OpkitError
+from opkit.files import write_if_changed
 from opkit.report import text
+from opkit.report.progress import progress_of
 from opkit.report.report import Report
 from opkit.spec.folder import OpFolder
 
@@ -44,17 +47,16 @@ def check(
 ) -> None:
     """Build ops and check them against their references."""
     options, checked, errors = Options(**fields), [], []
-    with tqdm(paths, unit="op", leave=False, disable=None) as bar:
-        for path in bar:
-            bar.set_description(path.name)
-            try:
-                checked.append(check_op(OpFolder.open(path), options, bar.set_postfix_str))
-                bar.write(text.render(checked[-1]) + "\n", file=sys.stdout)
-                for reason in checked[-1].errors:
-                    bar.write(f"error: {reason}", file=sys.stderr)
-            except OpkitError as error:
-                errors.append(str(error))
-                bar.write(f"error: {error}", file=sys.stderr)
+    for path in paths:
+        try:
+            with progress_of(path.name) as progress:
+                checked.append(check_op(OpFolder.open(path), options, progress))
+            click.echo(text.render(checked[-1]) + "\n")
+            for reason in checked[-1].errors:
+                click.echo(f"error: {reason}", err=True)
+        except OpkitError as error:
+            errors.append(str(error))
+            click.echo(f"error: {error}", err=True)
     report = Report(tuple(checked), tuple(errors))
     if len(paths) > 1:
         failed = [op.op for op in checked if not op.passed]
@@ -67,3 +69,16 @@ def check(
     if errors or any(op.errors for op in checked):
         sys.exit(REQUEST_AT_FAULT)
     sys.exit(0 if report.passed else OP_AT_FAULT)
+
+
+@click.command()
+@click.argument("path", metavar="DIR", type=PATH)
+@click.option("--dtype", help="[default: the first in op.yaml]")
+@click.option("--size", "sizes", type=int, multiple=True, default=SIZES, show_default=True)
+@click.option("--html", type=FILE, help="Write the plot here as a web page.")
+def benchmark(path: Path, dtype: str | None, sizes: tuple[int, ...], html: Path | None) -> None:
+    """Time an op on the CPU beside torch, NumPy and any built-in."""
+    timed = opkit.Op(path).benchmark(dtype=dtype, sizes=sizes)
+    click.echo(timed)
+    if html:
+        write_if_changed(html, timed.to_html())

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import click
-from tqdm import tqdm
 
 from opkit.cli.conventions import FILE, PATH, dry_run_option, propose
+from opkit.report.progress import progress_of
 from opkit.spec.folder import OpFolder
 from opkit.upstream.export.exporter import Destinations, plan_export
 
@@ -20,7 +20,7 @@ from opkit.upstream.export.exporter import Destinations, plan_export
 @dry_run_option
 def export(path: Path, verify: bool, dry_run: bool, **destinations: Path | None) -> None:
     """Write an op's pull request into a Paddle checkout, and verify it."""
-    with tqdm(desc=path.name, bar_format="{desc}{postfix}", leave=False, disable=None) as bar:
+    with progress_of(path.name) as progress:
         folder, to = OpFolder.open(path), Destinations(**destinations)
-        proposal = plan_export(folder, to, verify=verify, progress=bar.set_postfix_str)
+        proposal = plan_export(folder, to, verify=verify, progress=progress)
     propose(proposal, dry_run=dry_run)

@@ -34,6 +34,9 @@ def _signature_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--inplace", help="What the in-place variant writes over: '(x -> out)'."),
         click.option("--intermediate", help="The outputs that are kept for backward alone."),
         click.option("--optional", help="The tensors that may be absent."),
+        click.option("--no-gradient", help="The outputs that have no gradient."),
+        click.option("--backward-needs", help="The tensors that the gradient kernel reads."),
+        click.option("--same-as", metavar="API", help="A built-in to compare with too."),
     ):
         command = option(command)
     return command
@@ -90,8 +93,6 @@ def adopt(name: str, to: Path, **fields: Any) -> None:
 @click.option("--dtypes", help="Separated by commas, as are the lists below.")
 @click.option("--backward/--no-backward", default=None, help="Whether it has a gradient.")
 @click.option("--gpu/--no-gpu", default=None, help="Whether it has GPU kernels.")
-@click.option("--backward-needs", help="The inputs and outputs that the gradient kernel reads.")
-@click.option("--no-gradient", help="The outputs that have no gradient.")
 @_signature_options
 @_cases_option
 def edit(path: Path, **fields: Any) -> None:

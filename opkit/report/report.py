@@ -49,7 +49,10 @@ class Report:
             "format": FORMAT,
             "passed": self.passed,
             "results": [vars(result) for result in self.results],
-            "findings": [vars(finding) for finding in self.findings],
+            "findings": [
+                {key: value for key, value in vars(finding).items() if key != "picture"}
+                for finding in self.findings
+            ],
             "coverage": [{"op": op.op, **asdict(op.coverage)} for op in self._ops],
             "timings": [{"op": op.op, **vars(each)} for op in self._ops for each in op.timings],
             "errors": self._errors,

@@ -17,6 +17,10 @@ class Cell:
     def status(self) -> Status | None:
         return next((status for status in _SEVERITY if self.counts[status]), None)
 
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("crash", "fail")
+
     def __str__(self) -> str:
         """Skips are counted beside passes, and never among them."""
         return ", ".join(f"{n} {_WORDS[s]}" for s in _SEVERITY if (n := self.counts[s])) or "-"
@@ -62,6 +66,12 @@ class Summary:
             check: [Cell(row.get(column, Counter())) for column in columns]
             for check, row in counts.items()
         }
+
+    @property
+    def checks_by_blame(self) -> list[str]:
+        """The grid's rows, with those that open last, so that they do not split the others."""
+        blamed = list(dict.fromkeys(finding.check for finding in self.checked.findings))
+        return sorted(self.grid, key=lambda check: blamed.index(check) if check in blamed else -1)
 
     @property
     def own_rows(self) -> list[tuple[Status, str]]:

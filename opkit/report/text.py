@@ -36,6 +36,7 @@ def describe_finding(finding: Finding) -> Iterator[str]:
     yield textwrap.indent(finding.detail, "  ")
     for heading, body in (
         ("input", finding.input),
+        ("source", finding.source),
         ("likely cause", textwrap.fill(finding.cause, _WIDTH - 4)),
         ("to reproduce", finding.reproduce),
     ):
@@ -46,6 +47,10 @@ def describe_finding(finding: Finding) -> Iterator[str]:
 def _grid(summary: Summary) -> list[str]:
     rows = [["", *heading] for heading in zip(*summary.columns, strict=True)]
     rows += [[check, *map(str, cells)] for check, cells in summary.grid.items()]
+    return aligned(rows)
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 

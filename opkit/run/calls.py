@@ -48,7 +48,7 @@ class Request:
     is_reversed: bool = False
     """Whether a GPU's blocks and threads run last to first, where the target has a say."""
     timed_runs: int = 0
-    """How many times to run the last kernel again, for `Run.seconds`."""
+    """How many times to run the last kernel or call again, for `Run.seconds`."""
     call: ApiCall | None = None
     """For a target that calls whichever API it is told to."""
 

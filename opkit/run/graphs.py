@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from opkit.run.calls import (
     with_tensors,
 )
 from opkit.run.invocation import call_paddle_op
+from opkit.run.stopwatch import mean_seconds
 from opkit.spec.dtypes import DTYPES, Array, dtype_name
 
 _M_PERTURB = -6
@@ -36,6 +38,8 @@ class GraphRun:
 
     def answer(self) -> Run:
         paddle.seed(self.request.seed)
+        if self.request.timed_runs:
+            return self._timed()
         if self.request.mode != "static":
             return self._dynamic()
         paddle.enable_static()
@@ -78,7 +82,8 @@ class GraphRun:
                         cotangent.stop_gradient = False
                         wrt[cotangent_label(index)] = cotangent
             inputs = {label: tensors[label] for label in request.wrt}
-            gradients = _gradients(outputs, cotangents, inputs, request.second is not None)
+            is_second = request.second is not None
+            gradients = _gradients(outputs, cotangents, inputs, create_graph=is_second)
             if request.second is not None:
                 second = [_tensor(request.second[label]) for label in gradients]
                 gradients = _gradients(list(gradients.values()), second, wrt)
@@ -91,6 +96,19 @@ class GraphRun:
                 if _array(tensors[label]).tobytes() != array.tobytes()
             ),
         )
+
+    def _timed(self) -> Run:
+        """Forward, or if there are cotangents backward alone."""
+        request = self.request
+        tensors = {label: _tensor(array) for label, array in tensors_of(request.args).items()}
+        _libc.mallopt(_M_PERTURB, 0)
+        outputs = self._call(tensors)
+        action = partial(self.function, *with_tensors(request.args, tensors).values())
+        if request.cotangents is not None:
+            cotangents = [None if array is None else _tensor(array) for array in request.cotangents]
+            wrt = {label: tensors[label] for label in request.wrt}
+            action = partial(_gradients, outputs, cotangents, wrt, retain_graph=True)
+        return Run((), seconds=mean_seconds(action, request.timed_runs))
 
     def _static(self) -> Run:
         feed: dict[str, Array] = {}
@@ -135,7 +153,7 @@ def call_on_arrays(name: str, values: list[Any]) -> Any:
 
 
 def _gradients(
-    outputs: list[Any], cotangents: list[Any], inputs: dict[str, Any], keep_graph: bool = False
+    outputs: list[Any], cotangents: list[Any], inputs: dict[str, Any], **keeping: bool
 ) -> dict[str, Any]:
     used = [
         (output, cotangent)
@@ -146,9 +164,7 @@ def _gradients(
         return dict.fromkeys(inputs)
     ends, seeds = map(list, zip(*used, strict=True))
     if paddle.in_dynamic_mode():
-        found = paddle.grad(
-            ends, [*inputs.values()], seeds, create_graph=keep_graph, allow_unused=True
-        )
+        found = paddle.grad(ends, [*inputs.values()], seeds, allow_unused=True, **keeping)
     else:
         found = paddle.autograd.ir_backward.grad(ends, [*inputs.values()], seeds, allow_unused=True)
     return dict(zip(inputs, found, strict=True))

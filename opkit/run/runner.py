@@ -66,7 +66,7 @@ class Runner:
         self, target: Target, folder: OpFolder, build: Build | None, timeout: float
     ) -> None:
         self.target = target
-        self._build = build
+        self.build = build
         self._patience_after_hang = min(timeout, max(1.0, timeout / 10))
         self._worker = Worker(
             _flavour_for(build), partial(target.open_session, folder, build), timeout=timeout
@@ -91,7 +91,7 @@ class Runner:
         return replace(outcome, printed=self._worker.printed.strip())
 
     def places_of(self, hazard: Hazard) -> list[str]:
-        return places_of(hazard, self._build) if self._build else []
+        return places_of(hazard, self.build) if self.build else []
 
     def close(self) -> None:
         self._worker.close()
@@ -103,4 +103,4 @@ class Runner:
             if death.timeout:
                 # One hang is proof enough. Those after it are not waited for as long.
                 self._worker.timeout = self._patience_after_hang
-            return explain_death(death, self._build)
+            return explain_death(death, self.build)

@@ -69,6 +69,7 @@ class Draft:
     double_backward: bool = False
     cases: dict[str, dict[str, Any]] = field(default_factory=dict)
     builtin: str | None = None
+    same_as: str = ""
     summary: str = ""
     aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     out: bool = False
@@ -104,6 +105,7 @@ class Draft:
             double_backward=len(spec.derivatives) > 1,
             cases={name: domain.to_dict() for name, domain in spec.cases.items()},
             builtin=spec.builtin,
+            same_as=spec.same_as or "",
             summary=spec.api.summary,
             aliases=spec.api.aliases,
             out=spec.api.out,
@@ -176,8 +178,7 @@ class Draft:
             for name in set(getattr(self, key) or ()).difference(tensors):
                 message = f"{name} is no input or output. {did_you_mean(name, tensors)}"
                 raise SpecError([Problem((key,), message)])
-        if self.builtin:
-            data["builtin"] = self.builtin
+        data |= {key: name for key in ("builtin", "same_as") if (name := getattr(self, key))}
         if kernels:
             data["forward"] |= {} if self.invoke else self._forward_kernel(entry)
             if backward := self.backward and self._backward(entry):

@@ -1,8 +1,11 @@
 import json
 
 import junitparser
+from hypothesis import given
+from hypothesis.extra.numpy import array_shapes, arrays
 
-from folders import FORMULA, edit, plant
+from folders import FORMULA, edit, finding_of, plant
+from opkit.check.error_map import ErrorMap
 
 
 def test_every_form_tells_the_same_story(softclip):
@@ -30,3 +33,27 @@ def test_every_form_tells_the_same_story(softclip):
         assert "waived: " in text
     assert "&lt;b&gt;\1" in report.to_html()
     assert "<i>" not in report.to_html()
+
+
+def test_a_wrong_value_has_its_line_and_its_picture(softclip):
+    edit(softclip, "op.yaml", "cases:", "cases:\n  x: {shape: m n}")
+    line = edit(softclip, "softclip_grad_kernel.cc", "dy[i] *", "(i % x.dims()[1] > 0) * dy[i] *")
+    report = softclip.check(quick=True)
+    (finding,) = report.findings
+    assert finding.source.startswith(f"kernels/cpu/softclip_grad_kernel.cc:{line}\n")
+    assert json.loads(report.to_json())["findings"][0]["source"] == finding.source
+    rows = finding.picture.rows
+    assert len(rows) > 1 and any(row[0].wrong for row in rows)
+    assert not any(block.wrong for row in rows for block in row[1:])
+
+
+def test_a_wrong_shape_points_into_infer_meta(softclip):
+    line = edit(softclip, "infermeta.cc", "set_dims(x.dims())", "set_dims({x.numel()})")
+    assert finding_of(softclip.check(quick=True), "shape").source.startswith(f"infermeta.cc:{line}")
+
+
+@given(arrays(bool, array_shapes(min_dims=0, max_dims=3, max_side=50)))
+def test_a_picture_counts_each_element_once(wrong):
+    picture = ErrorMap.of("out", wrong, "")
+    assert (picture.size, picture.wrong) == (wrong.size, wrong.sum())
+    assert len(picture.rows) <= 12 and len(picture.rows[0]) <= 40

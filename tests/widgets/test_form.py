@@ -1,8 +1,11 @@
 import pytest
 
 from folders import EXAMPLES, FORMULA, edit, file_of
+from opkit import OpkitError
+from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import OpFolder
 from opkit_widgets import OpForm
+from opkit_widgets.language import labels_of
 
 
 def test_a_form_makes_an_op_and_reopens_it(tmp_path):
@@ -71,7 +74,7 @@ def test_an_edit_made_elsewhere_is_not_overwritten(softclip):
 def test_opening_and_saving_changes_nothing(example, name):
     form = OpForm(example(name))
     form._save.click()
-    assert form._status.value == "Nothing changed."
+    assert form._status.text == "Nothing changed."
 
 
 def test_the_form_offers_gpu_skeletons(softclip):
@@ -106,3 +109,21 @@ def test_second_order_is_turned_on_and_off(softclip):
     form._double.value = False
     form._save.click()
     assert OpFolder.open(softclip.path).spec == before
+
+
+def test_every_label_has_a_chinese_one_and_a_switch_keeps_the_fields(softclip, monkeypatch):
+    monkeypatch.setenv("OPKIT_LANGUAGE", "zh_CN.UTF-8")
+    form = OpForm(softclip)
+    form._attributes.add_button.click()
+    form._summary.value = "name"
+
+    def labels():
+        return [getattr(widget, trait) for widget, trait in labels_of(form)]
+
+    chinese = labels()
+    form._language.value = "en"
+    same = {english for english, shown in zip(labels(), chinese, strict=True) if english == shown}
+    assert same - set(DTYPES) <= {"op.yaml", "\N{ZERO WIDTH SPACE}"}
+    assert "Add attribute" in labels() and form._summary.value == "name"
+    with pytest.raises(OpkitError, match="language must be one of en, zh, not 'fr'"):
+        OpForm(softclip, language="fr")

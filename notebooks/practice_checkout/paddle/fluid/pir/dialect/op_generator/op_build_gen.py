@@ -1,0 +1,1 @@
+_INFERMETA_NEED_META_CONFIG = {"ConvInferMeta"}

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <Python.h>
+
+namespace paddle {
+namespace pybind {
+
+}  // namespace pybind
+}  // namespace paddle

@@ -1,0 +1,15 @@
+#include "paddle/phi/infermeta/backward.h"
+
+#include "paddle/phi/core/enforce.h"
+
+namespace phi {
+
+void GeneralBinaryGradInferMeta(const MetaTensor& x,
+                                const MetaTensor& y,
+                                MetaTensor* x_grad,
+                                MetaTensor* y_grad) {
+  if (x_grad) x_grad->share_meta(x);
+  if (y_grad) y_grad->share_meta(y);
+}
+
+}  // namespace phi

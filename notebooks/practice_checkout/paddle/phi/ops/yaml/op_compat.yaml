@@ -1,0 +1,4 @@
+- op : argmax(arg_max)
+  scalar :
+    axis :
+      support_tensor : true

@@ -1,0 +1,2 @@
+- op : abs
+  name : [paddle.abs, paddle.Tensor.abs]

@@ -1,0 +1,15 @@
+from .tensor.math import (
+    argmax,
+    cross,
+    frac,
+    log2,
+    logsumexp,
+)
+
+__all__ = [
+    "argmax",
+    "cross",
+    "frac",
+    "log2",
+    "logsumexp",
+]

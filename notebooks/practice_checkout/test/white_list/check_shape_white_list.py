@@ -1,0 +1,1 @@
+NEED_TO_FIX_OP_LIST = []
