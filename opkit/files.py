@@ -28,6 +28,12 @@ def digest(*parts: str | bytes) -> str:
     return hasher.hexdigest()[:16]
 
 
+def identity_of(file: Path) -> str:
+    """It changes when an installed file does. A container image keeps only whole seconds."""
+    status = file.stat()
+    return f"{status.st_size} {int(status.st_mtime)}"
+
+
 def read_text(path: Path, most_bytes: int | None = None) -> str:
     """The file as UTF-8, less any byte order mark."""
     try:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from opkit import cache
 from opkit.errors import OpkitError
-from opkit.files import digest, write_if_changed
+from opkit.files import digest, identity_of, write_if_changed
 
 NATIVE = Path(__file__).parent.parent / "native"
 
@@ -79,10 +79,10 @@ def _probe(words: list[str], sanitize: bool) -> Compiler:
         raise OpkitError(f"there is no program called {words[0]}.")
     command = (str(Path(program).absolute()), *words[1:])
     # Every word that is a program counts, for CXX may be `ccache g++`.
-    stats = [Path(path).stat() for word in command if (path := shutil.which(word))]
+    programs = [Path(path) for word in command if (path := shutil.which(word))]
     key = digest(
         *command,
-        *(f"{stat.st_size} {stat.st_mtime_ns}" for stat in stats),
+        *map(identity_of, programs),
         *(os.environ.get(name, "") for name in _SEARCH_PATHS),
         str(shutil.which("ld.gold")),
     )

@@ -17,7 +17,7 @@ from opkit.build.graph import Graph
 from opkit.build.platform import GOAL, PREFIX_MAPS, compile_unit
 from opkit.build.toolchain import Profile
 from opkit.errors import OpkitError
-from opkit.files import digest
+from opkit.files import digest, identity_of
 
 _USUAL_ARCHITECTURE = 80
 _LAUNCHERS = ("cudaLaunchKernel", "cudaLaunchCooperativeKernel", "__cudaLaunchKernel")
@@ -46,8 +46,8 @@ def find_nvcc() -> Nvcc:
     if program is None:
         cause = f"CUDACXX is {chosen}, which is no program" if chosen else "nvcc was not found"
         raise OpkitError(f"{cause}. Install the CUDA toolkit, or set CUDACXX to its nvcc.")
-    program, stat = str(Path(program).absolute()), Path(program).stat()
-    key = digest(program, f"{stat.st_size} {stat.st_mtime_ns} {os.environ.get('NVCC_CCBIN')}")
+    program = str(Path(program).absolute())
+    key = digest(program, identity_of(Path(program)), os.environ.get("NVCC_CCBIN", ""))
     version, *architectures = remembered(key, lambda: _version_and_architectures(program))
     return Nvcc(program, f"nvcc {version}", tuple(sorted(map(int, architectures))), key)
 

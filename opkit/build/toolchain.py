@@ -19,7 +19,7 @@ from opkit.build.graph import Graph
 from opkit.build.runner import locked, run_ninja
 from opkit.build.wheel import Wheel, find_eigen, find_wheel
 from opkit.errors import OpkitError
-from opkit.files import digest, write_if_changed
+from opkit.files import digest, identity_of, write_if_changed
 
 # vptr needs type information that the wheel's libraries do not export.
 _SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all")
@@ -61,10 +61,10 @@ class Toolchain:
     @classmethod
     def find(cls, *, sanitize: bool = False) -> "Toolchain":
         wheel, compiler = find_wheel(), find_compiler(sanitize=sanitize)
-        stats = [library.stat() for library in wheel.libraries]
         key = digest(
             compiler.key,
-            f"{wheel} {[(stat.st_size, stat.st_mtime_ns) for stat in stats]} {find_eigen()}",
+            f"{wheel} {find_eigen()}",
+            *map(identity_of, wheel.libraries),
             _native_digest(),
         )
         return cls(compiler, wheel, cache.lease("toolchains", key))

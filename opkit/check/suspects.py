@@ -15,8 +15,8 @@ from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, KERNELS, Backend
 
 _MOST_LINES = 3
-_SETTERS = {"shape": "set_dims", "dtype": "set_dtype", "infermeta": "set_d", "refusal": None}
-"""The checks that InferMeta answers for, with the call in it that decides."""
+_SETTERS = {"shape": "dims", "dtype": "dtype", "infermeta": "dims|dtype", "refusal": None}
+"""The checks that InferMeta answers for, with what the deciding call in it sets."""
 _ORDERS = {"backward": 1, "frozen_input": 1, "unused_output": 1, "second_order": 2}
 
 
@@ -42,7 +42,8 @@ def _in_infer_meta(sources: Sources, entry: Entry, setter: str | None) -> Iterat
     text = sources.texts.get(INFER_META, "")
     for function in find_functions(text):
         if entry.infer_meta and function.name == entry.infer_meta.func and function.body_span:
-            calls = re.compile(rf"->{setter}").finditer(text, *function.body_span) if setter else ()
+            pattern = re.compile(rf"->(?:set|share)_(?:meta|{setter})\b")
+            calls = pattern.finditer(text, *function.body_span) if setter else ()
             lines = [line_at(text, call.start()) for call in calls] or [function.line]
             yield from ((INFER_META, line) for line in lines)
 

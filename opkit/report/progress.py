@@ -10,6 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from opkit.check.checker import Progress
+from opkit.errors import Interrupted
 from opkit.report import html
 
 _QUIET_SECONDS = 1.0
@@ -20,7 +21,7 @@ _TICK_SECONDS = 0.25
 @contextmanager
 def progress_of(subject: str) -> Iterator[Progress]:
     """Gives a function that takes the name of what is being done now."""
-    started, doing, ended = time.monotonic(), [""], threading.Event()
+    started, doing, ended = time.monotonic(), ["starting"], threading.Event()
     with _notebook_line() if _is_in_kernel() else _terminal_line() as show:
 
         def tick() -> None:
@@ -33,6 +34,8 @@ def progress_of(subject: str) -> Iterator[Progress]:
         ticker.start()
         try:
             yield doing.append
+        except KeyboardInterrupt:
+            raise Interrupted(f"{subject} was stopped at: {doing[-1]}.") from None
         finally:
             ended.set()
             ticker.join()

@@ -48,8 +48,8 @@ def test_a_wrong_value_has_its_line_and_its_picture(softclip):
 
 
 def test_a_wrong_shape_points_into_infer_meta(softclip):
-    line = edit(softclip, "infermeta.cc", "set_dims(x.dims())", "set_dims({x.numel()})")
-    assert finding_of(softclip.check(quick=True), "shape").source.startswith(f"infermeta.cc:{line}")
+    line = edit(softclip, "infermeta.cc", "(x);", "(x);\n  out->set_dims({x.numel()});")
+    assert f"infermeta.cc:{line + 1}" in finding_of(softclip.check(quick=True), "shape").source
 
 
 @given(arrays(bool, array_shapes(min_dims=0, max_dims=3, max_side=50)))

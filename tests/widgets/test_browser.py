@@ -148,7 +148,7 @@ def test_a_long_check_shows_progress_and_can_be_stopped(lab):
     expect(output.locator(".opkit-progress")).to_contain_text("softclip: case 1")
     notebook.keep("progress", notebook.cell(2))
     notebook.page.get_by_title(re.compile("^Interrupt the kernel")).first.click()
-    expect(output).to_contain_text("KeyboardInterrupt")
+    expect(output).to_contain_text("softclip was stopped at: case 1")
     expect(output.locator(".opkit-progress")).to_have_count(0)
     notebook.keep("stopped", notebook.cell(2))
     expect(notebook.run(3)).to_contain_text("trace: PASSED")
