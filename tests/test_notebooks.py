@@ -3,12 +3,14 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import urllib.error
 import urllib.request
 
 import nbformat
 import psutil
 import pytest
+import yaml
 
 from folders import ROOT, opkit, papermill, plant
 from lab_server import running_lab
@@ -70,3 +72,14 @@ def test_lab_serves_the_notebooks_behind_its_token_and_keeps_work(installed, tmp
         assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
     assert mine.read_text() == "mine"
     assert (mine.parent / "01_first_op.ipynb").is_file()
+
+
+def test_the_workflow_to_copy_checks_a_folder_of_ops(softclip, tmp_path):
+    workflow = yaml.safe_load((ROOT / "notebooks/check-ops.yml").read_text())
+    (step,) = (each for each in workflow["jobs"]["check"]["steps"] if each.get("name") == "Check")
+    repository = tmp_path / "repository"
+    shutil.copytree(softclip.path, repository / "ops/softclip")
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    environment = os.environ | workflow["env"] | {"PATH": path}
+    subprocess.run(["bash", "-ec", step["run"]], cwd=repository, env=environment, check=True)
+    assert "softclip: PASSED" in (repository / "reports/report.html").read_text()
