@@ -10,7 +10,7 @@ from opkit.emit import rewrite, sources
 from opkit.emit.cpp_source import registers
 from opkit.emit.signatures import Signature, kernel_signature
 from opkit.errors import OpkitError
-from opkit.files import digest, read_text, write_if_changed
+from opkit.files import digest, read_text, write_if_changed, write_together
 from opkit.spec.document import print_spec
 from opkit.spec.folder import INFER_META, REFERENCE, SPEC, Backend, OpFolder, kernel_file
 from opkit.spec.op_spec import OpSpec
@@ -114,10 +114,10 @@ def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]
         pairs = rewrite.kernel_pairs(old, spec) if old and had_gpu else []
         kept = {new.kernel.name for _, new in pairs if new.kernel}
         _add_kernels(after, spec, "GPU", sources.kernel_entries(spec).keys() - kept)
-    # op.yaml goes last, and nothing is removed before its replacement is there.
     after[SPEC] = _spec_text(path / SPEC, spec) if old else print_spec(spec)
-    changed = [name for name, text in after.items() if write_if_changed(path / name, text)]
-    for name in before.keys() - after.keys():
+    written = write_together({path / name: text for name, text in after.items()})
+    changed = [name for name in after if path / name in written]
+    for name in before.keys() - after.keys():  # Only now that its replacement is there.
         (path / name).unlink()
     journal = _Journal(path)
     for name in changed:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
 from opkit.errors import OpkitError
@@ -48,23 +49,31 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
 
 def write_if_changed(path: Path, content: str | bytes) -> bool:
     """Replace the file in one step, and only if it differs, so its time stamp means something."""
-    data = content if isinstance(content, bytes) else content.encode(errors="surrogateescape")
-    given, path = path, path.resolve()
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    return bool(write_together({path: content}))
+
+
+def write_together(contents: Mapping[Path, str | bytes]) -> list[Path]:
+    """Gives those that changed. None does until there has been room for all."""
+    staged: dict[Path, Path] = {}
     try:
-        if given.exists() and not given.is_file():  # A device or a pipe must not be replaced.
-            given.write_bytes(data)
-            return True
-        if path.is_file() and path.read_bytes() == data:
-            return False
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            scratch.write_bytes(data)
-            if path.exists():
-                shutil.copymode(path, scratch)
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
+        for path, content in contents.items():
+            data = (
+                content if isinstance(content, bytes) else content.encode(errors="surrogateescape")
+            )
+            if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
+                path.write_bytes(data)
+            elif not path.is_file() or path.read_bytes() != data:
+                scratch = path.resolve().with_name(f".{uuid.uuid4().hex}.part")
+                scratch.parent.mkdir(parents=True, exist_ok=True)
+                staged[path] = scratch
+                scratch.write_bytes(data)
+                if path.exists():
+                    shutil.copymode(path, scratch)
+        for path, scratch in staged.items():
+            scratch.replace(path.resolve())
     except OSError as error:
         raise OpkitError(f"{path} cannot be written: {error.strerror}.") from None
-    return True
+    finally:
+        for scratch in staged.values():
+            scratch.unlink(missing_ok=True)
+    return list(staged)

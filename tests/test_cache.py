@@ -1,6 +1,7 @@
 """The cache is shared, bounded and cleared, and no accident to it or the disk costs any source."""
 
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -99,12 +100,12 @@ def test_a_write_that_is_cut_short_loses_no_source(softclip):
     before = contents(softclip)
 
     def cramped():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (700, 700))
 
     for command in (["edit", "--args", "(Tensor x, float limit, int k = 1)"], ["check", "--quick"]):
         done = opkit(*command, softclip.path, preexec_fn=cramped)
         assert done.returncode == 2, done.stdout + done.stderr
-        assert "cannot be written" in done.stderr and "Traceback" not in done.stderr
+        assert re.match("error: .*(cannot be written|is full)", done.stderr)
         assert contents(softclip) == before
     assert softclip.check(quick=True).passed
 

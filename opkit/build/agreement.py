@@ -44,7 +44,7 @@ def explain_compile_failure(found: Sources, platform: Platform, output: str) -> 
         if own := _definitions(found, infer_meta.function, backend):
             messages += _differences(found, own, infer_meta)
         elif header := infer_meta_headers(wheel).get(infer_meta.function):
-            declared = find_functions((wheel.include / header).read_text(errors="replace"))
+            declared = find_functions((wheel.include / header).read_text("utf-8", "replace"))
             takes = next(f.parameters for f in declared if f.name == infer_meta.function)
             messages.append(
                 f"op.yaml calls Paddle's {infer_meta.function}, which takes "

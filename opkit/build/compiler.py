@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opkit import cache
+from opkit.build.diagnostics import raise_if_machine_at_fault
 from opkit.errors import OpkitError
 from opkit.files import digest, identity_of, write_if_changed
 
@@ -51,6 +52,7 @@ def find_compiler(*, sanitize: bool = False) -> Compiler:
         try:
             return _probe([chosen] if shutil.which(chosen) else shlex.split(chosen), sanitize)
         except (OpkitError, ValueError) as error:
+            raise_if_machine_at_fault(str(error))
             raise OpkitError(f"CXX is {chosen}, but {error}\n{_REMEDY}") from None
     failures = []
     for name in ("clang++", *_versioned("clang++"), "g++", "c++", *_versioned("g++")):
@@ -59,6 +61,7 @@ def find_compiler(*, sanitize: bool = False) -> Compiler:
                 return _probe([name], sanitize)
         except OpkitError as error:
             failures.append(f"{error}\n")
+    raise_if_machine_at_fault("".join(failures))
     raise OpkitError(f"No working C++ compiler was found on PATH.\n{''.join(failures)}{_REMEDY}")
 
 

@@ -24,7 +24,7 @@ _NOISE = [
     (r"\bphi::|\bcommon::(?=DDim)", ""),
 ]
 _MACHINE_FAULTS = {
-    r"No space left on device|Disk quota exceeded": (
+    r"No space left on device|Disk quota exceeded|File size limit exceeded": (
         "The disk that holds the cache is full. Free some space, or set OPKIT_CACHE."
     ),
     r"Killed signal|: Killed$|^Killed$|out of memory|Cannot allocate memory": (
@@ -72,7 +72,7 @@ def evidence(output: str, directory: Path) -> str:
         lines.append(error.message)
         for path, number in error.places[:1]:
             file = directory / path
-            text = file.read_text(errors="replace") if file.is_file() else ""
+            text = file.read_text("utf-8", "replace") if file.is_file() else ""
             lines += (
                 re.findall(r"/(?:paddle/phi|Eigen)(/.*)", path) if Path(path).is_absolute() else []
             )

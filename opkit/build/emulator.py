@@ -146,7 +146,7 @@ class Emulator(GpuPlatform):
         include = self.toolchain.wheel.include
         for header in (include / "paddle/phi").rglob("*"):
             if header.suffix in (".h", ".cuh") and "cutlass" not in header.parts:
-                text = header.read_text(errors="replace")
+                text = header.read_text("utf-8", "replace")
                 if CUDA_SYNTAX.search(text):
                     copy = self.directory / "wheel" / header.relative_to(include)
                     write_if_changed(copy, translate(text))

@@ -26,7 +26,7 @@ def remember_cell(file: Path, text: str, cell: Cell) -> None:
 def locate(folder: Path, name: str, line: int) -> str:
     """The place, and under it the source line."""
     file = folder / name
-    text = file.read_text(errors="replace") if file.is_file() else ""
+    text = file.read_text("utf-8", "replace") if file.is_file() else ""
     place = f"{name}:{line}"
     written, cell = _written.get(file.resolve(), ("", None))
     if cell and written == text and 0 <= line - cell.first_line < cell.line_count:

@@ -130,6 +130,6 @@ def _room_in_cgroups(system: Path) -> Iterator[int]:
 
 def _text_of(file: Path) -> str:
     try:
-        return file.read_text(encoding="utf-8", errors="replace")
+        return file.read_text("utf-8", "replace")
     except OSError:
         return ""

@@ -52,7 +52,7 @@ def find_wheel() -> Wheel:
             raise OpkitError(f"Paddle is not installed in this environment. {remedy}")
         root = installed
     version_file = root / "version" / "__init__.py"
-    text = version_file.read_text(errors="replace") if version_file.is_file() else ""
+    text = version_file.read_text("utf-8", "replace") if version_file.is_file() else ""
     version = re.search(r"^full_version\s*=\s*'(.+)'", text, re.MULTILINE)
     is_installed = installed is not None and root.resolve() == installed.resolve()
     has_core = is_installed or (root / "libs" / "libphi_core.so").is_file()
@@ -69,7 +69,7 @@ def infer_meta_headers(wheel: Wheel) -> dict[str, str]:
     return {
         name: header.relative_to(wheel.include).as_posix()
         for header in sorted((wheel.include / "paddle/phi/infermeta").glob("*.h"))
-        for name in re.findall(r"\bvoid\s+(\w+)\(", header.read_text(errors="replace"))
+        for name in re.findall(r"\bvoid\s+(\w+)\(", header.read_text("utf-8", "replace"))
     }
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import io
 import sys
 from typing import Any
 
@@ -55,3 +56,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="paddle-opkit")
 def main() -> None:
     """Write a PaddlePaddle operator and check it, with no build of Paddle."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A report quotes source, which GBK may not hold.
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -86,5 +86,5 @@ def _parameters_of(name: str) -> list[tuple[str, str]]:
 
 @cache
 def _declarations() -> Mapping[str, str]:
-    text = (find_wheel().include / "paddle/phi/api/include/api.h").read_text(errors="replace")
+    text = (find_wheel().include / "paddle/phi/api/include/api.h").read_text("utf-8", "replace")
     return dict(re.findall(r"^PADDLE_API [^(\n]*?(\w+)\((.*)\);", text, re.MULTILINE))

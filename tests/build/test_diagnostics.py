@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from folders import FORMULA, edit, failed_checks, finding_of, plant
+from folders import FORMULA, edit, failed_checks, finding_of, opkit, plant
 from opkit.build.compiler import find_compiler
 
 KERNEL = "softclip_kernel.cc"
@@ -107,3 +107,14 @@ def test_the_full_check_compiles_the_real_registration_macro(softclip):
 def test_the_quick_check_takes_what_only_the_real_registry_declares(softclip):
     plant(softclip, f"KernelKey key; SelectedRows rows; {FORMULA}")
     assert softclip.check(quick=True).passed
+
+
+def test_a_chinese_locale_changes_nothing(softclip, monkeypatch):
+    """g++ speaks Chinese here only if its translations are installed."""
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    monkeypatch.setenv("LANGUAGE", "zh_CN")
+    monkeypatch.setenv("PYTHONIOENCODING", "gbk")
+    place = plant(softclip, "y[i] = oops;  // 注释 \N{GRINNING FACE}")
+    done = opkit("check", "--quick", softclip.path, encoding="gbk")
+    assert done.returncode == 1, done.stderr
+    assert f"{place}: error:" in done.stdout and "// 注释 " in done.stdout
