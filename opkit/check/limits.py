@@ -10,7 +10,7 @@ MOST_ELEMENTS = 2**25
 REFERENCE_BYTES = 4 * 2**30
 
 _ALWAYS_FITS = 2**18
-_BYTES_PER_ELEMENT = 200
+_BYTES_PER_ELEMENT = 320
 """A case is held several times over: in float64, by each reference, and in each run's results."""
 
 
