@@ -1,7 +1,9 @@
 """The parts of a checkout that an export writes to and runs, small and in upstream's form."""
 
+import subprocess
 import textwrap
 
+from opkit import Op
 from opkit.build.wheel import find_wheel
 
 LICENCE = "{0} Copyright (c) 2020 Someone.\n\n"
@@ -192,8 +194,24 @@ def complete(root):
     return root
 
 
+def commit(root):
+    author = "-c", "user.name=A", "-c", "user.email=a@example.com"
+    for words in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "A"]):
+        subprocess.run(["git", *words], cwd=root, check=True, capture_output=True)
+
+
+def composed(folder, api, args="(Tensor x)", reference="def numpy_reference(x): return 2 * x"):
+    """An op that is its api.py alone."""
+    spec = f"format: 1\ndtypes: [float32]\nforward:\n  op: {folder.name}\n  args: {args}\n"
+    folder.mkdir()
+    (folder / "op.yaml").write_text(f"{spec}  output: Tensor\n")
+    (folder / "api.py").write_text(api)
+    (folder / "reference.py").write_text(f"{reference}\n")
+    return Op(folder)
+
+
 def snapshot(root):
-    files = (each for each in root.rglob("*") if each.is_file())
+    files = (each for each in root.rglob("*") if each.is_file() and ".git" not in each.parts)
     return {each.relative_to(root).as_posix(): each.read_bytes() for each in files}
 
 

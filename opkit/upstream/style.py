@@ -50,7 +50,8 @@ def _tidied(tree: Tree, path: str) -> str:
     wanted = formatted(tree, path, text)
     if wanted == text or before is None:
         return wanted
-    anyway = set(hunks(before, formatted(tree, path, before)))
+    earlier = {before, tree.before(path) or ""}  # The author may have work in hand there.
+    anyway = {hunk for each in earlier for hunk in hunks(each, formatted(tree, path, each))}
     return "".join(old if (old, new) in anyway else new for old, new in hunks(text, wanted))
 
 

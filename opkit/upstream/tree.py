@@ -56,6 +56,12 @@ class Tree:
         """`None` removes the file."""
         self._planned[path] = text
 
+    def keep(self, name: str, text: str) -> str:
+        """Put a file beside the pull request, and give its path."""
+        self.write(f"{OWN_FOLDER}/.gitignore", "*\n")
+        self.write(path := f"{OWN_FOLDER}/{name}", text)
+        return path
+
     @property
     def changed(self) -> list[str]:
         return sorted(path for path, text in self._planned.items() if text != self.before(path))

@@ -8,7 +8,7 @@ import yaml
 
 from folders import EXAMPLES, FORMULA, edit, opkit
 from opkit import BuildError, CheckFailed, Op, OpkitError
-from whole_checkout import PRESENT_FORM, changed, complete, snapshot, write_files
+from whole_checkout import PRESENT_FORM, changed, commit, complete, composed, snapshot, write_files
 
 KERNEL = "paddle/phi/kernels/cpu/softclip_kernel.cc"
 MATH = "python/paddle/tensor/math.py"
@@ -77,6 +77,9 @@ def test_the_command_writes_a_pull_request_that_passes_verification(softclip, ro
 
 
 def test_exports_after_the_first(softclip, root):
+    commit(root)
+    math = root / MATH
+    math.write_text(math.read_text() + "\n\nin_hand = [ 1,2 ]\n")
     pristine = snapshot(root)
     dry = softclip.export(root, verify=False, dry_run=True)
     assert snapshot(root) == pristine
@@ -86,7 +89,7 @@ def test_exports_after_the_first(softclip, root):
     assert softclip.export(root, verify=False).files == ()
     assert snapshot(root) == first
 
-    math = root / MATH
+    assert "in_hand = [ 1,2 ]" in math.read_text()
     math.write_text(math.read_text().replace("The attribute ``limit``", "The bound"))
     edit(softclip, "softclip_kernel.cc", FORMULA, f"{FORMULA}  // Smooth.")
     patch = softclip.export(root, verify=False)
@@ -222,3 +225,31 @@ def test_two_outputs_helpers_and_a_meta_config_reach_upstreams_lists(example, ro
     assert source.index("<vector>") < source.index("RankOf") < source.index("void Minmax")
     assert "config = {});" in (root / "paddle/phi/infermeta/binary.h").read_text()
     assert minmax.export(root, verify=False).files == ()
+
+
+def test_a_renamed_op_takes_the_place_of_the_old(softclip, root):
+    before = snapshot(root)
+    softclip.export(root, verify=False)
+    softclip.edit(name="squash")
+    patch = softclip.export(root, verify=False)
+    written = {name: (root / name).read_text() for name in changed(root, before)}
+    assert not [name for name, text in written.items() if "softclip_" in name or "Softclip" in text]
+    assert "softclip" not in written[OPS] + written[MATH] + written["python/paddle/__init__.py"]
+    assert "exported as softclip, which is taken out" in repr(patch)
+    assert FORMULA in (root / ".opkit/softclip/taken_out.diff").read_text()
+    assert softclip.export(root, verify=False).files == ()
+
+
+def test_a_helper_stays_while_another_op_uses_it(root, tmp_path):
+    helper = "def _twice(x):\n    return x + x\n"
+    ops = [
+        composed(tmp_path / name, f"{helper}def {name}(x):\n    return _twice(x)\n")
+        for name in ("first", "second")
+    ]
+    for op in ops:
+        op.export(root, verify=False)
+    edit(ops[0], "api.py", "x + x", "x + x + 0")
+    assert "second uses _twice in" in repr(ops[0].export(root, verify=False))
+    edit(ops[0], "api.py", "_twice", "_own")
+    ops[0].export(root, verify=False)
+    assert (root / MATH).read_text().count("def _twice") == 1

@@ -1,5 +1,6 @@
 """Exporting an adopted op, a built-in, and a test that stands alone."""
 
+import re
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import pytest
 
 from folders import edit
 from opkit import Op, OpkitError
-from whole_checkout import changed, complete, snapshot
+from whole_checkout import changed, complete, composed, snapshot
 
 GRAD = "paddle/phi/kernels/cpu/trace_grad_kernel.cc"
 TEST = "test/legacy_test/test_trace_op.py"
@@ -62,6 +63,39 @@ def test_a_change_in_the_checkout_since_adoption_is_refused(checkout, adopt):
     assert snapshot(checkout) == before
 
 
+def test_exports_that_bear_one_name_leave_each_other_alone(checkout, adopt, tmp_path):
+    complete(checkout)
+    for folder in ("first", "second"):
+        op = adopt(folder)
+        edit(op, "trace_grad_kernel.cc", "namespace phi {", f"// The {folder}.\nnamespace phi {{")
+        op.export(checkout, verify=False)
+    built_in = Op.new(
+        tmp_path / "trace",
+        args="(Tensor x)",
+        builtin="paddle.trace",
+        cases={"x": {"shape": "m n"}},
+    )
+    (built_in.path / "reference.py").write_text("def numpy_reference(x): return x.trace()\n")
+    assert built_in.export(checkout, verify=False).files == (checkout / TEST,)
+    assert "// The first.\n// The second." in (checkout / GRAD).read_text()
+    classes = re.findall(r"^class TestTrace(\w+)", (checkout / TEST).read_text(), re.MULTILINE)
+    assert classes == ["Regression", "Regression2", "Cases"]
+    assert op.export(checkout, verify=False).files == ()
+
+
+def test_what_a_fix_cannot_carry_is_said(checkout, adopt):
+    complete(checkout)
+    op = adopt()
+    op.edit(backward=False)
+    edit(op, "infermeta.cc", "void TraceInferMeta", "// Mine.\nvoid TraceInferMeta")
+    notes = "\n".join(op.export(checkout, verify=False, dry_run=True).notes)
+    assert "the checkout keeps them: trace_grad in paddle/phi/ops/yaml/backward.yaml" in notes
+    assert "The comment above TraceInferMeta is not exported" in notes
+    op.edit(name="spur")
+    with pytest.raises(OpkitError, match="was adopted as trace, and is now called spur"):
+        op.export(checkout)
+
+
 def run_alone(file):
     run = f"runpy.run_path({str(file)!r}, run_name='__main__')"
     start = f"import sys, runpy; sys.modules['opkit'] = None; {run}"
@@ -84,20 +118,17 @@ def test_a_plain_test_of_a_built_in_needs_no_opkit_and_shows_its_fault(tmp_path)
 
 
 def test_an_api_of_existing_ops_travels_with_its_test(checkout, tmp_path):
-    folder = tmp_path / "lift"
-    folder.mkdir()
-    files = {
-        "op.yaml": "format: 1\ndtypes: [float32]\nforward:\n  op: lift\n"
-        "  args: (Tensor[] x)\n  output: Tensor\n",
-        "api.py": "import functools\nimport operator\n\n_GAIN = 2\n\n"
+    op = composed(
+        tmp_path / "lift",
+        "import functools\nimport operator\n\n_GAIN = 2\n\n"
         "def lift(x):\n    return functools.reduce(operator.add, x) * _GAIN\n",
-        "reference.py": "def numpy_reference(x):\n    return 2 * sum(x)\n",
-    }
-    for name, text in files.items():
-        (folder / name).write_text(text)
-    patch = Op(folder).export(complete(checkout), unittest=tmp_path / "test_lift.py")
+        "(Tensor[] x)",
+        "def numpy_reference(x): return 2 * sum(x)",
+    )
+    file = tmp_path / "新 folder/test_lift.py"
+    patch = op.export(complete(checkout), unittest=file)
     patch.raise_for_failures()
     math = (checkout / "python/paddle/tensor/math.py").read_text()
     assert "import functools\nimport operator\n" in math and ">>> out = paddle.lift(x)" in math
     assert math.index("_GAIN = 2") < math.index("def lift")
-    assert run_alone(tmp_path / "test_lift.py").returncode == 0
+    assert run_alone(file).returncode == 0

@@ -15,6 +15,7 @@ from opkit.errors import OpkitError
 from opkit.report import text
 from opkit.report.summary import Summary
 from opkit.spec.folder import SPEC, OpFolder
+from opkit.spec.origin import ORIGIN
 from opkit.upstream import style
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.export.ledger import Ledger
@@ -65,7 +66,7 @@ def plan_export(
         if to.docs:
             trees.append(tree := Tree(to.docs.resolve()))
             pieces = list(page_pieces(subject, material.parameters, tree))
-            notes += Ledger(tree, subject.name, {}).place(pieces)
+            notes += Ledger(tree, subject, {}).place(pieces)
         if to.unittest:
             tree, judge = _plain_test(material, to.unittest.absolute())
             trees.append(tree)
@@ -81,6 +82,12 @@ def plan_export(
 def _refuse_unfit(subject: Subject, to: Destinations) -> None:
     if not any(vars(to).values()):
         raise OpkitError("Say where to export: --to a Paddle checkout, or as one --unittest file.")
+    if to.paddle and subject.origin and subject.name not in subject.origin.entries:
+        raise OpkitError(
+            f"{subject.folder.path} was adopted as {next(iter(subject.origin.entries))}, and is "
+            f"now called {subject.name}. For a fix, give it that name again. For a new op, remove "
+            f"its {ORIGIN}."
+        )
     if not subject.is_new and (to.docs or to.community):
         raise OpkitError(f"Paddle has {subject.name} already, so it needs no page and no RFC.")
     if to.community and not (to.community / RFCS).is_dir():
@@ -98,16 +105,17 @@ def _verdict_on(checked: CheckedOp) -> Verdict:
 
 
 def _plain_test(material: Material, file: Path) -> tuple[Tree, Callable[[], Verdict]]:
-    tree, test = Tree(file.parent), material.plain_test
+    root = next(each for each in file.parents if each.is_dir())  # The formatter runs there.
+    tree, path, test = Tree(root), file.relative_to(root).as_posix(), material.plain_test
     if file.suffix != ".py":
         raise OpkitError(
             f"{file} is to hold Python. Give it a name such as test_{test.subject.name}.py."
         )
-    if not (tree.before(file.name) or _MARK).startswith(_MARK):
+    if not (tree.before(path) or _MARK).startswith(_MARK):
         raise OpkitError(f"{file} is there already, and is not an export. Choose another name.")
-    tree.write(file.name, style.formatted(tree, file.name, f"{_MARK}\n{test}"))
+    tree.write(path, style.formatted(tree, path, f"{_MARK}\n{test}"))
     rehearsal = material.rehearsal(None if test.api else material.api)
-    return tree, lambda: rehearsal.test(tree.read(file.name), file.name)
+    return tree, lambda: rehearsal.test(tree.read(path), file.name)
 
 
 def _write_up(

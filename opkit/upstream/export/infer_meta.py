@@ -1,7 +1,7 @@
 """Sharing out the folder's infermeta.cc among upstream's large files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,6 +54,10 @@ class InferMetaSource:
 
     def takes_config(self, name: str) -> bool:
         return any("MetaConfig" in each.type for each in self._function(name).parameters)
+
+    def commented(self, names: Collection[str]) -> list[str]:
+        spans = {key: each.span for key, each in self._definitions.items() if key in names}
+        return [key for key, span in spans.items() if with_comment(self.text, span) != span]
 
     def pieces(self) -> Iterator[Piece]:
         self._refuse_what_would_be_lost()

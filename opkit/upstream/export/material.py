@@ -83,9 +83,11 @@ class Material:
     def test(self) -> SuiteText:
         """For a checkout. That of a fix has the inputs that failed, and others only if none did."""
         subject, spec = self.subject, self.subject.spec
-        if not subject.is_new:
+        if subject.origin:
             test = self._test(self.failures or list(self._sampler.usual())[:1])
             return replace(test, has_static=False)
+        if not subject.is_new:
+            return self.plain_test
         test = self._test([*self._sampler.usual(), *self.failures])
         cases = Chooser(spec, self.references, self._on_cpu).choose() if spec.forward.kernel else []
         if spec.forward.kernel and not cases:

@@ -1,5 +1,6 @@
 """The part of an export that goes into a Paddle checkout, and its verification."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -24,8 +25,9 @@ from opkit.upstream.export.kernels import kernel_pieces, plain_text
 from opkit.upstream.export.ledger import Ledger, refuse
 from opkit.upstream.export.material import Material
 from opkit.upstream.export.staging import OpTestHome
+from opkit.upstream.export.suite_text import SuiteText
 from opkit.upstream.patch import Verification
-from opkit.upstream.python_slots import ListItem, parse
+from opkit.upstream.python_slots import ListItem, PyDefinition, parse
 from opkit.upstream.slots import File, Piece, Slot, YamlItem
 from opkit.upstream.tree import Tree
 
@@ -42,7 +44,7 @@ class PullRequest:
     def __post_init__(self) -> None:
         self.subject = self.material.subject
         self.tree = Tree(self.checkout.root)
-        self._ledger = Ledger(self.tree, self.subject.name, dict(self._adopted()))
+        self._ledger = Ledger(self.tree, self.subject, dict(self._adopted()))
         self._pieces: list[Piece] = []
 
     @cached_property
@@ -71,7 +73,7 @@ class PullRequest:
         ]
         pieces = [*self._native, *(Piece.of(each) for each in listed if tree.has(each.path))]
         pieces += merger.api_pieces(self._api) if self._api else ()
-        test = str(self.material.test)
+        test = str(self._test)
         if subject.is_new:
             pieces.append(Piece(File(self.test_file), style.licensed(tree, self.test_file, test)))
         else:
@@ -88,7 +90,7 @@ class PullRequest:
             subject, self.checkout, tree, exported | {p.slot.path for p in self._pieces}
         )
         notes += lists.owed_to_interfaces(subject.spec) if subject.is_new else ()
-        return notes + self._ledger.place(self._pieces)
+        return [*notes, *self._left_behind(), *self._ledger.place(self._pieces)]
 
     def verifications(self) -> Iterator[Verification]:
         slots = [piece.slot for piece in self._pieces]
@@ -133,6 +135,20 @@ class PullRequest:
         )
 
     @cached_property
+    def _test(self) -> SuiteText:
+        """A class that joins upstream's file is numbered if an earlier fix left one there."""
+        test, path = self.material.test, self.test_file
+        if self.subject.is_new:
+            return test
+        numbered = (replace(test, number=number) for number in itertools.count(1))
+        return next(
+            each
+            for each in numbered
+            if (slot := PyDefinition(path, each.class_name)) in self._ledger.written
+            or slot.read(self.tree) is None
+        )
+
+    @cached_property
     def _exemptions(self) -> list[ListItem]:
         """From those rules of OpTest that this op cannot meet."""
         found, name = [], self.subject.name
@@ -160,6 +176,22 @@ class PullRequest:
             if span := declared.find(header := self.tree.committed(declared.path) or ""):
                 yield declared, digest(header[slice(*span)])
 
+    def _left_behind(self) -> Iterator[str]:
+        """What the folder of a fix has done that the checkout does not follow."""
+        if (origin := self.subject.origin) is None:
+            return
+        names = [entry.name for entry in self.subject.spec.entries]
+        gone = [f"{n} in {piece.path}" for n, piece in origin.entries.items() if n not in names]
+        gone += [
+            piece.path
+            for name, piece in origin.files.items()
+            if not (self.subject.folder.path / name).exists()
+        ]
+        if gone:
+            yield f"The folder no longer has these, and the checkout keeps them: {', '.join(gone)}."
+        for name in self._infer_meta.commented(origin.definitions):
+            yield f"The comment above {name} is not exported. Move it inside the function."
+
     def _is_as_adopted(self, piece: Piece) -> bool:
         """Such a piece is left alone, whatever has become of it in the checkout."""
         slot, origin = piece.slot, self.subject.origin
@@ -172,7 +204,7 @@ class PullRequest:
         return is_unedited or slot.read(self.tree) == piece.content
 
     def _run_test(self) -> Verdict:
-        test, rehearsal = self.material.test, self.material.rehearsal(self._api)
+        test, rehearsal = self._test, self.material.rehearsal(self._api)
         text = self.tree.read(self.test_file) if self.subject.is_new else str(test)
         if not test.op_test_cases:
             return rehearsal.test(text, self.test_file)

@@ -29,6 +29,8 @@ class SuiteText:
     wrong_dtype: str = ""
     """One that the API refuses in a static graph."""
     has_static: bool = field(default=True, kw_only=True)
+    number: int = 1
+    """Among the classes of its name in one file."""
 
     def __str__(self) -> str:
         excerpts = [each for each in (self.api, self.verify) if each]
@@ -41,7 +43,8 @@ class SuiteText:
 
     @property
     def class_name(self) -> str:
-        return self.stem + ("API" if self.subject.is_new else "Regression")
+        kind = "API" if self.subject.is_new else "Regression" if self.subject.origin else "Cases"
+        return self.stem + kind + str(self.number) * (self.number > 1)
 
     @property
     def function(self) -> str:

@@ -90,11 +90,11 @@ class Writeups:
 
     def _offer(self, tree: Tree, path: str, text: str) -> None:
         """Written unless the author has begun on it."""
-        mark = f"{OWN_FOLDER}/{self.material.subject.name}/{digest(path)}.written"
-        if (present := tree.before(path)) is None or digest(present) == tree.before(mark):
+        mark = f"{self.material.subject.name}/{digest(path)}.written"
+        present = tree.before(path)
+        if present is None or digest(present) == tree.before(f"{OWN_FOLDER}/{mark}"):
             tree.write(path, text)
-            tree.write(mark, digest(text))
-            tree.write(f"{OWN_FOLDER}/.gitignore", "*\n")
+            tree.keep(mark, digest(text))
 
 
 def _account_of(checked: CheckedOp) -> str:
