@@ -104,7 +104,8 @@ class Include(Mention):
             return text[:at] + line + text[at:]
         above = own if content.startswith("<") else included
         at = above[-1].end() if above else included[0].start() if included else len(head)
-        return text[:at] + (f"\n{line}" if above else f"{line}\n") + text[at:]
+        gap = "" if text.startswith("\n", at) else "\n"
+        return text[:at] + (f"\n{line}{gap}" if above else f"{line}\n") + text[at:]
 
     def removed(self, text: str, span: Span) -> str:
         return without_line(text, span)

@@ -15,6 +15,8 @@ from opkit.upstream.tree import Tree
 
 Import = ast.Import | ast.ImportFrom
 
+_TRAILING_COMMENTS = re.compile(r"(?: *#.*)?(?:\n+ +#.*)*")
+
 
 class Module:
     """A parsed file that gives the offsets of its nodes."""
@@ -37,8 +39,16 @@ class Module:
             return self.text.rfind("@", 0, self.span(decorators[0])[0]), end
         return self._offset(node.lineno, node.col_offset), end
 
-    def source(self, node: ast.stmt | ast.expr) -> str:
-        return self.text[slice(*self.span(node))]
+    def extent(self, node: ast.stmt) -> Span:
+        """Of a statement at the top level, with the comments above it and at its end."""
+        start, end = self.span(node)
+        while start and self.text.startswith("#", above := self.text.rfind("\n", 0, start - 1) + 1):
+            start = above
+        trailing = _TRAILING_COMMENTS.match(self.text, end)
+        return start, trailing.end() if trailing else end
+
+    def source(self, node: ast.stmt) -> str:
+        return self.text[slice(*self.extent(node))]
 
     def imports(self, *, for_typing: bool = False) -> list[Import]:
         """Those of the module itself, or else those under `if TYPE_CHECKING`."""
@@ -75,6 +85,14 @@ def names_defined(node: ast.stmt) -> list[str]:
     return []
 
 
+def defaults_of(function: ast.FunctionDef) -> dict[ast.arg, ast.expr | None]:
+    """For each named parameter, in order."""
+    args = function.args
+    positional = [*args.posonlyargs, *args.args]
+    defaults = [*[None] * (len(positional) - len(args.defaults)), *args.defaults, *args.kw_defaults]
+    return dict(zip([*positional, *args.kwonlyargs], defaults, strict=True))
+
+
 @dataclass(frozen=True)
 class PyDefinition(Slot):
     """At the top level, with the overloads that lead up to it."""
@@ -91,7 +109,7 @@ class PyDefinition(Slot):
                 found.append(node)
             elif found:
                 break
-        return (module.span(found[0])[0], module.span(found[-1])[1]) if found else None
+        return (module.extent(found[0])[0], module.extent(found[-1])[1]) if found else None
 
     def inserted(self, text: str, content: str) -> str:
         following = self.ahead_of and PyDefinition(self.path, self.ahead_of).find(text)

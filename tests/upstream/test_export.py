@@ -6,8 +6,13 @@ import shutil
 import pytest
 import yaml
 
-from folders import EXAMPLES, FORMULA, edit, opkit
+from folders import EXAMPLES, FORMULA, edit, opkit, write_bodies
 from opkit import BuildError, CheckFailed, Op, OpkitError
+from opkit.upstream.cpp_slots import CppDeclaration
+from opkit.upstream.export.dependencies import compile_in_checkout
+from opkit.upstream.slots import Piece
+from opkit.upstream.tree import Tree
+from signature_ops import loop
 from whole_checkout import PRESENT_FORM, changed, commit, complete, composed, snapshot, write_files
 
 KERNEL = "paddle/phi/kernels/cpu/softclip_kernel.cc"
@@ -253,3 +258,80 @@ def test_a_helper_stays_while_another_op_uses_it(root, tmp_path):
     edit(ops[0], "api.py", "_twice", "_own")
     ops[0].export(root, verify=False)
     assert (root / MATH).read_text().count("def _twice") == 1
+
+
+def test_a_random_op_with_a_scalar_and_no_gradient_gets_what_upstream_needs(root, tmp_path):
+    op = Op.new(
+        tmp_path / "jitter",
+        args="(Tensor x, Tensor z, Scalar width = 0.5)",
+        dtypes=["float32"],
+        backward=False,
+        inplace="(x -> out)",
+        cases={"x": {"range": [-9, 9]}},
+    )
+    edit(op, "op.yaml", "format: 1\n", "format: 1\nrandom: true\n")
+    drawn = "(*dev_ctx.GetGenerator()->GetCPUEngine())() % 2"
+    body = loop("out", f"y[i] = x.data<T>()[i] + {drawn} * width.to<T>();")
+    write_bodies(op, JitterKernel=("kernels/cpu/jitter_kernel.cc", body))
+    (op.path / "reference.py").write_text(
+        "def verify(outputs, width, z, x):\n    assert (abs(outputs[0] - x) < 0.6).all()\n"
+    )
+    traits = "pir::SideEffectTrait, paddle::dialect::ForwardOnlyTrait"
+    (root / OPS).write_text(f"{(root / OPS).read_text()}  traits : {traits}\n")
+    patch = op.export(root)
+    assert {statuses(patch)[row] for row in ("exported test", "compiles there")} == {"pass"}, patch
+    tree = Tree(root)
+    assert yaml.safe_load(tree.read(OPS))[1]["traits"] == traits
+    assert "common/scalar.h" in tree.read("paddle/phi/infermeta/binary.h")
+    assert "common/scalar.h" not in tree.read("paddle/phi/infermeta/binary.cc")
+    assert "check(paddle.jitter_(*values))" in tree.read("test/legacy_test/test_jitter_op.py")
+
+
+def test_the_cpp_is_compiled_with_the_checkouts_own_headers(root):
+    header, source = "paddle/phi/infermeta/binary.h", "paddle/phi/infermeta/binary.cc"
+    tree, piece = Tree(root), Piece(CppDeclaration(header, "F"), "void F(const Unheard& of);")
+    piece.slot.write(tree, piece.content)
+    verdict = compile_in_checkout([source], [piece], tree)
+    assert verdict.status == "fail" and verdict.detail.startswith(f"{header}:")
+    assert "Unheard" in verdict.detail
+
+    write_files(root, {source: f'#include "{header}"\n#include "fetched/by_the_build.h"\n'})
+    verdict = compile_in_checkout([source], [piece], tree)
+    assert verdict.status == "skip" and "by_the_build.h" in verdict.detail
+
+
+def test_an_invoke_is_said_to_lack_a_static_graph(root, tmp_path):
+    op = Op.new(tmp_path / "twice", args="(Tensor x)", invoke="add(x, x)", backward=False)
+    (op.path / "reference.py").write_text("def numpy_reference(x): return 2 * x\n")
+    assert "no function of the static graph" in repr(op.export(root, verify=False, dry_run=True))
+
+
+def test_an_api_of_ones_own_keeps_its_comments_and_is_documented_as_it_is(root, tmp_path):
+    op = composed(
+        tmp_path / "lift",
+        "# Why two.\n_GAIN = 2  # Exactly.\n\n"
+        "def lift(x, by=0.0, *, fast=True, name=None): return x * _GAIN + by\n\n"
+        "def lift_(x, by=0.0):\n    return x.scale_(_GAIN, by)\n    # In place.\n",
+        "(Tensor x, float shift = 1.0)",
+        "def numpy_reference(x, shift): return 2 * x + shift",
+    )
+    row = '    " :ref:`paddle.abs <cn_api_paddle_abs>` ", "abs"\n'
+    write_files(tmp_path, {"docs/api/paddle/Overview_cn.rst": f"Title\n\n{row}"})
+    op.export(root, docs=tmp_path).raise_for_failures()
+    math = (root / MATH).read_text()
+    for part in ("# Why two.\n_GAIN = 2  # Exactly.\n", "# In place.", "Inplace version of"):
+        assert part in math
+    for part in ("paddle.lift(x, by=1.0)", "Default: ``0.0``", "fast (optional)", "name (str"):
+        assert part in math
+    page = (tmp_path / "docs/api/paddle/lift_cn.rst").read_text()
+    assert "paddle.lift(x, by=0.0, *, fast=True, name=None)" in page and "**fast**" in page
+    assert "paddle.lift_(x, by=0.0)" in (tmp_path / "docs/api/paddle/lift__cn.rst").read_text()
+    assert "check(paddle.lift_(*values))" in (root / "test/legacy_test/test_lift_op.py").read_text()
+    assert op.export(root, verify=False).files == ()
+
+
+def test_an_op_may_not_hide_a_built_in_that_its_module_uses(root, tmp_path):
+    (root / MATH).write_text((root / MATH).read_text() + "\n\nFIRST = sorted([2, 1])\n")
+    op = composed(tmp_path / "sorted", "def sorted(x):\n    return x + x\n")
+    with pytest.raises(OpkitError, match="uses Python's own sorted"):
+        op.export(root, verify=False)

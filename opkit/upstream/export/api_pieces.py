@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from opkit.errors import OpkitError
-from opkit.spec.folder import API
+from opkit.spec.folder import API, SPEC
 from opkit.upstream.export.api_text import ApiText
 from opkit.upstream.export.ledger import clash
 from opkit.upstream.export.python_source import Imported, imported_by, names_read
@@ -82,6 +82,14 @@ class Merger:
         blocks: dict[str, list[str]] = {}
         for node in nodes:
             blocks.setdefault(names_defined(node)[0], []).append(source.source(node))
+        theirs = [
+            n for n in target.body if not any(self._is_ours(path, e) for e in names_defined(n))
+        ]
+        for name in sorted((blocks.keys() - defined) & vars(builtins).keys() & names_read(theirs)):
+            self.problems.append(
+                f"{path} uses Python's own {name}, which this one would hide. Rename it, or choose "
+                f"another `api: module` in {SPEC}."
+            )
         following = ""
         for name, texts in reversed(blocks.items()):
             if name in there and not self._is_ours(path, name):

@@ -10,7 +10,7 @@ from opkit.emit.cpp_source import splice
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import API
 from opkit.upstream.export.literals import numbers, python
-from opkit.upstream.export.parameters import Parameter
+from opkit.upstream.export.parameters import Parameter, further_parameters
 from opkit.upstream.export.rendering import render
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.python_slots import parse
@@ -29,26 +29,27 @@ class ApiText:
     has_alias_decorator: bool = True
 
     def module(self) -> str:
-        """The folder's own is given a docstring if it has none."""
+        """The folder's own functions are given docstrings if they have none."""
         if (own := self.subject.own_api) is None:
             return self._render("api.py")
-        module = parse(own, str(self.subject.folder.path / API))
-        for node in module.body:
-            is_it = isinstance(node, ast.FunctionDef) and node.name == self.subject.name
-            if is_it and isinstance(node, ast.FunctionDef) and not ast.get_docstring(node):
-                at = module.span(node.body[0])[0]
-                line = own.rfind("\n", 0, at) + 1
-                if not (indent := own[line:at]).strip():
-                    docstring = textwrap.indent(self._render("docstring"), indent)
-                    return splice(own, [((line, line), docstring)])
-        return own
+        module, name, edits = parse(own, str(self.subject.folder.path / API)), self.subject.name, []
+        for each, template in ((name, "docstring"), (f"{name}_", "in_place_docstring")):
+            if (function := self.subject.own_function(each)) and not ast.get_docstring(function):
+                at = module.span(function.body[0])[0]
+                lead = own[own.rfind("\n", 0, at) + 1 : at]
+                # The body may begin on the line of the `def`.
+                start, indent = ("\n", "    ") if lead.strip() else ("", lead)
+                docstring = textwrap.indent(self._render(template), indent)
+                edits.append(((at - len(lead) * (not start), at), start + docstring + indent))
+        return splice(own, edits)
 
     def stub(self) -> str:
         """What stands for a function that is parsed in C++."""
         return self._render("stub.py")
 
     def _render(self, template: str) -> str:
-        return render(template, **vars(self), spec=self.subject.spec)
+        further = further_parameters(self.subject)
+        return render(template, **vars(self), spec=self.subject.spec, further=further)
 
 
 def example_statements(subject: Subject, parameters: Sequence[Parameter], case: Case) -> list[str]:
@@ -62,7 +63,7 @@ def example_statements(subject: Subject, parameters: Sequence[Parameter], case: 
         code = each.name if each.arg.is_tensor and value is not None else python(value)
         if each.default is None:
             arguments.append(code)
-        elif each.arg.default is None or value != each.arg.default_value:
+        elif subject.own_api or each.arg.default is None or value != each.arg.default_value:
             arguments += [f"{each.name}={code}"] * (code != each.default)
     names = [output.name for output in subject.spec.forward.visible_outputs]
     statements.append(f"{', '.join(names)} = {subject.dotted}({', '.join(arguments)})")

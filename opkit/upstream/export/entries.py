@@ -9,6 +9,7 @@ import yaml
 
 from opkit.spec.document import parse_value
 from opkit.spec.entry import Entry, ForwardEntry
+from opkit.spec.op_spec import OpSpec
 from opkit.upstream.checkout import Checkout, YamlEntry, backward_file
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.slots import Piece, YamlItem
@@ -22,10 +23,12 @@ def entry_pieces(subject: Subject, checkout: Checkout, tree: Tree) -> Iterator[P
         if entry.name in adopted:
             slot = YamlItem(adopted[entry.name].path, entry.name)
             yield Piece(slot, _updated(slot, slot.read(tree), entry))
+        elif isinstance(entry, ForwardEntry):
+            traits = _traits(subject.spec, tree.read(forward_file))
+            text = entry_text(entry.model_copy(update={"traits": traits}) if traits else entry)
+            yield Piece(YamlItem(forward_file, entry.name), text)
         else:
-            is_forward = isinstance(entry, ForwardEntry)
-            path = forward_file if is_forward else backward_file(forward_file)
-            yield Piece(YamlItem(path, entry.name), entry_text(entry))
+            yield Piece(YamlItem(backward_file(forward_file), entry.name), entry_text(entry))
 
 
 def entry_text(entry: Entry) -> str:
@@ -38,6 +41,18 @@ def entry_text(entry: Entry) -> str:
 
 def parse_entry(slot: YamlItem, text: str, like: Entry) -> Entry:
     return type(like).parse(parse_value(YamlEntry(slot.name, slot.path, text).mapping, str(slot)))
+
+
+def _traits(spec: OpSpec, ops_yaml: str) -> tuple[str, ...]:
+    """With those that the static graph needs of such an op, if this revision has them."""
+    implied = {
+        # Without it, two calls with the same inputs may be merged into one.
+        "pir::SideEffectTrait": spec.random,
+        # Without it, taking any gradient behind the op raises "has no grad op".
+        "paddle::dialect::ForwardOnlyTrait": not spec.forward.backward,
+    }
+    needed = [trait for trait, applies in implied.items() if applies and trait in ops_yaml]
+    return tuple(dict.fromkeys([*spec.forward.traits, *needed]))
 
 
 def _updated(slot: YamlItem, text: str | None, entry: Entry) -> str:

@@ -140,12 +140,8 @@ def _write_up(
 
 
 def _unsaid(subject: Subject, to: Destinations) -> Iterator[str]:
-    api = subject.spec.api
-    has_docstring = subject.own_api and any(
-        isinstance(node, ast.FunctionDef) and node.name == subject.name and ast.get_docstring(node)
-        for node in ast.parse(subject.own_api).body
-    )
-    if to.paddle and subject.is_new and not has_docstring:
+    api, function = subject.spec.api, subject.own_function(subject.name)
+    if to.paddle and subject.is_new and not (function and ast.get_docstring(function)):
         hint = "" if api.summary else f" Give it a first line under `api: summary` in {SPEC}."
         yield f"The docstring does not say what the arguments mean. Say so in the checkout.{hint}"
     if to.docs and not api.summary_cn:

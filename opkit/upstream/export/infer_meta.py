@@ -27,6 +27,11 @@ from opkit.upstream.slots import Piece
 from opkit.upstream.tree import Tree
 
 _BY_ARITY = ("nullary", "unary", "binary", "ternary", "multiary")
+_HEADERS_OF_TYPES = {
+    "Scalar": "paddle/phi/common/scalar.h",
+    "IntArray": "paddle/phi/common/int_array.h",
+}
+"""Not each of upstream's headers has needed these before."""
 _SCAFFOLDING = r"^[ \t]*#[ \t]*(?:include|pragma).*|\bnamespace\s*[\w:]*\s*\{|[};]"
 
 
@@ -102,6 +107,11 @@ class InferMetaSource:
             default = default or "MetaConfig()" * ("MetaConfig" in each.type)
             parameters.append(f"{each} = {default.strip()}" if default else str(each))
         yield Piece(slot, f"{head}void {name}({', '.join(parameters)});")
+        types = " ".join(each.type for each in function.parameters)
+        reached = self._reached_from(slot.path)
+        for word, header in _HEADERS_OF_TYPES.items():
+            if re.search(rf"\b{word}\b", types) and header not in reached:
+                yield Piece.of(Include(slot.path, f'"{header}"'))
 
     def _defined(self, name: str, path: str) -> Iterator[Piece]:
         """Last first, so that each helper can go in ahead of what follows it in the folder."""
@@ -141,8 +151,12 @@ class InferMetaSource:
         called = {each.name for each in lifting.with_helpers(self.text, set(own))}
         others = {home for name, home in self.homes.items() if name in called and home != path}
         wanted += [f'"{home.removesuffix(".cc")}.h"' for home in sorted(others)]
-        reached = set(lifting.reachable(self.checkout, includes_of(self.tree.read(path))))
+        reached = self._reached_from(path)
+        reached |= {each.slot.name.strip('"') for n in own for each in self._declared(n, path)}
         return [header for header in wanted if header.strip('"') not in reached]
+
+    def _reached_from(self, path: str) -> set[str]:
+        return set(lifting.reachable(self.checkout, includes_of(self.tree.read(path))))
 
 
 def _parts(parameter: str) -> tuple[str, str, str]:

@@ -15,6 +15,7 @@ _TAKE_CONFIG = (
     "paddle/fluid/pir/dialect/op_generator/op_build_gen.py",
     "_INFERMETA_NEED_META_CONFIG",
 )
+_MANUAL_API = "paddle/fluid/pir/dialect/operator/ir/manual_api.cc"
 _SYMBOLIC_SHAPES = "paddle/fluid/pir/dialect/operator/interface/infer_symbolic_shape"
 
 
@@ -31,8 +32,14 @@ def listings(spec: OpSpec, infer_meta: InferMetaSource) -> Iterator[ListItem]:
         yield ListItem(_TAKE_CONFIG[0], name, _TAKE_CONFIG[1])
 
 
-def owed_to_interfaces(spec: OpSpec) -> Iterator[str]:
-    """What an entry promises, and Paddle will not link without."""
+def owed_by_entries(spec: OpSpec) -> Iterator[str]:
+    """What an entry promises, and Paddle will not link or run without."""
+    if spec.forward.invoke:
+        yield (
+            f"{spec.name} is an `invoke`, for which Paddle generates no function of the static "
+            f"graph, though the kit's test had one. Write it in {_MANUAL_API}, or make the op "
+            "an api.py alone."
+        )
     for entry in spec.entries:
         if any(each.endswith("InferSymbolicShapeInterface") for each in entry.interfaces):
             yield (

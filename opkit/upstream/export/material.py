@@ -52,7 +52,7 @@ class Material:
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        return parameters_of(self.subject.spec, self.dtypes)
+        return parameters_of(self.subject, self.dtypes)
 
     @cached_property
     def reference_module(self) -> Module:
@@ -125,7 +125,9 @@ class Material:
             self.notes.append(f"A failure is too large or has no answer, so it is no test: {case}")
         if not samples:
             raise self._nothing_to_test()
-        return SuiteText(self.subject, samples, verify=verify)
+        return SuiteText(
+            self.subject, samples, [each.name for each in self.parameters], verify=verify
+        )
 
     @cached_property
     def _sampler(self) -> Sampler:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from opkit.emit.cpp_source import Span
 from opkit.errors import OpkitError
 from opkit.upstream.export.escaping import rst
-from opkit.upstream.export.parameters import Parameter
+from opkit.upstream.export.parameters import Parameter, bare_signature, further_parameters
 from opkit.upstream.export.rendering import render
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.slots import File, Piece, Slot, without_line
@@ -46,8 +46,8 @@ def page_pieces(subject: Subject, parameters: Sequence[Parameter], tree: Tree) -
             "folder of one."
         )
     pages = {spec.name: rst(spec.api.summary_cn or spec.api.summary) or f"计算 ``{spec.name}``。"}
-    if spec.forward.inplace and not spec.forward.works_only_in_place:
-        written = spec.forward.inplace[0].input
+    if subject.has_in_place_twin:
+        written = subject.written_input
         pages[f"{spec.name}_"] = (
             f"Inplace 版本的 {spec.name} API，对输入 {written} 采用 Inplace 策略。"  # noqa: RUF001
         )
@@ -55,7 +55,9 @@ def page_pieces(subject: Subject, parameters: Sequence[Parameter], tree: Tree) -
         dotted, is_in_place = f"{subject.package}.{name}", name != spec.name
         label = f"cn_api_{dotted.replace('.', '_')}"
         values = {"name": name, "dotted": dotted, "label": label, "summary": summary}
-        page = render("page_cn.rst", spec=spec, parameters=parameters, **values)
+        values["signature"] = bare_signature(subject, name, parameters)
+        further = further_parameters(subject)
+        page = render("page_cn.rst", spec=spec, parameters=parameters, further=further, **values)
         yield Piece(File(f"{folder}/{name}_cn.rst"), page)
         slot = OverviewRow(overview, dotted, f"tensor_{subject.module}" + "_inplace" * is_in_place)
         cell = summary.rstrip("。").replace('"', '""')

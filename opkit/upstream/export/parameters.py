@@ -1,7 +1,9 @@
 """The Python API's parameters: their hints and defaults, and what the pages say of each."""
 
+import ast
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,8 @@ import numpy as np
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 from opkit.upstream.export.literals import python
+from opkit.upstream.export.subject import Subject
+from opkit.upstream.python_slots import defaults_of
 
 _HINTS = {"tensor": "Tensor", "scalar": "float", "layout": "str", "dtype": "DTypeLike"}
 _DOCUMENTED = {"DTypeLike": "str|paddle.dtype|np.dtype"}
@@ -17,6 +21,7 @@ _DOCUMENTED = {"DTypeLike": "str|paddle.dtype|np.dtype"}
 @dataclass(frozen=True)
 class Parameter:
     arg: Arg
+    name: str
     is_nullable: bool
     default: str | None
     """As Python source."""
@@ -27,10 +32,6 @@ class Parameter:
     choices: tuple[str, ...]
     """Of a string, as Python source. The choices of a number are only what was tried."""
     axis_of: str | None
-
-    @property
-    def name(self) -> str:
-        return self.arg.python_name
 
     @property
     def hint(self) -> str:
@@ -49,7 +50,44 @@ class Parameter:
         return f"{self.name}: {self.hint}" + f" = {self.default}" * (self.default is not None)
 
 
-def parameters_of(spec: OpSpec, dtypes: Sequence[str]) -> list[Parameter]:
+def parameters_of(subject: Subject, dtypes: Sequence[str]) -> list[Parameter]:
+    """One for each of the op's arguments. An api.py may give it another name and default."""
+    derived, own = _derived(subject.spec, dtypes), _own_parameters(subject)
+    return [
+        replace(each, name=name, default=default)
+        for each, (name, default) in zip(derived, own.items(), strict=False)
+    ] + derived[len(own) :]
+
+
+def further_parameters(subject: Subject) -> dict[str, str | None]:
+    """Those after the op's arguments, with their defaults. The `out` of op.yaml is not one."""
+    spec = subject.spec
+    if subject.own_api is None:
+        return {} if spec.forward.arg("name") else {"name": "None"}
+    further = list(_own_parameters(subject).items())[len(spec.call_args) :]
+    return {name: default for name, default in further if name != "out" or not spec.api.out}
+
+
+def bare_signature(subject: Subject, name: str, parameters: Sequence[Parameter]) -> str:
+    """Without hints, as the Chinese page has it."""
+    if function := subject.own_function(name):
+        bare = copy.deepcopy(function.args)
+        for each in ast.walk(bare):
+            if isinstance(each, ast.arg):
+                each.annotation = None
+        return ast.unparse(bare)
+    defaults = {each.name: each.default for each in parameters} | further_parameters(subject)
+    listed = [each if value is None else f"{each}={value}" for each, value in defaults.items()]
+    return ", ".join(listed + ["*, out=None"] * (subject.spec.api.out and name == subject.name))
+
+
+def _own_parameters(subject: Subject) -> dict[str, str | None]:
+    function = subject.own_function(subject.name)
+    defaults = defaults_of(function) if function else {}
+    return {each.arg: ast.unparse(value) if value else None for each, value in defaults.items()}
+
+
+def _derived(spec: OpSpec, dtypes: Sequence[str]) -> list[Parameter]:
     found: list[Parameter] = []
     rest_have_defaults = True
     for arg in reversed(spec.call_args):
@@ -62,6 +100,7 @@ def parameters_of(spec: OpSpec, dtypes: Sequence[str]) -> list[Parameter]:
         found.append(
             Parameter(
                 arg,
+                arg.python_name,
                 is_nullable,
                 python(default) if rest_have_defaults else None,
                 spec.api.aliases.get(arg.name, ()),

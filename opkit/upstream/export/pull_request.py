@@ -1,31 +1,30 @@
 """The part of an export that goes into a Paddle checkout, and its verification."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from opkit.check.result import Verdict
-from opkit.emit.cpp_source import code_of
 from opkit.files import digest
 from opkit.spec import folder
 from opkit.upstream import lint, style
-from opkit.upstream.checkout import INFER_META, Checkout, includes_of
-from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
+from opkit.upstream.checkout import Checkout
+from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition
 from opkit.upstream.export import lists
 from opkit.upstream.export.api_pieces import Merger
 from opkit.upstream.export.api_text import ApiText
 from opkit.upstream.export.callers import callers_to_mend
 from opkit.upstream.export.clashes import clashes
+from opkit.upstream.export.dependencies import compile_in_checkout, find_dependencies
 from opkit.upstream.export.entries import entry_pieces
-from opkit.upstream.export.generators import run_generators
 from opkit.upstream.export.infer_meta import InferMetaSource
 from opkit.upstream.export.kernels import kernel_pieces, plain_text
 from opkit.upstream.export.ledger import Ledger, refuse
 from opkit.upstream.export.material import Material
 from opkit.upstream.export.staging import OpTestHome
 from opkit.upstream.export.suite_text import SuiteText
+from opkit.upstream.generators import run_generators
 from opkit.upstream.patch import Verification
 from opkit.upstream.python_slots import ListItem, PyDefinition, parse
 from opkit.upstream.slots import File, Piece, Slot, YamlItem
@@ -33,7 +32,6 @@ from opkit.upstream.tree import Tree
 
 _TESTS = "test/legacy_test"
 _WHITE_LISTS = "test/white_list"
-_MADE_BY_THE_BUILD = ("paddle/phi/api/", "paddle/phi/config.h")
 
 
 @dataclass
@@ -89,7 +87,7 @@ class PullRequest:
         notes += callers_to_mend(
             subject, self.checkout, tree, exported | {p.slot.path for p in self._pieces}
         )
-        notes += lists.owed_to_interfaces(subject.spec) if subject.is_new else ()
+        notes += lists.owed_by_entries(subject.spec) if subject.is_new else ()
         return [*notes, *self._left_behind(), *self._ledger.place(self._pieces)]
 
     def verifications(self) -> Iterator[Verification]:
@@ -100,13 +98,25 @@ class PullRequest:
             run = partial(run_generators, self.tree, entries[0].path, self.subject.name)
             yield Verification("generators", run)
         if self.subject.spec.has_kernels:
-            yield Verification("dependencies", self._find_dependencies)
+            find = partial(find_dependencies, self.subject.spec, self._pieces, self.tree)
+            yield Verification("dependencies", find)
+        if sources := self._sources_to_compile():
+            run = partial(compile_in_checkout, sources, self._pieces, self.tree)
+            yield Verification("compiles there", run)
         whole = [
             slot.path
             for slot in slots
             if isinstance(slot, File) and slot not in self._ledger.adopted
         ]
         yield from lint.verifications(self.tree, sorted({slot.path for slot in slots}), whole=whole)
+
+    def _sources_to_compile(self) -> list[str]:
+        """Those that have changed, and if a header of the kernels has, all of theirs."""
+        changed = {piece.slot.path for piece in self._pieces}
+        kernels = {piece.slot.path for piece in self._native if isinstance(piece.slot, File)}
+        has_header = any(path.endswith(".h") for path in changed & kernels)
+        paths = changed | kernels if has_header else changed
+        return sorted(path for path in paths if path.endswith(".cc"))
 
     @cached_property
     def _infer_meta(self) -> InferMetaSource:
@@ -213,26 +223,3 @@ class PullRequest:
         return rehearsal.op_test(
             text, self.test_file, home, lambda: str(replace(test, op_test_cases=()))
         )
-
-    def _find_dependencies(self) -> Verdict:
-        """The op was built against the wheel, which may have what the checkout lacks."""
-        included = [
-            (each.slot.path, header)
-            for each in self._pieces
-            for header in includes_of("#include " * isinstance(each.slot, Include) + each.content)
-        ]
-        lacking = [
-            f"{path} includes {header}"
-            for path, header in included
-            if header.startswith("paddle/") and not header.startswith(_MADE_BY_THE_BUILD)
-            if not self.tree.has(header)
-        ]
-        declared = code_of("".join(map(self.tree.read, self.checkout.paths(INFER_META, "*.h"))))
-        for entry in self.subject.spec.entries:
-            if entry.infer_meta and not re.search(rf"\b{entry.infer_meta.func}\(", declared):
-                lacking.append(f"{entry.name} uses {entry.infer_meta.func}")
-        if lacking:
-            return Verdict(
-                "fail", "\n".join(f"{each}, which the checkout lacks" for each in lacking)
-            )
-        return Verdict("pass", "the checkout has each header and InferMeta function")

@@ -1,5 +1,6 @@
 """The op that is being exported, and what kind of pull request that makes."""
 
+import ast
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ from opkit.files import read_text
 from opkit.spec.folder import API, OpFolder
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.origin import Origin
+from opkit.upstream.python_slots import parse
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,25 @@ class Subject:
     def own_api(self) -> str | None:
         file = self.folder.path / API
         return read_text(file) if self.is_new and file.is_file() else None
+
+    def own_function(self, name: str) -> ast.FunctionDef | None:
+        """In api.py. Of overloads, the last has the body."""
+        body = parse(self.own_api or "", str(self.folder.path / API)).body
+        functions = (each for each in reversed(body) if isinstance(each, ast.FunctionDef))
+        return next((each for each in functions if each.name == name), None)
+
+    @property
+    def has_in_place_twin(self) -> bool:
+        """Whether the API has `name_` beside `name`."""
+        if self.own_api is not None:
+            return self.own_function(f"{self.name}_") is not None
+        return bool(self.spec.forward.inplace) and not self.spec.forward.works_only_in_place
+
+    @property
+    def written_input(self) -> str:
+        """By the in-place twin."""
+        inplace = self.spec.forward.inplace
+        return inplace[0].input if inplace else self.spec.call_args[0].name
 
     @property
     def module(self) -> str:

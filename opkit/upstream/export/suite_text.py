@@ -21,6 +21,7 @@ from opkit.upstream.export.subject import Subject
 class SuiteText:
     subject: Subject
     samples: Sequence[Sample]
+    parameter_names: Sequence[str]
     op_test_cases: Sequence[OpTestCase] = ()
     reference: Excerpt | None = None
     verify: Excerpt | None = None

@@ -12,6 +12,7 @@ from opkit.errors import OpkitError
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.grammar import Arg, parse_args, parse_list
 from opkit.upstream.checkout import Checkout, YamlEntry, find_entries
+from opkit.upstream.python_slots import defaults_of
 
 _COMPAT = "paddle/phi/ops/yaml/op_compat.yaml"
 _FOREIGN = {
@@ -43,17 +44,14 @@ class Parameter:
 
 def parameters_of(function: ast.FunctionDef) -> list[Parameter]:
     """Without `name` and `out`, which upstream's parser handles for every API."""
-    args = function.args
-    positional = [*args.posonlyargs, *args.args]
-    defaults = [*[None] * (len(positional) - len(args.defaults)), *args.defaults, *args.kw_defaults]
     return [
         Parameter(
             each.arg,
             ast.unparse(each.annotation) if each.annotation else "",
             default,
-            each in args.kwonlyargs,
+            each in function.args.kwonlyargs,
         )
-        for each, default in zip([*positional, *args.kwonlyargs], defaults, strict=True)
+        for each, default in defaults_of(function).items()
         if each.arg not in ("name", "out")
     ]
 
