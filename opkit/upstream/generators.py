@@ -119,7 +119,7 @@ def _files(tree: Tree, ops_yaml: str, op: str) -> Iterator[tuple[str, str]]:
                 path = file.relative_to(tree.root).as_posix()
                 yield path, tree.read(path)
     forward, backward = (_entries(tree, path) for path in (ops_yaml, backward_file(ops_yaml)))
-    names = [op]
+    names = [op, f"{op}_"]  # python_api_info.yaml has an entry for the inplace form.
     for name in names:
         text = forward.get(name) or backward.get(name, "")
         named = re.findall(r"^ +(?:backward|invoke) *: *(\w+)", text, re.MULTILINE)

@@ -54,8 +54,9 @@ class SunkApi:
         usual = {name: [DEFAULT_ALIASES[name]] for name in self.args if name in DEFAULT_ALIASES}
         has_usual = bool(usual) and usual.keys() <= aliases.keys()
         own = {k: v for k, v in aliases.items() if not has_usual or usual.get(k) != v}
-        lines += ["  args_alias :"] * bool(aliases)
+        lines += ["  args_alias :"]
         lines += [f"    {name} : [{', '.join(others)}]" for name, others in own.items()]
-        lines += ["    use_default_mapping : True"] * (own != aliases)
+        if own != aliases or not aliases:  # Upstream's generator stops where there is no mapping.
+            lines += [f"    use_default_mapping : {bool(aliases)}"]
         lines += ["  pre_process :", f"    func : {self.pre_process}"] * bool(self.pre_process)
         return "\n".join(lines)

@@ -9,11 +9,28 @@ _NAMESPACE = (
 )
 _OPS = {
     "argmax": "Tensor x, Scalar(int64_t) axis, bool keepdims = false, bool flatten = false",
+    "deal": "Tensor x",
+    "join": "Tensor[] x, bool flat, int axis",
     "log2": "Tensor x",
     "logsumexp": "Tensor x, int[] axis = {0}, bool keepdim = false, bool reduce_all = false",
+    "ramp": "int count, bool wide = false",
+    "shift": "Tensor x, bool wrap, Scalar by, IntArray shape, Scalar fill, str mode",
     "swapped": "Tensor x, Tensor y",
-    "tril": "Tensor x, int diagonal",
 }
+_OUTPUTS = {"deal": "Tensor[](out){2}"}
+_TRIL = "- op : tril\n  args : (Tensor x, int diagonal)\n  output : Tensor(out)\n"
+_COMPAT = """\
+- op : argmax(arg_max)
+  scalar :
+    axis : {support_tensor : true}
+
+- op : shift
+  scalar :
+    by : {data_type : int, tensor_name : By}
+    fill : {data_type : double}
+  int_array :
+    shape : {data_type : int, support_tensor : true}
+"""
 _MATH = r'''from __future__ import annotations
 
 from typing import TYPE_CHECKING
@@ -44,6 +61,9 @@ def log2(x: Tensor, name: str | None = None) -> Tensor:
     return LayerHelper('log2').append_op(x)
 
 
+lb = log2
+
+
 def logsumexp(
     x: Tensor, axis: Sequence[int] | None = None, keepdim: bool = False
 ) -> Tensor:
@@ -61,6 +81,23 @@ def tril(x: Tensor, k: int = 0) -> Tensor:
     return out
 
 
+def shift(x, by=1, shape=(2, 3), fill=0.5, mode='a"\\'):
+    return _C_ops.shift(x, True, by, shape, fill, mode)
+
+
+def ramp(count):
+    assert count > 0
+    return _C_ops.ramp(count, count > 9)
+
+
+def deal(x):
+    return _C_ops.deal(x)
+
+
+def join(x, axis):
+    return _C_ops.join(x, False, axis)
+
+
 def swapped(x, y):
     return _C_ops.swapped(y, x)
 
@@ -72,19 +109,20 @@ def frac(x):
 def neg(x):
     return -_C_ops.log2(x)
 '''
-_IMPORTS = "import argmax, frac, log2, logsumexp, neg, swapped, tril\n"
-_METHODS = "\ntensor_method_func = ['log2']\n"
+_IMPORTS = "import argmax, deal, frac, join, lb, log2, logsumexp, neg, ramp, shift, swapped, tril\n"
+_METHODS = "\ntensor_method_func = ['log2', 'lb']\n"
 
 
 def write_checkout(root: Path) -> Path:
     files = {
         "paddle/phi/kernels/README": "",
         "paddle/phi/ops/yaml/ops.yaml": "\n".join(
-            f"- op : {op}\n  args : ({args})\n  output : Tensor(out)\n" for op, args in _OPS.items()
+            f"- op : {op}\n  args : ({args})\n  output : {_OUTPUTS.get(op, 'Tensor(out)')}\n"
+            for op, args in _OPS.items()
         ),
-        "paddle/phi/ops/yaml/op_compat.yaml": (
-            "- op : argmax(arg_max)\n  scalar :\n    axis :\n      support_tensor : true\n"
-        ),
+        "paddle/phi/ops/yaml/inconsistent/dygraph_ops.yaml": _TRIL,
+        "paddle/phi/ops/yaml/inconsistent/static_ops.yaml": _TRIL,
+        "paddle/phi/ops/yaml/op_compat.yaml": _COMPAT,
         "paddle/phi/ops/yaml/python_api_info.yaml": "- op : abs\n  name : [paddle.abs]\n",
         "python/paddle/__init__.py": f"from .tensor.math {_IMPORTS}",
         "python/paddle/tensor/__init__.py": f"from .math {_IMPORTS}{_METHODS}",

@@ -9,6 +9,7 @@ from upstream.sink_checkout import MATH, write_checkout
 import opkit
 from opkit.cli import main
 from opkit.upstream.sunk import API_INFO, DOCS
+from whole_checkout import commit
 
 
 @pytest.fixture
@@ -32,6 +33,7 @@ def sunk(root, api, **options):
         ("paddle.logsumexp", "scenario 2"),
         ("argmax", "scenario 3"),
         ("swapped", "in the order (y, x)"),
+        ("join", "only plain tensors, while `x` is a list"),
         ("frac", "several ops"),
         ("neg", '@param_one_alias(["x", "input"])'),
     ],
@@ -49,7 +51,7 @@ def test_an_older_checkout_is_analysed_and_not_written(root, api, said):
 
 def test_a_plain_function_moves_once_with_its_docstring(root):
     entry = sunk(root, "log2")
-    assert entry["name"] == ["paddle.log2", "paddle.Tensor.log2"]
+    assert entry["name"] == ["paddle.log2", "paddle.Tensor.log2", "paddle.lb", "paddle.Tensor.lb"]
     assert entry["args_alias"] == {"use_default_mapping": True}
     text = ast.get_docstring(ast.parse((root / DOCS).read_text()).body[-1])
     assert text.startswith('Gives \\log_2 x, or """ as some say. \\\n')
@@ -64,10 +66,32 @@ def test_a_plain_function_moves_once_with_its_docstring(root):
 
 def test_the_functions_names_and_defaults_survive(root):
     assert sunk(root, "tril", aliases={"x": "a"})["args_alias"] == {"x": ["a"], "diagonal": ["k"]}
-    assert "int diagonal = 0)" in (root / "paddle/phi/ops/yaml/ops.yaml").read_text()
+    for graph in ("dygraph", "static"):
+        file = root / f"paddle/phi/ops/yaml/inconsistent/{graph}_ops.yaml"
+        assert "int diagonal = 0)" in file.read_text()
+
+
+def test_an_entry_with_no_alias_has_the_mapping_that_upstream_reads(root):
+    assert sunk(root, "deal")["args_alias"] == {"use_default_mapping": False}
+    assert "out" not in (root / DOCS).read_text(), "a list of results has none"
+
+
+def test_work_in_hand_is_not_lost(root):
+    commit(root)
+    module = root / MATH
+    mine = "    # Mine.\n    out = _C_ops.tril(x, k)\n"
+    text = module.read_text().replace("    out = _C_ops.tril(x, k)\n", mine)
+    module.write_text(f"{text}\n\nin_hand = [ 1,2 ]\n")
+    assert "keeps a copy" not in repr(opkit.sink("log2", checkout=root))
+    assert "keeps a copy" in repr(opkit.sink("tril", checkout=root))
+    assert mine in (root / ".opkit/tril/before_sinking.py").read_text()
+    assert "in_hand = [ 1,2 ]" in module.read_text()
 
 
 def test_a_pre_process_throws_until_it_is_ported(root):
+    (root / "python/paddle/other.py").write_text("_C_ops.logsumexp(x, [0], False, True)\n")
+    notes = opkit.sink("logsumexp", checkout=root, dry_run=True).notes
+    assert "is pre-processed. Check its calls in python/paddle/other.py." in "".join(notes)
     entry = sunk(root, "logsumexp")
     assert entry["pre_process"] == {"func": "LogsumexpPreProcess(x, axis, reduce_all)"}
     source = (root / "paddle/fluid/pybind/arg_pre_process.cc").read_text()

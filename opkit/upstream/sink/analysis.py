@@ -14,6 +14,7 @@ from opkit.upstream.sunk import API_INFO
 
 ALIAS_DECORATORS = ("param_one_alias", "param_two_alias", "ParamAliasDecorator")
 MODE_DECORATORS = ("inplace_apis_in_dygraph_only", "dygraph_only")
+_MOST_IN_OUT = 7
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,17 @@ class Sinkable:
     """Whether there is anything for a person to port."""
 
     @property
+    def quoted(self) -> str:
+        """What it does in both graphs."""
+        texts = dict.fromkeys([self.dynamic.quoted(), self.static.quoted()])
+        return "\n# In the static graph:\n".join(texts)
+
+    @property
     def takes_out(self) -> bool:
-        return not self.op.name.endswith("_")
+        """Upstream generates `out` for a few plain tensors."""
+        outputs = self.op.outputs
+        is_plain = len(outputs) <= _MOST_IN_OUT and not any(each.is_list for each in outputs)
+        return is_plain and not self.op.name.endswith("_")
 
 
 def analyse(checkout: Checkout, sources: Sources, found: Definition) -> Sinkable | Unsinkable:
@@ -50,6 +60,8 @@ def analyse(checkout: Checkout, sources: Sources, found: Definition) -> Sinkable
     [name] = dynamic.ops
     if (op := OpSignature.read(checkout, name)) is None:
         return Unsinkable(f"_C_ops.{name} is sparse or written by hand: no dense op has that name")
+    if [each.name for each in op.args] != [each.name for each in op.static_args]:
+        return Unsinkable(f"{name} has other arguments in the static graph than in the dynamic one")
     for call in (*dynamic.calls, *static.calls):
         if any(isinstance(each, ast.Starred) for each in call.args) or call.args[len(op.args) :]:
             return Unsinkable(f"`{ast.unparse(call)}` does not line up with the op's arguments")
@@ -62,6 +74,13 @@ def analyse(checkout: Checkout, sources: Sources, found: Definition) -> Sinkable
     steps = _pre_processing(bindings, dynamic)
     if differences := mismatches(op, parameters, bindings):
         scenario, reason = 3, "; ".join(differences)
+        for arg in op.args:
+            if arg.is_tensor and (arg.type.is_list or arg.name in op.optional):
+                kind = "a list" if arg.type.is_list else "optional"
+                return Unsinkable(
+                    f"it needs a mapper ({reason}), and upstream's generator gives a mapper only "
+                    f"plain tensors, while `{arg.name}` is {kind}"
+                )
     elif work := steps or _constants(bindings):
         scenario, reason = 2, f"its parameters line up with the op's, but {work}"
     else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from opkit.spec.grammar import Arg
 from opkit.upstream.sink.flow import Flow
-from opkit.upstream.sink.signatures import OpSignature, Parameter, cpp_literal, is_default
+from opkit.upstream.sink.signatures import OpSignature, Parameter, cpp_literal
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,6 @@ class Binding:
     def default(self) -> str | None:
         """The function's, in C++."""
         return cpp_literal(self.parameter.default, self.arg) if self.parameter else None
-
-    @property
-    def needs_default(self) -> bool:
-        """The generated parser takes its default from ops.yaml, which has another or none."""
-        return self.default is not None and not is_default(self.default, self.arg)
 
 
 def bind(op: OpSignature, parameters: Sequence[Parameter], flows: Sequence[Flow]) -> list[Binding]:

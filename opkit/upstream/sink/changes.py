@@ -9,11 +9,12 @@ from dataclasses import replace
 import yaml
 
 from opkit.errors import OpkitError
-from opkit.spec.grammar import join
-from opkit.upstream.python_slots import PyDefinition, parse
+from opkit.spec.grammar import join, parse_args
+from opkit.upstream.python_slots import Module, PyDefinition, parse
 from opkit.upstream.sink import cpp, imports, stub
 from opkit.upstream.sink.aliases import Aliases
 from opkit.upstream.sink.analysis import MODE_DECORATORS, Sinkable, decorator_name
+from opkit.upstream.sink.signatures import is_default
 from opkit.upstream.sink.source import Definition
 from opkit.upstream.slots import YamlItem
 from opkit.upstream.sunk import API_INFO, DOCS, DOCS_DECORATOR, SunkApi
@@ -64,7 +65,8 @@ def make(
     imports.drop_unused(tree, found.path, home)
     if api.scenario > 1:
         cpp.write(tree, api, keywords)
-    notes = [*_porting(api), *(_callers(tree, api) if api.scenario == 3 else _defaults(tree, api))]
+    notes = [*_porting(api), *_defaults(tree, api)] if api.scenario < 3 else [*_porting(api)]
+    notes += [*_callers(tree, api), *_kept(tree, found, home)]
     if helpers := imports.unused_helpers(tree, found.path, home):
         notes.append(f"{found.path} no longer uses {join(helpers)}. Remove what nothing imports.")
     return [*notes, *_losses(api), f"Rebuild Paddle, and run the tests of {found.name}."]
@@ -72,48 +74,54 @@ def make(
 
 def _defaults(tree: Tree, api: Sinkable) -> Iterator[str]:
     """The generated parser knows only the op's defaults, so they become the function's."""
-    if not (changed := {b.arg.name: b.default for b in api.bindings if b.needs_default}):
-        return
-    args = [replace(each, default=changed.get(each.name, each.default)) for each in api.op.args]
-    slot, value = YamlItem(api.op.entry.path, api.op.entry.name), f"({join(args)})"
+    wanted = {each.arg.name: each.default for each in api.bindings if each.default is not None}
+    for entry in api.op.entries:
+        args = parse_args(yaml.safe_load(entry.mapping)["args"])
+        changed = [a for a in args if a.name in wanted and not is_default(wanted[a.name], a)]
+        if changed:
+            new = [replace(a, default=wanted[a.name]) if a in changed else a for a in args]
+            _write_args(tree, YamlItem(entry.path, entry.name), f"({join(new)})")
+        for old in (each for each in changed if each.default is not None):
+            yield (
+                f"The default of {old.name} in {entry.path} goes from {old.default} to the "
+                f"function's {wanted[old.name]}. Check the callers of the op that leave it out."
+            )
+
+
+def _write_args(tree: Tree, slot: YamlItem, value: str) -> None:
     if re.search(r": | #", value):
         value = yaml.safe_dump(value, default_style="'", width=2**20).strip()
-    line = r"^( +)args *:.*(?:\n\1 +\S.*)*"
-    entry = re.sub(line, lambda m: f"{m[1]}args : {value}", slot.read(tree) or "", flags=re.M)
-    slot.write(tree, entry)
-    for old in api.op.args:
-        if old.name in changed and old.default is not None:
-            yield (
-                f"The default of {old.name} in {slot.path} goes from {old.default} to the "
-                f"function's {changed[old.name]}. Check the callers of the op that leave it out."
-            )
-    if "inconsistent" in slot.path:
-        yield f"Give the same defaults to {slot.name} in static_ops.yaml."
+    line = re.compile(r"^( +)args *:.*(?:\n\1 +\S.*)*", re.MULTILINE)
+    slot.write(tree, line.sub(lambda found: f"{found[1]}args : {value}", slot.read(tree) or ""))
 
 
 def _porting(api: Sinkable) -> Iterator[str]:
     if api.has_logic:
-        texts = dict.fromkeys([api.dynamic.quoted(), api.static.quoted()])
         yield (
-            f"Port this to both forms of {cpp.function_name(api)} in {cpp.STEMS[api.scenario]}.cc, "
-            f"at {cpp.MARK}. Until then every call throws.\n"
-            + "\nIn the static graph:\n".join(textwrap.indent(each, "    ") for each in texts)
+            f"Port this to {cpp.function_name(api)} in {cpp.STEMS[api.scenario]}.cc, at each "
+            f"{cpp.MARK}. Until then every call throws.\n{textwrap.indent(api.quoted, '    ')}"
         )
-    tensors = [each for each in api.op.args if each.is_tensor]
-    if api.scenario == 3 and any(t.type.is_list or t.name in api.op.optional for t in tensors):
-        yield "Compare how the mapper takes optional tensors and lists with its generated call."
+
+
+def _kept(tree: Tree, found: Definition, home: Module) -> Iterator[str]:
+    """A function that git could not bring back."""
+    span = PyDefinition(found.path, found.name).find(home.text)
+    text = home.text[slice(*span)] if span else ""
+    if text not in (tree.committed(found.path) or "") or not (tree.root / ".git").exists():
+        kept = tree.root / tree.keep(f"{found.name}/before_sinking.py", f"{text}\n")
+        yield f"{found.name} is in no commit as it stands, so {kept} keeps a copy."
 
 
 def _callers(tree: Tree, api: Sinkable) -> Iterator[str]:
+    if api.scenario == 1:
+        return
     call = f"_C_ops.{api.op.name}("
     files = [file for top in ("python", "test") for file in (tree.root / top).rglob("*.py")]
     paths = [file.relative_to(tree.root).as_posix() for file in files if file.is_file()]
     if callers := sorted(path for path in paths if call in tree.read(path)):
         more = f" and {len(callers) - _MOST_CALLERS} more" * (len(callers) > _MOST_CALLERS)
-        yield (
-            f"{call}...) now takes the function's parameters. Mend its calls in "
-            f"{join(callers[:_MOST_CALLERS])}{more}."
-        )
+        change = "takes the function's parameters" if api.scenario == 3 else "is pre-processed"
+        yield f"{call}...) now {change}. Check its calls in {join(callers[:_MOST_CALLERS])}{more}."
 
 
 def _losses(api: Sinkable) -> Iterator[str]:
@@ -127,4 +135,9 @@ def _losses(api: Sinkable) -> Iterator[str]:
     if api.scenario < 3 and api.bindings[len(api.parameters) :]:
         extra = api.bindings[len(api.parameters)].arg.name
         yield f"A `name` given by position now lands on the op's `{extra}`. Pass it by keyword."
+    positional = [each.arg for each in api.function.args.args]
+    for name in ("name", "out"):
+        later = positional[positional.index(name) + 1 :] if name in positional else []
+        if moved := [each for each in later if each not in ("name", "out")]:
+            yield f"`{name}` takes no position now, so calls that give `{moved[0]}` by one change."
     yield "Tests of the legacy static graph, and of errors that Python raised, may need mending."

@@ -1,13 +1,15 @@
 """Moving a Python API into C++: the analysis, and the change that follows from it."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from opkit.errors import OpkitError
 from opkit.files import given_path
 from opkit.upstream import lint, style
 from opkit.upstream.checkout import Checkout
-from opkit.upstream.patch import Patch, Proposal
+from opkit.upstream.generators import run_generators
+from opkit.upstream.patch import Patch, Proposal, Verification
 from opkit.upstream.sink import changes, cpp
 from opkit.upstream.sink.aliases import Aliases, Given, choose, decorator_line
 from opkit.upstream.sink.analysis import Sinkable, Unsinkable, analyse
@@ -53,7 +55,9 @@ def plan(api: str, root: Path, given: Given, *, dry_run: bool) -> Proposal:
         return Proposal(dotted, summary, [], notes)
     notes = changes.make(tree, verdict, found, names, aliases)
     style.tidy(tree)
-    return Proposal(dotted, summary, [tree], notes, lint.verifications(tree, tree.proposed))
+    generate = partial(run_generators, tree, verdict.op.entries[0].path, verdict.op.entries[0].name)
+    verifications = [Verification("generators", generate), *lint.verifications(tree, tree.proposed)]
+    return Proposal(dotted, summary, [tree], notes, verifications)
 
 
 def _said(api: str, verdict: Sinkable | Unsinkable) -> str:

@@ -4,15 +4,12 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
-import jinja2
-
+from opkit.emit.sources import template_environment
 from opkit.errors import OpkitError
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
 from opkit.upstream.sink.analysis import Sinkable
 from opkit.upstream.sink.binding import Binding
-from opkit.upstream.sink.flow import Flow
 from opkit.upstream.sink.signatures import is_default
 from opkit.upstream.sink.source import names_in
 from opkit.upstream.tree import Tree
@@ -41,7 +38,6 @@ _PARSED_AS = {
     "Place": ("phi::Place", "Place"),
 }
 """The type that upstream's bindings hold an attribute in, and the CastPyArg2 that makes it."""
-_IN_STATIC_GRAPH = {"Scalar": "float", "IntArray": "int64_t[]"}
 _COMMENT_WIDTH = 72
 
 
@@ -52,7 +48,6 @@ class _Argument:
     binding: Binding
     type: str
     cast: str
-    is_optional: bool
     is_value: bool
     """An attribute that the static graph takes as a value."""
 
@@ -90,22 +85,12 @@ def write(tree: Tree, api: Sinkable, keywords: Mapping[str, Sequence[str]]) -> N
     name, stem = function_name(api), STEMS[api.scenario]
     if re.search(rf"\b{name}\b", tree.read(f"{stem}.h") + tree.read(f"{stem}.cc")):
         raise OpkitError(f"{stem}.h or .cc has a {name} already. Remove or rename it.")
-    template = _environment().get_template(
-        "mapper.cc.j2" if api.scenario == 3 else "pre_process.cc.j2"
-    )
-    definitions = [
-        template.render(
-            api=api,
-            name=name,
-            static=static,
-            args=[_argument(api, each, static=static) for each in involved(api)],
-            keywords=keywords,
-            mark=MARK,
-            quoted=_comment_lines(flow) if api.has_logic else [],
-        ).strip()
-        for static, flow in ((False, api.dynamic), (True, api.static))
-    ]
-    declarations = [each.partition(" {\n")[0] + ";" for each in definitions]
+    dynamic, static = (_definition(api, keywords, static=each) for each in (False, True))
+    if _head(dynamic) == _head(static):  # An op of no tensors has one function for both graphs.
+        definitions = [_definition(api, keywords, static=False, is_both=True)]
+    else:
+        definitions = [dynamic, static]
+    declarations = [f"{_head(each)};" for each in definitions]
     CppDeclaration(f"{stem}.h", name, "pybind").write(tree, "\n".join(declarations))
     CppDefinition(f"{stem}.cc", name, "pybind").write(tree, "\n\n".join(definitions))
     if api.has_logic:
@@ -120,26 +105,46 @@ def write(tree: Tree, api: Sinkable, keywords: Mapping[str, Sequence[str]]) -> N
             Include(f"{stem}.h", header).add(tree)
 
 
+def _definition(
+    api: Sinkable, keywords: Mapping[str, Sequence[str]], *, static: bool, is_both: bool = False
+) -> str:
+    logic = api.quoted if is_both else (api.static if static else api.dynamic).quoted()
+    template = "mapper.cc.j2" if api.scenario == 3 else "pre_process.cc.j2"
+    values = {
+        "api": api,
+        "name": function_name(api),
+        "args": [_argument(api, each, static=static) for each in involved(api)],
+        "keywords": keywords,
+        "mark": MARK,
+        "quoted": _comment_lines(logic) if api.has_logic else [],
+    }
+    return template_environment(__package__).get_template(template).render(values).strip()
+
+
+def _head(definition: str) -> str:
+    return definition.partition(" {\n")[0]
+
+
 def _argument(api: Sinkable, binding: Binding, *, static: bool) -> _Argument:
     arg, is_optional = binding.arg, binding.arg.name in api.op.optional
     if arg.is_tensor:
         held = "pir::Value" if static else "paddle::Tensor"
         held = f"std::vector<{held}>" if arg.type.is_list else held
         held = f"paddle::optional<{held}>" if is_optional else held
-        return _Argument(binding, held, "", is_optional, is_value=False)
-    outer, _, inner = arg.type_name.rstrip(")").partition("(")
-    key = (inner or _IN_STATIC_GRAPH.get(outer, outer)) if static else outer
+        return _Argument(binding, held, "", is_value=False)
+    parsed = api.op.static_args[api.op.args.index(arg)] if static else arg
+    key = parsed.type_name.partition("(")[0]
     if key not in _PARSED_AS:
         raise OpkitError(f"No parser is known for {arg}. Sink {api.function.name} by hand.")
     held, cast = _PARSED_AS[key]
     is_value = static and arg.name in api.op.mutable
-    return _Argument(binding, "pir::Value" if is_value else held, cast, is_optional, is_value)
+    return _Argument(binding, "pir::Value" if is_value else held, cast, is_value)
 
 
-def _comment_lines(flow: Flow) -> list[str]:
+def _comment_lines(code: str) -> list[str]:
     """Cut to fit, since a formatter would reflow them. None may continue onto the next line."""
     lines = []
-    for line in flow.quoted().splitlines():
+    for line in code.splitlines():
         indent = " " * min(len(line) - len(line.lstrip()), _COMMENT_WIDTH // 2)
         lines += textwrap.wrap(
             line, _COMMENT_WIDTH, subsequent_indent=f"{indent}    ", break_on_hyphens=False
@@ -147,13 +152,3 @@ def _comment_lines(flow: Flow) -> list[str]:
     # cpplint looks for block comments even within a line comment.
     lines = [line.replace("/*", "/ *").replace("*/", "* /") for line in lines]
     return [f"{line} #" if line.endswith(("\\", "??/")) else line for line in lines]
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader("opkit.upstream.sink"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )

@@ -4,17 +4,22 @@ import ast
 import json
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import yaml
 
 from opkit.errors import OpkitError
 from opkit.spec.dtypes import DTYPES
-from opkit.spec.grammar import Arg, parse_args, parse_list
-from opkit.upstream.checkout import Checkout, YamlEntry, find_entries
+from opkit.spec.grammar import Arg, Output, parse_args, parse_list, parse_outputs
+from opkit.upstream.checkout import Checkout, YamlEntry
 from opkit.upstream.python_slots import defaults_of
+from opkit.upstream.slots import YamlItem
 
 _COMPAT = "paddle/phi/ops/yaml/op_compat.yaml"
+_STATIC = [f"paddle/phi/ops/yaml/inconsistent/{each}_ops.yaml" for each in ("static", "update")]
+_AS_TENSOR = ("support_tensor", "tensor_name", "tensors_name")
+_NUMBERS = ("bool", "int", "int64_t", "float", "double")
 _FOREIGN = {
     "tensor": {"int", "float", "bool", "str", "Number", "Numeric"},
     "bool": {"str", "Literal"},
@@ -60,43 +65,66 @@ def parameters_of(function: ast.FunctionDef) -> list[Parameter]:
 class OpSignature:
     name: str
     """As `_C_ops` has it, so with the underscore of an inplace form."""
-    entry: YamlEntry
+    entries: tuple[YamlEntry, ...]
+    """The dynamic graph's, and the static graph's if that has its own."""
     args: tuple[Arg, ...]
+    static_args: tuple[Arg, ...]
+    """With the types that the static graph parses a Scalar in."""
     optional: tuple[str, ...]
     mutable: tuple[str, ...]
     """The attributes that are values in the static graph."""
-    outputs: int
+    outputs: tuple[Output, ...]
+    """Those that it returns."""
 
     @classmethod
     def read(cls, checkout: Checkout, name: str) -> "OpSignature | None":
         """None if there is no such dense op."""
-        for each in (name, name.removesuffix("_")):
-            try:
-                entry = checkout.entry(each)
-            except OpkitError:
-                continue
-            try:
-                keys = yaml.safe_load(entry.mapping)
-                args = parse_args(str(keys.get("args")))
-                optional = parse_list(keys.get("optional") or "")
-                hidden = parse_list(keys.get("intermediate") or "")
-                outputs = len(parse_list(keys.get("output") or "")) - len(hidden)
-                return cls(name, entry, args, optional, _mutable(checkout, each), outputs)
-            except (ValueError, yaml.YAMLError) as error:
-                raise OpkitError(
-                    f"The entry of {each} in {entry.path} or op_compat.yaml cannot be read: "
-                    f"{error}. Mend it, or sink this API by hand."
-                ) from None
-        return None
+        entry = checkout.find_entry(name) or checkout.find_entry(name.removesuffix("_"))
+        if entry is None:
+            return None
+        static = [_entry_in(checkout, path, entry.name) for path in _STATIC if path != entry.path]
+        entries = (entry, *filter(None, static))
+        try:
+            keys = [yaml.safe_load(each.mapping) for each in entries]
+            args = [parse_args(str(each.get("args"))) for each in keys]
+            hidden = parse_list(keys[0].get("intermediate") or "")
+            outputs = parse_outputs(str(keys[0].get("output")))
+            settings = _attribute_settings(checkout, entry.name)
+            return cls(
+                name,
+                entries,
+                args[0],
+                tuple(_as_static(arg, settings.get(arg.name, {})) for arg in args[-1]),
+                parse_list(keys[0].get("optional") or ""),
+                tuple(arg for arg, each in settings.items() if any(map(each.get, _AS_TENSOR))),
+                tuple(output for output in outputs if output.name not in hidden),
+            )
+        except (ValueError, yaml.YAMLError) as error:
+            raise OpkitError(
+                f"The entry of {entry.name} in {entry.path} or op_compat.yaml cannot be read: "
+                f"{error}. Mend it, or sink this API by hand."
+            ) from None
 
 
-def _mutable(checkout: Checkout, op: str) -> tuple[str, ...]:
-    text = checkout.read(_COMPAT) if checkout.has(_COMPAT) else ""
-    for _, name, span in find_entries(text):
-        if name == op:
-            [keys] = yaml.safe_load(text[slice(*span)])
-            return (*(keys.get("scalar") or ()), *(keys.get("int_array") or ()))
-    return ()
+def _entry_in(checkout: Checkout, path: str, op: str) -> YamlEntry | None:
+    text = checkout.read(path) if checkout.has(path) else ""
+    span = YamlItem(path, op).find(text)
+    return span and YamlEntry(op, path, text[slice(*span)])
+
+
+def _attribute_settings(checkout: Checkout, op: str) -> dict[str, dict[str, Any]]:
+    # Upstream's generator of the static graph drops the settings of pow, by that name.
+    entry = _entry_in(checkout, _COMPAT, op) if op != "pow" else None
+    keys = yaml.safe_load(entry.text)[0] if entry else {}
+    return (keys.get("scalar") or {}) | (keys.get("int_array") or {})
+
+
+def _as_static(arg: Arg, settings: dict[str, Any]) -> Arg:
+    outer, _, inner = arg.type_name.rstrip(")").partition("(")
+    if outer == "Scalar":
+        given = settings.get("data_type")
+        return replace(arg, type_name=given if given in _NUMBERS else inner or "float")
+    return replace(arg, type_name="int64_t[]") if outer == "IntArray" else arg
 
 
 def cpp_literal(node: ast.expr | None, arg: Arg) -> str | None:

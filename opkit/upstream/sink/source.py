@@ -9,9 +9,8 @@ from opkit.upstream.python_slots import ListItem, Module, names_defined, parse
 from opkit.upstream.tree import Tree
 
 C_OPS = "paddle._C_ops"
-_PATCHED = ("paddle", "paddle.nn.functional")
-"""The namespaces that upstream fills from python_api_info.yaml."""
-_SEARCHED = (*_PATCHED, "paddle.linalg", "paddle.fft", "paddle.signal", "paddle.tensor")
+_PUBLIC = ("paddle", "paddle.nn.functional", "paddle.linalg", "paddle.fft", "paddle.signal")
+_SEARCHED = (*_PUBLIC, "paddle.tensor")
 _METHODS = "python/paddle/tensor/__init__.py"
 
 
@@ -70,17 +69,20 @@ class Sources:
         return None
 
     def public_names(self, found: Definition, asked: str) -> list[str]:
-        """Those that lead to this very function, and not to a namesake."""
+        """Those that lead to this very function, and not to a namesake.
 
-        def among(spaces: tuple[str, ...]) -> list[str]:
-            names = [f"{space}.{found.name}" for space in spaces]
-            return [name for name in names if self.resolve(name) == found]
-
-        names = among(_PATCHED) or among(_SEARCHED)[:1] or [asked]
-        listed = ListItem(_METHODS, found.name, "tensor_method_func")
-        if among(("paddle.tensor",)) and listed.read(self.tree):
-            names.insert(1, f"paddle.Tensor.{found.name}")
-        return names
+        A synonym needs its place too, as a method that is parsed in C++ is not given its `self`.
+        """
+        assigned = (node for node in self.module(found.path).body if isinstance(node, ast.Assign))
+        names = []
+        for name in (found.name, *(each for node in assigned for each in names_defined(node))):
+            spaces = [each for each in _SEARCHED if self.resolve(f"{each}.{name}") == found]
+            dotted = [f"{each}.{name}" for each in spaces if each in _PUBLIC or not spaces[1:]]
+            listed = ListItem(_METHODS, name, "tensor_method_func")
+            if "paddle.tensor" in spaces and listed.read(self.tree):
+                dotted.insert(1, f"paddle.Tensor.{name}")
+            names += dotted or [asked] * (name == found.name)
+        return list(dict.fromkeys(names))
 
 
 def candidates(api: str) -> list[str]:

@@ -38,7 +38,8 @@ def stub_text(api: Sinkable, aliases: Aliases) -> str:
 
 
 def _out(api: Sinkable) -> str:
-    return "Tensor" if api.op.outputs == 1 else f"tuple[{', '.join(['Tensor'] * api.op.outputs)}]"
+    count = len(api.op.outputs)
+    return "Tensor" if count == 1 else f"tuple[{', '.join(['Tensor'] * count)}]"
 
 
 def _arguments(text: str) -> str:
