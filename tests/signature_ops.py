@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from folders import write_bodies
 from opkit import Op
-from opkit.spec.draft import camel_case
+from opkit.spec.grammar import camel_case
 
 ALLOC = "T* y = dev_ctx.template Alloc<T>({0}); const int64_t n = {0}->numel();\n"
 SAME_SHAPES = 'PADDLE_ENFORCE_EQ({}.dims(), {}.dims(), common::errors::InvalidArgument("shapes"));'

@@ -1,10 +1,11 @@
 """The parts of a checkout that an export writes to and runs, small and in upstream's form."""
 
+import shutil
 import subprocess
 import textwrap
 
 from opkit import Op
-from opkit.build.wheel import find_wheel
+from opkit_notebooks import practice
 
 LICENCE = "{0} Copyright (c) 2020 Someone.\n\n"
 HEADER = """\
@@ -72,14 +73,6 @@ FILES = {
         def trace(x: Tensor, offset: int = 0) -> Tensor:
             return _C_ops.trace(x, offset, 0, 1)
         """,
-    "paddle/fluid/eager/auto_code_generator/generator/codegen_utils.py": """
-        ops_to_fill_zero_for_empty_grads = {
-            "split_grad",
-        }
-        """,
-    "paddle/fluid/pir/dialect/op_generator/op_build_gen.py": """
-        _INFERMETA_NEED_META_CONFIG = {'ConvInferMeta'}
-        """,
     "paddle/fluid/operators/generator/parse_op.py": """
         import argparse
 
@@ -92,61 +85,6 @@ FILES = {
                 assert 'traits' not in entry, 'this revision has no traits'
         """,
     "paddle/phi/kernels/xpu/trace_kernel.cc": "PD_REGISTER_KERNEL(trace, XPU, ALL_LAYOUT) {}\n",
-    "test/white_list/op_accuracy_white_list.py": "NO_FP64_CHECK_GRAD_OP_LIST = []\n",
-    "test/white_list/check_shape_white_list.py": "NEED_TO_FIX_OP_LIST = []\n",
-    # It reaches the op in the ways that upstream's does: by its proto, in a legacy static graph,
-    # and as a core.Operator.
-    "test/legacy_test/op_test.py": """
-        import unittest
-
-        import numpy as np
-
-        import paddle
-        from paddle.base import core, framework
-        from paddle.base.proto import framework_pb2
-
-
-        class OpTest(unittest.TestCase):
-            def legacy(self, wrt=None):
-                proto = framework.OpProtoHolder.instance().get_op_proto(self.op_type)
-                self.assertEqual([each.name for each in proto.inputs], list(self.inputs))
-                with paddle.pir_utils.OldIrGuard():
-                    program = framework.Program()
-                    block = program.global_block()
-                    slots = {'inputs': {}, 'outputs': {}}
-                    for key, made in slots.items():
-                        for name, a in getattr(self, key).items():
-                            made[name] = block.create_var(name=name, shape=a.shape, dtype=a.dtype)
-                    block.append_op(type=self.op_type, attrs=self.attrs, **slots)
-                    fetched = list(slots['outputs'].values())
-                    if wrt:
-                        loss = block.create_var(dtype=fetched[0].dtype, shape=[])
-                        block.append_op(type='mean', inputs={'X': fetched}, outputs={'Out': loss})
-                        fetched = [paddle.base.backward.append_backward(loss, [wrt])[0][1]]
-                    return paddle.base.Executor(core.CPUPlace()).run(program, self.inputs, fetched)
-
-            def mean_at(self, arrays):
-                scope, desc = core.Scope(), framework_pb2.OpDesc(type=self.op_type)
-                for listed, values in ((desc.inputs, arrays), (desc.outputs, self.outputs)):
-                    for name, array in values.items():
-                        listed.add(parameter=name, arguments=[name])
-                        scope.var(name).get_tensor().set(array, core.CPUPlace())
-                for name, value in self.attrs.items():
-                    desc.attrs.add(name=name, type=framework_pb2.FLOAT64, float64=value)
-                core.Operator.create(desc.SerializeToString()).run(scope, core.CPUPlace())
-                return np.array(scope.find_var(next(iter(self.outputs))).get_tensor()).mean()
-
-            def check_output(self, check_pir):
-                for got, wanted in zip(self.legacy(), self.outputs.values()):
-                    np.testing.assert_allclose(got, wanted, rtol=1e-5, atol=1e-5)
-
-            def check_grad(self, inputs, outputs, check_pir):
-                for name in inputs:
-                    x, step = self.inputs[name], 1e-3
-                    ends = [self.mean_at({**self.inputs, name: x + d}) for d in (step, -step)]
-                    slope = (ends[0] - ends[1]) / 2 / step
-                    np.testing.assert_allclose(self.legacy(name)[0].sum(), slope, atol=3e-3)
-        """,
     "ci/rules/no-printf.yml": """
         id: no-printf
         language: cpp
@@ -189,8 +127,9 @@ def complete(root):
         if stem != "unary":
             files[f"paddle/phi/infermeta/{stem}.cc"] = SOURCE.format(stem)
     write_files(root, files)
-    for shared in ("common", "phi/core", "phi/common", "phi/backends"):
-        (root / "paddle" / shared).symlink_to(find_wheel().include / "paddle" / shared)
+    for name in ("test", "paddle/fluid/eager", "paddle/fluid/pir"):
+        shutil.copytree(practice.TEMPLATE / name, root / name, dirs_exist_ok=True)
+    practice.link_headers(root)
     return root
 
 

@@ -22,9 +22,9 @@ from opkit.check.reference_module import (
     Weights,
 )
 from opkit.check.references import References
-from opkit.check.trial import Decided, Trial, failure_of, weights_for
+from opkit.check.trial import Decided, Trial, weights_for
 from opkit.errors import BuildError, CheckFailed, OpkitError
-from opkit.run.calls import Args, Request, Run
+from opkit.run.calls import Args, Raised, Request, Run
 from opkit.run.runner import Runner
 from opkit.run.stopwatch import best_seconds, mean_seconds
 from opkit.run.targets import CPU, PADDLE
@@ -173,7 +173,7 @@ def _time_target(runner: Runner, request: Request) -> float:
     def mean_of(runs: int) -> float:
         outcome = runner.run(replace(request, timed_runs=runs))
         if not isinstance(outcome, Run):
-            raise _NotTimedError(failure_of(outcome, Case("", "", request.args)).detail)
+            raise _NotTimedError(outcome.message if isinstance(outcome, Raised) else outcome.cause)
         return outcome.seconds
 
     return best_seconds(mean_of)

@@ -11,7 +11,7 @@ import numpy as np
 
 from opkit.check.error_map import ErrorMap
 from opkit.check.numerics import widened
-from opkit.check.repeat import compare_runs
+from opkit.check.repeat import compare_runs, differ
 from opkit.check.result import Verdict
 from opkit.check.trial import Trial, failure_of
 from opkit.run.calls import POISON, Crash, Raised, Run, name_of
@@ -88,7 +88,7 @@ def check_unwritten(trial: Trial) -> Verdict | None:
                     errors=ErrorMap.of(name, untouched, str(trial.case)),
                 )
             if _differing(array, other).any() and (
-                compare_runs(trial, second, first, "", "", backward=backward)
+                differ(trial, second, first, backward=backward)
                 and not _repeats(trial, first, backward=backward)
             ):
                 return Verdict(
@@ -112,7 +112,7 @@ def check_repeatable(trial: Trial) -> Verdict | None:
     _ = trial.forward
     for backward, first, second in _pairs(trial):
         # The run with other poison is already there. Only if it differs is a third one needed.
-        if compare_runs(trial, second, first, "", "", backward=backward) and (
+        if differ(trial, second, first, backward=backward) and (
             verdict := _repeats(trial, first, backward=backward)
         ):
             cause = (
@@ -123,9 +123,7 @@ def check_repeatable(trial: Trial) -> Verdict | None:
     if trial.spec.random and trial.case.title == "medium":
         reseeded = trial.run(replace(trial.request(), seed=trial.bench.seed + 1))
         usual = trial.forward
-        if isinstance(reseeded, Run) and not compare_runs(
-            trial, reseeded, usual, "", "", backward=False
-        ):
+        if isinstance(reseeded, Run) and not differ(trial, reseeded, usual, backward=False):
             return Verdict("pass", notes=("another seed gives the same random outputs",))
     return Verdict("pass")
 

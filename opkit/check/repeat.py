@@ -35,6 +35,10 @@ def compare_runs(
     return None
 
 
+def differ(trial: Trial, run: Run, usual: Run, *, backward: bool) -> bool:
+    return compare_runs(trial, run, usual, "", "", backward=backward) is not None
+
+
 def rerun(trial: Trial, doing: str, usual_name: str, **changes: Any) -> Verdict:
     """With these changes to the request."""
     _ = trial.forward

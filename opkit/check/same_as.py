@@ -7,7 +7,7 @@ from opkit.check.answers import Opinion
 from opkit.check.comparison import same_results
 from opkit.check.outputs import compare_outputs, matching_opinions
 from opkit.check.reference_module import VERIFY
-from opkit.check.repeat import compare_runs
+from opkit.check.repeat import differ
 from opkit.check.result import Verdict
 from opkit.check.trial import Decided, Trial
 from opkit.run.calls import Crash, Outcome, Raised, Request, Run
@@ -89,4 +89,4 @@ def _gradients_differ(trial: Trial, name: str, ask: Ask) -> bool:
         return False
     if not (isinstance(ours, Run) and isinstance(theirs, Run)):
         return False
-    return compare_runs(trial, ours, theirs, "", "", backward=True) is not None
+    return differ(trial, ours, theirs, backward=True)

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from opkit.spec.draft import camel_case
 from opkit.spec.entry import Entry
-from opkit.spec.grammar import Arg, parse_arg
+from opkit.spec.grammar import Arg, camel_case, parse_arg
 from opkit.spec.literals import evaluate
 
 _COLUMNS = 80

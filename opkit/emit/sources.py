@@ -7,9 +7,9 @@ import jinja2
 
 from opkit.emit.signatures import infer_meta_signature, kernel_signature, parameter_list
 from opkit.spec import folder
-from opkit.spec.draft import camel_case
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.entry import Entry
+from opkit.spec.grammar import camel_case
 from opkit.spec.op_spec import OpSpec
 
 

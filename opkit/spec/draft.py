@@ -7,32 +7,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opkit.spec.entry import ForwardEntry
+from opkit.spec.gradients import Gradients
 from opkit.spec.grammar import (
     Arg,
-    Output,
+    camel_case,
     did_you_mean,
     join,
     parse_aliases,
     parse_args,
-    parse_list,
     parse_outputs,
 )
 from opkit.spec.merging import merge, take_over
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import FORMAT, OpSpec
 from opkit.spec.rules import needs_choices
-
-_COPIES_META = {
-    1: "UnchangedInferMeta",
-    2: "GeneralBinaryGradInferMeta",
-    3: "GeneralTernaryGradInferMeta",
-    4: "GeneralQuaternaryGradInferMeta",
-    5: "GeneralQuinaryGradInferMeta",
-}
-
-
-def camel_case(name: str) -> str:
-    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
 
 
 def placeholder_choices(args: Iterable[Arg]) -> dict[str, list[Any]]:
@@ -181,12 +169,9 @@ class Draft:
         data |= {key: name for key in ("builtin", "same_as") if (name := getattr(self, key))}
         if kernels:
             data["forward"] |= {} if self.invoke else self._forward_kernel(entry)
-            if backward := self.backward and self._backward(entry):
-                data["forward"]["backward"] = backward["backward_op"]
-                data["backward"] = [backward]
-                if self.double_backward:
-                    data["backward"].append(self._double_backward(backward))
-                    backward["backward"] = data["backward"][1]["backward_op"]
+            if self.backward and (entries := self._gradients(entry).entries()):
+                data["forward"]["backward"] = entries[0]["backward_op"]
+                data["backward"] = entries
         return data
 
     def _forward_kernel(self, entry: ForwardEntry) -> dict[str, Any]:
@@ -206,86 +191,16 @@ class Draft:
                 kernel[key] = by_kind[kind]
         return {"infer_meta": infer_meta, "kernel": kernel}
 
-    def _backward(self, entry: ForwardEntry) -> dict[str, Any] | None:
-        differentiated = [arg for arg in entry.inputs if self._has_gradient(arg)]
-        flowing = [out for out in entry.visible_outputs if out.name not in self.no_gradient]
-        if not differentiated or not flowing:
-            return None
+    def _gradients(self, entry: ForwardEntry) -> Gradients:
+        def is_constant(domain: dict[str, Any]) -> bool:
+            is_whole = str(domain.get("dtype")).startswith(("int", "uint", "bool"))
+            return is_whole or not domain.get("grad", True)
+
         needs = self.backward_needs
-        needs = tuple(arg.name for arg in entry.inputs) if needs is None else needs
-        # A gradient takes its shape from its input, so that stays even when its values go.
-        inputs = [arg for arg in entry.inputs if arg.name in needs or arg in differentiated]
-        kept = [_as_arg(out, out.name) for out in entry.output if out.name in needs]
-        incoming = [_as_arg(out, f"{out.name}_grad") for out in flowing]
-        plain = [Arg(arg.type_name, arg.name) for arg in entry.args]
-        attributes = [arg for arg in plain if arg.type.kind not in ("tensor", "place")]
-        named_outputs = [Output(out.is_list, out.name) for out in entry.output]
-        name = f"{self.name}_grad"
-        backward: dict[str, Any] = {
-            "backward_op": name,
-            "forward": f"{self.name} ({join(plain)}) -> {join(named_outputs)}",
-            "args": f"({join(inputs + kept + incoming + attributes)})",
-            "output": join(_gradient_output(arg) for arg in differentiated),
-            "infer_meta": _infer_meta_for(name, differentiated),
-            "kernel": {"func": name, "data_type": incoming[0].name},
-            "optional": join(
-                arg.name
-                for arg in inputs + kept + incoming
-                if arg.name.removesuffix("_grad") in self.optional
-            ),
-            "no_need_buffer": join(arg.name for arg in inputs if arg.name not in needs),
-        }
-        if self.backward_invoke:
-            backward |= {"invoke": self.backward_invoke, "infer_meta": None, "kernel": None}
-        return {key: value for key, value in backward.items() if value}
-
-    def _double_backward(self, first: dict[str, Any]) -> dict[str, Any]:
-        """The gradient of `first`, which upstream restates with grad_out for out_grad."""
-
-        def renamed(name: str) -> str:
-            return f"grad_{name.removesuffix('_grad')}" if name.endswith("_grad") else name
-
-        args = [replace(arg, name=renamed(arg.name)) for arg in parse_args(first["args"])]
-        outputs = [Output(out.is_list, renamed(out.name)) for out in parse_outputs(first["output"])]
-        bare = parse_list(first.get("no_need_buffer", ""))
-        inputs = [arg for arg in args if arg.is_tensor]
-        varying = [arg for arg in inputs if arg.name not in bare and self._has_gradient(arg)]
-        incoming = [_as_arg(out, f"{out.name}_grad") for out in outputs]
-        name = f"{self.name}_double_grad"
-        # With several, an input that is frozen leaves its own absent.
-        optional = [
-            *map(renamed, parse_list(first.get("optional", ""))),
-            *(a.name for a in incoming if incoming[1:]),
-        ]
-        second = {
-            "backward_op": name,
-            "forward": f"{first['backward_op']} ({join(args)}) -> {join(outputs)}",
-            "args": f"({join(inputs + incoming + args[len(inputs) :])})",
-            "output": join(map(_gradient_output, varying)),
-            "infer_meta": _infer_meta_for(name, varying),
-            "kernel": {"func": name, "data_type": varying[-1].name},
-            "optional": join(optional),
-            "no_need_buffer": join(bare),
-        }
-        return {key: value for key, value in second.items() if value}
-
-    def _has_gradient(self, arg: Arg) -> bool:
-        domain = self.cases.get(arg.name, {})
-        is_whole = str(domain.get("dtype")).startswith(("int", "uint", "bool"))
-        return bool(domain.get("grad", True)) and not is_whole
-
-
-def _infer_meta_for(name: str, differentiated: list[Arg]) -> dict[str, Any]:
-    func = _COPIES_META.get(len(differentiated))
-    if func is None or any(arg.type.is_list for arg in differentiated):
-        func = f"{camel_case(name)}InferMeta"
-    return {"func": func, "param": [arg.name for arg in differentiated]}
-
-
-def _as_arg(output: Output, name: str) -> Arg:
-    return Arg("Tensor[]" if output.is_list else "Tensor", name)
-
-
-def _gradient_output(arg: Arg) -> Output:
-    size = f"{arg.name}.size()" if arg.type.is_list else None
-    return Output(arg.type.is_list, f"{arg.name}_grad", size)
+        return Gradients(
+            forward=entry,
+            needs=tuple(arg.name for arg in entry.inputs) if needs is None else needs,
+            constants=(*self.no_gradient, *(k for k, v in self.cases.items() if is_constant(v))),
+            invoke=self.backward_invoke,
+            has_second_order=self.double_backward,
+        )

@@ -110,6 +110,10 @@ def join(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
 
+def camel_case(name: str) -> str:
+    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of `known`, or all of them."""
     by_lower = {name.lower(): name for name in known}

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 
 from opkit.emit.signatures import infer_meta_signature, kernel_signature
-from opkit.spec.draft import camel_case
 from opkit.spec.entry import Entry
+from opkit.spec.grammar import camel_case
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.export.entries import parse_entry
 from opkit.upstream.export.subject import Subject

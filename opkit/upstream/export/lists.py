@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from opkit.spec.draft import camel_case
+from opkit.spec.grammar import camel_case
 from opkit.spec.op_spec import OpSpec
 from opkit.upstream.export.infer_meta import InferMetaSource
 from opkit.upstream.python_slots import ListItem

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from opkit.emit.signatures import resolve_params
 from opkit.run.calls import Args, name_of
-from opkit.spec.draft import camel_case
 from opkit.spec.dtypes import Array
-from opkit.spec.grammar import Arg
+from opkit.spec.grammar import Arg, camel_case
 from opkit.upstream.export import literals
 from opkit.upstream.export.literals import python
 from opkit.upstream.export.op_test_cases import OpTestCase

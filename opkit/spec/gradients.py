@@ -1,0 +1,114 @@
+"""The entries of backward.yaml that follow from a forward entry and a few choices."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from opkit.spec.entry import ForwardEntry
+from opkit.spec.grammar import Arg, Output, camel_case, join, parse_args, parse_list, parse_outputs
+
+_COPIES_META = {
+    1: "UnchangedInferMeta",
+    2: "GeneralBinaryGradInferMeta",
+    3: "GeneralTernaryGradInferMeta",
+    4: "GeneralQuaternaryGradInferMeta",
+    5: "GeneralQuinaryGradInferMeta",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gradients:
+    forward: ForwardEntry
+    needs: tuple[str, ...]
+    """The inputs and outputs whose values the gradient kernel reads."""
+    constants: tuple[str, ...]
+    """The inputs and outputs that have no gradient."""
+    invoke: str
+    has_second_order: bool
+
+    def entries(self) -> list[dict[str, Any]]:
+        """As plain data. There are none if nothing has a gradient."""
+        first = self._first_order()
+        if first is None:
+            return []
+        if not self.has_second_order:
+            return [first]
+        second = self._second_order(first)
+        return [first | {"backward": second["backward_op"]}, second]
+
+    def _first_order(self) -> dict[str, Any] | None:
+        entry, needs = self.forward, self.needs
+        differentiated = [arg for arg in entry.inputs if arg.name not in self.constants]
+        flowing = [out for out in entry.visible_outputs if out.name not in self.constants]
+        if not differentiated or not flowing:
+            return None
+        # A gradient takes its shape from its input, so that stays even when its values go.
+        inputs = [arg for arg in entry.inputs if arg.name in needs or arg in differentiated]
+        kept = [_as_arg(out, out.name) for out in entry.output if out.name in needs]
+        incoming = [_as_arg(out, f"{out.name}_grad") for out in flowing]
+        plain = [Arg(arg.type_name, arg.name) for arg in entry.args]
+        attributes = [arg for arg in plain if arg.type.kind not in ("tensor", "place")]
+        named_outputs = [Output(out.is_list, out.name) for out in entry.output]
+        name = f"{entry.name}_grad"
+        backward: dict[str, Any] = {
+            "backward_op": name,
+            "forward": f"{entry.name} ({join(plain)}) -> {join(named_outputs)}",
+            "args": f"({join(inputs + kept + incoming + attributes)})",
+            "output": join(_gradient_output(arg) for arg in differentiated),
+            "infer_meta": _infer_meta_for(name, differentiated),
+            "kernel": {"func": name, "data_type": incoming[0].name},
+            "optional": join(
+                arg.name
+                for arg in inputs + kept + incoming
+                if arg.name.removesuffix("_grad") in entry.optional
+            ),
+            "no_need_buffer": join(arg.name for arg in inputs if arg.name not in needs),
+        }
+        if self.invoke:
+            backward |= {"invoke": self.invoke, "infer_meta": None, "kernel": None}
+        return {key: value for key, value in backward.items() if value}
+
+    def _second_order(self, first: dict[str, Any]) -> dict[str, Any]:
+        """The gradient of `first`, which upstream restates with grad_out for out_grad."""
+
+        def renamed(name: str) -> str:
+            return f"grad_{name.removesuffix('_grad')}" if name.endswith("_grad") else name
+
+        args = [replace(arg, name=renamed(arg.name)) for arg in parse_args(first["args"])]
+        outputs = [Output(out.is_list, renamed(out.name)) for out in parse_outputs(first["output"])]
+        bare = parse_list(first.get("no_need_buffer", ""))
+        inputs = [arg for arg in args if arg.is_tensor]
+        varying = [arg for arg in inputs if arg.name not in bare and arg.name not in self.constants]
+        incoming = [_as_arg(out, f"{out.name}_grad") for out in outputs]
+        name = f"{self.forward.name}_double_grad"
+        # With several, an input that is frozen leaves its own absent.
+        optional = [
+            *map(renamed, parse_list(first.get("optional", ""))),
+            *(a.name for a in incoming if incoming[1:]),
+        ]
+        second = {
+            "backward_op": name,
+            "forward": f"{first['backward_op']} ({join(args)}) -> {join(outputs)}",
+            "args": f"({join(inputs + incoming + args[len(inputs) :])})",
+            "output": join(map(_gradient_output, varying)),
+            "infer_meta": _infer_meta_for(name, varying),
+            "kernel": {"func": name, "data_type": varying[-1].name},
+            "optional": join(optional),
+            "no_need_buffer": join(bare),
+        }
+        return {key: value for key, value in second.items() if value}
+
+
+def _infer_meta_for(name: str, differentiated: list[Arg]) -> dict[str, Any]:
+    func = _COPIES_META.get(len(differentiated))
+    if func is None or any(arg.type.is_list for arg in differentiated):
+        func = f"{camel_case(name)}InferMeta"
+    return {"func": func, "param": [arg.name for arg in differentiated]}
+
+
+def _as_arg(output: Output, name: str) -> Arg:
+    return Arg("Tensor[]" if output.is_list else "Tensor", name)
+
+
+def _gradient_output(arg: Arg) -> Output:
+    size = f"{arg.name}.size()" if arg.type.is_list else None
+    return Output(arg.type.is_list, f"{arg.name}_grad", size)
