@@ -224,7 +224,7 @@ def test_two_outputs_helpers_and_a_meta_config_reach_upstreams_lists(example, ro
     )
     edit(minmax, "infermeta.cc", "max(x.dims().size(),", "max(RankOf(x),")
     diff = minmax.export(root, verify=False).diff
-    assert '+    "minmax_grad",' in diff and "'ConvInferMeta', 'MinmaxInferMeta'}" in diff
+    assert '+    "minmax_grad",' in diff and '"ConvInferMeta", "MinmaxInferMeta"}' in diff
     source = (root / "paddle/phi/infermeta/binary.cc").read_text()
     assert "namespace {\n// Why.\nint RankOf(" in source and "MetaConfig config) {" in source
     assert source.index("<vector>") < source.index("RankOf") < source.index("void Minmax")
