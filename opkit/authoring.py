@@ -10,12 +10,15 @@ from opkit.emit import rewrite, sources
 from opkit.emit.cpp_source import registers
 from opkit.emit.signatures import Signature, kernel_signature
 from opkit.errors import OpkitError
-from opkit.files import digest, read_text, write_if_changed, write_together
+from opkit.files import digest, read_source, read_text, write_if_changed, write_together
+from opkit.spec.bounds import refuse_oversized
 from opkit.spec.document import print_spec
 from opkit.spec.folder import INFER_META, REFERENCE, SPEC, Backend, OpFolder, kernel_file
 from opkit.spec.op_spec import OpSpec
 
 BACKUPS = ".replaced"
+_HISTORY = f"{BACKUPS}/cells"
+_HISTORY_FILES = 100
 _JOURNAL = ".written"
 _JOURNAL_LINES = 1000
 _BOM = "\ufeff"
@@ -34,7 +37,7 @@ class Written:
 
 
 class _Journal:
-    """Digests of what cells have written into a folder, which can be replaced with no loss."""
+    """Digests of what cells have written into a folder."""
 
     def __init__(self, folder: Path) -> None:
         self._file = folder / _JOURNAL
@@ -49,16 +52,8 @@ class _Journal:
             write_if_changed(self._file, "".join(f"{each}\n" for each in self._digests))
 
 
-def read_source(file: Path) -> str:
-    """Whatever its encoding and line ends, writing it back gives the same bytes."""
-    try:
-        return file.read_bytes().decode(errors="surrogateescape")
-    except OSError as error:
-        raise OpkitError(f"{file} cannot be read: {error.strerror}.") from None
-
-
 def write_source(folder: Path, name: str, text: str, *, cell: str | None = None) -> Written:
-    """If this replaces text that was written some other way, as in an editor, a copy is kept.
+    """A copy is kept of the text that this replaces: for good, if no cell wrote it.
 
     `cell` is what `text` was made of. One that has been run before leaves such text in place.
     """
@@ -67,16 +62,27 @@ def write_source(folder: Path, name: str, text: str, *, cell: str | None = None)
         raise OpkitError(f"{name!r} is not inside the op folder. Give a path such as {REFERENCE}.")
     file, backup, journal = folder / relative, None, _Journal(folder)
     previous = read_source(file) if file.is_file() else text
-    if previous != text and not journal.has(previous) and previous != _skeleton(folder, name):
+    copy = f"{relative.stem}.{digest(previous)[:8]}{relative.suffix}"
+    if previous != text and journal.has(previous):
+        _keep_for_a_while(folder / _HISTORY / copy, previous)
+    elif previous != text and previous != _skeleton(folder, name):
         if cell is not None and journal.has(name, cell):
             return Written(file, is_kept=True)
-        backup = folder / BACKUPS / f"{relative.stem}.{digest(previous)[:8]}{relative.suffix}"
-        write_if_changed(backup, previous)
+        write_if_changed(backup := folder / BACKUPS / copy, previous)
     write_if_changed(file, text)
     journal.add(text)
     if cell is not None:
         journal.add(name, cell)
     return Written(file, backup)
+
+
+def _keep_for_a_while(copy: Path, text: str) -> None:
+    """The cell that wrote it may since have been changed or deleted."""
+    write_if_changed(copy, text)
+    copy.touch()
+    by_age = sorted(copy.parent.iterdir(), key=lambda file: file.stat().st_mtime_ns)
+    for old in by_age[:-_HISTORY_FILES]:
+        old.unlink(missing_ok=True)
 
 
 def _skeleton(folder: Path, name: str) -> str | None:
@@ -115,6 +121,7 @@ def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]
         kept = {new.kernel.name for _, new in pairs if new.kernel}
         _add_kernels(after, spec, "GPU", sources.kernel_entries(spec).keys() - kept)
     after[SPEC] = _spec_text(path / SPEC, spec) if old else print_spec(spec)
+    refuse_oversized(after[SPEC], SPEC)
     written = write_together({path / name: text for name, text in after.items()})
     changed = [name for name in after if path / name in written]
     for name in before.keys() - after.keys():  # Only now that its replacement is there.

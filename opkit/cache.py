@@ -79,11 +79,11 @@ def entries() -> list[Entry]:
     """The least recently used first."""
     found = []
     for kind in get_args(Kind):
-        for marker in (root() / kind).glob(f"*{_LEASE}"):
+        for path in {each.with_suffix("") for each in (root() / kind).glob("*")}:
             with suppress(FileNotFoundError):  # Another process is trimming too.
-                if re.fullmatch(r"[0-9a-f]{16}", marker.stem):
-                    path = marker.with_suffix("")
-                    found.append(Entry(path, sum(_sizes(path)), marker.stat().st_mtime))
+                if re.fullmatch(r"[0-9a-f]{16}", path.name):
+                    last_used = (_marker(path) if _marker(path).exists() else path).stat().st_mtime
+                    found.append(Entry(path, sum(_sizes(path)), last_used))
     return sorted(found, key=lambda entry: entry.last_used)
 
 
@@ -119,10 +119,10 @@ def _hold(path: Path) -> IO[bytes]:
 
 def _remove(path: Path) -> bool:
     try:
-        with _marker(path).open("r+b") as marker:
+        with _marker(path).open("a+b") as marker:
             fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if _is_linked(marker):
-                if path.is_dir():
+                if path.is_dir() and not path.is_symlink():
                     shutil.rmtree(path)
                 path.unlink(missing_ok=True)
                 _marker(path).unlink()
@@ -135,7 +135,8 @@ def _remove(path: Path) -> bool:
 
 def _sizes(path: Path) -> Iterator[int]:
     yield 4096  # An empty entry takes room too.
-    files = [Path(top, name) for top, _, names in os.walk(path) for name in names]
+    walked = () if path.is_symlink() else os.walk(path)
+    files = [Path(top, name) for top, _, names in walked for name in names]
     for file in files or [path]:
         with suppress(FileNotFoundError):
             yield file.lstat().st_size

@@ -47,6 +47,14 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
         raise OpkitError(f"{path} cannot be read: {error.strerror}.") from None
 
 
+def read_source(file: Path) -> str:
+    """Whatever its encoding and line ends, writing it back gives the same bytes."""
+    try:
+        return file.read_bytes().decode(errors="surrogateescape")
+    except OSError as error:
+        raise OpkitError(f"{file} cannot be read: {error.strerror}.") from None
+
+
 def write_if_changed(path: Path, content: str | bytes) -> bool:
     """Replace the file in one step, and only if it differs, so its time stamp means something."""
     return bool(write_together({path: content}))

@@ -1,6 +1,7 @@
 """The handle on an op folder. It keeps nothing but the path: every call reads the folder afresh."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -24,6 +25,7 @@ from opkit.run.runner import Runner
 from opkit.run.targets import CPU
 from opkit.spec.draft import Draft
 from opkit.spec.folder import SPEC, OpFolder, require_op_folder
+from opkit.spec.grammar import NAME
 from opkit.upstream.adopt import adopt
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.patch import Patch
@@ -90,6 +92,11 @@ class Op:
                 "`opkit edit`."
             )
         default_name = builtin.rpartition(".")[2] if builtin else folder.name.replace("-", "_")
+        if not name and not re.fullmatch(NAME, default_name):
+            raise OpkitError(
+                f"The op cannot be called {default_name!r}, as its folder is. Give it a name of "
+                "ASCII letters, digits and _, with `name` or --name."
+            )
         draft = Draft(
             name=name or default_name,
             args=args,

@@ -44,9 +44,10 @@ def test_clearing_spares_what_is_in_use_and_what_is_not_the_kits(root):
     add_entry("idle")
     cache.lease("ops", digest("busy")).mkdir()
     mine = shutil.copytree(EXAMPLES / "trace", root / "ops" / "trace")
+    (root / "ops" / digest("link")).symlink_to(mine)
     done = opkit("cache", "--clear")
     assert (done.returncode, "1 entries are in use" in done.stdout) == (0, True)
-    assert present(root, ["idle", "busy"]) == ["busy"]
+    assert present(root, ["idle", "busy", "link"]) == ["busy"]
     assert (mine / "op.yaml").is_file()
 
 

@@ -10,6 +10,7 @@ from markupsafe import escape
 from opkit import Op, OpkitError, authoring
 from opkit.emit.sources import signatures_preview
 from opkit.files import given_path, read_text
+from opkit.spec.bounds import MOST_BYTES
 from opkit.spec.document import parse_spec, print_spec
 from opkit.spec.domain_text import domain_from_text, domain_to_text
 from opkit.spec.draft import Draft
@@ -130,7 +131,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
     def save(self) -> Op:
         """Write op.yaml, and bring the sources into line with it, as `Op.edit` does."""
         file = self._path / SPEC
-        if (read_text(file) if file.is_file() else self._text) != self._text:
+        if (read_text(file, MOST_BYTES) if file.is_file() else self._text) != self._text:
             raise OpkitError(f"{SPEC} has changed since the form read it. Press Reload first.")
         # Untouched, the box leaves alone any GPU kernels that a cell has written since.
         gpu = None if self._gpu.value == self._had_gpu_kernels else self._gpu.value
@@ -144,7 +145,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
     def reload(self) -> None:
         """Show op.yaml as it is now, dropping what has not been saved."""
         file = self._path / SPEC
-        text = read_text(file) if file.is_file() else None
+        text = read_text(file, MOST_BYTES) if file.is_file() else None
         self._base = None if text is None else parse_spec(text, str(file))
         self._text = text
         blank = Draft(name=self._path.name.replace("-", "_"), args="(Tensor x)")

@@ -108,9 +108,10 @@ class _Magic:
         rerun = None if options.force else cell
         written = authoring.write_source(op.path, destination.name, text, cell=rerun)
         if written.is_kept:
+            whole_file = line.replace(" --body", "")
             print(
                 f"Kept {destination.name}, which was edited elsewhere since this cell last ran. "
-                f"Load it with %{self.name}, or write over it with --force."
+                f"Write over it with --force, or load it: %{self.name} {whole_file}"
             )
         else:
             # The history has one entry for each cell that has a number, this one included.

@@ -10,7 +10,6 @@ from opkit.check.case import Case
 from opkit.check.checker import Progress
 from opkit.check.checklist import Checklist
 from opkit.check.coverage import Tally
-from opkit.check.limits import why_too_large
 from opkit.check.lineup import Lineup
 from opkit.check.plan import Options, Plan
 from opkit.check.reference_module import (
@@ -24,7 +23,8 @@ from opkit.check.reference_module import (
 from opkit.check.references import References
 from opkit.check.trial import Decided, Trial, weights_for
 from opkit.errors import BuildError, CheckFailed, OpkitError
-from opkit.run.calls import Args, Raised, Request, Run
+from opkit.run.calls import Args, Raised, Request, Run, present
+from opkit.run.limits import why_too_large
 from opkit.run.runner import Runner
 from opkit.run.stopwatch import best_seconds, mean_seconds
 from opkit.run.targets import CPU, PADDLE
@@ -59,6 +59,8 @@ class Measured:
     """By their elements."""
     left_out: dict[tuple[str, str], str] = field(default_factory=dict)
     """Why a series and stage has no further points."""
+    notes: list[str] = field(default_factory=list)
+    """Why a size or a case has none."""
 
 
 class _NotTimedError(Exception):
@@ -97,8 +99,10 @@ def benchmark_op(
         for name, source in (("torch", TORCH), ("NumPy", NUMPY)):
             if source in references.functions:
                 timers[name] = partial(_time_reference, references, source)
-        measured = Measured(spec.name, dtype, is_kernel_alone)
-        for case in plan.cases() if cases else _grown_cases(plan, dtype, sizes):
+        given = list(plan.cases()) if cases else []
+        dtypes = ", ".join(dict.fromkeys(case.dtype for case in given)) or dtype
+        measured = Measured(spec.name, dtypes, is_kernel_alone)
+        for case in given or _grown_cases(plan, dtype, sizes, measured.notes):
             progress(f"timing {case}")
             _measure(measured, Trial(bench, case), timers)
     if not measured.points:
@@ -112,8 +116,8 @@ def _refuse_bad_request(folder: OpFolder, dtype: str, sizes: Sequence[int], case
         raise OpkitError(f"dtype must be one of {', '.join(spec.dtypes)}, not {dtype!r}.")
     if not isinstance(sizes, Sequence) or not all(isinstance(n, int) and n > 0 for n in sizes):
         raise OpkitError(f"sizes must be a list of whole numbers above 0, not {sizes!r}.")
-    if why := why_too_large(max(sizes, default=0)):
-        raise OpkitError(f"sizes: the largest is {why}.")
+    if why := why_too_large(min(sizes, default=0)):
+        raise OpkitError(f"sizes: the smallest is {why}.")
     if not spec.forward.inputs and not cases:
         raise OpkitError(
             f"{spec.name} has no tensor to grow. In Python, give one input for each size, as in "
@@ -121,23 +125,27 @@ def _refuse_bad_request(folder: OpFolder, dtype: str, sizes: Sequence[int], case
         )
 
 
-def _grown_cases(plan: Plan, dtype: str, sizes: Sequence[int]) -> Iterator[Case]:
+def _grown_cases(plan: Plan, dtype: str, sizes: Sequence[int], notes: list[str]) -> Iterator[Case]:
     """All with the same attributes: their defaults, if those are valid."""
     spec = plan.folder.spec
     checklist = Checklist(spec, dtype, plan.options.seed)
     attributes = [arg for arg in spec.call_args if not arg.is_tensor]
     fixed = {a.name: a.default_value for a in attributes if a.default and a.type.kind != "dtype"}
+    outgrows = False
     for size in sorted(sizes):
-        recipe = next(checklist.sized(size))
-        for attempt in range(0 if why_too_large(recipe.size) else _DRAWS):
-            drawn = checklist.draw(replace(recipe, title="timed", fixed={} if attempt else fixed))
-            case = plan.references.prepare(drawn)
-            if case and not plan.references.expect(case).is_refused:
-                fixed = {arg.name: case.args[arg.name] for arg in attributes}
-                yield case
-                if plan.references.expect(case).opinions and not plan.is_scalable(case):
-                    return
-                break
+        recipe = replace(next(checklist.sized(size)), title="timed")
+        if why := "its outputs outgrow its inputs" if outgrows else why_too_large(recipe.size):
+            notes.append(f"The size {size:,} is left out: {why}")
+            continue
+        drawn = (checklist.draw(replace(recipe, fixed={} if n else fixed)) for n in range(_DRAWS))
+        prepared = filter(None, map(plan.references.prepare, drawn))
+        case = next((c for c in prepared if not plan.references.expect(c).is_refused), None)
+        if case is None:
+            notes.append(f"The size {size:,} is left out: reference.py takes no input of it")
+            continue
+        fixed = {arg.name: case.args[arg.name] for arg in attributes}
+        outgrows = bool(plan.references.expect(case).opinions) and not plan.is_scalable(case)
+        yield case
 
 
 def _measure(measured: Measured, trial: Trial, timers: dict[str, Timer]) -> None:
@@ -149,9 +157,13 @@ def _measure(measured: Measured, trial: Trial, timers: dict[str, Timer]) -> None
         raise CheckFailed(f"{measured.op} fails on {case}: {said}\nCheck it first.") from None
     elements = max(array.size for array in (*case.tensors.values(), *outputs))
     if elements in measured.cases:
+        measured.notes.append(f"{case} is left out: another has {elements:,} elements too")
         return
     measured.cases[elements] = str(case)
     weights = weights_for(trial.spec, case, outputs, trial.bench.seed)
+    backward = trial.outcome(backward=True) if weights else None
+    if isinstance(backward, Run) and not present(backward.gradients.values()):
+        weights = None
     requests = {"forward": trial.request()} | (
         {"backward": trial.request(weights)} if weights else {}
     )

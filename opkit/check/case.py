@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from opkit.check.limits import why_too_large
 from opkit.run.calls import ApiCall, Args, tensors_of
+from opkit.run.limits import why_too_large
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
 from opkit.spec.grammar import did_you_mean
 from opkit.spec.op_spec import OpSpec

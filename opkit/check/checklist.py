@@ -10,9 +10,9 @@ from opkit.check import values
 from opkit.check.attributes import Attributes, list_lengths
 from opkit.check.case import Case
 from opkit.check.layouts import Layout, Layouts
-from opkit.check.limits import why_too_large
 from opkit.errors import OpkitError
 from opkit.run.calls import Args, name_of
+from opkit.run.limits import why_too_large
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.op_spec import OpSpec
 

@@ -11,13 +11,13 @@ import numpy as np
 from opkit.check import values
 from opkit.check.case import Case, complete_args, dtype_under_check
 from opkit.check.configs import Line, TensorConfig
-from opkit.check.limits import why_too_large
 from opkit.run.calls import ApiCall, Args, Given, items_of
+from opkit.run.limits import why_too_large
 from opkit.spec.dtypes import DTYPES, Array
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 
-MOST_ELEMENTS = 2**22
+_MOST_IN_A_LINE = 2**22
 """In all of a line's tensors, at scale 1. References and their differences take many times that."""
 
 _EMPTY_SHARE = 16
@@ -67,7 +67,7 @@ class LineCases:
         shapes = [each.shape for value in written.values() for each in _tensors_in(value)]
         # An empty tensor's other sizes count a little: reducing it can give that many results.
         elements = sum(math.prod(s) or math.prod(filter(None, s)) // _EMPTY_SHARE for s in shapes)
-        if elements > (most := round(MOST_ELEMENTS * self.scale)):
+        if elements > (most := round(_MOST_IN_A_LINE * self.scale)):
             raise ValueError(f"it is too large: {elements:,} elements, and the limit is {most:,}")
         if why := why_too_large(elements):
             raise ValueError(f"it is too large: {why}")

@@ -85,11 +85,9 @@ class Mismatch:
             return "The result is zero here: a term or a branch is missing."
         if len(got) > 1 and np.isfinite(ratios).all() and np.allclose(ratios, ratios[0], rtol=1e-3):
             is_flipped = np.isclose(ratios[0], -1)
-            return (
-                "The sign is wrong."
-                if is_flipped
-                else f"It is {ratios[0]:.4g} times the right value."
-            )
+            subject = "It is" if self.wrong.mean() > 0.9 else "Where it is wrong, it is"
+            scaled = f"{subject} {ratios[0]:.4g} times the right value."
+            return "The sign is wrong." if is_flipped else scaled
         ordered = [np.sort(_numbers(each), axis=None) for each in (self.got, self.expected)]
         if len(got) > 1 and np.allclose(ordered[0], ordered[1], rtol=1e-2, equal_nan=True):
             return "The right values are in the wrong places: check the index arithmetic."

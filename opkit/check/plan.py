@@ -12,11 +12,11 @@ from opkit.check.config_cases import LineCases
 from opkit.check.config_check import ConfigCheck
 from opkit.check.coverage import Tally
 from opkit.check.invalid import invalid_cases
-from opkit.check.limits import why_too_large
 from opkit.check.reference_module import ReferenceModule
 from opkit.check.references import References
 from opkit.errors import OpkitError
 from opkit.run.calls import Args
+from opkit.run.limits import why_too_large
 from opkit.spec.folder import OpFolder
 
 _DRAWS = 5

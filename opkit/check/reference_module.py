@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from opkit.check import limits
 from opkit.check.case import complete_args
 from opkit.errors import OpkitError
+from opkit.run import limits
 from opkit.run.calls import Args, cotangent_label, present, spread, tensors_of, with_tensors
 from opkit.run.user_code import describe, import_file, place_of
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
@@ -121,7 +121,9 @@ class ReferenceModule:
         pairs = zip(self._visible(TORCH, forward()), weights.cotangents, strict=True)
         used = [(output, _to_torch(each).to(device)) for output, each in pairs if each is not None]
         outputs, cotangents = zip(*used, strict=True)
-        return partial(torch.autograd.grad, outputs, wrt, cotangents, retain_graph=True)
+        return partial(
+            torch.autograd.grad, outputs, wrt, cotangents, retain_graph=True, allow_unused=True
+        )
 
     def verify(self, outputs: tuple[Array, ...], args: Args) -> str | None:
         """What is wrong with the outputs, if anything."""

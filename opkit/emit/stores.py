@@ -14,6 +14,7 @@ _MOST_CALLS_DEEP = 4
 _LAUNCH = re.compile(r"<<<.*?>>>|\b__(?:global|device|host|forceinline|restrict)__\b", re.DOTALL)
 _ASSIGNMENT = re.compile(r"(.*?)(?<![=!<>])=(?!=)(.*)", re.DOTALL)
 _POINTER = re.compile(r"(?:\w[\w:<>\s]*[*&]>?\s*|\bauto\s+)(?:const\s+)?(\w+)\s*$")
+_BARE = re.compile(r"(\w+)\s*")
 _CALL = re.compile(r"([\w:]+)\s*(?:<[^()]*>)?\s*\((.*)\)\s*$", re.DOTALL)
 _WRITES_NOTHING = re.compile(r"\b(?:Alloc|Resize|PADDLE_\w+|VLOG)\b")
 
@@ -29,9 +30,10 @@ def find_stores(texts: Mapping[str, str], function: str, output: str) -> list[tu
             mention = re.compile(rf"\b(?:{'|'.join(names)})\b(?!\s*->\s*(?:numel|dims|dtype)\b)")
             place = file, line_at(codes[file], offset)
             if assignment := _ASSIGNMENT.match(statement):
-                declared = _POINTER.search(assignment[1])
-                if declared and "[" not in assignment[1]:
-                    names += [declared[1]] * bool(mention.search(assignment[2]))
+                pointer = _POINTER.search(assignment[1]) or _BARE.fullmatch(assignment[1])
+                if pointer and "[" not in assignment[1]:
+                    is_taken = mention.search(re.sub(r"\w+\s*\[.*\]", "", assignment[2]))
+                    names += [pointer[1]] * bool(is_taken)
                 elif mention.search(assignment[1]):
                     yield place
             elif (call := _CALL.search(statement)) and not _WRITES_NOTHING.search(call[1]):
@@ -61,6 +63,7 @@ def _statements(code: str, function: Function) -> Iterator[tuple[int, str]]:
     start, end = function.body_span
     nested = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
     body = re.sub(rf"\b(?:(?:if|for|while)\s*{nested}|else\b)", _blank, code[start:end])
+    body = re.sub(r"(?m)^\s*#.*|\[[&=\w, ]*\]\s*\([^()]*\)\s*\{\s*return[^{}]*\}", _blank, body)
     for _ in range(2):  # Braces with no statement in them are a value.
         body = re.sub(r"\{([^;{}]*)\}", r"(\1)", body)
     for match in re.finditer(r"[^;{}\s][^;{}]*(?=;)", body):

@@ -73,6 +73,7 @@ class Benchmark:
                 f"{measured.op} is its kernel alone. The others pay for a call from Python."
             )
         notes.append(f"The largest input: {measured.cases[max(measured.cases)]}")
+        notes += measured.notes
         return notes + [
             f"No {name} {stage} {why}" for (name, stage), why in measured.left_out.items()
         ]

@@ -7,13 +7,17 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from opkit.build.runner import available_memory
 from opkit.errors import OpkitError
 from opkit.run.server import DISCARD, FORK, MESSAGE, REAP
 
 _LAUNCHER_LOG_HEAD = 1400
+_IDLE_SECONDS = 30
+_SCARCE_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class ForkServer:
     def __init__(self, flavour: Flavour) -> None:
         self._flavour = flavour
         self._lock = threading.Lock()
+        self._children: set[int] = set()
+        self.last_wanted = time.monotonic()
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         environment = {
             **os.environ,
@@ -59,6 +65,10 @@ class ForkServer:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def idle_seconds(self) -> float:
+        return 0.0 if self._children else time.monotonic() - self.last_wanted
+
     def fork(self, channel: int, log: int) -> int:
         """A child that answers on `channel` and prints to `log`."""
         pid = self._ask(FORK, 0, [channel, log])
@@ -68,6 +78,7 @@ class ForkServer:
                 f"Python died while importing {modules or 'opkit'}. Run `opkit doctor` to see why."
                 f"\n{self.launcher_said()}".strip()
             )
+        self._children.add(pid)
         return pid
 
     def reap(self, pid: int) -> int | None:
@@ -93,6 +104,8 @@ class ForkServer:
 
     def _ask(self, verb: bytes, pid: int, descriptors: list[int]) -> int | None:
         with self._lock:
+            self.last_wanted = time.monotonic()
+            self._children.discard(pid)
             try:
                 socket.send_fds(self._control, [MESSAGE.pack(verb, pid)], descriptors)
                 answer = b"" if verb == DISCARD else self._control.recv(MESSAGE.size)
@@ -116,12 +129,32 @@ _servers_lock = threading.Lock()
 def server_for(flavour: Flavour) -> ForkServer:
     """Returns at once: a new server does its importing while the caller goes on."""
     with _servers_lock:
+        if _watcher.ident is None:
+            _watcher.start()
         if flavour not in _servers or not _servers[flavour].is_alive:
             _servers[flavour] = ForkServer(flavour)
+        _servers[flavour].last_wanted = time.monotonic()
         return _servers[flavour]
+
+
+def stop_idle_servers(seconds: float) -> None:
+    with _servers_lock:
+        for flavour in [key for key, each in _servers.items() if each.idle_seconds > seconds]:
+            _servers.pop(flavour).stop()
+
+
+def _watch_memory() -> None:
+    """A notebook that is left open would otherwise keep half a gigabyte from the next one."""
+    while True:
+        time.sleep(_IDLE_SECONDS / 3)
+        if available_memory() < _SCARCE_BYTES:
+            stop_idle_servers(_IDLE_SECONDS)
+
+
+_watcher = threading.Thread(target=_watch_memory, daemon=True)
 
 
 @atexit.register
 def _stop_servers() -> None:
-    for server in _servers.values():
+    for server in list(_servers.values()):
         server.stop()

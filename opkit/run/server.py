@@ -17,6 +17,7 @@ import struct
 import sys
 import traceback
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, NoReturn
 
 from opkit.errors import BuildError, OpkitError
@@ -67,6 +68,9 @@ def _fork(control: socket.socket, descriptors: list[int]) -> int:
     try:
         control.close()
         _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        # If memory runs out, the system is to end this process and not the notebook's.
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
         # Paddle prints on standard output, so results need a channel of their own.
         os.dup2(log, 1)
         os.dup2(log, 2)

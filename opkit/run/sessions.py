@@ -13,8 +13,9 @@ from opkit.build.builder import Build
 from opkit.errors import UnsupportedError
 from opkit.run.abi import Library, load_library
 from opkit.run.bulk import Bulk, Sample
-from opkit.run.calls import Args, KernelFaultError, Raised, Request, Run
+from opkit.run.calls import Args, KernelFaultError, Raised, Request, Run, present
 from opkit.run.direct import DirectRun
+from opkit.run.limits import why_too_large
 from opkit.run.user_code import describe
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import API, OpFolder
@@ -28,7 +29,14 @@ class Session:
     library: Library | None = None
 
     def answer(self, request: Request) -> Run | Raised:
-        return _answering(lambda: self.run(request))
+        def run() -> Run:
+            answer = self.run(request)
+            for result in present([*answer.outputs, *answer.gradients.values()]):
+                if why := why_too_large(result.size):
+                    raise KernelFaultError(f"a result is too large to check: it has {why}")
+            return answer
+
+        return _answering(run)
 
     def sample(self, bulk: Bulk) -> list[Sample | None] | Raised:
         def run(request: Request) -> Run:

@@ -16,10 +16,10 @@ _LONGEST_VALUE = 4000
 
 def refuse_oversized(text: str, source: str) -> None:
     """An alias counts for all that it stands for. What is not YAML is left to the loader."""
-    if len(text) > MOST_BYTES:
+    if len(text.encode(errors="replace")) > MOST_BYTES:
         raise OpkitError(f"{source} is over the limit of {MOST_BYTES:,} bytes. Shorten it.")
     count, opened, sizes = 0, list[tuple[str | None, int]](), dict[str | None, int]()
-    with suppress(YAMLError, ValueError, OverflowError):
+    with suppress(YAMLError, ValueError, OverflowError, AssertionError):
         for event in YAML(typ="safe", pure=True).parse(text):
             if isinstance(event, CollectionStartEvent):
                 opened.append((event.anchor, count))

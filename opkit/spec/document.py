@@ -52,7 +52,14 @@ def parse_value(text: str, source: str = "op.yaml") -> Any:
             else "Indent with spaces, put a space after each colon, and give each key once."
         )
         raise OpkitError(f"{place}: this is not YAML: {problem}. {remedy}") from None
-    except (RecursionError, ValueError, TypeError, LookupError, OverflowError) as error:
+    except (
+        RecursionError,
+        ValueError,
+        TypeError,
+        LookupError,
+        OverflowError,
+        AssertionError,
+    ) as error:
         raise OpkitError(f"{source}: this YAML cannot be read: {error}. Simplify it.") from None
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from typing import Annotated, Any, Self
 
 from pydantic import PlainSerializer, PlainValidator, model_validator
@@ -10,13 +11,19 @@ from opkit.spec.dtypes import dtype_name
 from opkit.spec.model import Invalid, Model, from_text
 from opkit.spec.shapes import Dim, parse_shape
 
-_LONGEST_LIST = 256
-_WIDE_COMMA = re.compile("[\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}]")
+_MOST_LENGTH = 256
+_WIDE_COMMA = re.compile("[!-~][\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}] ?[!-~]")
+
+
+def _is_bound(value: object) -> bool:
+    if isinstance(value, int):
+        return abs(value) <= sys.float_info.max
+    return isinstance(value, float) and not math.isnan(value)
 
 
 def _parse_bounds(value: Any) -> tuple[float, float]:
     is_pair = isinstance(value, list | tuple) and len(value) == 2
-    if not is_pair or not all(isinstance(x, int | float) and not math.isnan(x) for x in value):
+    if not is_pair or not all(map(_is_bound, value)):
         raise ValueError(f"should be two numbers, [low, high], not {value!r:.60}")
     if value[0] > value[1]:
         raise ValueError(f"{value[0]} is above {value[1]}. Write [low, high]")
@@ -27,8 +34,8 @@ def _parse_lengths(value: Any) -> tuple[int, int]:
     low, high = _parse_bounds(value)
     if not (isinstance(low, int) and isinstance(high, int) and low >= 0):
         raise ValueError(f"should be two whole numbers from 0 up, not {value!r}")
-    if high > _LONGEST_LIST:
-        raise ValueError(f"{high:,} is over the limit of {_LONGEST_LIST}. Try shorter lists")
+    if high > _MOST_LENGTH:
+        raise ValueError(f"{high:,} is over the limit of {_MOST_LENGTH}. Try shorter lists")
     return low, high
 
 
@@ -52,8 +59,8 @@ class Domain(Model):
         if self.choices == ():
             raise Invalid("choices", message="is empty. List at least one value")
         for choice in self.choices or ():
-            if isinstance(choice, str) and (comma := _WIDE_COMMA.search(choice)):
-                message = f"{choice!r} is one value, as {comma[0]!r} is not ASCII. Type ','"
+            if isinstance(choice, str) and _WIDE_COMMA.search(choice):
+                message = f"{choice!r} is one value, as its comma is not ASCII. Type ','"
                 raise Invalid("choices", message=message)
         return self
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from opkit.errors import OpkitError
 from opkit.spec.document import parse_value, print_value
+from opkit.spec.slips import refuse_lookalikes
 
 _LISTS = ("range", "choices", "length")
 _ZERO_D = '""'
@@ -24,6 +25,7 @@ def domain_from_text(texts: Mapping[str, str], previous: Mapping[str, Any]) -> d
     for key, text in texts.items():
         if not (text := text.strip()):
             continue
+        refuse_lookalikes(text)
         if key not in _LISTS:
             domain[key] = text.strip("\"'")
             continue

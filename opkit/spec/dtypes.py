@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from opkit.spec.slips import refuse_lookalikes
+
 Array = npt.NDArray[Any]
 
 
@@ -84,6 +86,7 @@ def dtype_name(value: object) -> str:
     name = str(value).strip().lower().replace("::", ".").rpartition(".")[2]
     name = _OTHER_NAMES.get(name, name)
     if name not in DTYPES:
+        refuse_lookalikes(name)
         raise ValueError(f"{value!r} is not a dtype. Use one of: {', '.join(DTYPES)}")
     return name
 

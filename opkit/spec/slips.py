@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 _PROSE = re.compile(
-    r"""(?:^|(?<=\s))#.*|(?<!\w)(?:"(?:\\.|[^"\\])*"|'[^']*')"""
-    r"|(?:(?<=summary:)|(?<=summary_cn:)|(?<=reason:)) .*"
+    r"""(?:^|(?<=\s))#.*|(?<![\w\\])(?:"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')"""
+    r"|^(?P<indent> *)[- ]*+(?:summary|summary_cn|reason) *: .*(?:\n(?P=indent) .*)*"
+    r"|\b(?:summary|summary_cn|reason) *: .*",
+    re.MULTILINE,
 )
 """Comments, quoted text and sentences, where any character is at home."""
 _LOOKALIKES = {
@@ -42,8 +44,9 @@ class Slip:
 def find_slips(text: str) -> tuple[list[Slip], str]:
     """The first in each line, and the text as it would be without any."""
     slips, lines = [], []
-    for number, line in enumerate(text.split("\n"), start=1):
-        found = list(_lookalikes(line))
+    codes = _PROSE.sub(lambda match: re.sub(".", " ", match[0]), text).split("\n")
+    for number, (line, code) in enumerate(zip(text.split("\n"), codes, strict=True), start=1):
+        found = list(_lookalikes(code))
         messages = [_describe(line[at], plain) for at, plain in found]
         for at, plain in reversed(found):
             line = line[:at] + plain + line[at + 1 :]
@@ -55,8 +58,14 @@ def find_slips(text: str) -> tuple[list[Slip], str]:
     return slips, "\n".join(lines)
 
 
-def _lookalikes(line: str) -> Iterator[tuple[int, str]]:
-    for at, character in enumerate(_PROSE.sub(lambda match: " " * len(match[0]), line)):
+def refuse_lookalikes(text: str) -> None:
+    """For a value of one line. Raises `ValueError`."""
+    for at, plain in _lookalikes(_PROSE.sub(lambda match: " " * len(match[0]), text)):
+        raise ValueError(_describe(text[at], plain))
+
+
+def _lookalikes(code: str) -> Iterator[tuple[int, str]]:
+    for at, character in enumerate(code):
         is_invisible = unicodedata.category(character) == "Cf"
         plain = _LOOKALIKES.get(character, unicodedata.normalize("NFKC", character))
         if not character.isascii() and (is_invisible or plain.isascii()):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from opkit.emit.cpp_source import Span, registers
 from opkit.errors import OpkitError
+from opkit.files import read_source
 from opkit.spec.folder import Backend
 from opkit.spec.grammar import did_you_mean
 
@@ -62,11 +63,7 @@ class Checkout:
         return (self.root / path).is_file()
 
     def read(self, path: str) -> str:
-        """Encoding it with surrogateescape gives the same bytes."""
-        try:
-            return (self.root / path).read_bytes().decode(errors="surrogateescape")
-        except OSError as error:
-            raise OpkitError(f"{self.root / path} cannot be read: {error.strerror}.") from None
+        return read_source(self.root / path)
 
     def paths(self, folder: str, pattern: str) -> list[str]:
         found = sorted((self.root / folder).glob(pattern))

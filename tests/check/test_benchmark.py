@@ -11,12 +11,13 @@ def series(benchmark):
 
 
 def test_an_op_is_timed_beside_the_built_in_and_both_references(example):
-    benchmark = example("trace").benchmark(sizes=[100, 5000])
+    benchmark = example("trace").benchmark(sizes=[100, 5000, 10**10])
     both = {(n, s) for n in ("trace", "paddle.trace", "torch") for s in ("forward", "backward")}
     assert series(benchmark) == both | {("NumPy", "forward")}
     small, large = sorted({point.elements for point in benchmark.points})
     assert 100 <= small < 5000 <= large
     assert all(point.seconds > 0 for point in benchmark.points)
+    assert "The size 10,000,000,000 is left out" in str(benchmark)
     assert "its kernel alone" in str(benchmark)
     assert "data:image/png;base64,iVBOR" in benchmark._repr_html_()
 

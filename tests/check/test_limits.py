@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from folders import edit, finding_of
 from opkit import Op, OpkitError
 
 
@@ -36,3 +37,9 @@ def test_a_given_case_that_is_too_large_is_refused(tmp_path):
 def test_a_reference_that_outgrows_memory_is_no_refusal(tmp_path, reference, words):
     with pytest.raises(OpkitError, match=words):
         op_with(tmp_path, reference).check(quick=True)
+
+
+def test_a_vast_output_stays_in_the_worker(softclip):
+    edit(softclip, "infermeta.cc", "(x);", "(x); out->set_dims({(1 << 25) + 1});")
+    report = softclip.check(quick=True, cases=[{"x": 1.0}])
+    assert "too large to check: it has 33,554,433" in finding_of(report, "forward").detail

@@ -40,7 +40,7 @@ BUGS = {
     "negative axis": ((SQUARES, "lanes.h"), "axis += dims.size()", "axis = dims.size() - 1", "forward", "axis = -", True),
     "NaN lost": (MINMAX, "a != a", "false", "forward", "NaN in the input is lost", True),
     "null gradient pointer": (MINMAX_GRAD, "y_grad ? dev", "true ? dev", "frozen_input", "with y frozen", True),
-    "unused output": (MINMAX_GRAD, "dhigh = high_grad ?", "dhigh = true ?", "unused_output", "from low alone", True),
+    "unused output": (MINMAX_GRAD, "dhigh = dhighs ?", "dhigh = true ?", "unused_output", "from low alone", True),
     "broadcast gradient": (MINMAX_GRAD, "dy[at_y] +=", "dy[at_y] =", "backward", "gradient of y", True),
     "gradient at zero": ((SQUARES, "sum_squares_grad_kernel.cc"), "* in[at]", "* in[at] * (in[at] / in[at])", "backward", "[0.]", True),
     "second order": ((SQUARES, "sum_squares_double_grad_kernel.cc"), "(2 * sum)", "(sum)", "second_order", "0.5 times", False),

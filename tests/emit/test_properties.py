@@ -2,6 +2,7 @@
 
 import ast
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -82,6 +83,19 @@ def test_a_store_is_followed_through_pointers_and_calls():
           Each<<<1, 2>>>(Wrap({x, 1}), data);
         }"""
     assert find_stores({"a.cu": text}, "Kernel", "out") == [("a.cu", 10), ("a.cu", 4)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "T* y = nullptr; if (out) y = Alloc<T>(out);\ny[0] = 1;",
+        "T* y = Alloc<T>(out);\nstd::transform(x, x + n, y, [](T v) { return v; });",
+        "#pragma omp parallel for\nfor (int i = 0; i < n; ++i) out[i] = 0;",
+        "last = out[0]; other[last] = 1;\nout[1] = last;",
+    ],
+)
+def test_the_store_is_found_on_the_second_line(body):
+    assert find_stores({"a.cc": f"void F(T* out) {{\n{body}\n}}"}, "F", "out") == [("a.cc", 3)]
 
 
 @given(st.text("(){};=<>*[]y ,if&", max_size=40))

@@ -1,10 +1,13 @@
 import os
 import signal
+from contextlib import closing
 
 import psutil
 import pytest
 
 from folders import FORMULA, edit, finding_of, plant
+from opkit.run.fork_server import Flavour, server_for, stop_idle_servers
+from opkit.run.worker import Worker
 
 
 @pytest.mark.parametrize(
@@ -82,3 +85,16 @@ def test_sanitizers_find_what_guards_cannot(softclip, code, check, words):
 def test_a_sound_op_passes_under_sanitizers(softclip):
     report = softclip.check(sanitize=True)
     assert report.passed, report
+
+
+def test_a_server_is_stopped_only_when_idle_and_comes_back():
+    flavour = Flavour(("json",))
+    with closing(Worker(flavour, int, timeout=60)) as worker:
+        assert worker.call(str) == "0"
+        server = server_for(flavour)
+        stop_idle_servers(0)
+        assert server.is_alive
+    stop_idle_servers(0)
+    assert not server.is_alive
+    with closing(Worker(flavour, int, timeout=60)) as worker:
+        assert worker.call(str) == "0"

@@ -60,6 +60,9 @@ def test_it_gives_the_clean_result(tmp_path, data):
         ("dtypes:", "Dtypes:", "unknown key. Did you mean dtypes?"),
         ("(Tensor x, int offset =", "(tensor x, int offset =", "Did you mean Tensor?"),
         ("dtypes:", f"api:\n  summary_cn: >\n    迹{COMMA}求和\ndtype:", "Did you mean dtypes?"),
+        ("dtypes:", f"api:\n  summary_cn : 迹{COLON}和\n    {COLON}\ndtype:", "mean dtypes?"),
+        ("format: 1", "%YAML 1.3\n---\nformat: 1", "this YAML cannot be read"),
+        ("[-4, 4]", f"[0, {'9' * 400}]", "should be two numbers"),
         (TEXT, PASTED, "Indent the op's entry under `forward:`"),
         (FORWARD, PASTED.replace("output", "outputs"), ":5: forward.outputs: unknown key"),
         ("format: 1", "format: 1\n#" + "x" * 70_000, "over the limit of 65,536 bytes"),
@@ -69,7 +72,7 @@ def test_it_gives_the_clean_result(tmp_path, data):
         ("offset = 0", "offset = " + "-" * 3900 + "1", "is not a C++ constant"),
         ("range: [-4, 4]", "length: [0, 1000000000]", "over the limit of 256"),
     ],
-    ids=range(22),
+    ids=lambda value: value[:20],
 )
 def test_the_cause_is_named(tmp_path, old, new, words):
     assert old in TEXT
@@ -95,6 +98,12 @@ def test_a_wide_comma_does_not_join_two_choices_in_silence(tmp_path):
     text = (op.path / "op.yaml").read_text()
     with pytest.raises(OpkitError, match="fullwidth comma"):
         parse_spec(text.replace("[a]", f"[a{COMMA}b]"))
+
+
+def test_what_could_not_be_opened_is_not_saved(softclip):
+    with pytest.raises(OpkitError, match="over the limit of 4,000 characters"):
+        softclip.edit(summary="x" * 4001)
+    assert softclip.edit() == []
 
 
 def test_a_save_keeps_the_mark_the_line_ends_and_the_comments(example):

@@ -19,9 +19,10 @@ expect.set_options(timeout=300_000)
 REFERENCE = "%%reference scaled\ndef numpy_reference(x, factor):\n    return x * factor"
 KERNEL = """%%kernel scaled --body --check
 T* y = dev_ctx.template Alloc<T>(out);
+const T* x_data = x.data<T>();
 const int64_t columns = x.dims()[x.dims().size() - 1];
 for (int64_t i = 0; i < x.numel(); ++i) {
-  y[i] = x.data<T>()[i] * factor;
+  y[i] = x_data[i] * factor;
 }"""
 BROKEN = KERNEL.replace("* factor", "* (i % columns < 3 ? factor : 1)")
 
@@ -113,7 +114,7 @@ def test_an_op_is_made_broken_mended_and_found_again(lab):
     expect(notebook.run(2, BROKEN)).to_contain_text("scaled: FAILED")
     failure = report.locator(".opkit-failure")
     expect(failure).to_contain_text("Smallest input")
-    expect(failure).to_contain_text("(cell [4], line 5)")
+    expect(failure).to_contain_text("(cell [4], line 6)")
     expect(failure.locator(".opkit-picture")).to_be_visible()
     notebook.keep("failure", notebook.cell(2))
     notebook.command("apputils:change-theme", {"theme": "JupyterLab Dark"})

@@ -74,7 +74,8 @@ def test_running_a_cell_again_does_not_undo_an_edit_made_elsewhere(shell, softcl
     for cell in cells:
         run(shell, cell)
     assert file.read_text() == "mine"
-    assert capsys.readouterr().out.count("Kept reference.py") == 2
+    assert capsys.readouterr().out.count("or load it: %reference op") == 2
     run(shell, "%%reference op --force\nA = 1")
     assert file.read_text() == "A = 1\n"
-    assert "mine" in [copy.read_text() for copy in (softclip.path / ".replaced").iterdir()]
+    assert "mine" in [copy.read_text() for copy in softclip.path.glob(".replaced/*.py")]
+    assert "A = 2\n" in [copy.read_text() for copy in softclip.path.glob(".replaced/cells/*")]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opkit.errors import OpkitError
 from opkit.files import given_path
+from opkit.report.progress import progress_of
 from opkit.upstream import lint, style
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.generators import run_generators
@@ -30,8 +31,11 @@ def sink(
 
     `aliases`, such as `{"y": "exponent"}`, replaces torch's names for those parameters.
     """
-    proposal = plan(api, given_path("checkout", checkout), aliases or {}, dry_run=dry_run)
-    return proposal.carry_out(dry_run=dry_run)
+    with progress_of(str(api)) as progress:
+        progress("reading the checkout")
+        proposal = plan(api, given_path("checkout", checkout), aliases or {}, dry_run=dry_run)
+        progress("verifying")
+        return proposal.carry_out(dry_run=dry_run)
 
 
 def plan(api: str, root: Path, given: Given, *, dry_run: bool) -> Proposal:

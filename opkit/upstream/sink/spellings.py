@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from opkit.errors import OpkitError
 from opkit.report import html
+from opkit.report.progress import progress_of
 from opkit.run.runner import WITH_PADDLE
 from opkit.run.worker import Worker, WorkerDiedError
 from opkit.upstream.sink import trials
@@ -48,7 +49,9 @@ def spellings(api: str) -> Spellings:
     names = candidates(api)
     if not has_torch():
         raise OpkitError("The spellings are read from torch, which is missing: pip install torch")
-    with closing(Worker(WITH_PADDLE, dict[str, str], timeout=60)) as worker:
+    worker = Worker(WITH_PADDLE, dict[str, str], timeout=60)
+    with closing(worker), progress_of(api) as progress:
+        progress("trying spellings")
         if (found := worker.call(trials.look_up, names)) is None:
             raise OpkitError(
                 f"The installed Paddle has no function {api}. Give a dotted name, such as "

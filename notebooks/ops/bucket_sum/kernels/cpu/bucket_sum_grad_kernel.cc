@@ -12,8 +12,10 @@ void BucketSumGradKernel(const Context& dev_ctx,
                          const DenseTensor& out_grad,
                          DenseTensor* x_grad) {
   T* dx = dev_ctx.template Alloc<T>(x_grad);
+  const T* dout = out_grad.data<T>();
+  const int64_t* chosen = index.data<int64_t>();
   for (int64_t i = 0; i < x.numel(); ++i) {
-    dx[i] = out_grad.data<T>()[index.data<int64_t>()[i]];
+    dx[i] = dout[chosen[i]];
   }
 }
 

@@ -13,8 +13,10 @@ void BucketSumKernel(const Context& dev_ctx,
                      DenseTensor* out) {
   T* sums = dev_ctx.template Alloc<T>(out);
   for (int bucket = 0; bucket < buckets; ++bucket) sums[bucket] = 0;
+  const T* x_data = x.data<T>();
+  const int64_t* chosen = index.data<int64_t>();
   for (int64_t i = 0; i < x.numel(); ++i) {
-    const int64_t bucket = index.data<int64_t>()[i];
+    const int64_t bucket = chosen[i];
     PADDLE_ENFORCE_EQ(
         0 <= bucket && bucket < buckets,
         true,
@@ -22,7 +24,7 @@ void BucketSumKernel(const Context& dev_ctx,
             "An index of bucket_sum must be in [0, %d), but received %d.",
             buckets,
             bucket));
-    sums[bucket] += x.data<T>()[i];
+    sums[bucket] += x_data[i];
   }
 }
 

@@ -13,9 +13,11 @@ void FloorModKernel(const Context& dev_ctx,
                     const DenseTensor& y,
                     DenseTensor* out) {
   T* result = dev_ctx.template Alloc<T>(out);
+  const T* x_data = x.data<T>();
+  const T* y_data = y.data<T>();
   for (int64_t i = 0; i < x.numel(); ++i) {
-    const T a = x.data<T>()[i];
-    const T b = y.data<T>()[i];
+    const T a = x_data[i];
+    const T b = y_data[i];
     PADDLE_ENFORCE_NE(b,
                       0,
                       common::errors::InvalidArgument(

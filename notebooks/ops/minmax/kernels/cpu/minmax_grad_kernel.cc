@@ -24,12 +24,16 @@ void MinmaxGradKernel(const Context& dev_ctx,
   const DenseTensor& either = low_grad ? *low_grad : *high_grad;
   const funcs::BroadcastSource in_x(x.dims(), either.dims());
   const funcs::BroadcastSource in_y(y.dims(), either.dims());
+  const T* x_data = x.data<T>();
+  const T* y_data = y.data<T>();
+  const T* dlows = low_grad ? low_grad->data<T>() : nullptr;
+  const T* dhighs = high_grad ? high_grad->data<T>() : nullptr;
   for (int64_t i = 0; i < either.numel(); ++i) {
-    const T dlow = low_grad ? low_grad->data<T>()[i] : 0;
-    const T dhigh = high_grad ? high_grad->data<T>()[i] : 0;
+    const T dlow = dlows ? dlows[i] : 0;
+    const T dhigh = dhighs ? dhighs[i] : 0;
     const int64_t at_x = in_x(i);
     const int64_t at_y = in_y(i);
-    const bool x_is_low = x.data<T>()[at_x] < y.data<T>()[at_y];
+    const bool x_is_low = x_data[at_x] < y_data[at_y];
     // A broadcast element was used many times, and gets the sum of them all.
     if (dx) dx[at_x] += x_is_low ? dlow : dhigh;
     if (dy) dy[at_y] += x_is_low ? dhigh : dlow;

@@ -16,9 +16,11 @@ void MinmaxKernel(const Context& dev_ctx,
   T* highs = dev_ctx.template Alloc<T>(high);
   const funcs::BroadcastSource in_x(x.dims(), low->dims());
   const funcs::BroadcastSource in_y(y.dims(), low->dims());
+  const T* x_data = x.data<T>();
+  const T* y_data = y.data<T>();
   for (int64_t i = 0; i < low->numel(); ++i) {
-    const T a = x.data<T>()[in_x(i)];
-    const T b = y.data<T>()[in_y(i)];
+    const T a = x_data[in_x(i)];
+    const T b = y_data[in_y(i)];
     // Comparisons with NaN are false, which picks b. So only a needs a test.
     const bool a_is_nan = a != a;
     lows[i] = a < b || a_is_nan ? a : b;

@@ -21,12 +21,14 @@ void SumSquaresDoubleGradKernel(const Context& dev_ctx,
   T* ddout = grad_out_grad ? dev_ctx.template Alloc<T>(grad_out_grad) : nullptr;
   const T* ddx = grad_x_grad.data<T>();
   const funcs::Lanes lanes(x.dims(), axis);
+  const T* x_data = x.data<T>();
+  const T* dout = grad_out.data<T>();
   for (int64_t lane = 0; lane < lanes.count(); ++lane) {
     Wide sum = 0;
     for (int64_t i = 0; i < lanes.length(); ++i) {
       const int64_t at = lanes.index(lane, i);
-      if (dx) dx[at] = static_cast<T>(2) * ddx[at] * grad_out.data<T>()[lane];
-      sum += static_cast<Wide>(ddx[at]) * static_cast<Wide>(x.data<T>()[at]);
+      if (dx) dx[at] = static_cast<T>(2) * ddx[at] * dout[lane];
+      sum += static_cast<Wide>(ddx[at]) * static_cast<Wide>(x_data[at]);
     }
     if (ddout) ddout[lane] = static_cast<T>(2 * sum);
   }
