@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from opkit.errors import BuildError, CheckFailed, OpkitError
 
 if TYPE_CHECKING:
+    from opkit.compat.suite import CompatTests
     from opkit.op import Op
     from opkit.report.report import Report
     from opkit.upstream.rebuild.rebuilder import rebuild
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BuildError",
     "CheckFailed",
+    "CompatTests",
     "Op",
     "OpkitError",
     "Report",
@@ -25,6 +27,7 @@ __all__ = [
 
 # Imported when first used: each fork server imports this package, and needs neither.
 _HOMES = {
+    "CompatTests": "opkit.compat.suite",
     "Op": "opkit.op",
     "Report": "opkit.report.report",
     "rebuild": "opkit.upstream.rebuild.rebuilder",

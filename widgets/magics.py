@@ -25,6 +25,7 @@ from opkit.emit.signatures import infer_meta_signature, kernel_signature
 from opkit.files import read_text
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, kernel_file
+from opkit_widgets.compat_magic import register_compat
 
 
 @dataclass(frozen=True)
@@ -130,3 +131,4 @@ def load_ipython_extension(shell: Any) -> None:
         function = partial(magic.run, shell)
         function.__doc__ = magic.parser.format_help()
         shell.register_magic_function(function, "line_cell", magic.name)
+    register_compat(shell)

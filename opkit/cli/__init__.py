@@ -15,6 +15,7 @@ _HOMES = {
     "export": "export",
     **dict.fromkeys(("sink", "spellings"), "sink"),
     "rebuild": "rebuild",
+    **dict.fromkeys(("compat", "compat-new", "compat-gaps", "compat-list"), "compat"),
     **dict.fromkeys(("doctor", "demo", "lab"), "kit"),
 }
 """The module of each command. Only the one that is asked for is imported."""
@@ -28,7 +29,7 @@ class _Commands(click.Group):
         if cmd_name not in _HOMES:
             return None
         module = importlib.import_module(f"{__name__}.{_HOMES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -1,0 +1,105 @@
+"""The commands for ATen compatibility tests."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import click
+from tqdm import tqdm
+
+from opkit.cli.conventions import OP_AT_FAULT, PATH, REQUEST_AT_FAULT, report_options, write_reports
+from opkit.compat.comparer import TIMEOUT, compare, require_timeout
+from opkit.compat.gaps import find_gaps
+from opkit.compat.generate.generator import generate, save
+from opkit.compat.generate.given import parse_arguments
+from opkit.compat.generate.plan import GROUPS
+from opkit.compat.inventory import take_inventory
+from opkit.compat.report import describe
+from opkit.compat.results import ComparedFile
+from opkit.compat.sources import find_sources
+from opkit.errors import OpkitError
+
+_paths = click.argument("paths", metavar="PATH...", type=PATH, nargs=-1, required=True)
+_timeout = click.option(
+    "--timeout", default=TIMEOUT, show_default=True, help="Seconds for one test on one side."
+)
+
+
+@click.command()
+@_paths
+@_timeout
+@report_options
+def compat(
+    paths: tuple[Path, ...],
+    timeout: float,
+    json: Path | None,
+    junit: Path | None,
+    html: Path | None,
+) -> None:
+    """Build C++ tests against Paddle and PyTorch, and compare their output."""
+    sources = find_sources(paths)
+    inputs = {source.path.resolve() for source in sources}
+    for file in filter(None, (json, junit, html)):
+        if file.resolve() in inputs or file.suffix == ".cpp":
+            raise OpkitError(f"A report would be written over {file}. Name another file for it.")
+    with tqdm(total=len(sources), unit="file", leave=False, disable=None) as bar:
+
+        def show(file: ComparedFile) -> None:
+            bar.write(f"{describe(file)}\n", file=sys.stdout)
+            bar.update()
+
+        report = compare(sources, timeout, show)
+    for error in report._errors:
+        click.echo(f"error: {error}", err=True)
+    click.echo(report._conclusion())
+    write_reports(report, json, junit, html)
+    sys.exit(REQUEST_AT_FAULT if report._errors else 0 if report.passed else OP_AT_FAULT)
+
+
+@click.command("compat-new")
+@click.argument("function")
+@click.option(
+    "--to", type=PATH, default=".", help="A folder, a .cpp file or a PaddleCppAPITest checkout."
+)
+@click.option(
+    "--arg",
+    "args",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Choose an argument, as dim=1. For a tensor, give its shape: self=[4,4].",
+)
+@click.option("--without", type=click.Choice(GROUPS), multiple=True, help="Cases to leave out.")
+@click.option("--force", is_flag=True, help="Replace the file if it exists, keeping a copy.")
+def compat_new(
+    function: str, to: Path, args: tuple[str, ...], without: tuple[str, ...], force: bool
+) -> None:
+    """Write a C++ test for an at:: function, such as sum or sum.dim_IntList."""
+    generated = generate(function, to, parse_arguments(args), without)
+    click.echo(save(generated, force=force))
+    click.echo(f"To run it: opkit compat {shlex.quote(str(generated.path))}")
+
+
+@click.command("compat-gaps")
+@_paths
+@_timeout
+def compat_gaps(paths: tuple[Path, ...], timeout: float) -> None:
+    """Say which rows of PaddleCppAPITest's checklist C++ tests lack."""
+    require_timeout(timeout)
+    status = 0
+    for source in find_sources(paths):
+        try:
+            gaps = find_gaps(source, timeout)
+        except OpkitError as error:
+            click.echo(f"error: {error}", err=True)
+            status = REQUEST_AT_FAULT
+        else:
+            click.echo(gaps)
+            status = max(status, OP_AT_FAULT * bool(gaps.mandatory))
+    sys.exit(status)
+
+
+@click.command("compat-list")
+@click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
+def compat_list(paths: tuple[Path, ...]) -> None:
+    """List the ATen functions that Paddle offers, and their tests under PATH."""
+    click.echo(take_inventory(find_sources(paths)))

@@ -1,0 +1,182 @@
+"""Running a built file's tests in a worker, in their order, and keeping what each left behind."""
+
+import re
+import shutil
+import signal
+import subprocess
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from opkit.compat import host
+from opkit.compat.builder import Built, Fault
+from opkit.compat.harness import Harness
+from opkit.compat.lines import printable
+from opkit.run.crash import source_lines
+from opkit.run.fork_server import Flavour
+from opkit.run.worker import Worker, WorkerDiedError
+
+_LOADING_SECONDS = 10
+_READ_AFTER_A_DEATH = 2**20
+_MOST_LINES_AFTER_A_DEATH = 100
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one test on one side."""
+
+    text: str = ""
+    """What it wrote."""
+    exception: str = ""
+    """One that it did not catch."""
+    assertion: str = ""
+    skip: str = ""
+    crash: str = ""
+    faults: tuple[Fault, ...] = ()
+    """Why it could not be compiled or linked."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """Of one file on one side."""
+
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    faults: tuple[Fault, ...] = ()
+    """Those that belong to no one test."""
+    crashes: tuple[str, ...] = ()
+    """Likewise."""
+    has_run: bool = False
+
+
+def flavour_of(harness: Harness) -> Flavour:
+    environment = {host.HOST_VARIABLE: str(harness.framework.host), "GLOG_minloglevel": "2"}
+    if harness.googletest and (runtime := harness.googletest.runtime):
+        environment["LD_PRELOAD"] = str(runtime)
+    return Flavour(("opkit.compat.preload",), tuple(environment.items()))
+
+
+def execute(built: Built, harness: Harness, timeout: float, calls: Path | None = None) -> Run:
+    """On torch, `calls` is a file in which to log each ATen call that the tests make."""
+    if built.library is None:
+        return Run(faults=built.faults)
+    # A helper's fault is told at the tests that call it.
+    told = {fault.message for fault in built.faults if fault.block}
+    loose = tuple(fault for fault in built.faults if fault.message not in told)
+    with closing(_Process(built, built.library, harness, timeout, calls)) as process:
+        try:
+            names = process.load()
+        except host.LoadError as error:
+            return Run(faults=(*loose, _unlinked(str(error)) or Fault(str(error), None)))
+        except WorkerDiedError as death:
+            if fault := _unlinked(death.log):
+                return Run(faults=(*loose, fault))
+            return Run(faults=loose, crashes=(f"before any test: {process.describe(death)}",))
+        outcomes, crashes = _run_all(process, names)
+    for block in built.staged.source.blocks:
+        if faults := tuple(fault for fault in built.faults if fault.block == block):
+            outcomes[block.name] = Outcome(faults=faults)
+    return Run(outcomes, loose, crashes, has_run=True)
+
+
+class _Process:
+    """A worker with the tests in it. They are loaded again after each death."""
+
+    def __init__(
+        self, built: Built, library: Path, harness: Harness, timeout: float, calls: Path | None
+    ) -> None:
+        self._staged, self._library = built.staged, library
+        self._observing = calls and (harness.observer, calls)
+        setup = partial(host.open_main, harness.main, library.parent)
+        self._worker = Worker(flavour_of(harness), setup, timeout=timeout)
+        self._is_loaded = False
+        self.has_run_any = False
+        self.has_hung = False
+
+    def close(self) -> None:
+        self._worker.close()
+
+    def load(self) -> list[str]:
+        with self._worker.patience(_LOADING_SECONDS):
+            names = self._worker.call(host.load_tests, self._library)
+            if self._observing:
+                self._worker.call(host.observe, *self._observing)
+        self._is_loaded = True
+        return names
+
+    def run(self, name: str) -> Outcome:
+        output = self._library.with_suffix(".txt")
+        output.write_bytes(b"")
+        try:
+            if not self._is_loaded:
+                self.load()
+            outcome = self._recorded(self._worker.call(host.run_test, name, output))
+            self.has_run_any = True
+        except WorkerDiedError as death:
+            self._is_loaded = self.has_run_any = False
+            self.has_hung = death.timeout is not None
+            fault = _unlinked(death.log)
+            outcome = Outcome(faults=(fault,)) if fault else Outcome(crash=self.describe(death))
+        # Escapes keep apart bytes that are not UTF-8.
+        with output.open(encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+            if self._is_loaded:
+                return replace(outcome, text=file.read())
+            # It may have died of writing without end.
+            lines = file.read(_READ_AFTER_A_DEATH).split("\n")[:_MOST_LINES_AFTER_A_DEATH]
+            return replace(outcome, text="\n".join(lines))
+
+    def describe(self, death: WorkerDiedError) -> str:
+        """The `opkit-frame` lines are written by opkit/native/crash_report.cc."""
+        if death.status == -signal.SIGXFSZ:
+            return f"it wrote more than {host.MOST_OUTPUT >> 20} MiB"
+        frames = re.findall(r"^opkit-frame (\w+) (.*)", death.log, re.MULTILINE)
+        offsets = tuple(int(offset, 16) for offset, path in frames if Path(path) == self._library)
+        places = (self._staged.place(*each) for each in source_lines(self._library, offsets))
+        place = next(filter(None, places), None)
+        return f"{death} at {place}" if place else str(death)
+
+    def _recorded(self, events: str) -> Outcome:
+        first: dict[str, str] = {}
+        for kind, file, line, message in (each.split("\t", 3) for each in events.split("\n")[:-1]):
+            place = self._staged.place(file, int(line)) if kind == "assertion" else None
+            first.setdefault(kind, ": ".join(filter(None, [place, _gist(message)])))
+        exception, assertion, skip = (first.get(k, "") for k in ("exception", "assertion", "skip"))
+        return Outcome("", exception, assertion, skip)
+
+
+def _run_all(process: _Process, names: list[str]) -> tuple[dict[str, Outcome], tuple[str, ...]]:
+    """Tests share a process, as they do under CMake, until one of them ends it."""
+    outcomes, crashes = {}, []
+    for name in names:
+        if re.search(r"(?:^|[./])DISABLED_", name):
+            outcomes[name] = Outcome(skip="it is disabled")
+            continue
+        follows_others = process.has_run_any
+        outcomes[name] = process.run(name)
+        if (crash := outcomes[name].crash) and follows_others and not process.has_hung:
+            outcomes[name] = process.run(name)
+            if not outcomes[name].crash:
+                crashes.append(
+                    f"in {name}, which does not crash alone, so an earlier test may have damaged "
+                    f"memory: {crash}"
+                )
+    return outcomes, tuple(crashes)
+
+
+def _gist(message: str) -> str:
+    """Less googletest's wrapping, and the stack that either framework adds to an exception."""
+    said = " ".join(message.split())
+    said = re.sub(r'^C\+\+ exception with description "(.*)" thrown in .*', r"\1", said)
+    said = re.sub(r"^.*Error Message Summary: -+ | Exception raised from .*", "", said)
+    return printable(said[:200]) or "no reason is given"
+
+
+def _unlinked(said: str) -> Fault | None:
+    """Under CMake this would be a linker's error."""
+    match = re.search(r"undefined symbol: (\w+)", said)
+    if not match:
+        return None
+    symbol = match[1]
+    if program := shutil.which("c++filt"):
+        symbol = subprocess.run([program, symbol], capture_output=True, text=True).stdout.strip()
+    return Fault(f"{symbol} is declared, and no library defines it", symbol.partition("(")[0])

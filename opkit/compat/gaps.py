@@ -1,0 +1,108 @@
+"""Which rows of the checklist a file lacks.
+
+Its inputs are not guessed from its source: it is run on torch, and each call is observed.
+"""
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opkit.compat.builder import build
+from opkit.compat.checklist import ITEMS, WAIVER
+from opkit.compat.execution import Run, execute
+from opkit.compat.frameworks import find_torch
+from opkit.compat.harness import Harness
+from opkit.compat.lines import parse_lines
+from opkit.compat.signatures import function_named_by
+from opkit.compat.sources import Source
+from opkit.errors import OpkitError
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Gaps:
+    path: str
+    function: str | None
+    """The one whose calls were counted. With none, all were."""
+    mandatory: tuple[str, ...]
+    optional: tuple[str, ...]
+    waived: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        count = len(self.mandatory)
+        verdict = f"lacks {count} mandatory row{'s' * (count > 1)}" if count else "complete"
+        counted = f"calls of {self.function}" if self.function else "all its ATen calls"
+        lines = [f"LACKS {each}" for each in self.mandatory]
+        for heading, rows in (("optional, and lacking", self.optional), (WAIVER, self.waived)):
+            lines += [f"{heading.lower()}: {', '.join(rows)}"] * bool(rows)
+        body = (
+            textwrap.fill(x, 100, initial_indent="  ", subsequent_indent=" " * 6) for x in lines
+        )
+        return "\n".join([f"{self.path}: {verdict} (counting {counted})", *body])
+
+
+def find_gaps(source: Source, timeout: float) -> Gaps:
+    run, facts = _observed(source, timeout)
+    function = function_named_by(source.path.stem)
+    own = [facts[name] for name in (function, f"{function}_") if name in facts]
+    seen = set().union(*(own or facts.values()))
+    comments = re.sub(r"\n\s*//(?! Not)", "", source.text)
+    excuses = " ".join(re.findall(rf"// *{WAIVER}:([^.\n]*)", comments))
+    lacking = [item for item in ITEMS if seen.isdisjoint(item.facts)]
+    waived = [item for item in lacking if item.name in excuses]
+    mandatory = [item.name for item in lacking if item.is_mandatory and item not in waived]
+    return Gaps(
+        source.title,
+        function if own else None,
+        (*mandatory, *_broken_conventions(source, run)),
+        tuple(item.name for item in lacking if not item.is_mandatory and item not in waived),
+        tuple(item.name for item in waived),
+    )
+
+
+def _observed(source: Source, timeout: float) -> tuple[Run, dict[str, set[str]]]:
+    harness = Harness.of(find_torch())
+    harness.prepare(harness.observer)
+    with harness.scratch() as scratch:
+        log = Path(scratch, "calls.log")
+        log.touch()
+        run = execute(build(source, harness, scratch), harness, timeout, log)
+        lines = log.read_text().splitlines()
+    faults = [*run.faults, *(fault for each in run.outcomes.values() for fault in each.faults)]
+    if faults or not run.outcomes:
+        said = next(iter([*(fault.message for fault in faults), *run.crashes]), "it has no test")
+        raise OpkitError(
+            f"{source.title} must run on torch for its inputs to be seen, and it does not: {said}"
+        )
+    facts = defaultdict(set)
+    for function, _, fact in (line.partition(" ") for line in lines):
+        facts[function.removeprefix("aten::")].add(fact)
+    return run, dict(facts)
+
+
+def _broken_conventions(source: Source, run: Run) -> Iterator[str]:
+    bodies = {block.name: source.code[slice(*block.span)] for block in source.blocks}
+    creating = [name for name, body in bodies.items() if re.search(r"\bcreateFile\b", body)]
+    first = list(bodies)[:1]
+    if creating != first:
+        culprits = [name for name in creating if name not in first] or first
+        yield f"createFile() in the first case and in no other: see {_named(culprits)}"
+    texts = {name: each.text for name, each in run.outcomes.items() if each.text}
+    if unlabelled := [
+        name
+        for name, text in texts.items()
+        if not all(line.is_labelled for line in parse_lines(text, "")[:1])
+        or not (text.endswith("\n") or run.outcomes[name].crash or run.outcomes[name].exception)
+    ]:
+        yield f"a label before each case's output, and a newline after: see {_named(unlabelled)}"
+    if not re.search(r"\bwrite_\w*result_to_file\s*\(", source.code):
+        yield "output through write_<op>_result_to_file()"
+
+
+def _named(tests: Sequence[str]) -> str:
+    shown = ", ".join(name.rpartition(".")[2] for name in tests[:_MOST_NAMED])
+    return shown + f" and {len(tests) - _MOST_NAMED} more" * (len(tests) > _MOST_NAMED)

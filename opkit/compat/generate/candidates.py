@@ -1,0 +1,181 @@
+"""The values worth trying for a parameter, likeliest first, given the input that a case is about.
+
+A parameter's list is as long for one input as for another, so that a place in it which has proved
+good can be tried first for the next.
+"""
+
+import ast
+import math
+import re
+from dataclasses import replace
+from typing import cast
+
+from opkit.compat.generate.calls import FLOATING, Constant, Default, Shape, Tensor, Value, Values
+from opkit.compat.signatures import OPTIONS, Overload, Parameter
+
+# Multiples of 1/4, so that a sum is exact in whatever order it is taken. Their counts are prime, so
+# that the rows of a large input differ.
+MIXED = (1.5, -2.0, 3.25, -4.5, 0.75, 6.0, -1.25)
+POSITIVE = (1.5, 2.0, 3.25, 4.5, 0.75, 6.0, 1.25)
+FRACTIONS = (0.25, 0.5, 0.75, 0.125, 0.625)
+DEFINITE = ()
+SMALL_SHAPES: tuple[Shape, ...] = (
+    *((2, 3), (3, 3), (4,), (3,), (), (3, 2)),
+    *((2, 3, 4), (2, 3, 3), (1, 2, 4, 4), (1, 4, 2, 2), (1, 2, 3, 3, 3)),
+)
+
+_DIM = re.compile(r"(?:\w+_)?dims?\d?|axis\d?|dimension|source|destination")
+_SECOND_DIM = re.compile(r"dim[12]|axis1|end_dim|destination")
+_INDEX = re.compile(r"index|indices|repeats|sorter|offsets|(?:LU_)?pivots|\w*lengths")
+_MASK = re.compile(r"mask|condition")
+_STRINGS = {
+    "reduce": ("sum", "add", "amax"),
+    "rounding_mode": ("floor",),
+    "norm": ("ortho",),
+    "interpolation": ("nearest",),
+    "side": ("right",),
+    "UPLO": ("U",),
+    "padding": ("same", "valid"),
+    "approximate": ("tanh",),
+    "mode": ("reflect", "complete"),
+    "equation": ("...,...->...",),
+    "indexing": ("ij",),
+    "ord": ("fro",),
+    "p": ("fro",),
+}
+_CONSTANTS = {"MemoryFormat": "Contiguous", "Layout": "Strided", "Device": "CPU"}
+
+
+def is_dim(parameter: Parameter) -> bool:
+    return parameter.type in ("int", "int[]") and bool(_DIM.fullmatch(parameter.name))
+
+
+def subject_of(overload: Overload) -> Parameter | None:
+    """The input whose shape the checklist varies: a tensor, or else a factory's size."""
+    required = [each for each in overload.parameters if not each.is_optional]
+    tensors = [each for each in required if each.holds_tensors]
+    leading = [each for each in tensors if each.name in ("self", "input")]
+    sizes = [each for each in required if (each.name, each.type) == ("size", "int[]")]
+    return next(iter([*leading, *tensors, *sizes]), None)
+
+
+def default_of(parameter: Parameter) -> Value:
+    named = {"Mean": 1, "long": Constant("Long"), "contiguous_format": Constant("Contiguous")}
+    if parameter.default in named:
+        return cast(Value, named[parameter.default])
+    value = ast.literal_eval(parameter.default)
+    if parameter.type == "int[]" and isinstance(value, int):
+        return (value,) * (parameter.length or 1)
+    return tuple(value) if isinstance(value, list) else cast(Value, value)
+
+
+def shape_of(value: Value) -> Shape:
+    return cast(Shape, value)
+
+
+def with_shape(value: Value, shape: Value) -> Value:
+    """For a tensor or a list of them."""
+    if isinstance(value, tuple):
+        return tuple(with_shape(each, shape) for each in value)
+    assert isinstance(value, Tensor)
+    return replace(value, shape=shape_of(shape))
+
+
+def fitted(tensor: Tensor) -> Tensor:
+    """With values that its dtype holds. Rounding is away from 0, so that no divisor becomes 0."""
+    values: Values = tensor.values
+    if tensor.dtype == "Bool":
+        values = tuple(float(value > 0) for value in values)
+    elif tensor.dtype not in FLOATING:
+        values = tuple(math.copysign(math.ceil(abs(value)), value) for value in values)
+        values = tuple(map(abs, values)) if tensor.dtype == "Byte" else values
+    if tensor.dtype not in FLOATING:
+        values = tuple(map(int, values))
+    return replace(tensor, values=values[: max(tensor.numel, 1)])
+
+
+def choices(overload: Overload, parameter: Parameter, subject: Tensor) -> list[Value]:
+    """With none, the generator cannot make a value of this type."""
+    is_subject = parameter == subject_of(overload)
+    if parameter.type == OPTIONS and not any(each.holds_tensors for each in overload.parameters):
+        return [Constant(subject.dtype)]
+    if is_subject and parameter.type == "int[]":
+        return [subject.shape]
+    if is_subject:
+        tensor, other = fitted(subject), fitted(_beside(subject))
+        return [tensor] if parameter.type == "Tensor" else [(tensor, other), (tensor,)]
+    given = _given(parameter, subject, has_subject=subject_of(overload) is not None)
+    absent: list[Value] = [Default()] if parameter.has_default else [None] * parameter.is_optional
+    # clamp(x) and its like are valid only with one of their optionals.
+    return [*absent, *given] if parameter.has_default else [*given, *absent]
+
+
+def _beside(subject: Tensor) -> Tensor:
+    """Like it, with other values in each place."""
+    values = subject.values
+    return replace(subject, values=(*values[2:], *values[:2]), is_transposed=False)
+
+
+def _given(parameter: Parameter, subject: Tensor, *, has_subject: bool) -> list[Value]:
+    shape, name = subject.shape, parameter.name
+    first, last = (shape[0], shape[-1]) if shape else (1, 1)
+    if parameter.holds_tensors:
+        tensors = [fitted(each) for each in _tensors(name, subject)]
+        return [each if parameter.type == "Tensor" else (each,) for each in tensors]
+    if not has_subject and parameter.type in ("int", "Scalar"):
+        # These numbers decide the size of the result, as in arange or eye.
+        return [1, 0, 2] if name in ("start", "step") else [first, subject.numel, 4, 1]
+    match parameter.type:
+        case "int" if is_dim(parameter):
+            return [1, -1, 0] if _SECOND_DIM.fullmatch(name) else [0, -1, 1]
+        case "int":
+            small = (1, 0, 2) if re.search("start|index|low|groups|reduction", name) else (2, 1, 0)
+            return [*small, 3, last, first, math.prod(shape[2:]), shape[1] if shape[1:] else 1]
+        case "int[]":
+            return [*_integer_lists(parameter, shape)]
+        case "Scalar":
+            low = re.match("min", name)
+            return [-1, 1, 0.5] if low else [2, 0.5, 1]
+        case "float":
+            return [0.5, 2.0, 1.0]
+        case "float[]" | "Scalar[]":
+            return [(2.0,), (2.0, 2.0), (2.0, 2.0, 2.0), (0.0, 4.0)]
+        case "bool":
+            return [False, True]
+        case "bool[]":
+            return [(True,) * (parameter.length or 1)]
+        case "str":
+            return [*_STRINGS.get(name, ())]
+        case "ScalarType" | "TensorOptions":
+            return [Constant("Double"), Constant("Float"), Constant("Long"), Constant("Int")]
+    return [Constant(_CONSTANTS[parameter.type])] if parameter.type in _CONSTANTS else []
+
+
+def _integer_lists(parameter: Parameter, shape: Shape) -> list[Shape]:
+    rank, count, name = len(shape), parameter.length or 1, parameter.name
+    if is_dim(parameter):
+        lead = (1,) if _SECOND_DIM.fullmatch(name) else (0,)
+        return [lead, tuple(reversed(range(rank))), (0, 1), (-1,), (-2, -1)]
+    first = shape[0] if shape else 1
+    usual = {"stride": 1, "dilation": 1, "padding": 0, "output_padding": 0}.get(name, 2)
+    lists: list[Shape] = [(usual,) * count, (1,) * count, (usual,) * rank, (1,) * rank, (1, 1)]
+    shapes = [shape[::-1], (math.prod(shape),), (2, *shape), shape, shape[-1:], (1, first - 1)]
+    return [*shapes, *lists] if name in ("size", "shape", "sizes") else [*lists, *shapes]
+
+
+def _tensors(name: str, subject: Tensor) -> list[Tensor]:
+    shape, other = subject.shape, _beside(subject)
+    first, second, last = shape[:1], shape[1:2], shape[-1:]
+    swapped = (*shape[:-2], *shape[-2:][::-1])
+    kernel = (2, *second, *(min(size, 2) for size in shape[2:]))
+    shapes = [shape, swapped, last, first, (), second, last * 2, first * 2, kernel, (1, *shape)]
+    shapes += [(1, *swapped), (2, *shape[1:]), (*first, 2, 2, 2), second * 2 + kernel[2:]]
+    alike = [replace(other, shape=each) for each in shapes]
+    alike += [replace(other, values=FRACTIONS), replace(other, values=DEFINITE, shape=first * 2)]
+    positions = (1.0, 0.0) if min(shape, default=1) > 1 else (0.0,)
+    indices = [Tensor(each, "Long", positions) for each in (shape, (2,), first, last, ())]
+    indices += [Tensor(each, "Int", (1.0,)) for each in (first, last)]
+    masks = [Tensor(shape, "Bool", (1.0, 0.0, 0.0, 1.0, 1.0))]
+    if _INDEX.fullmatch(name):
+        return [*indices, *masks, *alike]
+    return [*masks, *alike] if _MASK.fullmatch(name) else [*alike, *indices, *masks]

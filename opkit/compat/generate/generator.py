@@ -1,0 +1,117 @@
+"""Writing a test: plan it with torch, try it on Paddle's headers, and put it in its place."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from opkit.authoring import BACKUPS, read_source
+from opkit.compat.builder import build
+from opkit.compat.frameworks import find_paddle
+from opkit.compat.generate.cpp import render, tidy
+from opkit.compat.generate.given import fitting
+from opkit.compat.generate.oracle import Oracle
+from opkit.compat.generate.plan import GROUPS, Plan, Planner
+from opkit.compat.harness import Harness
+from opkit.compat.signatures import camel_case, find_overloads
+from opkit.compat.sources import NEWER_PADDLE, SUFFIXES, Source, backup_root, checkout_of
+from opkit.errors import OpkitError
+from opkit.files import digest, write_if_changed
+
+
+@dataclass(frozen=True)
+class Generated:
+    path: Path
+    text: str
+    cases: int
+    notes: tuple[str, ...]
+
+
+def generate(
+    function: str, to: Path, arguments: Mapping[str, object], without: Iterable[str]
+) -> Generated:
+    """Nothing is written."""
+    without = [without] if isinstance(without, str) else list(without)
+    if unknown := [each for each in without if each not in GROUPS]:
+        raise OpkitError(f"without has {unknown[0]!r}. Use any of: {', '.join(GROUPS)}.")
+    overloads = fitting(find_overloads(function), arguments)
+    path = _destination(to.expanduser(), f"{camel_case(overloads[0].function)}Test.cpp")
+    harness = Harness.of(find_paddle())
+    with closing(Oracle()) as oracle:
+        planner = Planner(oracle, overloads, arguments)
+        plan = _tried(planner.plan(()), path.stem, harness)
+        # Paddle may have the method and not the function, or one overload and not another.
+        offered = [c.call for c in plan.cases if not c.lacking and not c.call.overload.outs]
+        like = offered[0] if offered and plan.cases[0].lacking else None
+        if like or without:
+            plan = _tried(planner.plan(without, like), path.stem, harness)
+    notes = [f"Not tested: {reason}." for reason in plan.left_out]
+    lacking = ", ".join(dict.fromkeys(case.lacking for case in plan.cases if case.lacking))
+    if all(case.lacking for case in plan.cases):
+        notes.append(f"{harness.framework} lacks {lacking}, so the test needs a newer Paddle.")
+        cases = [replace(case, lacking="") for case in plan.cases]
+    else:
+        guarded = (
+            f"{harness.framework} lacks {lacking}: those cases are under #ifdef {NEWER_PADDLE}."
+        )
+        notes += [guarded] * bool(lacking)
+        cases = sorted(plan.cases, key=lambda case: bool(case.lacking))
+    text = tidy(render(replace(plan, cases=tuple(cases)), path.stem))
+    return Generated(path, text, len(cases), tuple(notes))
+
+
+def save(generated: Generated, *, force: bool = False) -> str:
+    """Gives what was done, in words."""
+    path, lines = generated.path, [f"Wrote {generated.path}, with {generated.cases} cases."]
+    if path.is_file() and (previous := read_source(path)) != generated.text:
+        if not force:
+            raise OpkitError(
+                f"{path} exists, and is left as it is. Choose another name, such as "
+                f"{path.with_stem(path.stem.removesuffix('Test') + 'MoreTest')}, or replace it "
+                "with --force, which keeps a copy."
+            )
+        copy = backup_root(path) / BACKUPS / f"{path.stem}.{digest(previous)[:8]}{path.suffix}"
+        write_if_changed(copy, previous)
+        lines.append(f"What it held is kept in {copy}.")
+    write_if_changed(path, generated.text)
+    return "\n".join([*lines, *generated.notes])
+
+
+def _destination(to: Path, name: str) -> Path:
+    try:
+        checkout = checkout_of(to)
+        if to.suffix in SUFFIXES and not to.is_dir():
+            path = to
+        elif to.is_file():
+            raise OpkitError(f"{to} is not a C++ file. Name a folder or a .cpp file.")
+        else:
+            path = to / ("test/ATen/ops" if checkout == to.resolve() else "") / name
+        twins = list((checkout / "test").rglob(path.name)) if checkout else []
+        is_folder = path.is_dir()
+    except OSError as error:
+        raise OpkitError(f"{to} cannot be used: {error.strerror}.") from None
+    if is_folder or not re.fullmatch(r"[A-Z]\w*Test", path.stem, re.ASCII):
+        raise OpkitError(f"{path} names the test's class too. Give it a name such as {name}.")
+    if twins and path.resolve() not in twins:
+        raise OpkitError(
+            f"The checkout has {twins[0]}, and CMake cannot build two tests of one name. "
+            "Choose another."
+        )
+    return path
+
+
+def _tried(plan: Plan, suite: str, harness: Harness) -> Plan:
+    """With what Paddle lacks for each case. Only the compiler knows which overloads it has."""
+    source = Source(harness.directory / "drafts" / f"{suite}.cpp", render(plan, suite))
+    with harness.scratch() as scratch:
+        built = build(source, harness, scratch)
+    missing = {fault.block.label: fault.api for fault in reversed(built.faults) if fault.block}
+    cases = []
+    for case in plan.cases:
+        if case.label in missing or not built.library:
+            is_absent = missing.get(case.label) == case.call.api
+            lacking = case.call.api if is_absent else f"an overload of {case.call.api}"
+            case = replace(case, lacking=lacking)
+        cases.append(case)
+    return replace(plan, cases=tuple(cases))

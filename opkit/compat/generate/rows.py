@@ -1,0 +1,142 @@
+"""The cases for the checklist's shapes, dtypes and values, all made from one call that works."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from opkit.compat import checklist
+from opkit.compat.checklist import Item
+from opkit.compat.generate.calls import FLOATING, Answer, Case, Shape, Tensor, Values
+from opkit.compat.generate.candidates import (
+    DEFINITE,
+    POSITIVE,
+    SMALL_SHAPES,
+    subject_of,
+)
+from opkit.compat.generate.search import Found, Search
+from opkit.compat.signatures import OPTIONS
+
+_TRIALS = 60
+
+
+@dataclass(frozen=True)
+class _ShapeRow:
+    label: str
+    item: Item
+    shapes: tuple[Shape, ...]
+    holds: Callable[[Shape], bool]
+
+
+_SHAPES = (
+    _ShapeRow(
+        "SmallShape", checklist.SMALL, SMALL_SHAPES, lambda s: bool(s) and 0 < math.prod(s) <= 64
+    ),
+    _ShapeRow("ScalarTensor", checklist.SCALAR, ((),), lambda s: not s),
+    _ShapeRow(
+        "LargeShape",
+        checklist.LARGE,
+        ((100, 100), (10_000,), (4, 50, 50), (1, 4, 50, 50), (1, 10, 10, 10, 10), (5000, 3)),
+        lambda s: math.prod(s) >= 10_000,
+    ),
+    _ShapeRow(
+        "ZeroSize",
+        checklist.EMPTY,
+        ((2, 0), (0,), (0, 0), (0, 2, 3), (0, 2, 4, 4)),
+        lambda s: 0 in s,
+    ),
+    _ShapeRow(
+        "AllOneShape",
+        checklist.ONES,
+        ((1, 1, 1), (1,), (1, 1), (1, 1, 1, 1)),
+        lambda s: set(s) == {1},
+    ),
+)
+_DTYPES = (
+    ("Float32", checklist.FLOAT32, "Float"),
+    ("Float64", checklist.FLOAT64, "Double"),
+    ("Int32", checklist.INT32, "Int"),
+    ("Int64", checklist.INT64, "Long"),
+    ("Bool", checklist.BOOL, "Bool"),
+    ("Int8", checklist.NARROW, "Char"),
+    ("UInt8", checklist.NARROW, "Byte"),
+    ("Int16", checklist.NARROW, "Short"),
+)
+_VALUES: tuple[tuple[str, Item, Values], ...] = (
+    ("PositiveValues", checklist.POSITIVE, POSITIVE),
+    ("NegativeValues", checklist.NEGATIVE, tuple(-each for each in POSITIVE)),
+    ("ZeroValues", checklist.ZERO, (0.0,)),
+    ("NanValues", checklist.NONFINITE, (math.nan, 1.5, -2.0)),
+    ("InfValues", checklist.NONFINITE, (math.inf, -math.inf, 1.5)),
+    ("ExtremeValues", checklist.EXTREME, (1e38, 1e-38, -1e-38)),
+    ("SignedZeros", checklist.SIGNED_ZERO, (-0.0, 0.0)),
+)
+
+
+def checklist_cases(search: Search, base: Found) -> Iterator[tuple[Item, Case | None]]:
+    """`None` where the function has no way to be given such an input."""
+    for label, item, found in (
+        *_shapes(search, base),
+        *_dtypes(search, base),
+        *_values(search, base),
+    ):
+        is_usable = found and not found.answer.has_died and not found.answer.is_unwritable
+        yield item, Case(label, found.call, found.answer) if found and is_usable else None
+
+
+_Rows = Iterator[tuple[str, Item, Found | None]]
+
+
+def _shapes(search: Search, base: Found) -> _Rows:
+    lead, subject = subject_of(search.overload), base.subject
+    for row in _SHAPES:
+        shapes = sorted(row.shapes, key=lambda shape: len(shape) != len(subject.shape))
+        shapes = [subject.shape] * row.holds(subject.shape) + shapes
+        subjects = [replace(subject, shape=shape) for shape in shapes]
+        subjects += [replace(each, values=DEFINITE) for each in subjects[:1]]
+        if lead:
+            yield (
+                row.label,
+                row.item,
+                search.first(subjects, _TRIALS) or _refused(search, subjects[0]),
+            )
+        else:
+            yield row.label, row.item, search.first(subjects, _TRIALS, _making(row))
+    strided = None
+    if lead and lead.holds_tensors:
+        shapes = [s for s in (subject.shape, *SMALL_SHAPES) if sum(size > 1 for size in s) > 1]
+        subjects = [replace(subject, shape=each, is_transposed=True) for each in shapes]
+        strided = search.first(subjects, _TRIALS) or _refused(search, subjects[0])
+    yield "NonContiguous", checklist.STRIDED, strided
+
+
+def _making(row: _ShapeRow) -> Callable[[Answer], bool]:
+    return lambda answer: any(row.holds(each.shape) for each in answer.tensors)
+
+
+def _dtypes(search: Search, base: Found) -> _Rows:
+    is_typed = any(p.holds_tensors or p.type == OPTIONS for p in search.overload.parameters)
+    for label, item, dtype in _DTYPES:
+        # Only this call is tried: that both sides refuse a dtype is worth knowing too.
+        yield (
+            label,
+            item,
+            next(search.attempts(replace(base.subject, dtype=dtype))) if is_typed else None,
+        )
+
+
+def _values(search: Search, base: Found) -> _Rows:
+    lead, parameters = subject_of(search.overload), search.overload.parameters
+    scalars = [each.name for each in parameters if each.type == "Scalar" and each.name != "step"]
+    for label, item, values in _VALUES:
+        found = None
+        if not item.is_mandatory and base.subject.dtype not in FLOATING:
+            pass
+        elif lead and lead.holds_tensors:
+            found = next(search.attempts(replace(base.subject, values=values)))
+        elif scalars:
+            found = next(search.attempts(base.subject, {scalars[-1]: values[0]}))
+        yield label, item, found
+
+
+def _refused(search: Search, subject: Tensor) -> Found:
+    return next(search.attempts(subject))

@@ -1,0 +1,68 @@
+"""Finding googletest, and telling whether a file can do with the kit's stand-in for it."""
+
+import os
+import re
+import sys
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+from opkit.compat.sources import Source
+from opkit.errors import OpkitError
+
+STAND_IN = Path(__file__).parent / "native/stand_in"
+HOW_TO_INSTALL = (
+    "Install it with `apt install libgtest-dev` or `conda install -c conda-forge gtest`, or set "
+    "OPKIT_GTEST_DIR to the folder that has its include/ and lib/."
+)
+_FEATURE = re.compile(
+    r"\b(?:TEST_P|TYPED_TEST\w*|(?:EXPECT|ASSERT|GTEST|INSTANTIATE)_[A-Z_]+)(?=\s*\()"
+    r"|(?<=\btesting::)\w+|\bgmock(?=/)"
+)
+
+
+@dataclass(frozen=True)
+class Googletest:
+    headers: Path
+    """The folder gtest/."""
+    library: Path
+
+    @property
+    def runtime(self) -> Path | None:
+        """conda's googletest needs conda's libstdc++, which may be newer than the system's."""
+        beside = self.library.with_name("libstdc++.so.6")
+        is_conda = (self.headers.parent.parent / "conda-meta").is_dir()
+        return beside if is_conda and beside.is_file() else None
+
+
+def find_googletest() -> Googletest | None:
+    if chosen := os.environ.get("OPKIT_GTEST_DIR"):
+        if chosen == "none":
+            return None
+        if found := _under(Path(chosen).expanduser().absolute()):
+            return found
+        raise OpkitError(
+            f"OPKIT_GTEST_DIR is {chosen}, which has no include/gtest/gtest.h with a libgtest in "
+            f"lib/. {HOW_TO_INSTALL}"
+        )
+    prefixes = filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX"), "/usr/local", "/usr"))
+    return next(filter(None, map(_under, map(Path, prefixes))), None)
+
+
+def _under(prefix: Path) -> Googletest | None:
+    folders = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}")
+    libraries = (prefix / each / f"libgtest.{kind}" for kind in ("so", "a") for each in folders)
+    library = next(filter(Path.is_file, libraries), None)
+    headers = prefix / "include/gtest"
+    return Googletest(headers, library) if library and (headers / "gtest.h").is_file() else None
+
+
+def require_stand_in_suffices(source: Source) -> None:
+    """Otherwise a framework would be blamed for what the stand-in lacks."""
+    known = set(re.findall(r"\w+", (STAND_IN / "gtest/gtest.h").read_text()))
+    known |= set(re.findall(r"#\s*define\s+(\w+)", source.code))
+    if lacking := sorted(set(_FEATURE.findall(source.code)) - known):
+        raise OpkitError(
+            f"{source.title} uses {', '.join(lacking)}, which takes googletest, and that was not "
+            f"found. {HOW_TO_INSTALL}"
+        )

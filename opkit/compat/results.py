@@ -1,0 +1,101 @@
+"""What comparing a file comes to."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from opkit.check.result import Result, Status
+
+Kind = Literal[
+    "same",
+    "different",
+    "throws",
+    "assertion fails",
+    "crashes",
+    "does not compile",
+    "compares nothing",
+    "skipped",
+]
+STATUS: dict[Kind, Status] = {"same": "pass", "crashes": "crash", "skipped": "skip"}
+"""Any other is a failure."""
+
+BOTH = "both"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One case side by side, or something that concerns the whole file."""
+
+    case: str
+    kind: Kind
+    detail: str = ""
+    target: str = BOTH
+    """The side that throws, crashes or does not compile."""
+    paddle: str = ""
+    torch: str = ""
+    compared: int = 0
+    missing: tuple[str, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        return STATUS.get(self.kind, "fail")
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("fail", "crash")
+
+    @property
+    def needs_newer_paddle(self) -> bool:
+        """Whether it compiles against torch and not against this Paddle."""
+        return self.kind in ("does not compile", "skipped") and self.target == "paddle"
+
+
+@dataclass(frozen=True)
+class ComparedFile:
+    name: str
+    path: str
+    rows: tuple[Row, ...]
+
+    @property
+    def compared(self) -> int:
+        return sum(row.compared for row in self.rows)
+
+    @property
+    def needs_newer_paddle(self) -> bool:
+        return any(row.needs_newer_paddle for row in self.rows)
+
+    @property
+    def status(self) -> Status:
+        if any(row.is_failure for row in self.rows):
+            return "fail"
+        return "pass" if any(row.status == "pass" for row in self.rows) else "skip"
+
+    @property
+    def groups(self) -> list[list[Row]]:
+        """Rows that would be told in the same words, less their labels. Failures come first."""
+        groups: dict[object, list[Row]] = {}
+        for row in self.rows:
+            words = row.detail.partition("\n")[0] if row.missing else row.detail
+            groups.setdefault((row.kind, words), []).append(row)
+        return sorted(groups.values(), key=lambda rows: not rows[0].is_failure)
+
+    @property
+    def results(self) -> list[Result]:
+        return [
+            Result(
+                self.name,
+                row.target,
+                "build" if row.kind == "does not compile" else "compat",
+                row.case,
+                row.status,
+                row.detail,
+                compared=row.compared,
+            )
+            for row in self.rows
+        ]
+
+
+def tally(rows: Iterable[Row]) -> str:
+    counts = Counter(row.kind for row in rows)
+    return ", ".join(f"{kind} {counts[kind]}" for kind in get_args(Kind) if counts[kind])

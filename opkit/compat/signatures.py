@@ -1,0 +1,163 @@
+"""ATen's functions, from the native_functions.yaml that torch ships. torch is not imported."""
+
+import difflib
+import importlib.resources
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from opkit.errors import OpkitError
+
+OPTIONS = "TensorOptions"
+"""The type of C++'s one parameter for a schema's dtype, layout, device and pin_memory."""
+
+Effect = Literal["functional", "inplace", "out"]
+
+_UNINITIALISED = re.compile(r"(?:new_)?empty(?:_\w+)?|resize(?:_as)?")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str
+    """As in the schema, with SymInt as int, and less any `?` or length: `int[]`, `Tensor`."""
+    is_optional: bool = False
+    length: int | None = None
+    default: str = "None"
+    has_default: bool = False
+    """In C++, which withholds some of the schema's."""
+
+    @property
+    def holds_tensors(self) -> bool:
+        return self.type.startswith("Tensor") and self.type != OPTIONS
+
+
+@dataclass(frozen=True)
+class Overload:
+    function: str
+    """Without the mark of an in-place or out= variant."""
+    operator: str
+    """As `abs_` or `sum.dim_IntList`."""
+    schema: str
+    effect: Effect
+    parameters: tuple[Parameter, ...]
+    """In C++'s order, less the outs, which come first there."""
+    outs: tuple[Parameter, ...]
+    returns: tuple[str, ...]
+    is_function: bool
+    is_method: bool
+    is_generated: bool
+    """By torch's build, for its compilers and not for people."""
+    is_repeatable: bool
+    """False if the values of its result are random, or are whatever memory held."""
+
+    @property
+    def cpp_name(self) -> str:
+        return self.operator.partition(".")[0] + "_out" * (self.effect == "out")
+
+
+def camel_case(name: str) -> str:
+    return "".join(word[:1].upper() + word[1:] for word in re.split(r"[\W_]+", name))
+
+
+@cache
+def all_functions() -> dict[str, tuple[Overload, ...]]:
+    """Each with its in-place and out= variants."""
+    try:
+        from torchgen.gen import parse_native_yaml
+    except ImportError:
+        raise OpkitError("torch was not found. Install it: pip install torch") from None
+    folder = importlib.resources.files("torchgen") / "packaged/ATen/native"
+    parsed = parse_native_yaml(str(folder / "native_functions.yaml"), str(folder / "tags.yaml"))
+    functions = defaultdict(list)
+    for overload in map(_overload, parsed.native_functions):
+        functions[overload.function].append(overload)
+    return {name: tuple(overloads) for name, overloads in functions.items()}
+
+
+def function_named_by(stem: str) -> str | None:
+    """`zeros_like` for ZerosLikeTest."""
+    return _by_camel_case().get(stem.removeprefix("unmatch_").removesuffix("Test"))
+
+
+@cache
+def _by_camel_case() -> dict[str, str]:
+    """Of `_softmax` and `softmax`, the public one."""
+    return {camel_case(name): name for name in sorted(all_functions(), key=len, reverse=True)}
+
+
+def find_overloads(name: str) -> tuple[Overload, ...]:
+    """For `sum` or `at::sum`, all of them. For `sum.dim_IntList`, that one and its variants."""
+    functions = all_functions()
+    bare = re.sub(r"^(?:(?:at|aten|torch)(?:::|\.))?(?:Tensor(?:::|\.))?", "", str(name).strip())
+    function, dot, _ = bare.partition(".")
+    spellings = (function, function.removesuffix("_out"), function.removesuffix("_"))
+    overloads = next((functions[each] for each in spellings if each in functions), None)
+    if overloads is None:
+        near = difflib.get_close_matches(function.lower(), functions, n=3, cutoff=0.7)
+        raise OpkitError(
+            f"torch's native_functions.yaml has no signature for {name!r}. "
+            + (f"Did you mean {' or '.join(near)}?" if near else "Name a function, such as sum.")
+        )
+    if not dot:
+        return overloads
+    chosen = next((each for each in overloads if each.operator == bare.rstrip(".")), None)
+    if chosen is None:
+        known = ", ".join(each.operator for each in overloads if each.effect != "out")
+        raise OpkitError(f"{function} has no overload {bare}. Use one of: {known}.")
+    return tuple(each for each in overloads if is_variant(each, chosen))
+
+
+def is_variant(left: Overload, right: Overload) -> bool:
+    """Whether they take the same inputs. An out= variant takes its options from its out."""
+
+    def inputs(overload: Overload) -> list[tuple[str, str]]:
+        return [(each.name, each.type) for each in overload.parameters if each.type != OPTIONS]
+
+    return inputs(left) == inputs(right)
+
+
+def _overload(native: Any) -> Overload:
+    from torchgen.model import SelfArgument, TensorOptionsArguments
+
+    parameters = []
+    for argument in native.func.arguments.non_out:
+        if isinstance(argument, TensorOptionsArguments):
+            has_default = all(each.default is not None for each in argument.all())
+            parameters.append(Parameter("options", OPTIONS, has_default=has_default))
+        else:
+            plain = argument.argument if isinstance(argument, SelfArgument) else argument
+            parameters.append(_parameter(plain, native))
+    variants, name = {each.name for each in native.variants}, native.func.name.name
+    function = str(name) if name.dunder_method or name.functional_overload else name.base
+    outs = tuple(_parameter(each, native) for each in native.func.arguments.out)
+    return Overload(
+        function=function,
+        operator=str(native.func.name),
+        schema=str(native.func),
+        effect="out" if outs else "inplace" if name.inplace else "functional",
+        parameters=tuple(parameters),
+        outs=outs,
+        returns=tuple(str(each.type).replace("SymInt", "int") for each in native.func.returns),
+        is_function="function" in variants,
+        is_method="method" in variants,
+        is_generated="generated" in native.tags,
+        is_repeatable="nondeterministic_seeded" not in native.tags
+        and not _UNINITIALISED.fullmatch(function),
+    )
+
+
+def _parameter(argument: Any, native: Any) -> Parameter:
+    written = str(argument.type).replace("SymInt", "int")
+    length = re.search(r"\[(\d+)\]", written)
+    return Parameter(
+        argument.name,
+        re.sub(r"\[\d+\]", "[]", written).removesuffix("?"),
+        is_optional=written.endswith("?"),
+        length=int(length[1]) if length else None,
+        default=argument.default or "None",
+        has_default=argument.default is not None
+        and argument.name not in native.cpp_no_default_args,
+    )

@@ -1,0 +1,59 @@
+"""The CompatTests class: all that the compat commands do, from Python."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from opkit.compat.comparer import TIMEOUT, compare, require_timeout
+from opkit.compat.gaps import Gaps, find_gaps
+from opkit.compat.generate.generator import generate, save
+from opkit.compat.inventory import Inventory, take_inventory
+from opkit.compat.report import CompatReport
+from opkit.compat.sources import Source, find_sources
+from opkit.errors import OpkitError
+
+
+class CompatTests:
+    """C++ tests of ATen calls: files, or folders of them. Each method reads them afresh."""
+
+    def __init__(self, *paths: str | os.PathLike[str]) -> None:
+        for path in paths:
+            if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+                raise OpkitError(f"{path!r} is not a path. Give each file or folder by itself.")
+        self.paths = tuple(map(Path, paths))
+
+    def __repr__(self) -> str:
+        return f"CompatTests({', '.join(repr(str(path)) for path in self.paths)})"
+
+    @classmethod
+    def new(
+        cls,
+        function: str,
+        *,
+        to: str | os.PathLike[str] = ".",
+        args: Mapping[str, object] | None = None,
+        without: Iterable[str] = (),
+        force: bool = False,
+    ) -> "CompatTests":
+        """Write a test of an at:: function, as `opkit compat-new` does."""
+        generated = generate(function, Path(to), args or {}, without)
+        save(generated, force=force)
+        return cls(generated.path)
+
+    def check(self, *, timeout: float = TIMEOUT) -> CompatReport:
+        """Build each file against Paddle and against PyTorch, run both, and compare their lines."""
+        return compare(self._sources(), timeout)
+
+    def gaps(self, *, timeout: float = TIMEOUT) -> list[Gaps]:
+        """For each file, the rows of the checklist that it lacks."""
+        require_timeout(timeout)
+        return [find_gaps(source, timeout) for source in self._sources()]
+
+    def functions(self) -> Inventory:
+        """The ATen functions that Paddle offers, and which of these files test each."""
+        return take_inventory(find_sources(self.paths))
+
+    def _sources(self) -> list[Source]:
+        if not self.paths:
+            raise OpkitError("No file was named. Give CompatTests a C++ test or a folder of them.")
+        return find_sources(self.paths)
