@@ -38,7 +38,7 @@ def missing_api(message: str) -> str | None:
             return f"{owner}::{match['name']}".removeprefix("::")
     for pattern in _OVERLOAD:
         if match := re.search(pattern, message):
-            return f"this overload of {match['name']}"
+            return f"an overload of {match['name']}"
     return None
 
 

@@ -1,0 +1,120 @@
+import json
+import subprocess
+import sys
+
+import ipywidgets
+import nbformat
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+
+from folders import ROOT
+from opkit import CompatTests, OpkitError
+from opkit_widgets import CompatForm
+
+CELL = '#include "line.h"\nTEST(A, B) {\n  OPEN("B") << 1 << "\\n";\n}\n'
+
+
+@pytest.fixture
+def shell(files, tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.chdir(files)
+    shell = InteractiveShell.instance()
+
+    def run(cell):
+        shell.run_cell(cell, store_history=True).raise_error()
+        return shell
+
+    run("%load_ext opkit_widgets")
+    yield run
+    InteractiveShell.clear_instance()
+
+
+def test_a_cell_is_compared_and_a_crash_names_its_line(shell, files, capsys):
+    before = set(files.iterdir())
+    shell("%%compat\n" + CELL.replace("<< 1", "<< (__builtin_trap(), 1)"))
+    assert "(cell [2], line 4)" in capsys.readouterr().out
+    assert set(files.iterdir()) == before
+
+
+def test_a_cell_with_a_file_writes_it_and_keeps_what_it_held(shell, files, capsys):
+    old = (files / "AbsTest.cpp").read_text()
+    shell("import opkit; tests = opkit.CompatTests('AbsTest.cpp')")
+    assert shell("%compat tests").rl_next_input == f"%%compat tests\n{old.rstrip()}"
+    shell(f"%%compat tests --timeout 20\n{CELL}")
+    assert "AbsTest.cpp: PASSED" in capsys.readouterr().out
+    assert (files / "AbsTest.cpp").read_text() == CELL
+    assert [each.read_text() for each in (files / ".replaced").iterdir()] == [old]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"), [("line.h", "not a C"), ("--fast", "Usage"), ("--timeout 0", "above 0")]
+)
+def test_a_bad_line_is_explained(shell, line, words):
+    with pytest.raises(OpkitError, match=words):
+        shell(f"%%compat {line}\n{CELL}")
+
+
+def parts(widget, kind):
+    own = [widget] if isinstance(widget, kind) else []
+    return own + [part for child in getattr(widget, "children", ()) for part in parts(child, kind)]
+
+
+def test_the_form_writes_what_python_does_and_shows_its_errors(tmp_path):
+    form = CompatForm("zerros", to=tmp_path / "form")
+    function, arguments, _ = parts(form, ipywidgets.Text)
+    preview, write, run = parts(form, ipywidgets.Button)
+
+    def shown():
+        return "".join(each.value for each in parts(form, ipywidgets.HTML))
+
+    assert (write.disabled, "Did you mean zeros" in shown()) == (True, True)
+    function.value, arguments.value = "zeros", "size"
+    write.click()
+    assert "is not NAME=VALUE" in shown()
+    arguments.value = "size=[4,2]"
+    next(
+        box for box in parts(form, ipywidgets.Checkbox) if box.description == "errors"
+    ).value = False
+    preview.click()
+    assert ("#include &lt;ATen/ATen.h&gt;" in shown(), list(tmp_path.iterdir())) == (True, [])
+    run.click()
+    assert "ZerosTest.cpp: PASSED" in shown()
+    same = CompatTests.new("zeros", to=tmp_path, args={"size": [4, 2]}, without=["errors"])
+    assert (tmp_path / "form/ZerosTest.cpp").read_text() == same.paths[0].read_text()
+
+
+def papermill(name, folder, *flags):
+    executed = folder.parent / "out.ipynb"
+    command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / name, executed, *flags]
+    status = subprocess.run(command, capture_output=True, cwd=folder).returncode
+    outputs = [cell.get("outputs") for cell in nbformat.read(executed, as_version=4).cells]
+    return status, json.dumps(outputs)
+
+
+@pytest.mark.parametrize(
+    ("flags", "passes", "words"),
+    [
+        ("-p path OwnTest.cpp -p json_report r.json", True, "OwnTest.cpp: PASSED"),
+        ("-p path LinesTest.cpp", False, "paddle has 2.5"),
+        ("-p paths OwnTest.cpp", False, "Unknown parameter paths"),
+    ],
+)
+def test_the_headless_notebook_fails_when_the_comparison_does(files, flags, passes, words):
+    (files / "OwnTest.cpp").write_text(CELL)
+    status, outputs = papermill("check_compat.ipynb", files, *flags.split())
+    assert (status == 0, words in outputs, (files / "r.json").exists()) == (passes, True, passes)
+
+
+def test_the_course_finds_the_lost_token_and_keeps_the_users_work(tmp_path):
+    folder = tmp_path / "lab"
+    folder.mkdir()
+    status, outputs = papermill("08_aten_compat.ipynb", folder)
+    assert status == 0, outputs[-2000:]
+    assert "paddle has 16777216, torch has 16777217" in outputs
+    assert "TokenCountTest.cpp: PASSED" in outputs
+    assert [each.name for each in folder.iterdir()] == ["work"]
+    mine = {file: file.read_text() + "// mine\n" for file in (folder / "work").iterdir()}
+    for file, text in mine.items():
+        file.write_text(text)
+    assert papermill("08_aten_compat.ipynb", folder)[0] == 0
+    assert {file: file.read_text() for file in (folder / "work").iterdir()} == mine
