@@ -30,6 +30,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/edit_loop.py --peers $(VENV)/peers
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/emulator.py
+	$(BIN)/python benchmarks/compat.py
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

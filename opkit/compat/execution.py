@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -32,6 +33,8 @@ class Outcome:
     """One that it did not catch."""
     assertion: str = ""
     skip: str = ""
+    caught: str = ""
+    """The exception that it was handling as it wrote, if there was just one."""
     crash: str = ""
     faults: tuple[Fault, ...] = ()
     """Why it could not be compiled or linked."""
@@ -136,12 +139,14 @@ class _Process:
         return f"{death} at {place}" if place else str(death)
 
     def _recorded(self, events: str) -> Outcome:
-        first: dict[str, str] = {}
+        said = defaultdict(list)
         for kind, file, line, message in (each.split("\t", 3) for each in events.split("\n")[:-1]):
             place = self._staged.place(file, int(line)) if kind == "assertion" else None
-            first.setdefault(kind, ": ".join(filter(None, [place, _gist(message)])))
-        exception, assertion, skip = (first.get(k, "") for k in ("exception", "assertion", "skip"))
-        return Outcome("", exception, assertion, skip)
+            said[kind].append(": ".join(filter(None, [place, _gist(message)])))
+        exception, assertion, skip, caught = (
+            next(iter(said[kind]), "") for kind in ("exception", "assertion", "skip", "caught")
+        )
+        return Outcome("", exception, assertion, skip, caught * (len(said["caught"]) == 1))
 
 
 def _run_all(process: _Process, names: list[str]) -> tuple[dict[str, Outcome], tuple[str, ...]]:
@@ -167,7 +172,7 @@ def _gist(message: str) -> str:
     """Less googletest's wrapping, and the stack that either framework adds to an exception."""
     said = " ".join(message.split())
     said = re.sub(r'^C\+\+ exception with description "(.*)" thrown in .*', r"\1", said)
-    said = re.sub(r"^.*Error Message Summary: -+ | Exception raised from .*", "", said)
+    said = re.sub(r"^.*Error Message Summary: -+ | Exception raised from .*| \[Hint: .*", "", said)
     return printable(said[:200]) or "no reason is given"
 
 

@@ -4,7 +4,6 @@ Its inputs are not guessed from its source: it is run on torch, and each call is
 """
 
 import re
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,8 @@ from opkit.compat.execution import Run, execute
 from opkit.compat.frameworks import find_torch
 from opkit.compat.harness import Harness
 from opkit.compat.lines import parse_lines
-from opkit.compat.signatures import function_named_by
+from opkit.compat.report import filled
+from opkit.compat.signatures import function_under_test
 from opkit.compat.sources import Source
 from opkit.errors import OpkitError
 
@@ -31,36 +31,40 @@ class Gaps:
     mandatory: tuple[str, ...]
     optional: tuple[str, ...]
     waived: tuple[str, ...]
+    has_seen_inputs: bool
+    """If not, only the rows about output were judged."""
 
     def __repr__(self) -> str:
         count = len(self.mandatory)
-        verdict = f"lacks {count} mandatory row{'s' * (count > 1)}" if count else "complete"
-        counted = f"calls of {self.function}" if self.function else "all its ATen calls"
+        verdict = f"lacks {count or 'no'} mandatory row{'s' * (count > 1)}"
+        calls = f"calls of {self.function}" if self.function else "ATen calls"
         lines = [f"LACKS {each}" for each in self.mandatory]
+        if self.has_seen_inputs:
+            verdict += f" (counting its {calls})"
+        else:
+            verdict += " about output"
+            lines.append(f"its inputs were NOT JUDGED: no {calls} reach torch's dispatcher")
         for heading, rows in (("optional, and lacking", self.optional), (WAIVER, self.waived)):
             lines += [f"{heading.lower()}: {', '.join(rows)}"] * bool(rows)
-        body = (
-            textwrap.fill(x, 100, initial_indent="  ", subsequent_indent=" " * 6) for x in lines
-        )
-        return "\n".join([f"{self.path}: {verdict} (counting {counted})", *body])
+        return "\n".join([f"{self.path}: {verdict}", *map(filled, lines)])
 
 
 def find_gaps(source: Source, timeout: float) -> Gaps:
     run, facts = _observed(source, timeout)
-    function = function_named_by(source.path.stem)
-    own = [facts[name] for name in (function, f"{function}_") if name in facts]
-    seen = set().union(*(own or facts.values()))
-    comments = re.sub(r"\n\s*//(?! Not)", "", source.text)
+    function = function_under_test(source)
+    counted = [function, f"{function}_"] if function else list(facts)
+    seen = {fact for name, each in facts.items() if name in counted for fact in each}
+    comments = re.sub(rf"\n *// (?!{WAIVER})", " ", source.text)  # A waiver may be wrapped.
     excuses = " ".join(re.findall(rf"// *{WAIVER}:([^.\n]*)", comments))
-    lacking = [item for item in ITEMS if seen.isdisjoint(item.facts)]
-    waived = [item for item in lacking if item.name in excuses]
-    mandatory = [item.name for item in lacking if item.is_mandatory and item not in waived]
+    lacking = [item for item in ITEMS if seen and seen.isdisjoint(item.facts)]
+    owed = [item for item in lacking if item.name not in excuses]
     return Gaps(
         source.title,
-        function if own else None,
-        (*mandatory, *_broken_conventions(source, run)),
-        tuple(item.name for item in lacking if not item.is_mandatory and item not in waived),
-        tuple(item.name for item in waived),
+        function,
+        (*(item.name for item in owed if item.is_mandatory), *_broken_conventions(source, run)),
+        tuple(item.name for item in owed if not item.is_mandatory),
+        tuple(item.name for item in lacking if item not in owed),
+        bool(seen),
     )
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.compat.frameworks import Framework, find_paddle, find_torch
-from opkit.compat.signatures import all_functions, camel_case, function_named_by
-from opkit.compat.sources import Source, closing_brace
+from opkit.compat.frameworks import Framework, find_paddle
+from opkit.compat.signatures import all_functions, camel_case, function_under_test
+from opkit.compat.sources import Source, call_pattern, closing_brace
 from opkit.emit.cpp_source import code_of
 
 _TENSOR_CLASS = re.compile(r"\bclass\s+(?:\w+\s+)?Tensor(?:Base)?\b[^;{]*\{")
@@ -48,12 +48,9 @@ class Inventory:
 def take_inventory(sources: Sequence[Source]) -> Inventory:
     paddle = find_paddle()
     functions, methods = _declared(paddle)
-    # from_blob and tensor are written by hand, so native_functions.yaml lacks them.
-    by_hand = (header.stem for header in (find_torch().aten / "ops").glob("*.h"))
-    names = all_functions().keys() | {name for name in by_hand if name in functions}
-    named = {function_named_by(source.path.stem) for source in sources}
+    named = set(map(function_under_test, sources))
     found = []
-    for name in sorted(names):
+    for name in sorted(all_functions()):
         spellings = (name, f"{name}_", f"{name}_out")
         forms = [f"at::{each}" for each in spellings if each in functions]
         forms += [f"Tensor::{each}" for each in spellings if each in methods]
@@ -84,9 +81,9 @@ def _outer_level(code: str, opening: int) -> str:
 
 def _tests(source: Source, function: str) -> bool:
     """Calling it is not enough, for nearly every file calls at::zeros. A name must say so too."""
-    call = re.compile(rf"(?:\b(?:at|torch)::|\.|->){function}(?:_|_out)?\s*[(<]")
-    if (own := function_named_by(source.path.stem)) == function:
-        return bool(call.search(source.code))
+    call = call_pattern(function)
+    if (own := function_under_test(source)) == function:
+        return True
     word = re.compile(rf"{camel_case(function)}(?![a-z])")
     find = word.match if own else word.search
     return any(

@@ -107,7 +107,7 @@ class CompatReport:
         return remarks
 
     def _conclusion(self) -> str:
-        return "\n".join([self._headline(), *map(_filled, self._remarks())])
+        return "\n".join([self._headline(), *map(filled, self._remarks())])
 
 
 def _title(file: ComparedFile) -> str:
@@ -123,9 +123,9 @@ def describe(file: ComparedFile) -> str:
         cases += [f"and {len(others) + 1 - len(cases)} more"] * (len(others) >= _MOST_LABELS)
         kind = first.kind.upper() if first.is_failure else first.kind
         if first.kind == "same":
-            lines.append(_filled(f"{kind}{f', {first.detail}' * bool(first.detail)}", cases))
+            lines.append(filled(f"{kind}{f', {first.detail}' * bool(first.detail)}", cases))
             continue
-        lines += [_filled(kind, cases), textwrap.indent(first.detail, " " * 6)]
+        lines += [filled(kind, cases), textwrap.indent(first.detail, " " * 6)]
         if first.is_failure and first.kind != "does not compile" and (first.paddle or first.torch):
             label = shortened(first.case)
             lines += [
@@ -135,7 +135,7 @@ def describe(file: ComparedFile) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _filled(heading: str, items: Sequence[str] = ()) -> str:
+def filled(heading: str, items: Sequence[str] = ()) -> str:
     text = ": ".join(filter(None, [heading, ", ".join(filter(None, items))]))
     return textwrap.fill(
         text, 100, initial_indent="  ", subsequent_indent=" " * 6, break_on_hyphens=False

@@ -4,10 +4,12 @@ import difflib
 import importlib.resources
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
+from opkit.compat.sources import Source, call_pattern
 from opkit.errors import OpkitError
 
 OPTIONS = "TensorOptions"
@@ -52,6 +54,8 @@ class Overload:
     """By torch's build, for its compilers and not for people."""
     is_repeatable: bool
     """False if the values of its result are random, or are whatever memory held."""
+    likeness: str = ""
+    """For one that torch's dispatcher lacks, an operator that makes the same of a tensor."""
 
     @property
     def cpp_name(self) -> str:
@@ -74,12 +78,36 @@ def all_functions() -> dict[str, tuple[Overload, ...]]:
     functions = defaultdict(list)
     for overload in map(_overload, parsed.native_functions):
         functions[overload.function].append(overload)
+    functions |= {each.function: [each] for each in _hand_written()}
     return {name: tuple(overloads) for name, overloads in functions.items()}
 
 
-def function_named_by(stem: str) -> str | None:
-    """`zeros_like` for ZerosLikeTest."""
-    return _by_camel_case().get(stem.removeprefix("unmatch_").removesuffix("Test"))
+def _hand_written() -> Iterator[Overload]:
+    """These take plain memory, for which a tensor stands here. The test's template spells them."""
+    for name, parameter, likeness, signature in (
+        ("from_blob", "data", "alias", "(void* data, int[] sizes, int[] strides, options)"),
+        ("tensor", "values", "ravel", "(T[] values)"),
+    ):
+        yield Overload(
+            function=name,
+            operator=name,
+            schema=f"{name}{signature} -> Tensor",
+            effect="functional",
+            parameters=(Parameter(parameter, "Tensor"),),
+            outs=(),
+            returns=("Tensor",),
+            is_function=True,
+            is_method=False,
+            is_generated=False,
+            is_repeatable=True,
+            likeness=likeness,
+        )
+
+
+def function_under_test(source: Source) -> str | None:
+    """`zeros_like` for ZerosLikeTest.cpp, if that calls it."""
+    function = _by_camel_case().get(source.path.stem.removeprefix("unmatch_").removesuffix("Test"))
+    return function if function and call_pattern(function).search(source.code) else None
 
 
 @cache
@@ -98,7 +126,7 @@ def find_overloads(name: str) -> tuple[Overload, ...]:
     if overloads is None:
         near = difflib.get_close_matches(function.lower(), functions, n=3, cutoff=0.7)
         raise OpkitError(
-            f"torch's native_functions.yaml has no signature for {name!r}. "
+            f"ATen has no function {name!r}. "
             + (f"Did you mean {' or '.join(near)}?" if near else "Name a function, such as sum.")
         )
     if not dot:
@@ -108,6 +136,12 @@ def find_overloads(name: str) -> tuple[Overload, ...]:
         known = ", ".join(each.operator for each in overloads if each.effect != "out")
         raise OpkitError(f"{function} has no overload {bare}. Use one of: {known}.")
     return tuple(each for each in overloads if is_variant(each, chosen))
+
+
+def rivals_of(overload: Overload) -> list[Overload]:
+    """The others among which C++ chooses."""
+    overloads = all_functions()[overload.function]
+    return [each for each in overloads if each.cpp_name == overload.cpp_name and each != overload]
 
 
 def is_variant(left: Overload, right: Overload) -> bool:
@@ -133,6 +167,9 @@ def _overload(native: Any) -> Overload:
     variants, name = {each.name for each in native.variants}, native.func.name.name
     function = str(name) if name.dunder_method or name.functional_overload else name.base
     outs = tuple(_parameter(each, native) for each in native.func.arguments.out)
+    returns = [str(each.type) for each in native.func.returns]
+    if not native.manual_cpp_binding:
+        returns = [each.replace("SymInt", "int") for each in returns]
     return Overload(
         function=function,
         operator=str(native.func.name),
@@ -140,7 +177,7 @@ def _overload(native: Any) -> Overload:
         effect="out" if outs else "inplace" if name.inplace else "functional",
         parameters=tuple(parameters),
         outs=outs,
-        returns=tuple(str(each.type).replace("SymInt", "int") for each in native.func.returns),
+        returns=tuple(returns),
         is_function="function" in variants,
         is_method="method" in variants,
         is_generated="generated" in native.tags,

@@ -84,6 +84,11 @@ class Source:
         return word[1] if word else None
 
 
+def call_pattern(function: str) -> re.Pattern[str]:
+    """For an ATen function, its method and their variants."""
+    return re.compile(rf"(?:\b(?:at|torch)::|\.|->){function}(?:_|_out)?\s*[(<]")
+
+
 def closing_brace(code: str, opening: int) -> int | None:
     """The offset just past the brace that closes this one."""
     depth = 0

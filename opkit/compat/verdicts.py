@@ -85,7 +85,7 @@ def _test_rows(label: str, outcomes: Sequence[Outcome]) -> list[Row]:
             outcome if line is None or key == last else Outcome()
             for line, last, outcome in zip(lines, unfinished, outcomes, strict=True)
         ]
-        row = _ended(key[0], endings, lines) or _compared(key[0], *lines)
+        row = _ended(key[0], endings, lines) or _explained(_compared(key[0], *lines), outcomes)
         shown = [line.excerpt() if line else "" for line in lines]
         rows.append(replace(row, paddle=row.paddle or shown[0], torch=row.torch or shown[1]))
     # A test may also end badly after its last line, or fail an assertion and go on.
@@ -97,6 +97,12 @@ def _test_rows(label: str, outcomes: Sequence[Outcome]) -> list[Row]:
     if shared[0] != shared[1]:
         rows[-1] = _with(rows[-1], Row(last, "different", "the test's lines come in another order"))
     return rows
+
+
+def _explained(row: Row, outcomes: Sequence[Outcome]) -> Row:
+    """An exception's text is never compared, but it says why one side throws."""
+    caught = row.kind == "throws" and outcomes[_SIDES.index(row.target)].caught
+    return replace(row, detail=f"{row.detail}: {caught}") if caught else row
 
 
 def _with(row: Row, further: Row) -> Row:

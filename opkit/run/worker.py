@@ -33,7 +33,8 @@ class WorkerDiedError(Exception):
         if timeout is not None:
             super().__init__(f"did not finish in {timeout:g} s")
         elif status is not None and status < 0:
-            super().__init__(f"{signal.Signals(-status).name} ({signal.strsignal(-status)})")
+            name = next((each.name for each in signal.Signals if each == -status), "a signal")
+            super().__init__(f"{name} ({signal.strsignal(-status)})")
         else:
             super().__init__(f"the process exited with status {status}")
 

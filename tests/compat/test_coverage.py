@@ -21,6 +21,11 @@ def test_gaps_are_not_guessed_for_a_file_that_does_not_compile(files):
     assert (result.returncode, result.stdout, "nmel" in result.stderr) == (2, "", True)
 
 
+def test_inputs_that_torch_cannot_observe_are_not_called_lacking(tmp_path):
+    (gaps,) = CompatTests.new("from_blob", to=tmp_path, without=["optional"]).gaps()
+    assert (gaps.mandatory, "NOT JUDGED" in repr(gaps)) == ((), True)
+
+
 def test_the_listing_tells_a_test_from_a_mere_call(files):
     (files / "ReluTest.cpp").write_text("TEST(ReluTest, A) { at::relu(x); }")
     (files / "MiscTest.cpp").write_text("TEST(Misc, CatTwo) { at::cat(x); /* at::sum(x) */ }")

@@ -106,8 +106,7 @@ def choices(overload: Overload, parameter: Parameter, subject: Tensor) -> list[V
         return [tensor] if parameter.type == "Tensor" else [(tensor, other), (tensor,)]
     given = _given(parameter, subject, has_subject=subject_of(overload) is not None)
     absent: list[Value] = [Default()] if parameter.has_default else [None] * parameter.is_optional
-    # clamp(x) and its like are valid only with one of their optionals.
-    return [*absent, *given] if parameter.has_default else [*given, *absent]
+    return [*absent, *given] if parameter.has_default else [*given[:1], *absent, *given[1:]]
 
 
 def _beside(subject: Tensor) -> Tensor:

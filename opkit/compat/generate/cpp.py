@@ -10,8 +10,9 @@ import jinja2
 
 from opkit.compat.checklist import WAIVER
 from opkit.compat.generate.calls import Call, Constant, Default, Tensor, Value
+from opkit.compat.generate.candidates import default_of
 from opkit.compat.generate.plan import Plan
-from opkit.compat.signatures import OPTIONS, Parameter, all_functions
+from opkit.compat.signatures import OPTIONS, Overload, Parameter, rivals_of
 from opkit.compat.sources import NEWER_PADDLE
 from opkit.upstream.style import formatted
 from opkit.upstream.tree import Tree
@@ -88,10 +89,14 @@ def tidy(text: str) -> str:
 
 def _body(call: Call) -> _Body:
     overload, variables, spelt = call.overload, [], {}
+    has_ended = False
     for position, parameter in enumerate((*overload.parameters, *overload.outs)):
         value = call.arguments[parameter.name]
         if value == Default():
-            continue
+            has_ended = has_ended or not _is_ambiguous(overload, position)
+            if has_ended:
+                continue
+            value = default_of(parameter)
         if parameter.holds_tensors and value is not None:
             name = parameter.name + "_tensor" * (parameter.name in _TAKEN)
             variables.append(_Variable(_type(parameter.type), name, value))
@@ -106,14 +111,25 @@ def _body(call: Call) -> _Body:
     return _Body(variables, f"{callee}({', '.join([*outs, *spelt.values()])})", changed)
 
 
+def _is_ambiguous(overload: Overload, count: int) -> bool:
+    """Whether another overload would do as well for a call that stops after so many arguments."""
+
+    def start(each: Overload) -> list[tuple[str, bool]]:
+        return [(own.type, own.is_optional) for own in each.parameters[:count]]
+
+    return any(
+        start(rival) == start(overload) and all(p.has_default for p in rival.parameters[count:])
+        for rival in rivals_of(overload)
+    )
+
+
 def _is_contested(call: Call, position: int) -> bool:
     """Whether a bare literal might choose another overload."""
     own = call.overload.parameters[position]
     return any(
         (rival.type, rival.is_optional) != (own.type, own.is_optional)
         and (not rival.holds_tensors or own.type.endswith("[]") or rival.is_optional)
-        for each in all_functions()[call.overload.function]
-        if each.cpp_name == call.overload.cpp_name
+        for each in rivals_of(call.overload)
         for rival in each.parameters[position : position + 1]
     )
 

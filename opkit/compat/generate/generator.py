@@ -69,7 +69,7 @@ def save(generated: Generated, *, force: bool = False) -> str:
             raise OpkitError(
                 f"{path} exists, and is left as it is. Choose another name, such as "
                 f"{path.with_stem(path.stem.removesuffix('Test') + 'MoreTest')}, or replace it "
-                "with --force, which keeps a copy."
+                "and keep a copy (--force, or force=True)."
             )
         copy = backup_root(path) / BACKUPS / f"{path.stem}.{digest(previous)[:8]}{path.suffix}"
         write_if_changed(copy, previous)

@@ -36,12 +36,19 @@ class Oracle:
             for each in (*call.overload.parameters, *call.overload.outs)
             if call.arguments[each.name] != Default()
         }
+        # A default such as `int[2] stride=1` has two elements in Python, and one in C++.
+        for each in call.overload.parameters:
+            if each.type == "int[]" and each.default.isdigit():
+                arguments.setdefault(each.name, (int(each.default),))
         if any(each.numel > _MOST_ELEMENTS for each in call.tensors):
             return Answer("an input is too large", is_unwritable=True)
-        key = f"{call.overload.operator} {arguments}"
+        operator = call.overload.likeness or call.overload.operator
+        if call.overload.likeness:
+            arguments = {"self": call.tensors[0]}
+        key = f"{operator} {arguments}"
         if key not in self._answers:
             try:
-                self._answers[key] = self._worker.call(_try, call.overload.operator, arguments)
+                self._answers[key] = self._worker.call(_try, operator, arguments)
             except WorkerDiedError as death:
                 self._answers[key] = Answer(f"it crashes: {death}", has_died=True)
                 self._deaths += 1

@@ -71,32 +71,26 @@ class Planner:
     def _base_like(self, overload: Overload) -> Found | None:
         """What worked for the overload of which this is the in-place variant."""
         count = len(overload.parameters)
-        return next(
-            (
-                b
-                for s, b in self._working
-                if is_variant(s.overload, overload) and len(s.overload.parameters) == count
-            ),
-            None,
-        )
+        for search, base in self._working:
+            if is_variant(search.overload, overload) and len(search.overload.parameters) == count:
+                return base
+        return None
 
     def plan(self, without: Collection[str], like: Call | None = None) -> Plan:
         """The checklist is run on the overload and in the style of `like`, or else on the first."""
-        working = sorted(self._working, key=lambda w: w[0].overload != (like and like.overload))
-        search, base = working[0]
-        if like:
-            search = replace(search, style=like.style)
-            working[0] = search, base = (
-                search,
-                replace(base, call=replace(base.call, style=like.style)),
-            )
+        main = like or self._working[0][1].call
+        (search, base), *others = sorted(
+            self._working, key=lambda w: w[0].overload != main.overload
+        )
+        search = replace(search, style=main.style)
+        base = replace(base, call=replace(base.call, style=main.style))
         rows = list(checklist_cases(search, base))
         cases = [c for item, c in rows if c and (item.is_mandatory or "optional" not in without)]
         further = [
             replace(case, label=_prefix(each.overload, search.overload) + case.label)
             for group, cases_of in (("variants", self._variants), ("errors", _errors))
             if group not in without
-            for each, found in working
+            for each, found in ((search, base), *others)
             for case in cases_of(each, found)
         ]
         for case in further:
@@ -143,7 +137,7 @@ def _base(search: Search, hint: Found | None) -> Found | None:
     starts = _starts(search)
     others = [
         replace(start, dtype=dtype, values=values)
-        for dtype in ("Float", "Long", "Bool", "ComplexFloat")
+        for dtype in ("Float", "Long", "Bool", "ComplexFloat", "Double")
         for values in (POSITIVE, FRACTIONS, DEFINITE)[: 3 if dtype == "Float" else 1]
         for start in starts
     ]
@@ -176,6 +170,6 @@ def _prefix(overload: Overload, main: Overload) -> str:
 def _with_unique_labels(cases: Sequence[Case]) -> Iterator[Case]:
     seen: Counter[str] = Counter()
     for case in cases:
-        label = case.label or "Basic"
+        label = case.label or "Plain"
         seen[label] += 1
         yield replace(case, label=label if seen[label] == 1 else f"{label}{seen[label]}")

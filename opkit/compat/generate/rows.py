@@ -7,16 +7,13 @@ from dataclasses import dataclass, replace
 from opkit.compat import checklist
 from opkit.compat.checklist import Item
 from opkit.compat.generate.calls import FLOATING, Answer, Case, Shape, Tensor, Values
-from opkit.compat.generate.candidates import (
-    DEFINITE,
-    POSITIVE,
-    SMALL_SHAPES,
-    subject_of,
-)
+from opkit.compat.generate.candidates import DEFINITE, POSITIVE, SMALL_SHAPES, subject_of
 from opkit.compat.generate.search import Found, Search
 from opkit.compat.signatures import OPTIONS
 
 _TRIALS = 60
+
+_Rows = Iterator[tuple[str, Item, Found | None]]
 
 
 @dataclass(frozen=True)
@@ -74,16 +71,10 @@ _VALUES: tuple[tuple[str, Item, Values], ...] = (
 
 def checklist_cases(search: Search, base: Found) -> Iterator[tuple[Item, Case | None]]:
     """`None` where the function has no way to be given such an input."""
-    for label, item, found in (
-        *_shapes(search, base),
-        *_dtypes(search, base),
-        *_values(search, base),
-    ):
-        is_usable = found and not found.answer.has_died and not found.answer.is_unwritable
-        yield item, Case(label, found.call, found.answer) if found and is_usable else None
-
-
-_Rows = Iterator[tuple[str, Item, Found | None]]
+    for rows in (_shapes, _dtypes, _values):
+        for label, item, found in rows(search, base):
+            is_usable = found and not found.answer.has_died and not found.answer.is_unwritable
+            yield item, Case(label, found.call, found.answer) if found and is_usable else None
 
 
 def _shapes(search: Search, base: Found) -> _Rows:
@@ -92,21 +83,18 @@ def _shapes(search: Search, base: Found) -> _Rows:
         shapes = sorted(row.shapes, key=lambda shape: len(shape) != len(subject.shape))
         shapes = [subject.shape] * row.holds(subject.shape) + shapes
         subjects = [replace(subject, shape=shape) for shape in shapes]
-        subjects += [replace(each, values=DEFINITE) for each in subjects[:1]]
-        if lead:
-            yield (
-                row.label,
-                row.item,
-                search.first(subjects, _TRIALS) or _refused(search, subjects[0]),
-            )
-        else:
-            yield row.label, row.item, search.first(subjects, _TRIALS, _making(row))
-    strided = None
+        subjects.append(replace(subjects[0], values=DEFINITE))
+        found = _best(search, subjects) if lead else search.first(subjects, _TRIALS, _making(row))
+        yield row.label, row.item, found
     if lead and lead.holds_tensors:
         shapes = [s for s in (subject.shape, *SMALL_SHAPES) if sum(size > 1 for size in s) > 1]
         subjects = [replace(subject, shape=each, is_transposed=True) for each in shapes]
-        strided = search.first(subjects, _TRIALS) or _refused(search, subjects[0])
-    yield "NonContiguous", checklist.STRIDED, strided
+        yield "NonContiguous", checklist.STRIDED, _best(search, subjects)
+
+
+def _best(search: Search, subjects: list[Tensor]) -> Found:
+    """If torch refuses them all, the case is whether Paddle refuses too."""
+    return search.first(subjects, _TRIALS) or next(search.attempts(subjects[0]))
 
 
 def _making(row: _ShapeRow) -> Callable[[Answer], bool]:
@@ -114,29 +102,22 @@ def _making(row: _ShapeRow) -> Callable[[Answer], bool]:
 
 
 def _dtypes(search: Search, base: Found) -> _Rows:
+    """Other arguments are not sought: that torch refuses a dtype is worth a case."""
     is_typed = any(p.holds_tensors or p.type == OPTIONS for p in search.overload.parameters)
     for label, item, dtype in _DTYPES:
-        # Only this call is tried: that both sides refuse a dtype is worth knowing too.
-        yield (
-            label,
-            item,
-            next(search.attempts(replace(base.subject, dtype=dtype))) if is_typed else None,
-        )
+        attempts = search.attempts(replace(base.subject, dtype=dtype))
+        yield label, item, next(attempts) if is_typed else None
 
 
 def _values(search: Search, base: Found) -> _Rows:
     lead, parameters = subject_of(search.overload), search.overload.parameters
     scalars = [each.name for each in parameters if each.type == "Scalar" and each.name != "step"]
     for label, item, values in _VALUES:
-        found = None
         if not item.is_mandatory and base.subject.dtype not in FLOATING:
-            pass
-        elif lead and lead.holds_tensors:
-            found = next(search.attempts(replace(base.subject, values=values)))
+            continue
+        if lead and lead.holds_tensors:
+            yield label, item, next(search.attempts(replace(base.subject, values=values)))
         elif scalars:
-            found = next(search.attempts(base.subject, {scalars[-1]: values[0]}))
-        yield label, item, found
-
-
-def _refused(search: Search, subject: Tensor) -> Found:
-    return next(search.attempts(subject))
+            yield label, item, next(search.attempts(base.subject, {scalars[-1]: values[0]}))
+        else:
+            yield label, item, None

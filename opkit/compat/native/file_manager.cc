@@ -16,13 +16,15 @@ constexpr size_t kShortestExcerpt = 12;
 const std::string kWithheld("\0opkit-what\0", 12);
 
 // Two frameworks never word an error alike, so what a handler quotes of its
-// exception is left out. Only here is it known where that text ends.
+// exception is left out. Only here is it known where that text ends. It is
+// recorded instead, to explain a throw on one side.
 std::string WithoutExceptionText(std::string text) {
   if (!std::current_exception()) return text;
   try {
     throw;
   } catch (const std::exception& error) {
     const std::string message = error.what();
+    opkit::Record("caught", nullptr, 0, message);
     if (text == message) return kWithheld;
     if (const size_t at = text.find(message);
         at != std::string::npos && message.size() >= kShortestExcerpt) {
@@ -45,8 +47,8 @@ void FileManerger::writeString(const std::string& given) {
         "The test writes before createFile() or openAppend().");
   }
   static std::mutex mutex;
-  const std::string text = WithoutExceptionText(given);
   const std::lock_guard<std::mutex> lock(mutex);
+  const std::string text = WithoutExceptionText(given);
   std::fwrite(text.data(), 1, text.size(), opkit::output);
   // A crash must leave its case's label behind, and every line before it.
   const bool ends_line = text.find('\n') != std::string::npos;

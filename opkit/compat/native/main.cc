@@ -19,13 +19,17 @@ namespace opkit {
 namespace {
 
 std::string answer;
+std::string last_event;
 
 }  // namespace
 
 void Record(const char* kind, const char* file, int line, std::string message) {
   std::replace(message.begin(), message.end(), '\n', ' ');
-  answer += std::string(kind) + '\t' + (file ? file : "") + '\t' +
-            std::to_string(line) + '\t' + message + '\n';
+  std::replace(message.begin(), message.end(), '\0', ' ');
+  const std::string event = std::string(kind) + '\t' + (file ? file : "") +
+                            '\t' + std::to_string(line) + '\t' + message + '\n';
+  if (event != last_event) answer += event;
+  last_event = event;
 }
 
 }  // namespace opkit
@@ -49,6 +53,7 @@ const char* opkit_list_tests() {
 // A line for each thing recorded, or null if the output cannot be written.
 const char* opkit_run_test(const char* name, const char* output_path) {
   opkit::answer.clear();
+  opkit::last_event.clear();
   opkit::starts_line = true;
   opkit::output = std::fopen(output_path, "w");
   if (!opkit::output) return nullptr;

@@ -16,7 +16,7 @@ std::vector<std::string> ListTests();
 
 void RunTest(const std::string& name);
 
-// `kind` is "assertion", "exception" or "skip".
+// `kind` is "assertion", "exception", "caught" or "skip".
 void Record(const char* kind, const char* file, int line, std::string message);
 
 }  // namespace opkit

@@ -10,8 +10,8 @@ class Recorder : public testing::EmptyTestEventListener {
     if (part.passed()) return;
     const std::string message = part.message();
     // googletest gives no place for an exception that leaves a test.
-    const bool is_exception = !part.file_name() &&
-                              message.find("C++ exception") != std::string::npos;
+    const bool is_exception =
+        !part.file_name() && message.find("C++ exception") != std::string::npos;
     const char* failure = is_exception ? "exception" : "assertion";
     Record(part.skipped() ? "skip" : failure,
            part.file_name(),

@@ -1,4 +1,5 @@
 // Every way in which a test can end, with sound tests between them.
+#include <csignal>
 #include <cstdlib>
 #include <stdexcept>
 
@@ -8,9 +9,7 @@ void NeverDefined();
 
 int Recurse(int depth) { return depth < 0 ? 0 : 1 + Recurse(depth + 1); }
 
-TEST(Endings, First) {
-  OPEN("First") << 1 << "\n";
-}
+TEST(Endings, First) { OPEN("First") << 1 << "\n"; }
 TEST(Endings, Segfault) {
   OPEN("Segfault");
   if (kPaddle) *static_cast<volatile int*>(nullptr) = 1;  // segfault
@@ -28,6 +27,11 @@ TEST(Endings, Hang) {
 TEST(Endings, Exit) {
   OPEN("Exit");
   if (kPaddle) std::exit(0);
+  file << "1\n";
+}
+TEST(Endings, NamelessSignal) {
+  OPEN("NamelessSignal");
+  if (kPaddle) std::raise(SIGRTMIN + 3);
   file << "1\n";
 }
 TEST(Endings, Overflow) {
@@ -67,6 +71,4 @@ TEST(Endings, Unlinked) {
   if (kPaddle) NeverDefined();
   file << "1\n";
 }
-TEST(Endings, Last) {
-  OPEN("Last") << 2 << "\n";
-}
+TEST(Endings, Last) { OPEN("Last") << 2 << "\n"; }

@@ -5,7 +5,8 @@
 #include "line.h"
 
 void Refuse() {
-  throw std::runtime_error(kPaddle ? "Paddle's words\non two lines" : "torch's");
+  throw std::runtime_error(kPaddle ? "Paddle's words\non two lines"
+                                   : "torch's");
 }
 
 TEST(Lines, Value) {
@@ -14,20 +15,21 @@ TEST(Lines, Value) {
 TEST(Lines, Size) {
   OPEN("Size") << (kPaddle ? "2 2 1 2" : "2 2 2 1") << " 7 8\n";
 }
-TEST(Lines, Shorter) {
-  OPEN("Shorter") << (kPaddle ? "1\n" : "1 2\n");
-}
-TEST(Lines, Spacing) {
-  OPEN("Spacing") << (kPaddle ? "1 2\n" : "1  2\n");
-}
+TEST(Lines, Shorter) { OPEN("Shorter") << (kPaddle ? "1\n" : "1 2\n"); }
+TEST(Lines, Spacing) { OPEN("Spacing") << (kPaddle ? "1 2\n" : "1  2\n"); }
 TEST(Lines, Order) {
   OPEN("Order") << (kPaddle ? "0\nA 1\nB 2\n" : "0\nB 2\nA 1\n");
 }
-TEST(Lines, Extra) {
-  OPEN("Extra") << (kPaddle ? "1\nOnlyPaddle 1\n" : "1\n");
-}
+TEST(Lines, Extra) { OPEN("Extra") << (kPaddle ? "1\nOnlyPaddle 1\n" : "1\n"); }
 TEST(Lines, Caught) {
-  OPEN("Caught") << (kPaddle ? "exception \n" : "0 1 5\n");
+  OPEN("Caught");
+  try {
+    if (kPaddle) Refuse();
+    file << "0 1 5\n";
+  } catch (const std::exception&) {
+    file << "exception "
+         << "\n";
+  }
 }
 TEST(Lines, Quoted) {
   OPEN("Quoted");
@@ -60,12 +62,8 @@ TEST(Lines, AfterAQuote) {
 TEST(Lines, Bytes) {
   OPEN("Bytes") << std::string("\0\x1b", 2) << (kPaddle ? "\xff\n" : "\xfe\n");
 }
-TEST(Lines, Markup) {
-  OPEN("<b>标签\x01") << (kPaddle ? "<script>\n" : "&\n");
-}
-TEST(Lines, Unlabelled) {
-  OPEN("1") << "2 3";
-}
+TEST(Lines, Markup) { OPEN("<b>标签\x01") << (kPaddle ? "<script>\n" : "&\n"); }
+TEST(Lines, Unlabelled) { OPEN("1") << "2 3"; }
 TEST(Lines, Prints) {
   std::cout << "Prints " << kPaddle << std::endl;
   OPEN("Prints") << "1\n";

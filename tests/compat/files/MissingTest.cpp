@@ -11,18 +11,14 @@ static int64_t Flattened(const at::Tensor& tensor) {
 TEST(Missing, Function) {
   OPEN("Function") << at::relu(at::ones({2})).dim() << "\n";
 }
-TEST(Missing, Helper) {
-  OPEN("Helper") << Flattened(at::ones({2, 3})) << "\n";
-}
+TEST(Missing, Helper) { OPEN("Helper") << Flattened(at::ones({2, 3})) << "\n"; }
 TEST(Missing, Overload) {
   OPEN("Overload") << at::ones({1, 2}).squeeze().dim() << "\n";
 }
 TEST(Missing, Typo) {
   OPEN("Typo") << at::ones({2}).nmel() << "\n";  // typo
 }
-TEST(Missing, Present) {
-  OPEN("Present") << at::ones({2, 3}).numel() << "\n";
-}
+TEST(Missing, Present) { OPEN("Present") << at::ones({2, 3}).numel() << "\n"; }
 #ifdef WITH_NEWER_PADDLE
 TEST(Missing, Awaited) {
   OPEN("Awaited") << at::neg(at::ones({2})).dim() << "\n";
