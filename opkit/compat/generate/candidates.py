@@ -13,7 +13,7 @@ from typing import cast
 from opkit.compat.generate.calls import FLOATING, Constant, Default, Shape, Tensor, Value, Values
 from opkit.compat.signatures import OPTIONS, Overload, Parameter
 
-# Multiples of 1/4, so that a sum is exact in whatever order it is taken. Their counts are prime, so
+# Multiples of 1/8, so that a sum is exact in whatever order it is taken. Their counts are prime, so
 # that the rows of a large input differ.
 MIXED = (1.5, -2.0, 3.25, -4.5, 0.75, 6.0, -1.25)
 POSITIVE = (1.5, 2.0, 3.25, 4.5, 0.75, 6.0, 1.25)
@@ -85,12 +85,10 @@ def fitted(tensor: Tensor) -> Tensor:
     """With values that its dtype holds. Rounding is away from 0, so that no divisor becomes 0."""
     values: Values = tensor.values
     if tensor.dtype == "Bool":
-        values = tuple(float(value > 0) for value in values)
+        values = tuple(int(value > 0) for value in values)
     elif tensor.dtype not in FLOATING:
-        values = tuple(math.copysign(math.ceil(abs(value)), value) for value in values)
+        values = tuple(math.ceil(value) if value > 0 else math.floor(value) for value in values)
         values = tuple(map(abs, values)) if tensor.dtype == "Byte" else values
-    if tensor.dtype not in FLOATING:
-        values = tuple(map(int, values))
     return replace(tensor, values=values[: max(tensor.numel, 1)])
 
 
@@ -133,8 +131,7 @@ def _given(parameter: Parameter, subject: Tensor, *, has_subject: bool) -> list[
         case "int[]":
             return [*_integer_lists(parameter, shape)]
         case "Scalar":
-            low = re.match("min", name)
-            return [-1, 1, 0.5] if low else [2, 0.5, 1]
+            return [-1, 1, 0.5] if name.startswith("min") else [2, 0.5, 1]
         case "float":
             return [0.5, 2.0, 1.0]
         case "float[]" | "Scalar[]":

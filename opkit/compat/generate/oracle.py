@@ -97,33 +97,27 @@ def _try(torch: Any, operator: str, arguments: Mapping[str, Value]) -> Answer:
     dtypes = [_ATEN_DTYPES.get(str(each.dtype).removeprefix("torch."), "") for each in tensors]
     if not all(dtypes):
         return Answer("the dtype of its result cannot be written", is_unwritable=True)
-    return Answer(
-        "",
-        tuple(
-            Tensor(tuple(t.shape), dtype, (0,)) for t, dtype in zip(tensors, dtypes, strict=True)
-        ),
-        all(each.isfinite().all() for each in tensors if each.is_floating_point()),
-    )
+    made = (Tensor(tuple(t.shape), dtype, (0,)) for t, dtype in zip(tensors, dtypes, strict=True))
+    is_finite = all(each.isfinite().all() for each in tensors if each.is_floating_point())
+    return Answer(tensors=tuple(made), is_finite=is_finite)
 
 
 def _made(torch: Any, value: Value) -> Any:
     """As the helpers in templates/test.cpp.j2 make it."""
     if isinstance(value, tuple):
         return [_made(torch, each) for each in value]
+    if value == Constant("CPU"):
+        return torch.device("cpu")
     if isinstance(value, Constant):
-        return (
-            torch.device("cpu") if value.name == "CPU" else getattr(torch, _CONSTANTS[value.name])
-        )
+        return getattr(torch, _CONSTANTS[value.name])
     if not isinstance(value, Tensor):
         return value
     dtype = getattr(torch, TORCH_DTYPES[value.dtype])
-    side, index = (
-        max([1, *value.stored_shape[-1:]]),
-        torch.arange(value.numel * (1 + dtype.is_complex)),
-    )
+    index = torch.arange(value.numel * (1 + dtype.is_complex))
     if value.values:
         flat = torch.tensor(value.values, dtype=torch.float64)[index % len(value.values)]
     else:
+        side = max([1, *value.stored_shape[-1:]])
         flat = 1 + side * (index // side % side == index % side)
     if dtype.is_complex:
         flat = torch.complex(flat[::2].double(), flat[1::2].double())
