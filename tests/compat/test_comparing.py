@@ -173,10 +173,8 @@ def test_another_paddle_is_used_and_its_headers_may_be_edited(files, tmp_path, m
     other = tmp_path / "other paddle" / "paddle"
     shutil.copytree(find_wheel().root, other, copy_function=os.symlink)
     monkeypatch.setenv("OPKIT_PADDLE_DIR", str(other))
-    text = '#include <ATen/ops/relu.h>\n#include "line.h"\n'
-    text += 'TEST(A, B) { OPEN("B") << sizeof(at::relu(std::declval<at::Tensor>()).dim()); }'
-    tests = CompatTests(write(files, f"#include <ATen/core/Tensor.h>\n{text}"))
-    assert rows_of(tests.check())["B"]["missing"] == ["at::relu"]
+    tests = CompatTests(files / "NewerTest.cpp")
+    assert rows_of(tests.check())["Declared"]["missing"] == ["at::relu"]
     ops = other / "include/paddle/phi/api/include/compat/ATen/ops"
     write(ops, "namespace at { Tensor relu(const Tensor& self); }", "relu.h")
     assert tests.check().passed

@@ -24,7 +24,7 @@ OFFERED = ("abs", "sum", "reshape", "zeros", "cat")
 OTHERS = (
     *("max", "split", "where", "gather", "mm", "linalg_inv", "clamp", "div", "std", "arange"),
     *("rand_like", "equal", "view", "index_put", "fft_fft", "layer_norm", "bitwise_and", "to"),
-    *("stft", "thnn_conv2d", "from_blob", "tensor"),
+    *("stft", "thnn_conv2d", "from_blob"),
 )
 
 
