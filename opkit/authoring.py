@@ -52,10 +52,13 @@ class _Journal:
             write_if_changed(self._file, "".join(f"{each}\n" for each in self._digests))
 
 
-def write_source(folder: Path, name: str, text: str, *, cell: str | None = None) -> Written:
+def write_source(
+    folder: Path, name: str, text: str, *, cell: str | None = None, force: bool = False
+) -> Written:
     """A copy is kept of the text that this replaces: for good, if no cell wrote it.
 
-    `cell` is what `text` was made of. One that has been run before leaves such text in place.
+    `cell` is what `text` was made of. One that has been run before leaves such text in place,
+    unless it is forced.
     """
     relative = PurePosixPath(name)
     if relative.is_absolute() or ".." in relative.parts or not relative.name:
@@ -66,12 +69,12 @@ def write_source(folder: Path, name: str, text: str, *, cell: str | None = None)
     if previous != text and journal.has(previous):
         _keep_for_a_while(folder / _HISTORY / copy, previous)
     elif previous != text and previous != _skeleton(folder, name):
-        if cell is not None and journal.has(name, cell):
+        if cell is not None and not force and journal.has(name, cell):
             return Written(file, is_kept=True)
         write_if_changed(backup := folder / BACKUPS / copy, previous)
     write_if_changed(file, text)
-    journal.add(text)
     if cell is not None:
+        journal.add(text)
         journal.add(name, cell)
     return Written(file, backup)
 

@@ -21,7 +21,7 @@ import platformdirs
 
 from opkit.errors import OpkitError
 
-Kind = Literal["toolchains", "ops", "compilers", "failures", "demo"]
+Kind = Literal["toolchains", "ops", "compat", "compilers", "failures", "demo"]
 
 _DEFAULT_GIGABYTES = 5
 _MOST_LEASES = 32
@@ -64,7 +64,7 @@ def lease(kind: Kind, key: str) -> Path:
             for old in list(_leases)[:-_MOST_LEASES]:
                 _leases.pop(old).close()
         is_recent = stamp.exists() and time.time() - stamp.stat().st_mtime < _SECONDS_BETWEEN_TRIMS
-        if not is_recent or (kind in ("toolchains", "ops") and not path.exists()):
+        if not is_recent or (kind in ("toolchains", "ops", "compat") and not path.exists()):
             stamp.touch()
             trim(limit())
     except OSError as error:

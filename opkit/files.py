@@ -47,6 +47,14 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
         raise OpkitError(f"{path} cannot be read: {error.strerror}.") from None
 
 
+def text_or_nothing(file: Path) -> str:
+    """For a file that need not be there, nor be UTF-8."""
+    try:
+        return file.read_text("utf-8", "replace")
+    except OSError:
+        return ""
+
+
 def read_source(file: Path) -> str:
     """Whatever its encoding and line ends, writing it back gives the same bytes."""
     try:

@@ -55,7 +55,7 @@ def test_a_gradient_kernel_is_put_aside_and_comes_back(softclip):
 
 def test_text_from_an_editor_is_kept_and_the_kits_own_is_not(softclip):
     edit(softclip, "reference.py", "import torch", "import torch  # mine")
-    first = authoring.write_source(softclip.path, "reference.py", "one")
+    first = authoring.write_source(softclip.path, "reference.py", "one", cell="one")
     assert "# mine" in first.backup.read_text()
     assert authoring.write_source(softclip.path, "reference.py", "two").backup is None
 

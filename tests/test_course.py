@@ -15,6 +15,7 @@ STORIES = {
     "04_gpu": ["PASSED", "FAIL launch", "FAIL races", "PASSED (quick", "PASSED (full"],
     "05_fix_a_builtin": ["CRASH frozen_input", "FAIL frozen_input", "PASSED", "2 files written"],
     "06_sink": ["accepts", "scenario 1", "scenario 2", "scenario 3", "decorator", "paddle.log2"],
+    "07_aten_compat": ["paddle has 16777216, torch has 16777217", "TokenCountTest.cpp: PASSED"],
     "08_headless_ci": ["exit status 0", "exit status 2", "exit status 0", "opkit check"],
     "exercises": ["overflows", "wrong places", "leftover memory", "null pointer", "past the end"],
     "workbench": ["my_op: FAILED"],
@@ -70,13 +71,14 @@ def test_each_solution_passes(course):
     assert verdicts == ["PASSED"] * 5
 
 
-@pytest.mark.parametrize("name", ["01_first_op", "05_fix_a_builtin", "06_sink"])
+@pytest.mark.parametrize("name", ["01_first_op", "05_fix_a_builtin", "06_sink", "07_aten_compat"])
 def test_a_rerun_keeps_what_was_edited_by_hand(course, name):
     run(course, name)
-    marks = {".cc": "// Mine.\n", ".py": "# Mine.\n", ".yaml": "# Mine.\n"}
+    marks = {".cc": "// Mine.\n", ".cpp": "// Mine.\n", ".py": "# Mine.\n", ".yaml": "# Mine.\n"}
     ops = [spec.parent for spec in (course / "work").rglob("op.yaml")]
     edited = [file for op in ops for file in op.rglob("*") if file.suffix in marks]
     edited += (course / "work").glob("*/Paddle/python/paddle/tensor/math.py")
+    edited += (course / "work").glob("*.cpp")
     for file in edited:
         file.write_text(file.read_text() + marks[file.suffix])
     before = [file.read_text() for file in edited]

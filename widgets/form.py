@@ -20,24 +20,16 @@ from opkit.spec.grammar import Arg, Output, join, parse_arg, parse_args, parse_n
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
 from opkit_widgets.language import LanguageMenu, Words
+from opkit_widgets.parts import Message, checkbox, code, headings, pane, section, text_field
 from opkit_widgets.rows import (
     ArgRow,
     AttributeRow,
     InputRow,
-    Message,
     OutputRow,
     Row,
     Rows,
-    checkbox,
-    headings,
-    text_field,
 )
 
-_CODE_STYLE = (
-    "margin:0;padding:8px;line-height:1.35;font-size:12px;white-space:pre-wrap;word-break:normal;"
-    "color:var(--jp-content-font-color1);background:rgba(128,128,128,.1)"
-)
-_BOLD = "font-weight:bold"
 _RARE_DTYPES = ("uint16", "uint32", "uint64")
 
 
@@ -91,30 +83,30 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         wrapping = {"flex_flow": "row wrap"}
         super().__init__(
             [
-                _section(
+                section(
                     "Op", widgets.HBox([self._name, self._gpu, self._language]), self._name_message
                 ),
-                _section("Inputs", headings(InputRow.HEADINGS), self._inputs.view),
-                _section("Attributes", headings(AttributeRow.HEADINGS), self._attributes.view),
-                _section("Outputs", headings(OutputRow.HEADINGS), self._outputs.view),
-                _section(
+                section("Inputs", headings(InputRow.HEADINGS), self._inputs.view),
+                section("Attributes", headings(AttributeRow.HEADINGS), self._attributes.view),
+                section("Outputs", headings(OutputRow.HEADINGS), self._outputs.view),
+                section(
                     "Gradient",
                     widgets.HBox([self._backward, self._invoke, self._double], layout=wrapping),
                     self._gradient_message,
                 ),
-                _section(
+                section(
                     "Dtypes",
                     widgets.HBox(list(self._dtypes.values()), layout=wrapping),
                     self._dtypes_message,
                 ),
-                _section("Python", widgets.HBox([self._summary, self._out], layout=wrapping)),
-                _section(
+                section("Python", widgets.HBox([self._summary, self._out], layout=wrapping)),
+                section(
                     "",
                     widgets.HBox([self._save, reload, self._status, self._saved_files]),
                     self._other_message,
                 ),
                 widgets.HBox(
-                    [_pane(SPEC, self._yaml), _pane("C++ signatures", self._cpp)], layout=wrapping
+                    [pane(SPEC, self._yaml), pane("C++ signatures", self._cpp)], layout=wrapping
                 ),
             ]
         )
@@ -291,8 +283,8 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
                 texts[message] = text
             self._status.text = "Mend the marked fields to save."
         else:
-            self._yaml.value = _code(print_spec(spec, self._text))
-            self._cpp.value = _code(signatures_preview(spec))
+            self._yaml.value = code(print_spec(spec, self._text))
+            self._cpp.value = code(signatures_preview(spec))
             is_saved = self._base is not None and spec.to_dict() == self._base.to_dict()
             is_saved = is_saved and self._gpu.value == self._had_gpu_kernels
             self._status.text = "" if is_saved else "Not saved yet."
@@ -333,18 +325,3 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
             case ("forward", "kernel") if not self._inputs.rows:
                 return self._attributes.message, problem.message
         return self._other_message, str(problem)
-
-
-def _section(title: str, *children: Any) -> Any:
-    heading = Words(title, _BOLD, layout={"width": "80px", "flex": "none"})
-    body = widgets.VBox(children, layout={"flex": "1", "min_width": "0"})
-    return widgets.HBox([heading, body], layout={"margin": "0 0 6px 0"})
-
-
-def _pane(title: str, content: Any) -> Any:
-    layout = {"flex": "1 1 420px", "min_width": "0"}
-    return widgets.VBox([Words(title, _BOLD), content], layout=layout)
-
-
-def _code(text: str) -> str:
-    return f'<pre style="{_CODE_STYLE}">{escape(text)}</pre>'

@@ -25,6 +25,7 @@ from opkit.emit.signatures import infer_meta_signature, kernel_signature
 from opkit.files import read_text
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, kernel_file
+from opkit_widgets.compat_magic import register_compat
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,9 @@ class _Magic:
             text, first_line = authoring.with_body(
                 op.path, destination.name, destination.function, cell
             )
-        rerun = None if options.force else cell
-        written = authoring.write_source(op.path, destination.name, text, cell=rerun)
+        written = authoring.write_source(
+            op.path, destination.name, text, cell=cell, force=options.force
+        )
         if written.is_kept:
             whole_file = line.replace(" --body", "")
             print(
@@ -139,3 +141,4 @@ def load_ipython_extension(shell: Any) -> None:
         function = partial(magic.run, shell)
         function.__doc__ = magic.parser.format_help()
         shell.register_magic_function(function, "line_cell", magic.name)
+    register_compat(shell)

@@ -1,57 +1,18 @@
 """The form's rows: one for each input, attribute and output. A row holds text, and judges none."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 import ipywidgets as widgets
-from markupsafe import escape
 
 from opkit.spec.draft import Draft
 from opkit.spec.grammar import Alias, Arg, Output, parse_aliases
 from opkit.spec.types import TYPES
-from opkit_widgets.language import Words
+from opkit_widgets.parts import Message, checkbox, dropdown, text_field
 
-_ERROR_STYLE = "color:var(--jp-error-color1,#d32f2f);line-height:1.4"
 _OPTIONAL = "It may be None"
 _GRADIENT = "A gradient flows through it"
 _NEEDED = "Untick it if the gradient needs none of its values: its memory is then freed early"
-
-
-class Message(widgets.HTML):  # type: ignore[misc]
-    """An error beside a field. It takes no room while there is none."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.show("")
-
-    def show(self, text: str) -> None:
-        self.value = (
-            f'<div role="alert" style="{_ERROR_STYLE}">{escape(text)}</div>' if text else ""
-        )
-        self.layout.display = None if text else "none"
-
-
-def text_field(value: str, placeholder: str, width: int, tooltip: str = "") -> Any:
-    layout = {"width": f"{width}px", "flex": "none"}
-    return widgets.Text(value, placeholder=placeholder, tooltip=tooltip, layout=layout)
-
-
-def headings(widths: Mapping[str, int]) -> Any:
-    """Labels over the fields of these widths."""
-    css = "font-size:11px;opacity:.7;line-height:1.2;padding-left:2px"
-    labels = [Words(t, css, layout={"width": f"{w}px", "flex": "none"}) for t, w in widths.items()]
-    return widgets.HBox(labels)
-
-
-def checkbox(value: bool, label: str, tooltip: str = "") -> Any:
-    layout = {"width": "auto", "margin": "2px 10px 2px 4px"}
-    return widgets.Checkbox(value, description=label, tooltip=tooltip, indent=False, layout=layout)
-
-
-def dropdown(options: Sequence[Any], value: Any, width: int) -> Any:
-    return widgets.Dropdown(
-        options=options, value=value, layout={"width": f"{width}px", "flex": "none"}
-    )
 
 
 class Row:

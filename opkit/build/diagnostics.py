@@ -7,6 +7,7 @@ from pathlib import Path
 from opkit.build.places import locate, own_file
 from opkit.emit.cpp_source import code_of
 from opkit.errors import OpkitError
+from opkit.files import text_or_nothing
 
 _MOST_ERRORS = 5
 _LOCATED = re.compile(
@@ -72,7 +73,7 @@ def evidence(output: str, directory: Path) -> str:
         lines.append(error.message)
         for path, number in error.places[:1]:
             file = directory / path
-            text = file.read_text("utf-8", "replace") if file.is_file() else ""
+            text = text_or_nothing(file)
             lines += (
                 re.findall(r"/(?:paddle/phi|Eigen)(/.*)", path) if Path(path).is_absolute() else []
             )

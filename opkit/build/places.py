@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opkit.build.staging import PHI
+from opkit.files import text_or_nothing
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def remember_cell(file: Path, text: str, cell: Cell) -> None:
 def locate(folder: Path, name: str, line: int) -> str:
     """The place, and under it the source line."""
     file = folder / name
-    text = file.read_text("utf-8", "replace") if file.is_file() else ""
+    text = text_or_nothing(file)
     place = f"{name}:{line}"
     written, cell = _written.get(file.resolve(), ("", None))
     if cell and written == text and 0 <= line - cell.first_line < cell.line_count:

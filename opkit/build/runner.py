@@ -15,6 +15,8 @@ import ninja
 from opkit.build.compiler import tool_environment
 from opkit.build.seal import Seal
 from opkit.errors import OpkitError
+from opkit.files import text_or_nothing
+from opkit.machine import job_count
 
 _BYTES_PER_JOB = 800 * 2**20
 
@@ -32,11 +34,6 @@ trap '' TERM
 kill -s TERM -- "-$$" 2>/dev/null
 exit "$status"
 """
-_CGROUP_FILES = {
-    "": ("memory.max", "memory.current", "inactive_file"),
-    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-}
-"""The limit, the usage and its reclaimable part, for version 2 and version 1."""
 
 
 def with_lifeline(command: Sequence[str]) -> list[str]:
@@ -77,7 +74,7 @@ def run_ninja(directory: Path, lock: IO[bytes], targets: Sequence[str]) -> str |
     for file in [directory / name for name in seal.damaged()] if seal.names else [log]:
         file.unlink(missing_ok=True)
     failure = _run_ninja(directory, lock, targets)
-    made = re.findall(r"^(?:\d+\t){3}([^\t]+)\t", _text_of(log), re.MULTILINE)
+    made = re.findall(r"^(?:\d+\t){3}([^\t]+)\t", text_or_nothing(log), re.MULTILINE)
     seal.close(dict.fromkeys(made))
     return failure
 
@@ -103,33 +100,3 @@ def _run_ninja(directory: Path, lock: IO[bytes], targets: Sequence[str]) -> str 
             return output if process.wait() else None
     finally:
         os.close(inherited)
-
-
-def job_count(bytes_per_job: int) -> int:
-    """One for each core, unless memory would run out first."""
-    return max(1, min(len(os.sched_getaffinity(0)), available_memory() // bytes_per_job))
-
-
-def available_memory(system: Path = Path("/")) -> int:
-    """The least that the machine, and each control group around this process, has left."""
-    free = re.search(r"^MemAvailable: *(\d+)", _text_of(system / "proc/meminfo"), re.MULTILINE)
-    return min([int(free[1]) * 1024 if free else _BYTES_PER_JOB, *_room_in_cgroups(system)])
-
-
-def _room_in_cgroups(system: Path) -> Iterator[int]:
-    groups = dict(re.findall(r"^\d+:(\w*):/(.*)", _text_of(system / "proc/self/cgroup"), re.M))
-    for controller, (limit_file, usage_file, reclaimable) in _CGROUP_FILES.items():
-        own = Path(groups.get(controller, ""))
-        for group in (own, *own.parents):
-            folder = system / "sys/fs/cgroup" / controller / group
-            if (limit := _text_of(folder / limit_file).strip()).isdigit():
-                cached = re.search(rf"^{reclaimable} (\d+)", _text_of(folder / "memory.stat"), re.M)
-                used = int(_text_of(folder / usage_file) or 0) - (int(cached[1]) if cached else 0)
-                yield max(0, int(limit) - used)
-
-
-def _text_of(file: Path) -> str:
-    try:
-        return file.read_text("utf-8", "replace")
-    except OSError:
-        return ""

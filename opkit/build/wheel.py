@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from opkit.errors import OpkitError
+from opkit.files import text_or_nothing
 
 TESTED_VERSION = "3.3.1"
 
@@ -52,7 +53,7 @@ def find_wheel() -> Wheel:
             raise OpkitError(f"Paddle is not installed in this environment. {remedy}")
         root = installed
     version_file = root / "version" / "__init__.py"
-    text = version_file.read_text("utf-8", "replace") if version_file.is_file() else ""
+    text = text_or_nothing(version_file)
     version = re.search(r"^full_version\s*=\s*'(.+)'", text, re.MULTILINE)
     is_installed = installed is not None and root.resolve() == installed.resolve()
     has_core = is_installed or (root / "libs" / "libphi_core.so").is_file()

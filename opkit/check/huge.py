@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from functools import partial
 
-from opkit.build.runner import available_memory
 from opkit.check.case import Case
 from opkit.check.checklist import Checklist
 from opkit.check.comparison import Tolerance, coarsest, is_close
@@ -20,6 +19,7 @@ from opkit.check.references import ReferenceDiedError
 from opkit.check.result import Finding, Result, Verdict
 from opkit.check.trial import Bench, Decided, failure_of, weights_for
 from opkit.errors import UnsupportedError
+from opkit.machine import available_memory
 from opkit.run.bulk import PERIOD, Bulk, Sample
 from opkit.run.calls import Args, Crash, Raised, tensors_of, with_tensors
 from opkit.run.sessions import Session

@@ -11,8 +11,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.build.runner import available_memory
 from opkit.errors import OpkitError
+from opkit.machine import available_memory
 from opkit.run.server import DISCARD, FORK, MESSAGE, REAP
 
 _LAUNCHER_LOG_HEAD = 1400

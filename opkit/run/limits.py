@@ -4,7 +4,7 @@ import resource
 
 import psutil
 
-from opkit.build.runner import available_memory
+from opkit.machine import available_memory
 
 MOST_ELEMENTS = 2**25
 REFERENCE_BYTES = 4 * 2**30

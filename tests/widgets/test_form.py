@@ -4,7 +4,7 @@ from folders import EXAMPLES, FORMULA, edit, file_of
 from opkit import OpkitError
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import OpFolder
-from opkit_widgets import OpForm
+from opkit_widgets import CompatForm, OpForm
 from opkit_widgets.language import labels_of
 
 
@@ -111,11 +111,10 @@ def test_second_order_is_turned_on_and_off(softclip):
     assert OpFolder.open(softclip.path).spec == before
 
 
-def test_every_label_has_a_chinese_one_and_a_switch_keeps_the_fields(softclip, monkeypatch):
+@pytest.mark.parametrize("make", [OpForm, lambda op: CompatForm("sum", to=op.path)])
+def test_every_label_has_a_chinese_one(softclip, monkeypatch, make):
     monkeypatch.setenv("OPKIT_LANGUAGE", "zh_CN.UTF-8")
-    form = OpForm(softclip)
-    form._attributes.add_button.click()
-    form._summary.value = "name"
+    form = make(softclip)
 
     def labels():
         return [getattr(widget, trait) for widget, trait in labels_of(form)]
@@ -123,7 +122,13 @@ def test_every_label_has_a_chinese_one_and_a_switch_keeps_the_fields(softclip, m
     chinese = labels()
     form._language.value = "en"
     same = {english for english, shown in zip(labels(), chinese, strict=True) if english == shown}
-    assert same - set(DTYPES) <= {"op.yaml", "\N{ZERO WIDTH SPACE}"}
-    assert "Add attribute" in labels() and form._summary.value == "name"
+    assert chinese and same - set(DTYPES) <= {"op.yaml", "\N{ZERO WIDTH SPACE}"}
+
+
+def test_a_switch_of_language_keeps_what_was_typed(softclip):
+    form = OpForm(softclip, language="en")
+    form._summary.value = "name"
+    form._language.value = "zh"
+    assert (form._save.description, form._summary.value) == ("保存", "name")
     with pytest.raises(OpkitError, match="language must be one of en, zh, not 'fr'"):
         OpForm(softclip, language="fr")

@@ -1,0 +1,68 @@
+"""The pieces that the forms are made of."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import ipywidgets as widgets
+from markupsafe import escape
+
+from opkit_widgets.language import Words
+
+_ERROR_STYLE = "color:var(--jp-error-color1,#d32f2f);line-height:1.4"
+_CODE_STYLE = (
+    "margin:0;padding:8px;line-height:1.35;font-size:12px;white-space:pre-wrap;word-break:normal;"
+    "color:var(--jp-content-font-color1);background:rgba(128,128,128,.1)"
+)
+_BOLD = "font-weight:bold"
+
+
+class Message(widgets.HTML):  # type: ignore[misc]
+    """An error beside a field. It takes no room while there is none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.show("")
+
+    def show(self, text: str) -> None:
+        self.value = (
+            f'<div role="alert" style="{_ERROR_STYLE}">{escape(text)}</div>' if text else ""
+        )
+        self.layout.display = None if text else "none"
+
+
+def text_field(value: str, placeholder: str, width: int, tooltip: str = "") -> Any:
+    layout = {"width": f"{width}px", "flex": "none"}
+    return widgets.Text(value, placeholder=placeholder, tooltip=tooltip, layout=layout)
+
+
+def headings(widths: Mapping[str, int]) -> Any:
+    """Labels over the fields of these widths."""
+    css = "font-size:11px;opacity:.7;line-height:1.2;padding-left:2px"
+    labels = [Words(t, css, layout={"width": f"{w}px", "flex": "none"}) for t, w in widths.items()]
+    return widgets.HBox(labels)
+
+
+def checkbox(value: bool, label: str, tooltip: str = "") -> Any:
+    layout = {"width": "auto", "margin": "2px 10px 2px 4px"}
+    return widgets.Checkbox(value, description=label, tooltip=tooltip, indent=False, layout=layout)
+
+
+def dropdown(options: Sequence[Any], value: Any, width: int) -> Any:
+    return widgets.Dropdown(
+        options=options, value=value, layout={"width": f"{width}px", "flex": "none"}
+    )
+
+
+def section(title: str, *children: Any) -> Any:
+    heading = Words(title, _BOLD, layout={"width": "80px", "flex": "none"})
+    body = widgets.VBox(children, layout={"flex": "1", "min_width": "0"})
+    return widgets.HBox([heading, body], layout={"margin": "0 0 6px 0"})
+
+
+def pane(title: str, content: Any) -> Any:
+    layout = {"flex": "1 1 420px", "min_width": "0"}
+    return widgets.VBox([Words(title, _BOLD), content], layout=layout)
+
+
+def code(text: str) -> str:
+    return f'<pre style="{_CODE_STYLE}">{escape(text)}</pre>'
