@@ -1,13 +1,8 @@
-import json
-import subprocess
-import sys
-
 import ipywidgets
-import nbformat
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
-from folders import ROOT
+from folders import papermill
 from opkit import CompatTests, OpkitError
 from opkit_widgets import CompatForm
 
@@ -83,23 +78,15 @@ def test_the_form_writes_what_python_does_and_shows_its_errors(tmp_path):
     assert (tmp_path / "form/ZerosTest.cpp").read_text() == same.paths[0].read_text()
 
 
-def papermill(name, folder, *flags):
-    executed = folder.parent / "out.ipynb"
-    command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / name, executed, *flags]
-    status = subprocess.run(command, capture_output=True, cwd=folder).returncode
-    outputs = [cell.get("outputs") for cell in nbformat.read(executed, as_version=4).cells]
-    return status, json.dumps(outputs)
-
-
 @pytest.mark.parametrize(
-    ("flags", "passes", "words"),
+    ("given", "passes", "words"),
     [
-        ("-p path OwnTest.cpp -p json_report r.json", True, "OwnTest.cpp: PASSED"),
-        ("-p path LinesTest.cpp", False, "paddle has 2.5"),
-        ("-p paths OwnTest.cpp", False, "Unknown parameter paths"),
+        ({"path": "OwnTest.cpp", "json_report": "r.json"}, True, "OwnTest.cpp: PASSED"),
+        ({"path": "LinesTest.cpp"}, False, "paddle has 2.5"),
+        ({"paths": "OwnTest.cpp"}, False, "Unknown parameter paths"),
     ],
 )
-def test_the_headless_notebook_fails_when_the_comparison_does(files, flags, passes, words):
+def test_the_headless_notebook_fails_when_the_comparison_does(files, given, passes, words):
     (files / "OwnTest.cpp").write_text(CELL)
-    status, outputs = papermill("check_compat.ipynb", files, *flags.split())
+    status, outputs = papermill("check_compat", files, **given)
     assert (status == 0, words in outputs, (files / "r.json").exists()) == (passes, True, passes)

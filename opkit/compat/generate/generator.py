@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opkit.authoring import BACKUPS, read_source
+from opkit.authoring import BACKUPS
 from opkit.compat.builder import build
 from opkit.compat.frameworks import find_paddle
 from opkit.compat.generate.cpp import render, tidy
@@ -17,7 +17,7 @@ from opkit.compat.harness import Harness
 from opkit.compat.signatures import camel_case, find_overloads
 from opkit.compat.sources import NEWER_PADDLE, SUFFIXES, Source, backup_root, checkout_of
 from opkit.errors import OpkitError
-from opkit.files import digest, write_if_changed
+from opkit.files import digest, read_source, write_if_changed
 
 
 @dataclass(frozen=True)
