@@ -23,11 +23,12 @@ _BYTES_PER_JOB = 800 * 2**20
 # A command runs under a shell that stops it as soon as our end of its standard input closes, which
 # the system does for us even after SIGKILL. ninja then stops its compilers and removes their
 # half-written outputs. Other commands leave children, so the shell ends its process group too.
+# CMake 3.25 waits for its children when it is told to stop, so that is not left to the end alone.
 _LIFELINE = """
 exec 3<&0
 "$@" </dev/null &
 job=$!
-{ read -r _ <&3; kill "$job"; } >/dev/null 2>&1 &
+{ read -r _ <&3; kill "$job"; sleep 2; kill -s TERM -- "-$$"; } >/dev/null 2>&1 &
 wait "$job"
 status=$?
 trap '' TERM

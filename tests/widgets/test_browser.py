@@ -108,7 +108,7 @@ def test_an_op_is_made_broken_mended_and_found_again(lab):
     report = notebook.run(2)
     expect(report).to_contain_text("scaled: PASSED")
     plain = notebook.cell(2).locator(".cm-line").first.evaluate("e => getComputedStyle(e).color")
-    keyword = notebook.cell(2).locator(".cm-line span", has_text=re.compile("^const$"))
+    keyword = notebook.cell(2).locator(".cm-line span", has_text=re.compile("^const$")).first
     expect(keyword, "a keyword of C++, and not of Python").not_to_have_css("color", plain)
 
     expect(notebook.run(2, BROKEN)).to_contain_text("scaled: FAILED")
