@@ -7,6 +7,7 @@ from opkit.check.result import CheckedOp, Finding, Result, Status
 
 _SEVERITY: tuple[Status, ...] = ("crash", "fail", "pass", "skip")
 _WORDS = {"crash": "CRASH", "fail": "FAIL", "pass": "ok", "skip": "skip"}
+_MOST_WIDE, _NARROW = 4, 9
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,13 @@ class Summary:
             check: [Cell(row.get(column, Counter())) for column in columns]
             for check, row in counts.items()
         }
+
+    @property
+    def widths(self) -> list[int]:
+        """In characters, of each column of the grid. If they are many, a cell's counts wrap."""
+        texts = zip(self.columns, *self.grid.values(), strict=True)
+        widths = [max(map(len, [*heading, *map(str, cells)])) for heading, *cells in texts]
+        return [min(width, _NARROW) for width in widths] if len(widths) > _MOST_WIDE else widths
 
     @property
     def checks_by_blame(self) -> list[str]:
