@@ -65,13 +65,12 @@ def write_source(
         raise OpkitError(f"{name!r} is not inside the op folder. Give a path such as {REFERENCE}.")
     file, backup, journal = folder / relative, None, _Journal(folder)
     previous = read_source(file) if file.is_file() else text
-    copy = f"{relative.stem}.{digest(previous)[:8]}{relative.suffix}"
     if previous != text and journal.has(previous):
-        _keep_for_a_while(folder / _HISTORY / copy, previous)
+        _keep_for_a_while(keep_copy(folder / _HISTORY, file, previous))
     elif previous != text and previous != _skeleton(folder, name):
         if cell is not None and not force and journal.has(name, cell):
             return Written(file, is_kept=True)
-        write_if_changed(backup := folder / BACKUPS / copy, previous)
+        backup = keep_copy(folder / BACKUPS, file, previous)
     write_if_changed(file, text)
     if cell is not None:
         journal.add(text)
@@ -79,9 +78,15 @@ def write_source(
     return Written(file, backup)
 
 
-def _keep_for_a_while(copy: Path, text: str) -> None:
-    """The cell that wrote it may since have been changed or deleted."""
+def keep_copy(directory: Path, file: Path, text: str) -> Path:
+    """Of what `file` held, under a name that no other text has."""
+    copy = directory / f"{file.stem}.{digest(text)[:8]}{file.suffix}"
     write_if_changed(copy, text)
+    return copy
+
+
+def _keep_for_a_while(copy: Path) -> None:
+    """The cell that wrote it may since have been changed or deleted."""
     copy.touch()
     by_age = sorted(copy.parent.iterdir(), key=lambda file: file.stat().st_mtime_ns)
     for old in by_age[:-_HISTORY_FILES]:

@@ -40,6 +40,14 @@ class Compiler:
     def is_clang(self) -> bool:
         return "clang" in self.version
 
+    def precompiled(self, header: Path) -> Path:
+        return header.with_name(f"{header.name}.{'pch' if self.is_clang else 'gch'}")
+
+    def use_precompiled(self, precompiled: Path) -> list[str]:
+        if self.is_clang:
+            return ["-include-pch", str(precompiled)]
+        return ["-Winvalid-pch", "-include", str(precompiled.with_suffix(""))]
+
 
 def tool_environment() -> dict[str, str]:
     """Diagnostics are parsed, so they must be in English, with plain quotes."""
@@ -89,9 +97,9 @@ def _probe(words: list[str], sanitize: bool) -> Compiler:
         *(os.environ.get(name, "") for name in _SEARCH_PATHS),
         str(shutil.which("ld.gold")),
     )
-    version, preloads, link_flags = remembered(key, lambda: _ask(command))
-    if sanitize and not preloads:
-        version, preloads, link_flags = remembered(key, lambda: _ask(command), afresh=True)
+    version, preloads, link_flags = remembered(
+        key, lambda: _ask(command), serves=lambda answers: not sanitize or bool(answers[1])
+    )
     if sanitize and not preloads:
         raise OpkitError(
             f"{words[0]} has no sanitizer runtime (on Debian: libasan for g++, or "
@@ -100,12 +108,14 @@ def _probe(words: list[str], sanitize: bool) -> Compiler:
     return Compiler(command, version, tuple(shlex.split(preloads)), tuple(link_flags.split()), key)
 
 
-def remembered(key: str, ask: Callable[[], list[str]], *, afresh: bool = False) -> list[str]:
+def remembered(
+    key: str, ask: Callable[[], list[str]], *, serves: Callable[[list[str]], bool] = bool
+) -> list[str]:
     """A compiler's answers are kept, so that a check with nothing changed does not run it."""
     record = cache.lease("compilers", key)
     with suppress(OSError, ValueError, TypeError):
         checksum, *answers = json.loads(record.read_bytes())
-        if not afresh and checksum == digest(*map(str, answers)):
+        if checksum == digest(*map(str, answers)) and serves(answers):
             return list(answers)
     answers = ask()
     write_if_changed(record, json.dumps([digest(*answers), *answers]))

@@ -109,7 +109,8 @@ class Emulator(GpuPlatform):
         return files
 
     def graph(self, units: Sequence[str]) -> Graph:
-        graph, precompiled = self.toolchain.graph(), self.toolchain.use_precompiled(self._header)
+        graph = self.toolchain.graph()
+        precompiled = self.toolchain.compiler.use_precompiled(self._header)
         flags = [*FOLDER_FLAGS, *self.flags, *precompiled, "-x", "c++"]
         objects = [compile_unit(graph, unit, flags, self._header) for unit in units]
         wraps = [f"-Wl,--wrap={name}" for name in ("memcpy", "memmove", "memset")]

@@ -54,7 +54,7 @@ class Platform:
         """From the staged files to `GOAL`."""
         toolchain, graph = self.toolchain, self.toolchain.graph()
         header = toolchain.precompiled_header(self.profile)
-        flags = [*FOLDER_FLAGS, *self.flags, *toolchain.use_precompiled(header)]
+        flags = [*FOLDER_FLAGS, *self.flags, *toolchain.compiler.use_precompiled(header)]
         objects = [compile_unit(graph, unit, flags, header) for unit in units]
         # Paddle's libraries are reached through the runtime's. Linking against them directly
         # would take longer than compiling, to find missing symbols that loading finds anyway.

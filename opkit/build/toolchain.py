@@ -111,13 +111,7 @@ class Toolchain:
         return [*_SANITIZERS, *["-shared-libsan"] * self.compiler.is_clang]
 
     def precompiled_header(self, profile: Profile) -> Path:
-        suffix = "pch" if self.compiler.is_clang else "gch"
-        return self.directory / f"{profile.label}.h.{suffix}"
-
-    def use_precompiled(self, header: Path) -> list[str]:
-        if self.compiler.is_clang:
-            return ["-include-pch", str(header)]
-        return ["-Winvalid-pch", "-include", str(header.with_suffix(""))]
+        return self.compiler.precompiled(self.directory / f"{profile.label}.h")
 
     def graph(self) -> Graph:
         # -Bsymbolic-functions: a library calls its own functions, even one named like the wheel's.

@@ -103,7 +103,7 @@ def _causes(found: Iterable[tuple[_Part | None, Fault]]) -> list[tuple[_Part | N
 def _graph(harness: Harness, prelude: Prelude | None, name: str) -> str:
     graph, flags, after = harness.graph(), harness.flags(prelude), [str(harness.layer_stamp)]
     if prelude:
-        flags += harness.use_precompiled(prelude)
+        flags += harness.compiler.use_precompiled(harness.precompiled(prelude))
         after.append(str(harness.precompiled(prelude)))
     graph.compile(name, f"{name}.o", flags, after=after)
     graph.link([f"{name}.o"], f"{name}.so", [str(harness.main)], after=[str(harness.main)])

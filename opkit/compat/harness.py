@@ -89,13 +89,7 @@ class Harness:
         return [*flags, *(f"-I{each}" for each in (*folders, sysconfig.get_path("include")))]
 
     def precompiled(self, prelude: Prelude) -> Path:
-        return self.directory / f"{prelude}.h.{'pch' if self.compiler.is_clang else 'gch'}"
-
-    def use_precompiled(self, prelude: Prelude) -> list[str]:
-        header = self.precompiled(prelude)
-        if self.compiler.is_clang:
-            return ["-include-pch", str(header)]
-        return ["-include", str(header.with_suffix(""))]
+        return self.compiler.precompiled(self.directory / f"{prelude}.h")
 
     def graph(self) -> Graph:
         # Lazy binding lets a function that a framework declares and lacks fail its own test only.

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opkit.authoring import BACKUPS
+from opkit.authoring import BACKUPS, keep_copy
 from opkit.compat.builder import build
 from opkit.compat.frameworks import find_paddle
 from opkit.compat.generate.cpp import render, tidy
@@ -17,7 +17,7 @@ from opkit.compat.harness import Harness
 from opkit.compat.signatures import camel_case, find_overloads
 from opkit.compat.sources import NEWER_PADDLE, SUFFIXES, Source, backup_root, checkout_of
 from opkit.errors import OpkitError
-from opkit.files import digest, read_source, write_if_changed
+from opkit.files import read_source, write_if_changed
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,7 @@ def save(generated: Generated, *, force: bool = False) -> str:
                 f"{path.with_stem(path.stem.removesuffix('Test') + 'MoreTest')}, or replace it "
                 "and keep a copy (--force, or force=True)."
             )
-        copy = backup_root(path) / BACKUPS / f"{path.stem}.{digest(previous)[:8]}{path.suffix}"
-        write_if_changed(copy, previous)
+        copy = keep_copy(backup_root(path) / BACKUPS, path, previous)
         lines.append(f"What it held is kept in {copy}.")
     write_if_changed(path, generated.text)
     return "\n".join([*lines, *generated.notes])
