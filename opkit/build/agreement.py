@@ -4,6 +4,7 @@ The compiler and the loaded library decide whether they do, for they see through
 source is read only to name the parameter and the line.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -32,7 +33,8 @@ class RegisteredKernel:
 
 def explain_compile_failure(found: Sources, platform: Platform, output: str) -> list[str]:
     """The disagreements that can be the cause of what the compiler printed."""
-    errors = "\n".join(line for line in output.splitlines() if "error" in line)
+    # For an argument of the wrong type, g++ names the function only in a note.
+    errors = "\n".join(re.findall(r"^.*(?:error|initializing argument).*", output, re.MULTILINE))
     messages, wheel, backend = [], platform.toolchain.wheel, platform.backend
     for entry in kernel_entries(found.folder.spec).values():
         kernel, infer_meta = kernel_signature(entry), infer_meta_signature(entry)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from opkit.build.places import locate, own_file
@@ -116,6 +117,8 @@ def parse_errors(output: str) -> list[CompilerError]:
     """g++ prints how it reached an error before it, and clang++ and nvcc after it."""
     errors: list[CompilerError] = []
     leading: list[tuple[str, int]] = []
+    includes: list[tuple[str, int]] = []
+    included_from: list[tuple[CompilerError, list[tuple[str, int]]]] = []
     in_error = False
     for line in output.splitlines():
         if linker := re.search(r"multiple definition of .*?'(?=;|$)|duplicate symbol.*", line):
@@ -127,12 +130,20 @@ def parse_errors(output: str) -> list[CompilerError]:
         elif match := _LOCATED.fullmatch(line):
             place, severity = (match[1], int(match[2])), match[3]
             if severity is None:
-                leading.append(place)
+                (leading if line.startswith(match[1]) else includes).append(place)
             elif severity == "note":
                 if in_error and re.match("in (instantiation|expansion)|expanded|while", match[4]):
                     errors[-1].places.append(place)
             else:
                 if in_error := severity != "warning":
                     errors.append(CompilerError(match[4], [place, *leading]))
-                leading = []
+                    included_from.append((errors[-1], includes))
+                leading, includes = [], []
+    for before, error in pairwise(errors):
+        # A compiler does not repeat how it reached a template that the last error came through.
+        if len(error.places) == 1 and Path(file := error.places[0][0]).is_absolute():
+            error.places += before.places[1:] if file in dict(before.places) else []
+    # Last, as the line that instantiates a template says more than the one that includes it.
+    for error, places in included_from:
+        error.places += places
     return errors
