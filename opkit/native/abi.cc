@@ -7,6 +7,7 @@
 #include "device.h"
 #include "faults.h"
 #include "invoke.h"
+#include "throw_site.h"
 
 extern "C" {
 
@@ -168,15 +169,17 @@ void Run(OpkitCall* call) {
 
 }  // namespace
 
-const char* opkit::NameOfBuffer(const void* data, size_t size) {
+opkit::BufferContents opkit::ContentsOfBuffer(const void* data, size_t size) {
   for (size_t i = 0; running && i < tensors.size(); ++i) {
     const void* own =
         tensors[i].has_allocation() ? tensors[i].Holder()->ptr() : nullptr;
     if (own < data || own >= static_cast<const char*>(data) + size) continue;
     const int output = static_cast<int>(i) - running->input_count;
-    return output < 0 ? running->inputs[i].name : running->outputs[output].name;
+    const OpkitTensor& tensor =
+        output < 0 ? running->inputs[i] : running->outputs[output];
+    return {tensor.name, phi::SizeOf(tensors[i].dtype())};
   }
-  return "a temporary tensor";
+  return {"a temporary tensor", 0};
 }
 
 extern "C" {
@@ -204,6 +207,14 @@ int opkit_read(const OpkitCall* call, int output, void* to) {
   return Catching([&] {
     const phi::DenseTensor& tensor = tensors.at(call->input_count + output);
     opkit::DeviceOf(call->library).Copy(to, tensor.data(), BytesOf(tensor));
+  });
+}
+
+// On success the text lists the library's frames from which the last call
+// threw, if it did.
+int opkit_throw_site(int library) {
+  return Catching([&] {
+    text = opkit::OffsetsIn(opkit::AddressIn(library), opkit::LastThrowSite());
   });
 }
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <signal.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -16,29 +17,37 @@ namespace {
 // The frames of the handler and of the signal trampoline.
 constexpr int kOwnFrames = 2;
 
-void ReportAddress(const char* at) {
+const char* VerbOf(const ucontext_t& context) {
+#ifdef __x86_64__
+  constexpr int kWriteBit = 2;  // Of a page fault's error code.
+  return context.uc_mcontext.gregs[REG_ERR] & kWriteBit ? "writes" : "reads";
+#else
+  return "reads or writes";
+#endif
+}
+
+// It allocates only for a fault beside a tensor, which is never one in malloc.
+void ReportAddress(const char* at, const ucontext_t& context) {
   const auto [data, size, is_hidden] = BufferBeside(at);
   if (is_hidden) {
     dprintf(STDERR_FILENO,
             "\nopkit-fault host host code reached into %s, which is in device "
             "memory\n",
-            NameOfBuffer(data, size));
+            ContentsOfBuffer(data, size).name.c_str());
     return;
   }
   dprintf(STDERR_FILENO, "\nopkit-address %zx ", reinterpret_cast<size_t>(at));
   if (data) {
-    dprintf(STDERR_FILENO,
-            "%td bytes %s of %s, which holds %zu bytes",
-            at < data ? data - at : at - (data + size),
-            at < data ? "before the start" : "past the end",
-            NameOfBuffer(data, size),
-            size);
+    const std::string where =
+        DescribeOverrun(ContentsOfBuffer(data, size), size, at - data);
+    dprintf(STDERR_FILENO, "%s %s", VerbOf(context), where.c_str());
   }
 }
 
-void Report(int number, siginfo_t* info, void*) {
+void Report(int number, siginfo_t* info, void* context) {
   if (number == SIGSEGV || number == SIGBUS) {
-    ReportAddress(static_cast<const char*>(info->si_addr));
+    ReportAddress(static_cast<const char*>(info->si_addr),
+                  *static_cast<const ucontext_t*>(context));
   }
   void* frames[64];
   const int count = backtrace(frames, 64);

@@ -27,7 +27,10 @@ const char* BaseOf(const void* address) {
                                    : nullptr;
 }
 
-std::string Offsets(const Frames& frames, const char* base) {
+}  // namespace
+
+std::string OffsetsIn(const void* in_library, const Frames& frames) {
+  const char* base = BaseOf(in_library);
   std::string words;
   for (const void* frame : frames) {
     if (BaseOf(frame) != base) continue;
@@ -36,8 +39,6 @@ std::string Offsets(const Frames& frames, const char* base) {
   }
   return words;
 }
-
-}  // namespace
 
 Frames Backtrace() {
   Frames frames(64);
@@ -62,13 +63,27 @@ bool HasHazard(const char* check) {
 std::string TakeHazards(const void* in_library) {
   std::string lines;
   for (const Hazard& hazard : hazards) {
-    const char* base = BaseOf(in_library);
     lines += hazard.check + '\t' + hazard.text + '\t' +
-             Offsets(hazard.at, base) + '\t' + Offsets(hazard.other, base) +
-             '\n';
+             OffsetsIn(in_library, hazard.at) + '\t' +
+             OffsetsIn(in_library, hazard.other) + '\n';
   }
   hazards.clear();
   return lines;
+}
+
+std::string DescribeOverrun(const BufferContents& contents,
+                            size_t size,
+                            ptrdiff_t offset) {
+  const std::string unit = contents.element_size ? "element" : "byte";
+  const ptrdiff_t width = contents.element_size ? contents.element_size : 1;
+  // Division rounds towards zero, and the byte before the start is of element
+  // -1.
+  const ptrdiff_t index = (offset < 0 ? offset - width + 1 : offset) / width;
+  const size_t count = size / width;
+  return unit + ' ' + std::to_string(index) +
+         (offset < 0 ? ", before the start of " : ", past the end of ") +
+         contents.name + ", which has " + std::to_string(count) + ' ' + unit +
+         (count == 1 ? "" : "s");
 }
 
 void ReportProgress() { dprintf(STDERR_FILENO, "opkit-progress\n"); }

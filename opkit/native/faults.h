@@ -1,6 +1,7 @@
-// How the runtime says what a GPU kernel did wrong.
+// How the runtime says what a kernel did wrong.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -29,10 +30,28 @@ std::string TakeHazards(const void* in_library);
                       const std::string& text,
                       const Frames& at);
 
+// Gives the frames that lie in the library that holds `in_library`, as offsets
+// into it with spaces between them.
+std::string OffsetsIn(const void* in_library, const Frames& frames);
+
 // Has opkit/run/worker.py wait a while longer.
 void ReportProgress();
 
-// The tensor that lies in these bytes, by its name in op.yaml if it has one.
-const char* NameOfBuffer(const void* data, size_t size);
+// What a buffer holds, for a report that counts in elements.
+struct BufferContents {
+  std::string name;
+  size_t element_size;  // 0 if it is not known.
+};
+
+// Finds the tensor that lies in these bytes. It has its name in op.yaml, unless
+// the kernel made it for itself.
+BufferContents ContentsOfBuffer(const void* data, size_t size);
+
+// Says where an access outside a buffer of `size` bytes went, as in "element 6,
+// past the end of x, which has 6 elements". `offset` is in bytes from the
+// buffer's start. The words are of bytes if the element size is not known.
+std::string DescribeOverrun(const BufferContents& contents,
+                            size_t size,
+                            ptrdiff_t offset);
 
 }  // namespace opkit

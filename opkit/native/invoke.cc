@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "arguments.h"
+#include "throw_site.h"
 
 namespace opkit {
 namespace {
@@ -131,7 +132,10 @@ void RunInferMeta(const char* message,
   for (const auto& [name, function] : library.infer_metas) {
     if (name != entry) continue;
     Arguments<phi::MetaTensor> arguments(meta_inputs, meta_outputs);
-    return function(arguments.Read(&in), phi::MetaConfig(is_runtime, false));
+    void** pointers = arguments.Read(&in);
+    const InferMeta infer_meta = function;
+    return NotingThrowSite(
+        [&] { infer_meta(pointers, phi::MetaConfig(is_runtime, false)); });
   }
   throw std::logic_error("opkit bound no InferMeta function to " + entry);
 }
@@ -150,8 +154,10 @@ void RunKernel(const char* message,
     Arguments<phi::DenseTensor> arguments(inputs, outputs);
     arguments.Borrow(&context);
     void** pointers = arguments.Read(&in);
-    while (times-- > 0) kernel.call(kernel.function, pointers);
-    return;
+    const Kernel& chosen = kernel;
+    return NotingThrowSite([&] {
+      while (times-- > 0) chosen.call(chosen.function, pointers);
+    });
   }
   PADDLE_THROW(common::errors::NotFound(
       "The kernel %s is not registered for %s. Register it, or let "

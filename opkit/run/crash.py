@@ -31,7 +31,7 @@ def explain_death(death: WorkerDiedError, build: Build | None) -> Crash | Raised
         cause += f": {meaning}"
     address = re.search(r"^opkit-address (\w+) (.*)", death.log, re.MULTILINE)
     if address and address[2]:
-        cause += f": the kernel reached {address[2]}"
+        cause += f": the kernel {address[2]}"
     elif address and int(address[1], 16) < _FIRST_PAGE:
         cause += ": the kernel used a null or invalid pointer"
     fault = re.search(r"^opkit-fault (\w+) (.*)", death.log, re.MULTILINE)

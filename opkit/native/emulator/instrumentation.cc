@@ -9,8 +9,12 @@
 namespace opkit::emulator {
 namespace {
 
+// The bytes of a float4 or a complex128.
+constexpr size_t kWidestElement = 16;
+
 [[noreturn]] void FaultAt(const Region* region,
                           const char* address,
+                          size_t size,
                           Access access) {
   const std::string verb = access == Access::kRead ? "reads " : "writes ";
   if (!region) {
@@ -21,16 +25,17 @@ namespace {
                             "host's, or freed, or an index is far off"),
           !is_null);
   }
-  const bool is_before = address < region->data;
-  const ptrdiff_t distance = is_before
-                                 ? region->data - address
-                                 : address - (region->data + region->size);
+  BufferContents contents = region->Contents();
+  ptrdiff_t offset = address - region->data;
+  // In memory of no known type, an element is as wide as the access.
+  const bool fits_elements = size <= kWidestElement &&
+                             offset % static_cast<ptrdiff_t>(size) == 0 &&
+                             region->size % size == 0;
+  if (!contents.element_size && fits_elements) contents.element_size = size;
+  // A copy that starts inside the region goes wrong at the region's end.
+  if (offset >= 0) offset = std::max<ptrdiff_t>(offset, region->size);
   Fault(cudaErrorIllegalAddress,
-        verb + std::to_string(std::max<ptrdiff_t>(distance, 0)) +
-            (is_before ? " bytes before the start of "
-                       : " bytes past the end of ") +
-            region->Name() + ", which holds " + std::to_string(region->size) +
-            " bytes",
+        verb + DescribeOverrun(contents, region->size, offset),
         true);
 }
 
@@ -46,7 +51,9 @@ void CheckOutsideStack(const char* at,
   if (!region && IsStatic(at)) return;
   // Paddle's atomics on narrow types work on the word around the element.
   const bool is_last_word = size == 4 && region && region->Holds(at, 1);
-  if (!is_last_word || access == Access::kWrite) FaultAt(region, at, access);
+  if (!is_last_word || access == Access::kWrite) {
+    FaultAt(region, at, size, access);
+  }
 }
 
 [[gnu::always_inline]] inline void Check(const volatile void* address,

@@ -33,16 +33,17 @@ Region& DynamicRegion() {
 
 }  // namespace
 
-std::string Region::Name() const {
-  if (space != Space::kShared) return NameOfBuffer(data, size);
-  return this == &DynamicRegion() ? name : std::string("__shared__ ") + name;
+BufferContents Region::Contents() const {
+  if (space != Space::kShared) return ContentsOfBuffer(data, size);
+  if (this == &DynamicRegion()) return {name, 0};
+  return {std::string("__shared__ ") + name, element_size};
 }
 
 Region& Allocate(Space space, size_t size, const char* name) {
   // At the start of a page, which is more alignment than CUDA promises.
   char* data = static_cast<char*>(
       AllocateGuarded(size ? size : 1, Flush::kStart, conditions.fill));
-  Region& region = regions[data] = {space, data, size, data, size, name, {}};
+  Region& region = regions[data] = {space, data, size, data, size, name, 0, {}};
   if (space == Space::kShared) shared_regions.push_back(&region);
   if (space == Space::kGlobal && !is_reachable) HideGuarded(data, true);
   return region;
@@ -65,9 +66,7 @@ Region* RegionNear(const void* address) {
 
 bool IsStatic(const void* address) {
   // Most such reads are of threadIdx and of the op's own constants.
-  static struct Segment {
-    uintptr_t start, size;
-  } recent[4];
+  static struct Segment { uintptr_t start, size; } recent[4];
   static int next = 0;
   uintptr_t at = reinterpret_cast<uintptr_t>(address);
   for (const Segment& segment : recent) {
@@ -100,8 +99,10 @@ void PoisonShared() {
 DeviceAccess::DeviceAccess() { SetReachable(true); }
 DeviceAccess::~DeviceAccess() { SetReachable(false); }
 
-void* NewShared(size_t size, const char* name) {
-  return Allocate(Space::kShared, size, name).data;
+void* NewShared(size_t size, size_t element_size, const char* name) {
+  Region& region = Allocate(Space::kShared, size, name);
+  region.element_size = element_size;
+  return region.data;
 }
 
 void* DynamicShared() { return DynamicRegion().data; }

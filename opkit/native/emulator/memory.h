@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 
+#include "../faults.h"
 #include "races.h"
 
 namespace opkit::emulator {
@@ -21,7 +22,9 @@ struct Region {
   // The part that a kernel may use.
   char* data;
   size_t size;
-  const char* name;  // Of a shared variable.
+  // These two are of a shared variable.
+  const char* name;
+  size_t element_size;
   History history;
 
   bool Holds(const void* address, size_t count) const {
@@ -29,7 +32,8 @@ struct Region {
     return offset <= size && count <= size - offset;
   }
 
-  std::string Name() const;
+  BufferContents Contents() const;
+  std::string Name() const { return Contents().name; }
 };
 
 Region& Allocate(Space space, size_t size, const char* name = nullptr);

@@ -78,11 +78,12 @@ class DeviceAllocator : public phi::Allocator {
       // An error here is that of an earlier call, and is reported there.
       cudaMemcpy(margin.data(), start, kMargin, cudaMemcpyDeviceToHost);
       if (margin == untouched) continue;
+      const auto changed =
+          std::mismatch(margin.begin(), margin.end(), untouched.begin()).first;
+      const ptrdiff_t offset = start - data + (changed - margin.begin());
+      const BufferContents contents = ContentsOfBuffer(data, buffer.size);
       Die("bounds",
-          std::string("the kernel wrote ") +
-              (start < data ? "before the start of " : "past the end of ") +
-              NameOfBuffer(data, buffer.size) + ", which holds " +
-              std::to_string(buffer.size) + " bytes",
+          "the kernel writes " + DescribeOverrun(contents, buffer.size, offset),
           {});
     }
     Confine(data - kMargin, data, buffer.size);

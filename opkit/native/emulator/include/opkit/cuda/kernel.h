@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include <type_traits>
+
 #include "opkit/cuda/api.h"
 #include "opkit/cuda/vectors.h"
 
@@ -59,12 +61,13 @@ void Record(const char* name, unsigned most_threads, const Body& body) {
 void NoteReturn();
 void NoteEnd();
 
-void* NewShared(size_t size, const char* name);
+void* NewShared(size_t size, size_t element_size, const char* name);
 void* DynamicShared();
 
 template <typename T>
 T& Shared(const char* name) {
-  return *static_cast<T*>(NewShared(sizeof(T), name));
+  using Element = std::remove_all_extents_t<T>;
+  return *static_cast<T*>(NewShared(sizeof(T), sizeof(Element), name));
 }
 
 template <typename T>
