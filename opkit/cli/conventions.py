@@ -41,8 +41,12 @@ def write_reports(
 
 def propose(proposal: Proposal, *, dry_run: bool) -> NoReturn:
     """The diff is shown before anything is verified or written."""
-    for line in proposal.diff.splitlines():
-        click.secho(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+    diffs = proposal.whole(dry_run=dry_run).diffs
+    for line in diffs.splitlines():
+        sign = line.removeprefix("| ")[:1]
+        click.secho(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(sign))
+    if diffs:
+        click.echo()
     patch = proposal.carry_out(dry_run=dry_run)
-    click.echo("\n" * bool(patch.diff) + patch._conclusion())
+    click.echo(patch._conclusion())
     sys.exit(0 if patch.passed else OP_AT_FAULT)

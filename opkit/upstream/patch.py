@@ -8,8 +8,10 @@ from pathlib import Path
 
 from opkit.check.result import Result, Verdict
 from opkit.errors import CheckFailed
-from opkit.report import html
-from opkit.upstream.tree import Tree, apply
+from opkit.report.html import render_template
+from opkit.report.links import href_of, linked
+from opkit.upstream.notes import Note
+from opkit.upstream.tree import Tree, apply, lines_of
 
 _AT_ONCE = 2
 
@@ -23,18 +25,59 @@ class Verification:
 
 
 @dataclass(frozen=True)
+class FileDiff:
+    path: str
+    whole: str
+    """The file's part of the pull request. It is empty if this run takes that part out."""
+    new: str
+    """What this run changes in the file."""
+
+
+@dataclass(frozen=True)
+class WholePullRequest:
+    """The diffs and notes of this run together with those of earlier runs."""
+
+    files: tuple[FileDiff, ...] = ()
+    notes: tuple[Note, ...] = ()
+    new_notes: tuple[Note, ...] = ()
+    is_continued: bool = False
+    """Whether an earlier run wrote a part of it. Only then is anything marked as new."""
+
+    @property
+    def diffs(self) -> str:
+        """The diffs as text. A bar before the whole one leaves `git apply` only what is new."""
+        new = "".join(each.new for each in self.files)
+        if not self.is_continued:
+            return new
+        whole = "".join(f"| {line}" for each in self.files for line in lines_of(each.whole))
+        if not new:
+            return f"The whole pull request:\n{whole}"
+        return f"The whole pull request:\n{whole}\nNew in this run:\n{new}"
+
+
+@dataclass(frozen=True)
 class Proposal:
     subject: str
     """The op or the API."""
     summary: str
     trees: Sequence[Tree]
-    notes: Sequence[str] = ()
-    """What is left to a person."""
+    notes: Sequence[Note] = ()
     verifications: Sequence[Verification] = ()
+    earlier_notes: Sequence[Note] = ()
+    """The notes that the last run showed."""
 
-    @property
-    def diff(self) -> str:
-        return "".join(tree.diff() for tree in self.trees)
+    def whole(self, *, dry_run: bool) -> WholePullRequest:
+        files = [
+            FileDiff(path, tree.whole_diff_of(path), tree.diff_of(path))
+            for tree in self.trees
+            for path in sorted({*tree.whole, *tree.proposed})
+        ]
+        notes = [note.in_dry_run() if dry_run else note for note in self.notes]
+        if not any(tree.is_continued for tree in self.trees):
+            return WholePullRequest(tuple(files), tuple(notes))
+        seen = {note.text for note in self.earlier_notes}
+        new_notes = [note for note in notes if seen and note.text not in seen]
+        return WholePullRequest(tuple(files), tuple(notes), tuple(new_notes), is_continued=True)
 
     def carry_out(self, *, dry_run: bool) -> "Patch":
         """A failed verification is reported, and does not keep the change from being written."""
@@ -47,7 +90,9 @@ class Proposal:
         if not dry_run:
             apply(self.trees)
         files = tuple(tree.root / path for tree in self.trees for path in tree.proposed)
-        return Patch(self.summary, self.diff, files, tuple(self.notes), results, dry_run)
+        whole = self.whole(dry_run=dry_run)
+        diff, notes = "".join(each.new for each in whole.files), tuple(n.text for n in whole.notes)
+        return Patch(self.summary, diff, files, notes, results, dry_run, whole)
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,12 +101,14 @@ class Patch:
 
     summary: str
     diff: str
+    """What this run changes, as `files` is. The view also has what earlier runs wrote."""
     files: tuple[Path, ...]
     notes: tuple[str, ...]
     """What is left to you."""
     results: tuple[Result, ...]
     """One for each verification."""
     dry_run: bool
+    _whole: WholePullRequest = WholePullRequest()
 
     @property
     def passed(self) -> bool:
@@ -75,9 +122,13 @@ class Patch:
 
     @property
     def _outcome(self) -> str:
-        count = f"{len(self.files)} file{'s' * (len(self.files) != 1)}"
+        count = _count_of_files(len(self.files))
         done = f"{count} would change (dry run)" if self.dry_run else f"{count} written"
-        done = done if self.files else "Nothing to change"
+        if self._whole.is_continued:
+            total = _count_of_files(len([each for each in self._whole.files if each.whole]))
+            done = f"The pull request has {total}. {done if self.files else 'Nothing is new'}"
+        elif not self.files:
+            done = "Nothing to change"
         failed = ", ".join(each.check for each in self.results if each.is_failure)
         skipped = sum(each.status == "skip" for each in self.results)
         verified = f"Verification FAILED: {failed}" if failed else "Verification passed"
@@ -86,8 +137,10 @@ class Patch:
 
     def _conclusion(self) -> str:
         """All but the diff."""
+        new = {note.text for note in self._whole.new_notes}
+        marked = [f"(new) {note}" if note in new else note for note in self.notes]
         notes = [
-            textwrap.indent(note, "    ").replace("    ", "  - ", 1).rstrip() for note in self.notes
+            textwrap.indent(note, "    ").replace("    ", "  - ", 1).rstrip() for note in marked
         ]
         parts = [
             "\n".join([self.summary, *_rows(self.results)]),
@@ -97,10 +150,23 @@ class Patch:
         return "\n\n".join(filter(None, parts))
 
     def __repr__(self) -> str:
-        return f"{self.diff}\n{self._conclusion()}".lstrip()
+        return f"{self._whole.diffs}\n{self._conclusion()}".lstrip()
 
     def _repr_html_(self) -> str:
-        return html.render_patch(self, self._outcome)
+        files = {file for note in self._whole.notes for file in note.files if file.is_file()}
+        hrefs = {file: href_of(linked(file)) for file in files}
+        return render_template(
+            "patch",
+            patch=self,
+            whole=self._whole,
+            outcome=self._outcome,
+            hrefs=hrefs,
+            lines_of=lines_of,
+        )
+
+
+def _count_of_files(count: int) -> str:
+    return "1 file" if count == 1 else f"{count} files"
 
 
 def _rows(results: Sequence[Result]) -> Iterator[str]:

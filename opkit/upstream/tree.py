@@ -22,6 +22,7 @@ class Tree:
         self.root = root
         self._on_disk: dict[str, bytes | None] = {}
         self._planned: dict[str, str | None] = {}
+        self._originals: dict[str, str | None] = {}
 
     def before(self, path: str) -> str | None:
         """As it was on disk when it was first read."""
@@ -29,10 +30,17 @@ class Tree:
             self._on_disk[path] = _bytes_of(self.root / path)
         return _text_of(self._on_disk[path])
 
+    def original(self, path: str) -> str | None:
+        """Return the text from before the first run that wrote this pull request."""
+        return self._originals[path] if path in self._originals else self.before(path)
+
+    def set_original(self, path: str, text: str | None) -> None:
+        self._originals[path] = text
+
     def committed(self, path: str) -> str | None:
-        """As git's HEAD has it, or outside git as it is on disk."""
+        """Return the text that git's HEAD has, or outside git the original."""
         if not (self.root / ".git").exists() or not shutil.which("git"):
-            return self.before(path)
+            return self.original(path)
         shown = subprocess.run(
             ["git", "show", f"HEAD:./{path}"], cwd=self.root, capture_output=True
         )
@@ -71,12 +79,32 @@ class Tree:
         """The changed files that belong in the pull request."""
         return [path for path in self.changed if not path.startswith(f"{OWN_FOLDER}/")]
 
-    def diff(self) -> str:
-        """In the form that `git apply` takes."""
-        return "".join(line for path in self.proposed for line in self._diff_of(path))
+    @property
+    def whole(self) -> list[str]:
+        """The files of the whole pull request, whichever run wrote them."""
+        paths = sorted({*self.proposed, *self._originals})
+        return [path for path in paths if self.after(path) != self.original(path)]
 
-    def _diff_of(self, path: str) -> Iterator[str]:
-        texts = self.before(path), self.after(path)
+    @property
+    def is_continued(self) -> bool:
+        """Whether an earlier run's part of the pull request is on disk."""
+        return any(text != self.before(path) for path, text in self._originals.items())
+
+    def diff(self) -> str:
+        """Return what this run changes, in the form that `git apply` takes."""
+        return "".join(self.diff_of(path) for path in self.proposed)
+
+    def whole_diff(self) -> str:
+        return "".join(self.whole_diff_of(path) for path in self.whole)
+
+    def diff_of(self, path: str) -> str:
+        return "".join(self._diff_lines(path, self.before(path)))
+
+    def whole_diff_of(self, path: str) -> str:
+        return "".join(self._diff_lines(path, self.original(path)))
+
+    def _diff_lines(self, path: str, start: str | None) -> Iterator[str]:
+        texts = start, self.after(path)
         names = [
             "/dev/null" if text is None else f"{side}/{path}"
             for side, text in zip("ab", texts, strict=True)

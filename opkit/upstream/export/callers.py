@@ -9,6 +9,7 @@ from opkit.spec.grammar import camel_case
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.export.entries import parse_entry
 from opkit.upstream.export.subject import Subject
+from opkit.upstream.notes import Note
 from opkit.upstream.slots import YamlItem
 from opkit.upstream.tree import Tree
 
@@ -26,20 +27,20 @@ _MOST_LISTED = 12
 
 def callers_to_mend(
     subject: Subject, checkout: Checkout, tree: Tree, exported: Collection[str]
-) -> Iterator[str]:
+) -> Iterator[Note]:
     """`exported` are the files that the folder itself brings up to date."""
     changed = list(_changed_entries(subject, tree))
     if not changed:
         return
     pattern = re.compile("|".join(each for entry in changed for each in _uses_of(entry)))
-    found: dict[str, list[str]] = {kind: [] for kind in _KINDS}
+    found: dict[str, list[tuple[str, int]]] = {kind: [] for kind in _KINDS}
     for folder, names in (*_SEARCHED, *_SEARCHED_TOO):
         for path in checkout.paths(folder, names):
             if path not in exported and (match := pattern.search(text := checkout.read(path))):
                 kind = next(kind for kind, part in _KINDS.items() if part in path)
-                found[kind].append(f"{path}:{text.count(chr(10), 0, match.start()) + 1}")
+                found[kind].append((path, text.count("\n", 0, match.start()) + 1))
     lines = [
-        f"\n{kind}: {', '.join(places[:_MOST_LISTED])}"
+        f"\n{kind}: {', '.join(f'{path}:{line}' for path, line in places[:_MOST_LISTED])}"
         + ", and more" * (len(places) > _MOST_LISTED)
         for kind, places in found.items()
         if places
@@ -48,7 +49,9 @@ def callers_to_mend(
     callers = (
         f"These use it, and were not changed:{''.join(lines)}" if lines else "No caller was found."
     )
-    yield f"The signature of {names} has changed. {callers}"
+    listed = [place for places in found.values() for place in places[:_MOST_LISTED]]
+    files = tuple(checkout.root / path for path, _ in listed)
+    yield Note(f"The signature of {names} has changed. {callers}", files)
 
 
 def _changed_entries(subject: Subject, tree: Tree) -> Iterator[Entry]:

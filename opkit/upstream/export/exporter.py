@@ -24,6 +24,7 @@ from opkit.upstream.export.pages import page_pieces
 from opkit.upstream.export.pull_request import PullRequest
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.export.writeups import RFCS, Writeups
+from opkit.upstream.notes import Note
 from opkit.upstream.patch import Proposal, Verification
 from opkit.upstream.tree import OWN_FOLDER, Tree
 
@@ -48,7 +49,8 @@ def plan_export(
     checkout = Checkout.open(to.paddle) if to.paddle else None
     with closing(References(folder, _REFERENCE_SECONDS)) as references:
         progress("building")
-        material, trees, notes = Material(subject, references), list[Tree](), list[str]()
+        material, trees, notes = Material(subject, references), list[Tree](), list[Note]()
+        ledgers: list[Ledger] = []
         verifications: list[Verification] = []
         request = PullRequest(material, checkout) if checkout else None
         if request:
@@ -59,6 +61,7 @@ def plan_export(
         if request:
             notes += request.plan()
             trees.append(request.tree)
+            ledgers.append(request.ledger)
             verifications += (
                 [Verification("check", partial(_verdict_on, checked))] if checked else []
             )
@@ -66,17 +69,26 @@ def plan_export(
         if to.docs:
             trees.append(tree := Tree(to.docs.resolve()))
             pieces = list(page_pieces(subject, material.parameters, tree))
-            notes += Ledger(tree, subject, {}).place(pieces)
+            ledgers.append(ledger := Ledger(tree, subject, {}))
+            notes += ledger.place(pieces)
         if to.unittest:
             tree, judge = _plain_test(material, to.unittest.absolute())
             trees.append(tree)
             verifications.append(Verification("plain test", judge))
         notes += _write_up(material, request, to.community, checked, trees)
-        notes += [*dict.fromkeys(material.notes), *_unsaid(subject, to)]
+        notes += [*map(Note, dict.fromkeys(material.notes)), *_unsaid(subject, to, request)]
+    earlier = [note for ledger in ledgers for note in ledger.history.notes]
+    for ledger in ledgers:
+        said = {note.text for note in notes}
+        notes += [
+            note for note in ledger.history.lasting_notes(ledger.tree) if note.text not in said
+        ]
+    for ledger in ledgers:
+        ledger.record(notes)
     kind = "a new op" if subject.is_new else "a fix" if subject.origin else "tests of a built-in"
     summary = f"{subject.name}: {kind}, for {', '.join(str(tree.root) for tree in trees)}"
     summary += f" (Paddle at {checkout.revision})" if checkout else ""
-    return Proposal(subject.name, summary, trees, notes, verifications if verify else ())
+    return Proposal(subject.name, summary, trees, notes, verifications if verify else (), earlier)
 
 
 def _refuse_unfit(subject: Subject, to: Destinations) -> None:
@@ -113,6 +125,7 @@ def _plain_test(material: Material, file: Path) -> tuple[Tree, Callable[[], Verd
         )
     if not (tree.before(path) or _MARK).startswith(_MARK):
         raise OpkitError(f"{file} is there already, and is not an export. Choose another name.")
+    tree.set_original(path, None)
     tree.write(path, style.formatted(tree, path, f"{_MARK}\n{test}"))
     rehearsal = material.rehearsal(None if test.api else material.api)
     return tree, lambda: rehearsal.test(tree.read(path), file.name)
@@ -124,27 +137,43 @@ def _write_up(
     community: Path | None,
     checked: CheckedOp | None,
     trees: list[Tree],
-) -> Iterator[str]:
+) -> Iterator[Note]:
     name = material.subject.name
     writeups = Writeups(
         material, request.test_file if request else f"test/legacy_test/test_{name}_op.py"
     )
     if community:
         trees.append(tree := Tree(community.resolve()))
-        yield f"Write the parts marked TODO in {tree.root / writeups.write_rfc(tree, RFCS)}"
+        tree.set_original(path := writeups.write_rfc(tree, RFCS), None)
+        yield _to_fill_in(tree, path, "RFC")
     if request:
-        paths = [writeups.write_description(request.tree, checked)]
+        tree = request.tree
+        yield _to_fill_in(tree, writeups.write_description(tree, checked), "pull request's text")
         if material.subject.is_new and not community:
-            paths.append(writeups.write_rfc(request.tree, f"{OWN_FOLDER}/{name}"))
-        yield from (f"Write the parts marked TODO in {request.tree.root / path}" for path in paths)
+            yield _to_fill_in(tree, writeups.write_rfc(tree, f"{OWN_FOLDER}/{name}"), "RFC")
 
 
-def _unsaid(subject: Subject, to: Destinations) -> Iterator[str]:
+def _to_fill_in(tree: Tree, path: str, title: str) -> Note:
+    file = tree.root / path
+    if "TODO" not in tree.read(path):
+        return Note(f"The {title} is ready to send: {file}", (file,))
+    text = f"Write the parts marked TODO in {file}"
+    if tree.before(path) is None:
+        return Note(text, (file,), f"A real run also drafts the {title}, for you to finish.")
+    return Note(text, (file,))
+
+
+def _unsaid(subject: Subject, to: Destinations, request: PullRequest | None) -> Iterator[Note]:
     api, function = subject.spec.api, subject.own_function(subject.name)
-    if to.paddle and subject.is_new and not (function and ast.get_docstring(function)):
-        hint = "" if api.summary else f" Give it a first line under `api: summary` in {SPEC}."
-        yield f"The docstring does not say what the arguments mean. Say so in the checkout.{hint}"
+    spec_file = subject.folder.path / SPEC
+    if request and subject.is_new and not (function and ast.get_docstring(function)):
+        text = "The docstring does not say what the arguments mean. Say so in the checkout."
+        yield Note(text, (request.tree.root / request.docstring_file,))
+        if not api.summary:
+            text = f"The docstring has no first line. Give one under `api: summary` in {SPEC}."
+            yield Note(text, (spec_file,))
     if to.docs and not api.summary_cn:
-        yield f"The page has no summary in Chinese. Give one under `api: summary_cn` in {SPEC}."
+        text = f"The page has no summary in Chinese. Give one under `api: summary_cn` in {SPEC}."
+        yield Note(text, (spec_file,))
     if to.unittest and subject.is_new and subject.spec.is_defined_here:
-        yield f"{to.unittest} needs a Paddle that was built with {subject.name}."
+        yield Note(f"{to.unittest} needs a Paddle that was built with {subject.name}.")

@@ -18,6 +18,8 @@ from opkit.upstream import style
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
 from opkit.upstream.export.pages import OverviewRow
 from opkit.upstream.export.subject import Subject
+from opkit.upstream.history import History
+from opkit.upstream.notes import Note
 from opkit.upstream.python_slots import ListItem, PyDefinition, PyImport
 from opkit.upstream.slots import File, Mention, Piece, Slot, YamlItem
 from opkit.upstream.tree import OWN_FOLDER, Tree
@@ -73,8 +75,13 @@ class Ledger:
                 self._renamed[path] = export.op
             else:
                 self._shared |= dict.fromkeys(export.written, export.op)
+        self.history = self._resume()
 
-    def place(self, pieces: Sequence[Piece]) -> list[str]:
+    def record(self, notes: Sequence[Note]) -> None:
+        """Keep the pull request and its notes, for the next export to show."""
+        History.of(self.tree, notes).write(self.tree, _history_name(self._name))
+
+    def place(self, pieces: Sequence[Piece]) -> list[Note]:
         """Gives notes. Raises `OpkitError` if something is in the way."""
         tree, slots = self.tree, [piece.slot for piece in pieces]
         staying = {*slots, *self.adopted, *self._shared}
@@ -102,23 +109,63 @@ class Ledger:
                 continue
             if self._is_known(slot, found):
                 if found and (other := self._shared.get(slot)) not in (None, self.subject.name):
-                    notes.append(f"{other} uses {slot} too, and now has this folder's. Check it.")
+                    notes.append(
+                        Note(
+                            f"{other} uses {slot} too, and now has this folder's. Check it.",
+                            (tree.root / slot.path,),
+                            f"{other} uses {slot} too, and would get this folder's.",
+                            is_lasting=True,
+                        )
+                    )
             elif digest(wanted) == self.written.get(slot):
                 slot.write(tree, found)
-                notes.append(f"{slot} was edited in the checkout, and is left so. It is unchecked.")
+                text = f"{slot} was edited in the checkout, and is left so. It is unchecked."
+                notes.append(Note(text, (tree.root / slot.path,)))
             else:
                 problems.append(self._problem(slot))
         refuse(tree, problems)
         self._write(written)
         return notes
 
-    def _forget_old_names(self) -> Iterator[str]:
+    def _resume(self) -> History:
+        """Give the tree the files as they were before this folder was first exported."""
+        names = [*(path.removeprefix(f"{OWN_FOLDER}/") for path in self._renamed), self._name]
+        histories = [History.read(self.tree, _history_name(name)) for name in names]
+        history = next((each for each in histories if each.files), None) or self._inferred()
+        history.resume(self.tree)
+        return history
+
+    def _inferred(self) -> History:
+        """Work out a history from the ledger, for an export that has left none.
+
+        What a fix replaced is known only to git, and is not shown without it.
+        """
+        undone = Tree(self.tree.root)
+        for slot in self.written:
+            if slot.read(undone) is None:
+                continue
+            if slot not in self.adopted:
+                slot.write(undone, None)
+            elif span := slot.find(committed := undone.committed(slot.path) or ""):
+                slot.write(undone, committed[slice(*span)])
+        present = Tree(self.tree.root)
+        for path in undone.proposed:
+            present.set_original(path, undone.after(path))
+        return History.of(present, ())
+
+    def _forget_old_names(self) -> Iterator[Note]:
         """The folder may hold another op by now, and the checkout the only copy of the old one."""
         for path, op in self._renamed.items():
             self.tree.write(path, None)
+            self.tree.write(_history_name(path), None)
             if diff := self.tree.diff():
                 kept = self.tree.root / self.tree.keep(f"{op}/taken_out.diff", diff)
-                yield f"This folder was exported as {op}, which is taken out. {kept} has a copy."
+                yield Note(
+                    f"This folder was exported as {op}, which is taken out. {kept} has a copy.",
+                    (kept,),
+                    f"This folder was exported as {op}, which a real run takes out and backs up.",
+                    is_lasting=True,
+                )
 
     def _is_known(self, slot: Slot, found: str | None) -> bool:
         if found is None:
@@ -156,6 +203,11 @@ class Ledger:
         ]
         saved = _Saved(format=1, source=self._source, lines=tuple(lines))
         self.tree.keep(self._name, f"{saved.model_dump_json(indent=1)}\n")
+
+
+def _history_name(ledger: str) -> str:
+    folder, _, kind = ledger.rpartition("/written-")
+    return f"{folder}/history-{kind}.json"
 
 
 def clash(what: str) -> str:

@@ -25,9 +25,11 @@ from opkit.upstream.export.material import Material
 from opkit.upstream.export.staging import OpTestHome
 from opkit.upstream.export.suite_text import SuiteText
 from opkit.upstream.generators import run_generators
+from opkit.upstream.notes import Note
 from opkit.upstream.patch import Verification
 from opkit.upstream.python_slots import ListItem, PyDefinition, parse
 from opkit.upstream.slots import File, Piece, Slot, YamlItem
+from opkit.upstream.sunk import DOCS
 from opkit.upstream.tree import Tree
 
 _TESTS = "test/legacy_test"
@@ -42,7 +44,7 @@ class PullRequest:
     def __post_init__(self) -> None:
         self.subject = self.material.subject
         self.tree = Tree(self.checkout.root)
-        self._ledger = Ledger(self.tree, self.subject, dict(self._adopted()))
+        self.ledger = Ledger(self.tree, self.subject, dict(self._adopted()))
         self._pieces: list[Piece] = []
 
     @cached_property
@@ -51,21 +53,28 @@ class PullRequest:
         joins_other = not self.subject.is_new and not self.tree.has(usual) and self.tree.has(other)
         return other if joins_other else usual
 
+    @property
+    def docstring_file(self) -> str:
+        """The file that has the API's docstring, once the pull request is planned."""
+        if PyDefinition(DOCS, self.subject.name).read(self.tree):
+            return DOCS
+        return f"python/paddle/tensor/{self.subject.module}.py"
+
     def refuse_clashes(self) -> None:
         """Those outside the op's own slots, where the ledger would not see them."""
         ours = [
             *(piece.slot for piece in self._native),
-            *self._ledger.written,
-            *self._ledger.adopted,
+            *self.ledger.written,
+            *self.ledger.adopted,
         ]
         refuse(self.tree, list(clashes(self.subject, self.checkout, self._infer_meta.homes, ours)))
 
-    def plan(self) -> list[str]:
+    def plan(self) -> list[Note]:
         """Make the changes in `tree`, and give what is left to the user."""
-        subject, tree, merger = self.subject, self.tree, Merger(self.tree, self._ledger.written)
+        subject, tree, merger = self.subject, self.tree, Merger(self.tree, self.ledger.written)
         listed = [*lists.listings(subject.spec, self._infer_meta), *self._exemptions]
         notes = [
-            f"Add {each.name} to {each.variable}: {each.path} is not there."
+            Note(f"Add {each.name} to {each.variable}: {each.path} is not there.")
             for each in listed
             if not tree.has(each.path)
         ]
@@ -87,8 +96,9 @@ class PullRequest:
         notes += callers_to_mend(
             subject, self.checkout, tree, exported | {p.slot.path for p in self._pieces}
         )
-        notes += lists.owed_by_entries(subject.spec) if subject.is_new else ()
-        return [*notes, *self._left_behind(), *self._ledger.place(self._pieces)]
+        if subject.is_new:
+            notes += map(Note, lists.owed_by_entries(subject.spec))
+        return [*notes, *map(Note, self._left_behind()), *self.ledger.place(self._pieces)]
 
     def verifications(self) -> Iterator[Verification]:
         slots = [piece.slot for piece in self._pieces]
@@ -106,7 +116,7 @@ class PullRequest:
         whole = [
             slot.path
             for slot in slots
-            if isinstance(slot, File) and slot not in self._ledger.adopted
+            if isinstance(slot, File) and slot not in self.ledger.adopted
         ]
         yield from lint.verifications(self.tree, sorted({slot.path for slot in slots}), whole=whole)
 
@@ -154,7 +164,7 @@ class PullRequest:
         return next(
             each
             for each in numbered
-            if (slot := PyDefinition(path, each.class_name)) in self._ledger.written
+            if (slot := PyDefinition(path, each.class_name)) in self.ledger.written
             or slot.read(self.tree) is None
         )
 
@@ -205,12 +215,12 @@ class PullRequest:
     def _is_as_adopted(self, piece: Piece) -> bool:
         """Such a piece is left alone, whatever has become of it in the checkout."""
         slot, origin = piece.slot, self.subject.origin
-        if origin is None or slot in self._ledger.written:
+        if origin is None or slot in self.ledger.written:
             return False
         name = slot.path.removeprefix("paddle/phi/")
         if isinstance(slot, File) and name in origin.files:
             return origin.files[name].is_unchanged(self.material.sources.files[name])
-        is_unedited = digest(piece.content) == self._ledger.adopted.get(slot)
+        is_unedited = digest(piece.content) == self.ledger.adopted.get(slot)
         return is_unedited or slot.read(self.tree) == piece.content
 
     def _run_test(self) -> Verdict:

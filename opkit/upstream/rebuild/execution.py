@@ -8,6 +8,7 @@ from pathlib import Path
 
 from opkit.build.runner import locked
 from opkit.errors import OpkitError
+from opkit.report.links import linked
 from opkit.upstream.rebuild import failures, mirror
 from opkit.upstream.rebuild.folder import WHEELS, modified, read_cache
 from opkit.upstream.rebuild.op_tests import cases_run
@@ -157,9 +158,8 @@ class _Execution:
             advice = f"A stale library is left from another install. Remove {stale[0]}"
             cause = failures.Cause("", advice + f" and {len(stale) - 1} more" * (len(stale) > 1))
         if cause and cause.is_machine:
-            raise OpkitError(
-                f"{step.name} failed. {cause.advice}\n{error}\nThe full log is {self._folder.log}"
-            )
+            log = linked(self._folder.log)  # JupyterLab makes a link of a path in an error.
+            raise OpkitError(f"{step.name} failed. {cause.advice}\n{error}\nThe full log is {log}")
         return replace(step, status="fail", detail=f"{error}\n{cause.advice}" if cause else error)
 
     def _explain_recompiling(self, ended: Ended) -> Iterator[str]:

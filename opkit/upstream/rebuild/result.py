@@ -8,6 +8,7 @@ from typing import Literal
 
 from opkit.errors import CheckFailed
 from opkit.report.html import render_template
+from opkit.report.links import href_of, linked
 from opkit.upstream.rebuild.changes import Change, Level
 
 StepName = Literal["sync", "cmake", "ninja", "install", "test"]
@@ -97,7 +98,10 @@ class Rebuild:
         return f"{self._intention()}\n\n{self._conclusion()}"
 
     def _repr_html_(self) -> str:
-        return _printable(render_template("rebuild", rebuild=self, outcome=self._outcome))
+        href = href_of(linked(self.log)) if self.log else None
+        return _printable(
+            render_template("rebuild", rebuild=self, outcome=self._outcome, href=href)
+        )
 
 
 def _is_chosen(step: Step) -> bool:

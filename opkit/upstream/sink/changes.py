@@ -10,6 +10,7 @@ import yaml
 
 from opkit.errors import OpkitError
 from opkit.spec.grammar import join, parse_args
+from opkit.upstream.notes import Note
 from opkit.upstream.python_slots import Module, PyDefinition, parse
 from opkit.upstream.sink import cpp, imports, stub
 from opkit.upstream.sink.aliases import Aliases
@@ -37,7 +38,7 @@ def obstacle(tree: Tree) -> str:
 
 def make(
     tree: Tree, api: Sinkable, found: Definition, names: Sequence[str], aliases: Aliases
-) -> list[str]:
+) -> list[Note]:
     """Returns what is left to a person."""
     keywords = {each.name: [each.name, *aliases.get(each.name, ())] for each in api.parameters}
     name = cpp.function_name(api)
@@ -65,11 +66,15 @@ def make(
     imports.drop_unused(tree, found.path, home)
     if api.scenario > 1:
         cpp.write(tree, api, keywords)
-    notes = [*_porting(api), *_defaults(tree, api)] if api.scenario < 3 else [*_porting(api)]
+    notes = list(_porting(tree, api))
+    if api.scenario < 3:
+        notes += map(Note, _defaults(tree, api))
     notes += [*_callers(tree, api), *_kept(tree, found, home)]
     if helpers := imports.unused_helpers(tree, found.path, home):
-        notes.append(f"{found.path} no longer uses {join(helpers)}. Remove what nothing imports.")
-    return [*notes, *_losses(api), f"Rebuild Paddle, and run the tests of {found.name}."]
+        text = f"{found.path} no longer uses {join(helpers)}. Remove what nothing imports."
+        notes.append(Note(text, (tree.root / found.path,)))
+    notes += map(Note, [*_losses(api), f"Rebuild Paddle, and run the tests of {found.name}."])
+    return [replace(note, is_lasting=True) for note in notes]
 
 
 def _defaults(tree: Tree, api: Sinkable) -> Iterator[str]:
@@ -95,24 +100,34 @@ def _write_args(tree: Tree, slot: YamlItem, value: str) -> None:
     slot.write(tree, line.sub(lambda found: f"{found[1]}args : {value}", slot.read(tree) or ""))
 
 
-def _porting(api: Sinkable) -> Iterator[str]:
+def _porting(tree: Tree, api: Sinkable) -> Iterator[Note]:
     if api.has_logic:
-        yield (
-            f"Port this to {cpp.function_name(api)} in {cpp.STEMS[api.scenario]}.cc, at each "
-            f"{cpp.MARK}. Until then every call throws.\n{textwrap.indent(api.quoted, '    ')}"
+        function, path = cpp.function_name(api), f"{cpp.STEMS[api.scenario]}.cc"
+        logic = textwrap.indent(api.quoted, "    ")
+        yield Note(
+            f"Port this to {function} in {path}, at each {cpp.MARK}. Until then every call "
+            f"throws.\n{logic}",
+            (tree.root / path,),
+            f"After a real run, port this to {function} in {path}, at each {cpp.MARK}. Until then "
+            f"every call throws.\n{logic}",
+            marker=cpp.MARK,
         )
 
 
-def _kept(tree: Tree, found: Definition, home: Module) -> Iterator[str]:
+def _kept(tree: Tree, found: Definition, home: Module) -> Iterator[Note]:
     """A function that git could not bring back."""
     span = PyDefinition(found.path, found.name).find(home.text)
     text = home.text[slice(*span)] if span else ""
     if text not in (tree.committed(found.path) or "") or not (tree.root / ".git").exists():
         kept = tree.root / tree.keep(f"{found.name}/before_sinking.py", f"{text}\n")
-        yield f"{found.name} is in no commit as it stands, so {kept} keeps a copy."
+        yield Note(
+            f"{found.name} is in no commit as it stands, so {kept} keeps a copy.",
+            (kept,),
+            f"{found.name} is in no commit as it stands, so a real run would back it up.",
+        )
 
 
-def _callers(tree: Tree, api: Sinkable) -> Iterator[str]:
+def _callers(tree: Tree, api: Sinkable) -> Iterator[Note]:
     if api.scenario == 1:
         return
     call = f"_C_ops.{api.op.name}("
@@ -121,7 +136,11 @@ def _callers(tree: Tree, api: Sinkable) -> Iterator[str]:
     if callers := sorted(path for path in paths if call in tree.read(path)):
         more = f" and {len(callers) - _MOST_CALLERS} more" * (len(callers) > _MOST_CALLERS)
         change = "takes the function's parameters" if api.scenario == 3 else "is pre-processed"
-        yield f"{call}...) now {change}. Check its calls in {join(callers[:_MOST_CALLERS])}{more}."
+        listed = callers[:_MOST_CALLERS]
+        yield Note(
+            f"{call}...) now {change}. Check its calls in {join(listed)}{more}.",
+            tuple(tree.root / path for path in listed),
+        )
 
 
 def _losses(api: Sinkable) -> Iterator[str]:
