@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from opkit.errors import BuildError, CheckFailed, OpkitError
+from opkit.errors import explaining_os_errors as _explaining_os_errors
 
 if TYPE_CHECKING:
     from opkit.compat.suite import CompatTests
@@ -39,7 +40,10 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'opkit' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    value = getattr(importlib.import_module(_HOMES[name]), name)
+    # The classes decorate their own methods.
+    globals()[name] = value if isinstance(value, type) else _explaining_os_errors()(value)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

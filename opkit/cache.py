@@ -5,14 +5,16 @@ OPKIT_CACHE may name a folder that holds other things. A process leases the entr
 last, by a shared lock on a file beside each, and a leased entry is never removed.
 """
 
+import errno
 import fcntl
 import os
 import re
 import shutil
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal, get_args
@@ -56,7 +58,8 @@ def limit() -> int:
 def lease(kind: Kind, key: str) -> Path:
     """The place of an entry, which need not exist yet. `key` is a `digest`."""
     path, stamp = root() / kind / key, root() / "trimmed"
-    try:
+    require_writable(path.parent)
+    with _writing():
         with _leases_lock:
             held = _leases.pop(path, None)
             _leases[path] = held = held if held and _is_linked(held) else _hold(path)
@@ -67,12 +70,39 @@ def lease(kind: Kind, key: str) -> Path:
         if not is_recent or (kind in ("toolchains", "ops", "compat") and not path.exists()):
             stamp.touch()
             trim(limit())
-    except OSError as error:
-        raise OpkitError(
-            f"The cache {root()} cannot be written: {error.strerror}. Run `opkit cache --clear`, "
-            "or set OPKIT_CACHE to another folder."
-        ) from None
     return path
+
+
+def require_usable() -> None:
+    """Raise `OpkitError` if the cache is read-only. Call this before a compiler is tried."""
+    require_writable(root(), root() / "compilers")
+
+
+def require_writable(*folders: Path) -> None:
+    """Make these folders of the cache, and raise `OpkitError` if one of them takes no new file.
+
+    A compiler that cannot write its output would otherwise be blamed, or the op would.
+    """
+    with _writing():
+        for folder in folders:
+            with suppress(FileExistsError):  # The next line says what is wrong with what is there.
+                folder.mkdir(parents=True)
+            tempfile.TemporaryFile(dir=folder).close()
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    place = root()
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            remedy = "Run `opkit cache --clear`, or set OPKIT_CACHE to another folder."
+        else:
+            remedy = "Make all of it writable, or set OPKIT_CACHE to another folder."
+        raise OpkitError(
+            f"The cache {place} cannot be written: {error.strerror}. {remedy}"
+        ) from None
 
 
 def entries() -> list[Entry]:
@@ -87,16 +117,20 @@ def entries() -> list[Entry]:
     return sorted(found, key=lambda entry: entry.last_used)
 
 
-def trim(most: int) -> list[Entry]:
-    """Remove entries until they take at most so many bytes. Gives those that are left."""
+def trim(most: int) -> None:
+    """Remove entries until they take at most so many bytes."""
     found = entries()
-    excess, left = sum(entry.size for entry in found) - most, []
+    excess = sum(entry.size for entry in found) - most
     for entry in found:
-        if excess > 0 and _remove(entry.path):
-            excess -= entry.size
-        else:
-            left.append(entry)
-    return left
+        with suppress(PermissionError):  # Another user's entry is that user's to remove.
+            if excess > 0 and _remove(entry.path):
+                excess -= entry.size
+
+
+def clear() -> list[Entry]:
+    """Remove all entries, and return those that are left because a process is using them."""
+    with _writing():
+        return [entry for entry in entries() if not _remove(entry.path)]
 
 
 def _marker(path: Path) -> Path:
@@ -128,7 +162,7 @@ def _remove(path: Path) -> bool:
                 _marker(path).unlink()
     except FileNotFoundError:
         return True
-    except (BlockingIOError, PermissionError):
+    except BlockingIOError:
         return False
     return True
 

@@ -17,7 +17,8 @@ from opkit.build.nvcc import CudaCompileOnly
 from opkit.build.runner import find_ninja
 from opkit.build.toolchain import Profile, Toolchain
 from opkit.build.wheel import TESTED_VERSION, find_wheel
-from opkit.errors import OpkitError
+from opkit.errors import OpkitError, explaining_os_errors
+from opkit.files import working_directory
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def examine() -> Iterator[Item]:
     """A fault stops every check. A note only takes something away."""
     probes: list[tuple[str, Callable[[], str], Literal["note", "FAULT"]]] = [
         ("system", _system, "FAULT"),
-        ("cache", describe_cache, "FAULT"),
+        ("cache", _cache, "FAULT"),
         ("compiler", _compiler, "FAULT"),
         ("ninja", find_ninja, "FAULT"),
         ("paddle", _paddle, "FAULT"),
@@ -45,7 +46,7 @@ def examine() -> Iterator[Item]:
     ]
     for name, probe, severity in probes:
         try:
-            yield Item(name, "ok", probe())
+            yield Item(name, "ok", explaining_os_errors()(probe)())
         except OpkitError as error:
             yield Item(name, severity, str(error))
 
@@ -55,9 +56,15 @@ def describe_cache() -> str:
     return f"{cache.root()} holds {size / 10**9:.2f} GB of at most {cache.limit() / 10**9:g}"
 
 
+def _cache() -> str:
+    cache.require_usable()
+    return describe_cache()
+
+
 def _system() -> str:
     if sys.platform != "linux":
         raise OpkitError("opkit runs on Linux. On Windows, use WSL.")
+    working_directory()
     version = importlib.metadata.version("paddle-opkit")
     return f"opkit {version}, Python {platform.python_version()}, Linux {platform.machine()}"
 

@@ -1,13 +1,18 @@
 """Reading and writing text so that a failure halfway loses nothing."""
 
+import errno
 import hashlib
+import io
 import os
 import shutil
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
-from opkit.errors import OpkitError
+from opkit.errors import OpkitError, explaining_os_errors
+
+CPP_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".cuh", ".inc", ".inl")
+_SOURCE_SUFFIXES = (*CPP_SUFFIXES, ".py", ".yaml")
 
 
 def given_path(name: str, given: object) -> Path:
@@ -15,9 +20,12 @@ def given_path(name: str, given: object) -> Path:
     if not isinstance(given, str | os.PathLike) or given == "":
         raise OpkitError(f"{name} is {given!r}. Give a path.")
     try:
-        return Path(given).expanduser()
+        path = Path(given).expanduser()
     except RuntimeError:
         raise OpkitError(f"{name} is {given}, in no known home folder. Give it in full.") from None
+    if not path.is_absolute():
+        working_directory()
+    return path
 
 
 def digest(*parts: str | bytes) -> str:
@@ -35,16 +43,59 @@ def identity_of(file: Path) -> str:
     return f"{status.st_size} {int(status.st_mtime)}"
 
 
-def read_text(path: Path, most_bytes: int | None = None) -> str:
-    """The file as UTF-8, less any byte order mark."""
+@explaining_os_errors()
+def working_directory() -> Path:
+    """Return the working directory. Raises `OpkitError` if it is deleted or cannot be entered."""
+    path = Path.cwd()
+    if not os.access(path, os.X_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    return path
+
+
+@explaining_os_errors()
+def is_present(path: Path) -> bool:
+    """Return whether there is a file or a folder at this path.
+
+    `Path.exists` also says no to a broken link, a loop of links, and any path in a deleted working
+    directory. Here those raise `OpkitError`, so that a source is never passed over in silence.
+    """
+    absolute = path.absolute()
     try:
-        if most_bytes and path.stat().st_size > most_bytes:
-            raise OpkitError(f"{path} is over the limit of {most_bytes:,} bytes. Shorten it.")
-        return path.read_text(encoding="utf-8-sig")
+        absolute.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        for link in (path, *path.parents):
+            if link.is_symlink() and not link.exists():
+                raise OpkitError(
+                    f"{link} is a symbolic link to {link.readlink()}, which does not exist. "
+                    "Mend or remove the link."
+                ) from None
+        return False
+    return True
+
+
+def read_bytes(file: Path) -> bytes:
+    """Return a file's content. A source file that no compiler could read is refused."""
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        is_present(file)  # It has a better message for a broken link.
+        raise OpkitError(f"{file} cannot be read: {error.strerror}.") from None
+    # Source opens with an ASCII character, after any byte order mark, and UTF-16 pads that with 0.
+    if file.suffix in _SOURCE_SUFFIXES and 0 in data[:4]:
+        raise OpkitError(
+            f"{file} is not UTF-8: it has zero bytes, as UTF-16 has. Save it as UTF-8."
+        )
+    return data
+
+
+def read_text(path: Path, most_bytes: int | None = None, *, errors: str = "strict") -> str:
+    """Return a UTF-8 file's text, with plain newlines and without any byte order mark."""
+    if most_bytes and is_present(path) and path.stat().st_size > most_bytes:
+        raise OpkitError(f"{path} is over the limit of {most_bytes:,} bytes. Shorten it.")
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig", errors).read()
     except UnicodeDecodeError as error:
         raise OpkitError(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
-    except OSError as error:
-        raise OpkitError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def text_or_nothing(file: Path) -> str:
@@ -57,10 +108,7 @@ def text_or_nothing(file: Path) -> str:
 
 def read_source(file: Path) -> str:
     """Whatever its encoding and line ends, writing it back gives the same bytes."""
-    try:
-        return file.read_bytes().decode(errors="surrogateescape")
-    except OSError as error:
-        raise OpkitError(f"{file} cannot be read: {error.strerror}.") from None
+    return read_bytes(file).decode(errors="surrogateescape")
 
 
 def write_if_changed(path: Path, content: str | bytes) -> bool:
@@ -68,6 +116,7 @@ def write_if_changed(path: Path, content: str | bytes) -> bool:
     return bool(write_together({path: content}))
 
 
+@explaining_os_errors()
 def write_together(contents: Mapping[Path, str | bytes]) -> list[Path]:
     """Gives those that changed. None does until there has been room for all."""
     staged: dict[Path, Path] = {}

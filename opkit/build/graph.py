@@ -6,9 +6,25 @@ from collections.abc import Sequence
 
 from ninja import ninja_syntax
 
+from opkit.errors import OpkitError
+
 
 def _command_text(words: Sequence[str]) -> str:
-    return str(ninja_syntax.escape(shlex.join(words)))
+    return str(ninja_syntax.escape(shlex.join(map(_one_line, words))))
+
+
+def _path_texts(paths: Sequence[str]) -> list[str]:
+    """Spell `|` and `$` as variables, and leave spaces and colons to ninja's writer.
+
+    ninja has no escape for `|`, and its writer garbles an escaped `$` that a space follows.
+    """
+    return [_one_line(path).replace("$", "${dollar}").replace("|", "${bar}") for path in paths]
+
+
+def _one_line(word: str) -> str:
+    if "\n" in word or "\r" in word:
+        raise OpkitError(f"{word!r} has a line break in it, which ninja cannot take. Rename it.")
+    return word
 
 
 class Graph:
@@ -16,6 +32,8 @@ class Graph:
         self.compiler = compiler
         self._stream = io.StringIO()
         self._writer = ninja_syntax.Writer(self._stream, width=10_000)  # type: ignore[arg-type]
+        self._writer.variable("dollar", "$$")
+        self._writer.variable("bar", "|")
         self._writer.variable("cxx", _command_text(compiler))
         # -MD, not -MMD: the wheel's headers count as system headers, and they matter too.
         self._writer.rule(
@@ -61,13 +79,10 @@ class Graph:
         flags: Sequence[str],
         after: Sequence[str],
     ) -> None:
-        def escaped(paths: Sequence[str]) -> list[str]:
-            return [path.replace("$", "$$") for path in paths]  # The writer sees to the rest.
-
         self._writer.build(
-            escaped([output]),
+            _path_texts([output]),
             rule,
-            escaped(inputs),
-            implicit=escaped(after),
+            _path_texts(inputs),
+            implicit=_path_texts(after),
             variables={"flags": _command_text(flags)},
         )

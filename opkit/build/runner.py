@@ -12,6 +12,7 @@ from typing import IO
 
 import ninja
 
+from opkit import cache
 from opkit.build.compiler import tool_environment
 from opkit.build.seal import Seal
 from opkit.errors import OpkitError
@@ -57,8 +58,8 @@ def locked(directory: Path, *, wait: bool = True) -> Iterator[IO[bytes]]:
         lock = (directory / "lock").open("ab")
     except OSError as error:
         raise OpkitError(
-            f"{directory} cannot be written: {error.strerror}. Run `opkit cache --clear`, or set "
-            "OPKIT_CACHE to another folder."
+            f"{directory} cannot be written: {error.strerror}. Make it writable or, if it is in "
+            "the cache, set OPKIT_CACHE to another folder."
         ) from None
     with lock:
         try:
@@ -75,6 +76,8 @@ def run_ninja(directory: Path, lock: IO[bytes], targets: Sequence[str]) -> str |
     for file in [directory / name for name in seal.damaged()] if seal.names else [log]:
         file.unlink(missing_ok=True)
     failure = _run_ninja(directory, lock, targets)
+    if failure is not None:
+        cache.require_writable(*(Path(folder) for folder, _, _ in os.walk(directory)))
     made = re.findall(r"^(?:\d+\t){3}([^\t]+)\t", text_or_nothing(log), re.MULTILINE)
     seal.close(dict.fromkeys(made))
     return failure

@@ -11,8 +11,8 @@ from pathlib import Path
 from opkit.build.wheel import Wheel, infer_meta_headers
 from opkit.emit import sources
 from opkit.emit.cpp_source import Registration, find_functions, find_registrations
-from opkit.errors import BuildError, OpkitError
-from opkit.files import write_if_changed
+from opkit.errors import BuildError
+from opkit.files import digest, read_bytes, write_if_changed
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, KERNELS, Backend, OpFolder
 from opkit.spec.grammar import did_you_mean
@@ -32,10 +32,7 @@ class Sources:
 
     @classmethod
     def read(cls, folder: OpFolder) -> "Sources":
-        try:
-            return cls(folder, {n: (folder.path / n).read_bytes() for n in folder.native_files()})
-        except OSError as error:
-            raise OpkitError(f"{error.filename} cannot be read: {error.strerror}.") from None
+        return cls(folder, {name: read_bytes(folder.path / name) for name in folder.native_files()})
 
     @cached_property
     def texts(self) -> dict[str, str]:
@@ -48,7 +45,8 @@ class Sources:
             return host
         # GPU kernels may call what lies outside cpu/, and that may call what lies inside.
         is_shared = any(not name.startswith(f"{KERNELS}/cpu/") for name in host)
-        return [name for name in self.files if name.endswith(".cu")] + host * is_shared
+        units = [name for name in self.files if name.endswith(".cu")] + host * is_shared
+        return [_name_for_nvcc(name) for name in units]
 
     def registrations(self, backend: Backend) -> list[tuple[str, Registration]]:
         """Each with its file."""
@@ -68,6 +66,9 @@ def stage(found: Sources, files: dict[str, bytes], wheel: Wheel, directory: Path
     }
     bindings = _bindings(found, wheel)
     tree |= bindings | {f"{PHI}/{name}": data for name, data in files.items()}
+    for name in files:
+        if name.endswith(_UNITS) and (plain := _name_for_nvcc(name)) != name:
+            tree[f"{PHI}/{plain}"] = f'#include "{PHI}/{name}"\n'
     for path in (directory / PHI).rglob("*"):
         if path.is_file() and path.relative_to(directory).as_posix() not in tree:
             path.unlink()
@@ -76,6 +77,16 @@ def stage(found: Sources, files: dict[str, bytes], wheel: Wheel, directory: Path
     for name, content in tree.items():
         write_if_changed(directory / name, content)
     return list(bindings)
+
+
+def _name_for_nvcc(name: str) -> str:
+    """Return a source's name or, if nvcc cannot take that, the name of a file that includes it.
+
+    nvcc runs its tools through a shell, and only puts double quotes around each path.
+    """
+    if set(name).isdisjoint("$`"):
+        return name
+    return f"{KERNELS}/opkit_{digest(name)}{Path(name).suffix}"
 
 
 def _bindings(found: Sources, wheel: Wheel) -> dict[str, str]:

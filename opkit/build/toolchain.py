@@ -60,6 +60,7 @@ class Toolchain:
 
     @classmethod
     def find(cls, *, sanitize: bool = False) -> "Toolchain":
+        cache.require_usable()
         wheel, compiler = find_wheel(), find_compiler(sanitize=sanitize)
         key = digest(
             compiler.key,
@@ -152,8 +153,8 @@ class Toolchain:
         graph = self.graph()
         for profile in Profile:
             header = self.precompiled_header(profile)
-            source = str(header.with_suffix(""))
-            graph.compile(source, header.name, [*self.flags(profile), "-x", "c++-header"])
+            # Not by its full path, which may have a character that a depfile cannot hold.
+            graph.compile(header.stem, header.name, [*self.flags(profile), "-x", "c++-header"])
         flags = self.flags(Profile.QUICK)
         present = filter(None, (*self.wheel.libraries, self.wheel.blas))
         paddle = [*map(str, present), f"-Wl,-rpath,{self.wheel.root / 'libs'}"]

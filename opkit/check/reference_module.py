@@ -3,6 +3,7 @@
 import inspect
 import linecache
 import math
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,14 @@ from opkit.check.case import complete_args
 from opkit.errors import OpkitError
 from opkit.run import limits
 from opkit.run.calls import Args, cotangent_label, present, spread, tensors_of, with_tensors
-from opkit.run.user_code import describe, import_file, place_of
+from opkit.run.user_code import describe, import_file, line_at_fault
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
 from opkit.spec.folder import REFERENCE, OpFolder
 
 NUMPY, TORCH, VERIFY = "numpy_reference", "torch_reference", "verify"
+IMPORT = "import"
+CALL_MARK = "opkit-calling "
+"""The worker logs this and a function's name before each call, in case it does not survive it."""
 _REFUSALS = (ValueError, IndexError, ArithmeticError, RuntimeError)
 
 
@@ -52,6 +56,7 @@ class ReferenceModule:
         remedy = f"Define numpy_reference({parameters}), {TORCH} or {VERIFY} in it."
         if not self._path.is_file():
             raise OpkitError(f"{self._path} is missing. {remedy}")
+        _log_call(IMPORT)
         self._module = import_file(self._path)
         limits.limit_own_memory()
         # The cases are meant to overflow and to divide by zero.
@@ -80,17 +85,12 @@ class ReferenceModule:
         wrt = {label: tensors[label].requires_grad_() for label in weights.wrt}
         outputs = self._visible(TORCH, self._call(TORCH, with_tensors(args, tensors)))
         cotangents = [None if array is None else _to_torch(array) for array in weights.cotangents]
-        if weights.second is None:
-            found = _autograd(outputs, cotangents, wrt)
-        else:
-            more = {
-                cotangent_label(i): c.requires_grad_()
-                for i, c in enumerate(cotangents)
-                if c is not None
-            }
-            first = _autograd(outputs, cotangents, wrt, keep_graph=True)
-            second = [_to_torch(weights.second[label]) for label in first]
-            found = _autograd(list(first.values()), second, wrt | more, allow_constant=True)
+        try:
+            found = _derivatives(outputs, cotangents, wrt, weights.second)
+        except (RecursionError, SystemExit) as error:
+            # A custom autograd function runs the user's code here. A `FaultyReferenceError` would
+            # be taken to mean that torch has no gradient.
+            raise OpkitError(str(self._fault(f"the gradient of {TORCH}", error, args))) from None
         return {label: self._to_numpy(TORCH, tensor) for label, tensor in found.items()}
 
     def action(
@@ -99,8 +99,9 @@ class ReferenceModule:
         """What runs a reference, or torch's backward pass alone, with nothing left to convert."""
         if not self.has(source):
             raise AbstainedError(f"there is no {source}")
+        _log_call(source)  # Only once, for these calls are timed.
         if source == NUMPY:
-            return partial(self._call, NUMPY, args)
+            return partial(self._call_unlogged, NUMPY, args)
         import torch
 
         if device == "cuda":
@@ -109,7 +110,7 @@ class ReferenceModule:
                 raise AbstainedError("this build of torch has no CUDA")
         tensors = {label: _to_torch(array).to(device) for label, array in tensors_of(args).items()}
         wrt = [tensors[label].requires_grad_() for label in (weights.wrt if weights else ())]
-        call = partial(self._call, TORCH, with_tensors(args, tensors))
+        call = partial(self._call_unlogged, TORCH, with_tensors(args, tensors))
 
         def on_device() -> Any:
             with torch.device(device):
@@ -130,9 +131,12 @@ class ReferenceModule:
         try:
             returned = self._call(VERIFY, args, outputs, passes=AssertionError)
         except AssertionError as error:
-            place = place_of(error, self._path).removeprefix(f"{self._path.parent}/")
-            line = linecache.getline(str(self._path), int(place.rpartition(":")[2])).strip()
-            return f"{place}: {describe(error)}\n    {line}"
+            line = line_at_fault(error, self._path.parent)
+            if line is None:
+                return f"{REFERENCE}: {describe(error)}"
+            place = str(line).removeprefix(f"{self._path.parent}/")
+            code = linecache.getline(str(line.file), line.number).strip()
+            return f"{place}: {describe(error)}\n    {code}"
         # `return np.allclose(...)` in place of an assertion must not pass whatever it gives.
         is_false = isinstance(returned, bool | np.bool_) and not returned
         return f"{VERIFY} returned False" if is_false else None
@@ -161,9 +165,10 @@ class ReferenceModule:
         )
 
     def cases(self) -> list[Args]:
+        _log_call("cases")
         try:
             given = list(self._module.cases()) if self.has("cases") else []
-        except Exception as error:  # noqa: BLE001 - whatever it is, the user is told
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever it is, the user is told
             raise self._fault("cases", error) from None
         return [self._complete("cases", each, self._spec.dtypes[0]) for each in given]
 
@@ -176,18 +181,30 @@ class ReferenceModule:
     def _call(
         self, name: str, args: Args, *leading: Any, passes: type[Exception] = FaultyReferenceError
     ) -> Any:
+        _log_call(name)
+        return self._call_unlogged(name, args, *leading, passes=passes)
+
+    def _call_unlogged(
+        self, name: str, args: Args, *leading: Any, passes: type[Exception] = FaultyReferenceError
+    ) -> Any:
         function: Callable[..., Any] = getattr(self._module, name)
         keywords = dict(args)
-        for arg in self._spec.call_args:
-            if (
-                arg.python_name != arg.name
-                and arg.python_name in inspect.signature(function).parameters
-            ):
-                keywords[arg.python_name] = keywords.pop(arg.name)
+        if isinstance(function, np.ufunc) or inspect.isbuiltin(function):
+            # As in `numpy_reference = np.tanh`. Such a function has its own names for tensors.
+            leading += tuple(keywords.pop(a.name) for a in self._spec.call_args if a.is_tensor)
+        else:
+            for arg in self._spec.call_args:
+                if (
+                    arg.python_name != arg.name
+                    and arg.python_name in inspect.signature(function).parameters
+                ):
+                    keywords[arg.python_name] = keywords.pop(arg.name)
         try:
             return function(*leading, **keywords)
-        except passes:
+        except (passes, OpkitError):
             raise
+        except RecursionError as error:  # It is a RuntimeError, and no refusal.
+            raise self._fault(name, error, args) from None
         except NotImplementedError as error:
             raise AbstainedError(describe(error)) from None
         except (MemoryError, *_REFUSALS) as error:
@@ -200,10 +217,22 @@ class ReferenceModule:
             raise self._fault(name, error, args) from None
 
     def _fault(self, name: str, error: BaseException, args: Args | None = None) -> OpkitError:
-        place = place_of(error, self._path)
+        line = line_at_fault(error, self._path.parent)
+        place = line or self._path
+        if isinstance(error, SystemExit):
+            # A `FaultyReferenceError` is forgiven on an invalid input, and this never is.
+            return OpkitError(
+                f"{place}: {name} ended its process, with sys.exit({error.code!r}). "
+                "To refuse an input, raise ValueError."
+            )
+        if isinstance(error, RecursionError):
+            return FaultyReferenceError(
+                f"{place}: {name} recurses without end, or too deeply for Python (RecursionError). "
+                "Mend its base case, or write it as a loop."
+            )
         if args is None:
             remedy = "Mend that line."
-        elif place == str(self._path):
+        elif line is None:
             remedy = f"It must take the op's arguments by name: {', '.join(args)}."
         else:
             remedy = (
@@ -252,6 +281,10 @@ class ReferenceModule:
         return array
 
 
+def _log_call(name: str) -> None:
+    os.write(2, f"{CALL_MARK}{name}\n".encode())
+
+
 def _kind(array: Array) -> Any:
     return np.float32 if dtype_of(array).is_half else array.dtype
 
@@ -273,6 +306,22 @@ def _to_torch(array: Array) -> Any:
     if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.astype(np.float32)).bfloat16()
     return torch.from_numpy(array.copy())
+
+
+def _derivatives(
+    outputs: Sequence[Any],
+    cotangents: Sequence[Any],
+    wrt: dict[str, Any],
+    second: dict[str, Array] | None,
+) -> dict[str, Any]:
+    if second is None:
+        return _autograd(outputs, cotangents, wrt)
+    more = {
+        cotangent_label(i): c.requires_grad_() for i, c in enumerate(cotangents) if c is not None
+    }
+    first = _autograd(outputs, cotangents, wrt, keep_graph=True)
+    weights = [_to_torch(second[label]) for label in first]
+    return _autograd(list(first.values()), weights, wrt | more, allow_constant=True)
 
 
 def _autograd(
@@ -299,6 +348,8 @@ def _autograd(
         found = torch.autograd.grad(
             sum(terms), list(wrt.values()), create_graph=keep_graph, allow_unused=True
         )
+    except RecursionError:
+        raise
     except (RuntimeError, ValueError) as error:
         raise AbstainedError(describe(error)) from None
     return {

@@ -1,16 +1,20 @@
 """The checker's handle on reference.py, which runs in a worker apart from Paddle."""
 
+import re
+import signal
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 from opkit.check import answers
 from opkit.check.answers import Expected
 from opkit.check.case import Case
-from opkit.check.reference_module import ReferenceModule
+from opkit.check.reference_module import CALL_MARK, IMPORT, TORCH, ReferenceModule
 from opkit.errors import OpkitError
+from opkit.files import read_bytes
 from opkit.run.fork_server import Flavour
 from opkit.run.worker import Worker, WorkerDiedError
 from opkit.spec.folder import REFERENCE, OpFolder
@@ -19,22 +23,53 @@ Answer = TypeVar("Answer")
 Rest = ParamSpec("Rest")
 
 _MODULES = ("opkit.check.answers", "numpy.random")
+_MOST_CRASHES_BEFORE_AN_ANSWER = 8
+"""A reference that crashes on so many inputs, and has answered none, is broken."""
+_CALL = re.compile(rf"{CALL_MARK}(\w+)\n")
 
 
 class ReferenceDiedError(OpkitError):
-    def __init__(self, message: str, *, is_hang: bool) -> None:
-        super().__init__(message)
-        self.is_hang = is_hang
+    """The reference worker exited, crashed or ran out of time."""
+
+    def __init__(self, path: Path, death: WorkerDiedError) -> None:
+        calls = _CALL.findall(death.log)
+        self.function = calls[-1] if calls else "a function"
+        self.status = None if death.timeout is not None else death.status
+        """The exit status, negative for a signal. It is None after a timeout."""
+        if self.function == IMPORT:
+            message = f"{path} ended its process as it was imported: {death}. Mend it."
+        else:
+            message = (
+                f"{path}: {self.function} ended its process: {death}. Mend it, or narrow the "
+                "inputs in `cases` of op.yaml."
+            )
+        if death.timeout is not None:
+            message = (
+                f"{path}: {self.function} {death}. Mend it, narrow the inputs in `cases` of "
+                "op.yaml, or give a longer timeout."
+            )
+        super().__init__(f"{message}\n{_CALL.sub('', death.log)[-1000:]}".strip())
+
+    def may_be_torchs_fault(self, case: Case) -> bool:
+        """Return whether this can be one of torch's own crashes, on an input that the op may take.
+
+        torch never exits, and it aborts only when an invalid input has damaged its memory.
+        """
+        if self.function != TORCH or self.status is None or self.status >= 0:
+            return False
+        return self.status != -signal.SIGABRT or case.validity != "valid"
 
 
 class References:
     def __init__(self, folder: OpFolder, timeout: float) -> None:
         self._path = folder.path / REFERENCE
-        uses_torch = self._path.is_file() and b"torch" in self._path.read_bytes()
+        uses_torch = self._path.is_file() and b"torch" in read_bytes(self._path)
         flavour = Flavour(("torch",) * uses_torch + _MODULES)
         self._worker = Worker(flavour, partial(ReferenceModule, folder), timeout=timeout)
         self.patience = self._worker.patience
         self._memories: WeakKeyDictionary[Case, dict[object, object]] = WeakKeyDictionary()
+        self._crashes = 0
+        self._has_answered = False
 
     @cached_property
     def functions(self) -> set[str]:
@@ -49,11 +84,7 @@ class References:
         try:
             return self._worker.call(question, *arguments, **keywords)
         except WorkerDiedError as death:
-            raise ReferenceDiedError(
-                f"{self._path} ended its process: {death}. Mend it, or narrow the inputs in "
-                f"`cases` of op.yaml.\n{death.log[-1000:]}".strip(),
-                is_hang=death.timeout is not None,
-            ) from None
+            raise ReferenceDiedError(self._path, death) from None
 
     def remembered(self, case: Case, key: object, compute: Callable[[], Answer]) -> Answer:
         """Each answer is computed once, however many targets are held against it."""
@@ -68,12 +99,17 @@ class References:
     def expect(self, case: Case) -> Expected:
         def compute() -> Expected:
             try:
-                return self.ask(answers.expect, case.args, case.dtype, case.validity != "valid")
+                expected = self.ask(answers.expect, case.args, case.dtype, case.validity != "valid")
             except ReferenceDiedError as error:
-                if error.is_hang:
+                self._crashes += 1
+                is_broken = (
+                    not self._has_answered and self._crashes >= _MOST_CRASHES_BEFORE_AN_ANSWER
+                )
+                if is_broken or not error.may_be_torchs_fault(case):
                     raise
-                # torch has crashes of its own, on inputs that the op may well handle.
                 return Expected(abstentions=(f"{REFERENCE} crashed on this input",))
+            self._has_answered = True
+            return expected
 
         return self.remembered(case, "expected", compute)
 

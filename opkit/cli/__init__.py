@@ -1,6 +1,5 @@
 """The command line."""
 
-import errno
 import importlib
 import io
 import sys
@@ -9,7 +8,7 @@ from typing import Any
 import click
 
 from opkit.cli.conventions import INTERRUPTED, OP_AT_FAULT, REQUEST_AT_FAULT
-from opkit.errors import BuildError, CheckFailed, OpkitError
+from opkit.errors import BuildError, CheckFailed, OpkitError, explaining_os_errors
 
 _HOMES = {
     **dict.fromkeys(("new", "adopt", "edit", "build"), "folders"),
@@ -36,19 +35,14 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with explaining_os_errors():
+                return super().invoke(ctx)
         except OpkitError as error:
             click.echo(f"error: {error}", err=True)
             sys.exit(REQUEST_AT_FAULT)
         except (BuildError, CheckFailed) as error:
             click.echo(str(error), err=True)
             sys.exit(OP_AT_FAULT)
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                raise
-            message = f"{error.filename or 'A file'} cannot be written: {error.strerror}"
-            click.echo(f"error: {message}. Free some space, as by `opkit cache --clear`.", err=True)
-            sys.exit(REQUEST_AT_FAULT)
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
 

@@ -18,16 +18,19 @@ from opkit.cli.conventions import (
     report_options,
     write_reports,
 )
-from opkit.errors import OpkitError
+from opkit.errors import OpkitError, explaining_os_errors
 from opkit.files import write_if_changed
 from opkit.report import text
 from opkit.report.progress import progress_of
 from opkit.report.report import Report
 from opkit.spec.folder import OpFolder
 
+UNCHECKED_PATH = click.Path(path_type=Path, readable=False)
+"""For one path of several. By default click refuses them all if one cannot be read."""
+
 
 @click.command()
-@click.argument("paths", metavar="DIR...", type=PATH, nargs=-1, required=True)
+@click.argument("paths", metavar="DIR...", type=UNCHECKED_PATH, nargs=-1, required=True)
 @click.option("--quick", is_flag=True, help="The first dtype on one target, unoptimised.")
 @click.option(
     "--target",
@@ -49,7 +52,7 @@ def check(
     options, checked, errors = Options(**fields), [], []
     for path in paths:
         try:
-            with progress_of(path.name) as progress:
+            with explaining_os_errors(), progress_of(path.name) as progress:
                 checked.append(check_op(OpFolder.open(path), options, progress))
             click.echo(text.render(checked[-1]) + "\n")
             for reason in checked[-1].errors:

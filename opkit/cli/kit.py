@@ -8,7 +8,7 @@ import click
 
 from opkit import doctor as diagnosis
 from opkit import lab as notebooks
-from opkit.cache import trim
+from opkit.cache import clear as clear_cache
 from opkit.cli.conventions import OP_AT_FAULT, PATH, REQUEST_AT_FAULT
 
 
@@ -27,7 +27,7 @@ def doctor() -> None:
 @click.option("--clear", is_flag=True, help="Remove all that no running process is using.")
 def cache(clear: bool) -> None:
     """Say where the cache is and how large, or clear it."""
-    if clear and (kept := trim(0)):
+    if clear and (kept := clear_cache()):
         click.echo(f"{len(kept)} entries are in use. To clear them too, shut down your notebooks.")
     click.echo(diagnosis.describe_cache())
 

@@ -9,9 +9,9 @@ import tempfile
 import threading
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from opkit.errors import OpkitError
+from opkit.files import working_directory
 from opkit.machine import available_memory
 from opkit.run.server import DISCARD, FORK, MESSAGE, REAP
 
@@ -119,7 +119,7 @@ class ForkServer:
 
 def import_path() -> list[str]:
     """This process's, with the working directory last so that it hides no package."""
-    return [entry for entry in sys.path if entry] + [str(Path.cwd())]
+    return [entry for entry in sys.path if entry] + [str(working_directory())]
 
 
 _servers: dict[Flavour, ForkServer] = {}

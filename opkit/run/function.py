@@ -28,7 +28,7 @@ def load_function(folder: OpFolder, build: Build | None, *, in_place: bool = Fal
         raise OpkitError(f"{folder.path / SPEC} gives {spec.name} no `inplace`. Add (x -> out).")
     name = spec.forward.in_place_name if in_place else spec.name
     if spec.builtin:
-        return resolve_api(folder, "builtin", spec.builtin + name.removeprefix(spec.name))
+        return _builtin(folder, spec.builtin, name.removeprefix(spec.name))
     own = core_functions(folder, build) if spec.is_defined_here else {}
     if not (folder.path / API).is_file():
         return own[name]
@@ -48,6 +48,19 @@ def core_functions(folder: OpFolder, build: Build | None) -> dict[str, Function]
     origin = f"{folder.path}, source {build.source_digest}" if build else str(folder.path)
     names = {spec.name, *[spec.forward.in_place_name] * bool(spec.forward.inplace)}
     return {name: _entry_function(autograd, name, origin) for name in names}
+
+
+def _builtin(folder: OpFolder, dotted: str, suffix: str) -> Function:
+    plain = resolve_api(folder, "builtin", dotted)
+    if not suffix:
+        return plain
+    try:
+        return resolve_api(folder, "builtin", dotted + suffix)
+    except OpkitError:
+        raise OpkitError(
+            f"{folder.path / SPEC}: forward.inplace: {dotted} has no in-place variant, for there "
+            f"is no {dotted}{suffix}. Remove `inplace`."
+        ) from None
 
 
 def resolve_api(folder: OpFolder, key: str, dotted: str) -> Function:

@@ -20,7 +20,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
-from opkit.errors import BuildError, OpkitError
+from opkit.errors import BuildError, OpkitError, explaining_os_errors
 
 MESSAGE = struct.Struct("ci")
 """A verb and a process id. Answers have the same form."""
@@ -90,7 +90,8 @@ def _serve(channel: Connection) -> None:
         error: Exception | None = None
         try:
             function, arguments = channel.recv()
-            answer = function(*state, *arguments)
+            with explaining_os_errors():
+                answer = function(*state, *arguments)
             if not state:
                 state, answer = [answer], None
         except EOFError:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from opkit.build.agreement import RegisteredKernel
 from opkit.build.builder import Build
-from opkit.errors import UnsupportedError
+from opkit.errors import OpkitError
 from opkit.run.abi import Library, load_library
 from opkit.run.bulk import Bulk, Sample
 from opkit.run.calls import Args, KernelFaultError, Raised, Request, Run, present
@@ -57,7 +57,7 @@ class Session:
 def _answering(action: Callable[[], Answer]) -> Answer | Raised:
     try:
         return action()
-    except UnsupportedError:
+    except OpkitError:
         raise
     except KernelFaultError as error:
         return Raised(str(error), is_refusal=False)
@@ -93,6 +93,8 @@ def open_paddle(folder: OpFolder, build: Build | None) -> Session:
     library = _load(build) if build else None
     variant = cache(lambda in_place: load_function(folder, build, in_place=in_place))
     variant(False)
+    if folder.spec.builtin and folder.spec.forward.inplace:
+        variant(True)  # If there is none, op.yaml is at fault, and no case is worth running.
     # The kit's own function takes a Place too, wherever op.yaml has it.
     is_own = folder.spec.is_defined_here and not (folder.path / API).is_file()
     order = dict.fromkeys(arg.name for arg in folder.spec.forward.args if is_own)

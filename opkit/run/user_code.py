@@ -3,41 +3,56 @@
 import sys
 import traceback
 import types
+from dataclasses import dataclass
 from pathlib import Path
 
 from opkit.errors import OpkitError
 from opkit.files import digest, read_text
+from opkit.run.helper_modules import HelperModules, is_library_file
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    file: Path
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.number}"
 
 
 def import_file(path: Path) -> types.ModuleType:
-    """Always from the source as it is now, and with no __pycache__ left in the folder."""
+    """Import a file and its helpers from their present source, and leave no __pycache__."""
+    source, helpers = read_text(path), HelperModules(path.parent)
     module = types.ModuleType(f"opkit_{path.stem}_{digest(str(path))}")
-    module.__file__ = str(path)
+    vars(module).update(__file__=str(path), __builtins__=helpers.builtins)
     sys.modules[module.__name__] = module
-    source = read_text(path)
     wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    sys.path.insert(0, str(path.parent))
+    sys.path.insert(0, str(path.parent))  # For what is no Python source, such as an extension.
     try:
-        exec(compile(source, path, "exec"), vars(module))
+        with helpers.visible():
+            exec(compile(source, path, "exec"), vars(module))
+    except OpkitError:
+        raise
     except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever it is, the user is told
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         remedy = f"Install {missing}, or remove the import." if missing else "Mend that line."
-        raise OpkitError(
-            f"{place_of(error, path)}: it does not import: {describe(error)}. {remedy}"
-        ) from None
+        place = line_at_fault(error, path.parent) or path
+        raise OpkitError(f"{place}: it does not import: {describe(error)}. {remedy}") from None
     finally:
         sys.path.remove(str(path.parent))
         sys.dont_write_bytecode = wrote_bytecode
     return module
 
 
-def place_of(error: BaseException, path: Path) -> str:
-    """`path`, with the innermost of its lines that `error` came through."""
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-    if isinstance(error, SyntaxError) and error.filename == str(path):
-        lines.append(error.lineno)
-    return f"{path}:{lines[-1]}" if lines else str(path)
+def line_at_fault(error: BaseException, folder: Path) -> SourceLine | None:
+    """Return the innermost line that `error` came through in the op folder or other user code."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno))
+    for file, number in reversed(places):
+        if number and (Path(file).is_relative_to(folder) or not is_library_file(file)):
+            return SourceLine(Path(file), number)
+    return None
 
 
 def describe(error: BaseException) -> str:

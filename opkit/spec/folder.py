@@ -1,15 +1,17 @@
 """Where things lie in an op folder."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from opkit.errors import OpkitError
-from opkit.files import read_text
+from opkit.errors import OpkitError, explaining_os_errors
+from opkit.files import CPP_SUFFIXES, is_present, read_bytes, read_text
 from opkit.spec.bounds import MOST_BYTES
 from opkit.spec.document import parse_spec
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.origin import ORIGIN
 
 SPEC = "op.yaml"
 REFERENCE = "reference.py"
@@ -26,9 +28,11 @@ def kernel_file(kernel: str, backend: Backend = "CPU") -> str:
     return f"{KERNELS}/{backend.lower()}/{kernel}_kernel.{'cu' if backend == 'GPU' else 'cc'}"
 
 
+@explaining_os_errors()
 def require_op_folder(path: Path) -> Path:
+    has_spec = is_present(path / SPEC) and (path / SPEC).is_file()
     path = path.resolve()
-    if not (path / SPEC).is_file():
+    if not has_spec:
         state = f"has no {SPEC}" if path.is_dir() else "is not a folder"
         raise OpkitError(
             f"{path} {state}. Name an op folder, or make one: opkit new DIR --args '(Tensor x)'"
@@ -48,6 +52,11 @@ class OpFolder:
         path = require_op_folder(path)
         file = path / SPEC
         spec = parse_spec(read_text(file, MOST_BYTES), str(file))
+        # Other code asks only whether these are files, and would take a broken link for no file.
+        for name in (REFERENCE, INFER_META, ORIGIN):
+            is_present(path / name)
+        if is_present(path / API):
+            read_bytes(path / API)  # A quick check does not import it, and must not hide its state.
         if not (spec.is_defined_here or spec.builtin or (path / API).is_file()):
             message = f"has no `infer_meta` and `kernel`. Add them, a `builtin`, or an {API}"
             raise SpecError([Problem(("forward",), message)], [str(file)])
@@ -57,12 +66,32 @@ class OpFolder:
     def has_gpu_kernels(self) -> bool:
         return self.spec.has_kernels and any(name.endswith(".cu") for name in self.native_files())
 
+    @explaining_os_errors()
     def native_files(self) -> list[str]:
-        """infermeta.cc and all under kernels/, less what editors and Jupyter leave behind."""
-        found = [self.path / INFER_META, *sorted((self.path / KERNELS).rglob("*"))]
-        names = [file.relative_to(self.path) for file in found if file.is_file()]
-        return [
-            name.as_posix()
-            for name in names
-            if not any(part.startswith((".", "#")) or part.endswith("~") for part in name.parts)
-        ]
+        """Return infermeta.cc and all files under kernels/, by their paths in the folder."""
+        tops = [self.path / INFER_META, self.path / KERNELS]
+        files = [file for top in tops for file in _files_at(top, ())]
+        return [file.relative_to(self.path).as_posix() for file in files]
+
+
+def _files_at(path: Path, entered: tuple[Path, ...]) -> Iterator[Path]:
+    """Yield this file, or the files under this folder, following symbolic links.
+
+    `entered` holds the real paths of the folders on the way here. A broken link is an error if it
+    may stand for a source or a folder, and so is a folder that cannot be listed.
+    """
+    if path.is_file():
+        yield path
+    elif path.is_dir():
+        real = path.resolve()
+        if any(folder.is_relative_to(real) for folder in entered):
+            raise OpkitError(
+                f"{path} is a symbolic link to {real}, which holds it, so it makes a loop. "
+                "Mend or remove the link."
+            )
+        for child in sorted(path.iterdir()):
+            # Editors and Jupyter leave such files behind.
+            if not child.name.startswith((".", "#")) and not child.name.endswith("~"):
+                yield from _files_at(child, (*entered, real))
+    elif path.suffix in ("", *CPP_SUFFIXES):
+        is_present(path)
