@@ -2,18 +2,25 @@
 
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import ipywidgets as widgets
 from markupsafe import escape
 
 from opkit import CompatTests, OpkitError
-from opkit.compat.generate.generator import Generated, generate, save
-from opkit.compat.generate.given import parse_arguments
+from opkit.compat.comparer import TIMEOUT, compare_with_progress
+from opkit.compat.generate.generator import Generated, Saved, existing_test, generate, save
+from opkit.compat.generate.given import parse_arguments, rejoin
 from opkit.compat.inventory import take_inventory
 from opkit.compat.signatures import find_overloads
+from opkit.compat.sources import SUFFIXES, find_sources
+from opkit.errors import explaining_os_errors
+from opkit.files import given_path, is_present
+from opkit.report.html import render_template
+from opkit.report.links import href_of, linked
+from opkit.report.progress import progress_of
 from opkit_widgets.language import LanguageMenu, Words
 from opkit_widgets.parts import Message, checkbox, code, section, text_field
 
@@ -21,6 +28,7 @@ from opkit_widgets.parts import Message, checkbox, code, section, text_field
 class CompatForm(widgets.VBox):  # type: ignore[misc]
     """A form for `opkit compat-new`. Nothing is written until a button is pressed."""
 
+    @explaining_os_errors()
     def __init__(
         self, function: str = "", *, to: str | os.PathLike[str] = ".", language: str | None = None
     ) -> None:
@@ -56,15 +64,22 @@ class CompatForm(widgets.VBox):  # type: ignore[misc]
         self._function_message, self._message = Message(), Message()
         self._signatures, self._result = widgets.HTML(), widgets.HTML()
         self._status = Words(css="line-height:1.4;white-space:pre-wrap")
+        self._progress = widgets.HTML()
+        self._notes = widgets.VBox()
+        self._is_working = False
         self._buttons = [
             widgets.Button(description="Preview", icon="eye"),
             widgets.Button(description="Write", icon="save"),
             widgets.Button(description="Write and run", icon="play", button_style="primary"),
+            widgets.Button(
+                description="Run", icon="play", tooltip="Runs the file as it is, and writes nothing"
+            ),
         ]
-        actions = (self._preview, self.save, self._run)
+        actions = (self._preview, self._write, self._write_and_run, self._run)
         for button, action in zip(self._buttons, actions, strict=True):
             button.on_click(lambda _, action=action: self._guarded(action))
         self._function.observe(lambda _: self._show_signatures(), "value")
+        self._to.observe(lambda _: self._enable_buttons(), "value")
         wrapping = {"flex_flow": "row wrap"}
         super().__init__(
             [
@@ -77,7 +92,14 @@ class CompatForm(widgets.VBox):  # type: ignore[misc]
                 section("Arguments", self._arguments),
                 section("Cases", widgets.HBox(list(self._groups.values()), layout=wrapping)),
                 section("Write to", widgets.HBox([self._to, self._force], layout=wrapping)),
-                section("", widgets.HBox(self._buttons), self._status, self._message),
+                section(
+                    "",
+                    widgets.HBox(self._buttons, layout=wrapping),
+                    self._status,
+                    self._progress,
+                    self._message,
+                    self._notes,
+                ),
                 self._result,
             ]
         )
@@ -88,30 +110,74 @@ class CompatForm(widgets.VBox):  # type: ignore[misc]
         """What a notebook shows where there is no live kernel."""
         return f"CompatForm({self._function.value!r}, to={self._to.value!r})"
 
+    @explaining_os_errors()
     def save(self) -> CompatTests:
         """Write the test, as `CompatTests.new` does."""
-        generated = self._generated()
-        self._say(save(generated, force=self._force.value))
-        return CompatTests(generated.path)
+        saved = save(self._generated(), force=self._force.value)
+        self._show_notes(saved.generated, saved)
+        return CompatTests(saved.generated.path)
 
-    def _preview(self) -> None:
+    # Each button's action returns the status that the form then shows.
+
+    def _preview(self) -> str:
         generated = self._generated()
-        self._say("\n".join(["Not written yet.", *generated.notes]))
+        self._show_notes(generated, None)
         source = f"<b>{escape(generated.path)}</b>{code(generated.text)}"
         self._result.value = f'<div style="max-height:32em;overflow:auto">{source}</div>'
+        return "Previewed. Nothing is written yet."
 
-    def _run(self) -> None:
-        report = self.save().check()._repr_html_()
-        self._result.value = f'<div style="line-height:1.4">{report}</div>'
+    def _write(self) -> str:
+        self.save()
+        return "Written."
+
+    def _write_and_run(self) -> str:
+        return self._compare(self.save().paths[0])
+
+    def _run(self) -> str:
+        file = existing_test(self._function.value, self._destination)
+        if not is_present(file):
+            raise OpkitError(f"There is no {file} to run. Press Write and run to make it.")
+        return self._compare(file)
+
+    def _compare(self, file: Path) -> str:
+        report = compare_with_progress(find_sources([file]), TIMEOUT, self._progress_line())
+        self._result.value = f'<div style="line-height:1.4">{report._repr_html_()}</div>'
+        return "The comparison passed." if report.passed else "The comparison failed."
+
+    @property
+    def _destination(self) -> Path:
+        return given_path("Write to", self._to.value.strip() or ".")
 
     def _generated(self) -> Generated:
         try:
-            words = shlex.split(self._arguments.value)
+            words = rejoin(shlex.split(self._arguments.value))
         except ValueError as error:
             raise OpkitError(f"The arguments cannot be read: {error}.") from None
         without = [group for group, box in self._groups.items() if not box.value]
-        to = Path(self._to.value.strip())
-        return generate(self._function.value, to, parse_arguments(words), without)
+        function = self._function.value
+        with progress_of(function, self._progress_line()) as progress:
+            return generate(function, self._destination, parse_arguments(words), without, progress)
+
+    @contextmanager
+    def _progress_line(self) -> Iterator[Callable[[str], None]]:
+        def show(text: str) -> None:
+            self._progress.value = render_template("progress", text=text)
+
+        try:
+            yield show
+        finally:
+            self._progress.value = ""
+
+    def _show_notes(self, generated: Generated, saved: Saved | None) -> None:
+        backup = saved.backup if saved else None
+        href = (href_of(backup) or href_of(linked(backup))) if backup else None
+        html = render_template("compat_notes", generated=generated, saved=saved, href=href)
+        if href is None:
+            self._notes.children = (widgets.HTML(html),)
+            return
+        # JupyterLab opens a link to a file from an output area, and not from an HTML widget.
+        output = {"output_type": "display_data", "data": {"text/html": html}, "metadata": {}}
+        self._notes.children = (widgets.Output(outputs=(output,)),)
 
     def _show_signatures(self) -> None:
         schemas, problem = [], ""
@@ -122,19 +188,39 @@ class CompatForm(widgets.VBox):  # type: ignore[misc]
             problem = str(error)
         self._function_message.show(problem)
         self._signatures.value = code("\n".join(schemas)) if schemas else ""
-        for button in self._buttons:
-            button.disabled = not schemas
+        self._enable_buttons()
+
+    def _enable_buttons(self) -> None:
+        *writers, run = self._buttons
+        has_function = bool(self._signatures.value)
+        for button in writers:
+            button.disabled = self._is_working or not has_function
+        names_file = self._to.value.strip().endswith(SUFFIXES)
+        run.disabled = self._is_working or not (has_function or names_file)
 
     def _say(self, text: str) -> None:
         self._status.text = text
         self._language.translate()
 
-    def _guarded(self, action: Callable[[], Any]) -> None:
-        self._say("Working. The first run also precompiles headers.")
-        self._message.show("")
-        self._result.value = ""
+    def _guarded(self, action: Callable[[], str]) -> None:
+        """Run a button's action. What a widget's callback raises would go to the log, unseen."""
+        status = "Stopped by an error."
         try:
-            action()
-        except OpkitError as error:  # In a widget's callback it would go to the log, unseen.
-            self._say("")
+            self._is_working = True
+            self._enable_buttons()
+            self._say("Working. The first run also precompiles headers.")
+            self._message.show("")
+            self._result.value, self._notes.children = "", ()
+            with explaining_os_errors():
+                status = action()
+        except KeyboardInterrupt:
+            status = "Interrupted. Press a button to start again."
+        except OpkitError as error:
             self._message.show(str(error))
+        except Exception as error:
+            self._message.show(f"{type(error).__name__}: {error}")
+            raise  # It is a fault of the kit's, so the log is to have its traceback.
+        finally:
+            self._is_working = False
+            self._enable_buttons()
+            self._say(status)

@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
+from opkit.cli.check import UNCHECKED_PATH
 from opkit.cli.conventions import OP_AT_FAULT, PATH, REQUEST_AT_FAULT, report_options, write_reports
 from opkit.compat.comparer import TIMEOUT, compare, require_timeout
 from opkit.compat.gaps import find_gaps
 from opkit.compat.generate.generator import generate, save
-from opkit.compat.generate.given import parse_arguments
+from opkit.compat.generate.given import parse_arguments, rejoin
 from opkit.compat.generate.plan import GROUPS
 from opkit.compat.inventory import take_inventory
 from opkit.compat.report import describe
@@ -19,7 +20,7 @@ from opkit.compat.results import ComparedFile
 from opkit.compat.sources import find_sources
 from opkit.errors import OpkitError
 
-_paths = click.argument("paths", metavar="PATH...", type=PATH, nargs=-1, required=True)
+_paths = click.argument("paths", metavar="PATH...", type=UNCHECKED_PATH, nargs=-1, required=True)
 _timeout = click.option(
     "--timeout", default=TIMEOUT, show_default=True, help="Seconds for one test on one side."
 )
@@ -37,7 +38,10 @@ def compat(
     html: Path | None,
 ) -> None:
     """Build C++ tests against Paddle and PyTorch, and compare their output."""
-    sources = find_sources(paths)
+    unread: list[OpkitError] = []
+    sources = find_sources(paths, unread.append)
+    if not sources:
+        raise OpkitError("\n".join(map(str, unread)))
     inputs = {source.path.resolve() for source in sources}
     for file in filter(None, (json, junit, html)):
         if file.resolve() in inputs or file.suffix == ".cpp":
@@ -48,7 +52,7 @@ def compat(
             bar.write(f"{describe(file)}\n", file=sys.stdout)
             bar.update()
 
-        report = compare(sources, timeout, show)
+        report = compare(sources, timeout, show, unread)
     for error in report._errors:
         click.echo(f"error: {error}", err=True)
     click.echo(report._conclusion())
@@ -56,7 +60,22 @@ def compat(
     sys.exit(REQUEST_AT_FAULT if report._errors else 0 if report.passed else OP_AT_FAULT)
 
 
-@click.command("compat-new")
+class _RejoiningCommand(click.Command):
+    """A command that takes `--arg self=[4, 4]` unquoted, although a shell splits it in two."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in args:
+            if words[-2:-1] == ["--arg"] or (words and words[-1].startswith("--arg=")):
+                option = "--arg=" if words[-1].startswith("--arg=") else ""
+                first, *rest = rejoin([words.pop().removeprefix(option), word])
+                words += [option + first, *rest]
+            else:
+                words.append(word)
+        return super().parse_args(ctx, words)
+
+
+@click.command("compat-new", cls=_RejoiningCommand)
 @click.argument("function")
 @click.option(
     "--to", type=PATH, default=".", help="A folder, a .cpp file or a PaddleCppAPITest checkout."
@@ -66,7 +85,7 @@ def compat(
     "args",
     metavar="NAME=VALUE",
     multiple=True,
-    help="Choose an argument, as dim=1. For a tensor, give its shape: self=[4,4].",
+    help="Choose an argument, as dim=1. For a tensor, give its shape: self=[4, 4].",
 )
 @click.option("--without", type=click.Choice(GROUPS), multiple=True, help="Cases to leave out.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists, keeping a copy.")
@@ -85,17 +104,19 @@ def compat_new(
 def compat_gaps(paths: tuple[Path, ...], timeout: float) -> None:
     """Say which rows of PaddleCppAPITest's checklist C++ tests lack."""
     require_timeout(timeout)
+    errors: list[OpkitError] = []
     status = 0
-    for source in find_sources(paths):
+    for source in find_sources(paths, errors.append):
         try:
             gaps = find_gaps(source, timeout)
         except OpkitError as error:
-            click.echo(f"error: {error}", err=True)
-            status = REQUEST_AT_FAULT
+            errors.append(error)
         else:
             click.echo(gaps)
-            status = max(status, OP_AT_FAULT * bool(gaps.mandatory))
-    sys.exit(status)
+            status = OP_AT_FAULT if gaps.mandatory else status
+    for each in errors:
+        click.echo(f"error: {each}", err=True)
+    sys.exit(REQUEST_AT_FAULT if errors else status)
 
 
 @click.command("compat-list")

@@ -14,9 +14,9 @@ from opkit.compat.report import CompatReport
 from opkit.compat.results import ComparedFile, Row
 from opkit.compat.sources import Source
 from opkit.compat.verdicts import judge
-from opkit.errors import OpkitError
+from opkit.errors import OpkitError, explaining_os_errors
 from opkit.machine import job_count
-from opkit.report.progress import progress_of
+from opkit.report.progress import Line, progress_of
 from opkit.run.fork_server import server_for
 
 TIMEOUT = 10.0
@@ -31,12 +31,14 @@ def compare(
     sources: Sequence[Source],
     timeout: float = TIMEOUT,
     on_file: Callable[[ComparedFile], None] = lambda _: None,
+    unread: Sequence[OpkitError] = (),
 ) -> CompatReport:
+    """Compare the sources. `unread` says why other files were left out, and fails the report."""
     require_timeout(timeout)
     started, harnesses = time.monotonic(), [Harness.of(find_paddle()), Harness.of(find_torch())]
     for harness in harnesses:
         server_for(flavour_of(harness))  # It loads while the compiler works.
-    files, errors = [], []
+    files, errors = [], list(map(str, unread))
     # Unlike an executor's, this pool's threads do not hold up an interrupt.
     with ThreadPool(job_count(_BYTES_PER_JOB)) as pool:
         pending = [
@@ -65,8 +67,10 @@ def compare(
     return CompatReport(tuple(files), tuple(dict.fromkeys(errors)), tuple(notes), seconds)
 
 
-def compare_with_progress(sources: Sequence[Source], timeout: float) -> CompatReport:
-    with progress_of("compat") as progress:
+def compare_with_progress(
+    sources: Sequence[Source], timeout: float, line: Line | None = None
+) -> CompatReport:
+    with progress_of("compat", line) as progress:
         progress("building and running on both sides")
         return compare(sources, timeout, lambda file: progress(f"compared {file.name}"))
 
@@ -80,6 +84,7 @@ def _is_excluded(source: Source) -> bool:
     return source.checkout is not None and source.path.name.startswith("unmatch_")
 
 
+@explaining_os_errors()
 def _run(source: Source, harness: Harness, timeout: float) -> Run:
     with harness.scratch() as scratch:
         return execute(build(source, harness, scratch), harness, timeout)

@@ -18,7 +18,7 @@ from opkit.compat.lines import parse_lines
 from opkit.compat.report import filled
 from opkit.compat.signatures import function_under_test
 from opkit.compat.sources import Source
-from opkit.errors import OpkitError
+from opkit.errors import OpkitError, explaining_os_errors
 
 _MOST_NAMED = 5
 
@@ -49,6 +49,7 @@ class Gaps:
         return "\n".join([f"{self.path}: {verdict}", *map(filled, lines)])
 
 
+@explaining_os_errors()
 def find_gaps(source: Source, timeout: float) -> Gaps:
     run, facts = _observed(source, timeout)
     function = function_under_test(source)

@@ -51,6 +51,7 @@ class Harness:
 
     @classmethod
     def of(cls, framework: Framework) -> "Harness":
+        cache.require_usable()
         compiler, gtest = find_compiler(), find_googletest()
         libraries = [*framework.libraries, *([gtest.library] if gtest else [])]
         stats = list(map(identity_of, libraries))
@@ -128,7 +129,7 @@ class Harness:
             header = self.precompiled(prelude)
             write_if_changed(header.with_suffix(""), (NATIVE / "prelude.h").read_bytes())
             flags = [*self.flags(prelude), "-x", "c++-header"]
-            graph.compile(str(header.with_suffix("")), header.name, flags, after=["layer"])
+            graph.compile(header.stem, header.name, flags, after=["layer"])
         flags = [*self.flags(), f"-I{KIT_NATIVE}"]
         libraries = list(self.framework.libraries)
         if self.googletest:

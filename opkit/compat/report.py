@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from opkit.check.result import CheckedOp, Result, Status
 from opkit.compat.lines import shortened
-from opkit.compat.results import ComparedFile, tally
+from opkit.compat.results import ComparedFile, Row, tally
 from opkit.errors import CheckFailed
 from opkit.report.html import render_template
 from opkit.report.report import FORMAT
@@ -49,6 +49,7 @@ class CompatReport:
             vars(result)
             | {"file": file.path, "kind": row.kind, "missing": row.missing}
             | {"paddle": row.paddle, "torch": row.torch}
+            | {"place": row.site.place, "call": row.site.call, "inputs": row.site.inputs}
             for file in self._files
             for row, result in zip(file.rows, file.results, strict=True)
         ]
@@ -126,13 +127,25 @@ def describe(file: ComparedFile) -> str:
             lines.append(filled(f"{kind}{f', {first.detail}' * bool(first.detail)}", cases))
             continue
         lines += [filled(kind, cases), textwrap.indent(first.detail, " " * 6)]
+        if first.is_failure:
+            lines += _site_lines(first)
         if first.is_failure and first.kind != "does not compile" and (first.paddle or first.torch):
             label = shortened(first.case)
             lines += [
                 f"      {side:<6} | {label} {text}"
                 for side, text in (("paddle", first.paddle), ("torch", first.torch))
             ]
+        if first.is_failure:
+            lines += [line for row in others[: _MOST_LABELS - 1] for line in _site_lines(row)]
     return "\n".join(line.rstrip() for line in lines)
+
+
+def _site_lines(row: Row) -> list[str]:
+    """Return a case's place, and under it the source that makes its inputs and its call."""
+    if not row.site.place:
+        return []
+    source = [f"        {line}" for line in (*row.site.inputs, *row.site.call.splitlines())]
+    return [f"      {shortened(row.case)}, at {row.site.place}", *source]
 
 
 def filled(heading: str, items: Sequence[str] = ()) -> str:

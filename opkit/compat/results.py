@@ -24,6 +24,17 @@ BOTH = "both"
 
 
 @dataclass(frozen=True)
+class CallSite:
+    """What the source shows of how a line of output came about."""
+
+    place: str = ""
+    """The file and line of the call or, if no call was found, of the label or the test."""
+    call: str = ""
+    inputs: tuple[str, ...] = ()
+    """The statements that make the call's arguments."""
+
+
+@dataclass(frozen=True)
 class Row:
     """One case side by side, or something that concerns the whole file."""
 
@@ -36,6 +47,7 @@ class Row:
     torch: str = ""
     compared: int = 0
     missing: tuple[str, ...] = ()
+    site: CallSite = CallSite()
 
     @property
     def status(self) -> Status:

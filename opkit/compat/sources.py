@@ -2,19 +2,25 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NoReturn
 
+from opkit.authoring import BACKUPS
 from opkit.emit.cpp_source import Span, code_of
-from opkit.errors import OpkitError
+from opkit.errors import OpkitError, explaining_os_errors
+from opkit.files import is_present, read_text
+from opkit.report.links import LINKS
 
 SUFFIXES = (".cpp", ".cc", ".cxx")
 NEWER_PADDLE = "WITH_NEWER_PADDLE"
 """A test under `#ifdef` of this is hidden from CMake, which does not define it. The kit does."""
 
 _AWAITING = re.compile(rf"#\s*ifdef\s+{NEWER_PADDLE}\b.*?#\s*endif", re.DOTALL)
+_BACKUP = re.compile(r".+\.[0-9a-f]{8}\.\w+")
 _TEST = re.compile(r"\b(?:TYPED_)?TEST(?:_[FP])?\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)\s*\{")
 
 
@@ -41,11 +47,8 @@ class Source:
 
     @classmethod
     def read(cls, path: Path) -> "Source":
-        """A compiler takes comments in any encoding, and so does this."""
-        try:
-            return cls(path, path.read_text(encoding="utf-8-sig", errors="surrogateescape"))
-        except OSError as error:
-            raise OpkitError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+        """Read a file. Its comments need not be UTF-8, as a compiler does not ask that either."""
+        return cls(path, read_text(path, errors="surrogateescape"))
 
     @property
     def title(self) -> str:
@@ -111,34 +114,53 @@ def backup_root(file: Path) -> Path:
     return checkout_of(file) or file.resolve().parent
 
 
-def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
-    """Each file once. From a folder, the C++ files at any depth that have a test."""
+def _raise(error: Exception) -> NoReturn:
+    raise error
+
+
+def find_sources(
+    paths: Iterable[str | os.PathLike[str]], on_error: Callable[[OpkitError], None] = _raise
+) -> list[Source]:
+    """Return each file once. From a folder, take the C++ files at any depth that have a test.
+
+    `on_error` is told of each file or folder that cannot be used. It may raise, or return.
+    """
     found: dict[Path, Source] = {}
     for path in map(Path, paths):
-        try:
-            for source in _sources_at(path.expanduser()):
+        with _reporting(on_error):
+            for source in _sources_at(path.expanduser(), on_error):
                 found.setdefault(source.path.resolve(), source)
-        except OSError as error:
-            raise OpkitError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     return list(found.values())
 
 
-def _sources_at(path: Path) -> list[Source]:
-    if path.is_dir():
-        sources = [each for each in map(Source.read, _walk(path)) if _TEST.search(each.code)]
-        if not sources:
-            raise OpkitError(
-                f"{path} has no {' or '.join(SUFFIXES)} file with a TEST or TEST_F in it. "
-                "Write one with `opkit compat-new FUNCTION`."
-            )
-        return sources
-    if not path.is_file():
+@contextmanager
+def _reporting(on_error: Callable[[OpkitError], None]) -> Iterator[None]:
+    try:
+        with explaining_os_errors():
+            yield
+    except OpkitError as error:
+        on_error(error)
+
+
+def _sources_at(path: Path, on_error: Callable[[OpkitError], None]) -> list[Source]:
+    if not is_present(path) or not (path.is_file() or path.is_dir()):
         raise OpkitError(
             f"There is no file or folder {path}. Name a C++ test, or write one with "
             "`opkit compat-new FUNCTION`."
         )
-    require_suffix(path)
-    return [Source.read(path)]
+    if path.is_file():
+        require_suffix(path)
+        return [Source.read(path)]
+    errors: list[OpkitError] = []
+    sources = [each for each in _sources_under(path, errors.append) if _TEST.search(each.code)]
+    for error in errors:
+        on_error(error)
+    if not sources and not errors:
+        raise OpkitError(
+            f"{path} has no {' or '.join(SUFFIXES)} file with a TEST or TEST_F in it. "
+            "Write one with `opkit compat-new FUNCTION`."
+        )
+    return sources
 
 
 def require_suffix(path: Path) -> None:
@@ -146,12 +168,20 @@ def require_suffix(path: Path) -> None:
         raise OpkitError(f"{path} is not a C++ test. Name a {' or '.join(SUFFIXES)} file.")
 
 
-def _walk(top: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(top):
+def _sources_under(top: Path, on_error: Callable[[OpkitError], None]) -> Iterator[Source]:
+    def cannot_list(error: OSError) -> None:
+        with _reporting(on_error):
+            raise error
+
+    for folder, folders, names in os.walk(top, onerror=cannot_list):
         # A CMake build folder holds googletest's own tests.
         if "CMakeCache.txt" in names and Path(folder) != top:
             folders.clear()
             continue
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-        yield from (file for file in files if file.suffix in SUFFIXES and file.is_file())
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != LINKS)
+        if Path(folder).name == BACKUPS:
+            names = [name for name in names if not _BACKUP.fullmatch(name)]
+        for file in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+            with _reporting(on_error):
+                if file.suffix in SUFFIXES and is_present(file) and file.is_file():
+                    yield Source.read(file)

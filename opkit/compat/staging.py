@@ -9,7 +9,7 @@ from pathlib import Path
 
 from opkit.compat.sources import Source
 from opkit.emit.cpp_source import Span, splice
-from opkit.files import digest
+from opkit.files import digest, is_present
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"][^\n>"]*[>"])', re.MULTILINE)
 
@@ -53,7 +53,7 @@ class Staged:
         folders = [includer.path.parent] if written.startswith('"') else []
         folders += [root, root / "include", root / "src"] if root else []
         paths = (folder / written[1:-1] for folder in folders)
-        return next((path.resolve() for path in paths if path.is_file()), None)
+        return next((path.resolve() for path in paths if is_present(path) and path.is_file()), None)
 
 
 def copy_name(attempt: int) -> str:

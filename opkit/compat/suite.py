@@ -10,7 +10,7 @@ from opkit.compat.generate.generator import generate, save
 from opkit.compat.inventory import Inventory, take_inventory
 from opkit.compat.report import CompatReport
 from opkit.compat.sources import Source, find_sources
-from opkit.errors import OpkitError
+from opkit.errors import OpkitError, explaining_os_errors
 from opkit.files import given_path
 from opkit.report.progress import progress_of
 
@@ -28,6 +28,7 @@ class CompatTests:
         return f"CompatTests({', '.join(repr(str(path)) for path in self.paths)})"
 
     @classmethod
+    @explaining_os_errors()
     def new(
         cls,
         function: str,
@@ -39,20 +40,22 @@ class CompatTests:
     ) -> "CompatTests":
         """Write a test of an at:: function, as `opkit compat-new` does."""
         with progress_of(str(function)) as progress:
-            progress("trying calls on torch, and compiling them against Paddle")
-            generated = generate(function, given_path("to", to), args or {}, without)
+            generated = generate(function, given_path("to", to), args or {}, without, progress)
         save(generated, force=force)
         return cls(generated.path)
 
+    @explaining_os_errors()
     def check(self, *, timeout: float = TIMEOUT) -> CompatReport:
         """Build each file against Paddle and against PyTorch, run both, and compare their lines."""
         return compare_with_progress(self._sources(), timeout)
 
+    @explaining_os_errors()
     def gaps(self, *, timeout: float = TIMEOUT) -> list[Gaps]:
         """For each file, the rows of the checklist that it lacks."""
         require_timeout(timeout)
         return [find_gaps(source, timeout) for source in self._sources()]
 
+    @explaining_os_errors()
     def functions(self) -> Inventory:
         """The ATen functions that Paddle offers, and which of these files test each."""
         return take_inventory(find_sources(self.paths))

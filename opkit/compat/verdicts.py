@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from opkit.compat.builder import Fault
+from opkit.compat.call_sites import CallSites
 from opkit.compat.execution import Outcome, Run
 from opkit.compat.lines import Line, differing, is_thrown, name_field, parse_lines, shortened
 from opkit.compat.results import BOTH, Kind, Row
@@ -26,6 +27,7 @@ def judge(source: Source, paddle: Run, torch: Run) -> list[Row]:
     if not (paddle.has_run and torch.has_run):
         return rows
     blocks = {block.name: block for block in source.blocks}
+    sites = CallSites(source)
     order = {name: index for index, name in enumerate(blocks)}
     for name in sorted(torch.outcomes | paddle.outcomes, key=lambda n: order.get(n, len(order))):
         outcomes, block = [run.outcomes.get(name) for run in (paddle, torch)], blocks.get(name)
@@ -33,7 +35,7 @@ def judge(source: Source, paddle: Run, torch: Run) -> list[Row]:
         for row in _test_rows(label, [each or Outcome() for each in outcomes]):
             if block and block.awaits_paddle and row.needs_newer_paddle:
                 row = replace(row, kind="skipped", detail=row.detail.partition("\n")[0])
-            rows.append(row)
+            rows.append(replace(row, site=sites.find(name, row.case)))
     has_skipped_itself = any(outcome.skip for outcome in torch.outcomes.values())
     if not has_skipped_itself and not any(row.compared or row.is_failure for row in rows):
         reason = "no test wrote a value through FileManerger" if rows else "the file has no test"

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from tqdm import tqdm
@@ -13,16 +13,22 @@ from opkit.check.checker import Progress
 from opkit.errors import Interrupted
 from opkit.report import html
 
+Line = AbstractContextManager[Callable[[str], None]]
+"""A place for one line of text. It gives a function that shows a text, and is cleared on exit."""
+
 _QUIET_SECONDS = 1.0
 """A step that ends sooner shows nothing."""
 _TICK_SECONDS = 0.25
 
 
 @contextmanager
-def progress_of(subject: str) -> Iterator[Progress]:
-    """Gives a function that takes the name of what is being done now."""
+def progress_of(subject: str, line: Line | None = None) -> Iterator[Progress]:
+    """Give a function that takes the name of what is being done now.
+
+    `line` is where to show it. By default that is the notebook's cell, or else the terminal.
+    """
     started, doing, ended = time.monotonic(), ["starting"], threading.Event()
-    with _notebook_line() if _is_in_kernel() else _terminal_line() as show:
+    with line or (_notebook_line() if _is_in_kernel() else _terminal_line()) as show:
 
         def tick() -> None:
             # On a thread of its own, as a compiler says nothing for many seconds.

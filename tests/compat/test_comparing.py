@@ -4,9 +4,11 @@ import shutil
 
 import pytest
 from junitparser import JUnitXml
+from permissions import obey_permissions
 
 from folders import opkit
 from opkit import CheckFailed, CompatTests, OpkitError
+from opkit.authoring import BACKUPS, keep_copy
 from opkit.build.wheel import find_wheel
 
 PASSING = '#include "line.h"\nTEST(A, B) { OPEN("B") << "1\\n"; }\n'
@@ -88,6 +90,7 @@ def test_the_command_writes_each_report_and_nothing_else(files):
     result = opkit("compat", "LinesTest.cpp", *flags, cwd=files)
     assert (result.returncode, result.stderr) == (1, "")
     assert "      torch  | Value 2 2 1 2 1.0 2.0\n" in result.stdout
+    assert "      Value, at LinesTest.cpp:13\n" in result.stdout
     assert {path.name for path in set(files.iterdir()) - before} == set(flags[1::2])
     report = json.loads((files / "r.json").read_text())
     assert (report["format"], report["passed"]) == (1, False)
@@ -163,6 +166,7 @@ def test_a_checkout_runs_in_place_as_its_cmake_would(checkout, files, stand_in):
     (checkout / "build").mkdir()
     write(checkout / "build", "", "CMakeCache.txt")
     write(checkout / "build", "TEST(A, B) { oops }")
+    keep_copy(checkout / BACKUPS, checkout / "OldTest.cpp", "TEST(A, B) { oops }")
     report = CompatTests(checkout).check()
     statuses = {each.op: each.status for each in report.results}
     assert (report.passed, statuses) == (True, {"OwnTest": "pass", "unmatch_Test": "skip"})
@@ -199,6 +203,39 @@ def test_a_bad_request_is_explained(files, arguments, environment, words):
     result = opkit("compat", *arguments, cwd=files, env=os.environ | environment)
     assert (result.returncode, words in result.stderr) == (2, True), result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_difference_shows_its_call_and_inputs_in_each_report(files):
+    file = files / "AbsTest.cpp"
+    file.write_text(file.read_text().replace("= -i;", "= -i * kPaddle;"))
+    file.write_text(file.read_text().replace("result.numel()", "result.data_ptr<float>()[1]"))
+    report = CompatTests(file).check()
+    row = rows_of(report)["Small"]
+    assert (row["kind"], row["place"], len(row["inputs"])) == ("different", "AbsTest.cpp:16", 2)
+    for text in (repr(report), report.to_html()):
+        assert "AbsTest.cpp:16" in text
+        assert "at::abs(input)" in text
+        assert "at::Tensor input = at::zeros({4}, at::kFloat);" in text
+    assert "input.data_ptr&lt;float&gt;()[i] = -i * kPaddle;" in report.to_html()
+
+
+def test_a_file_that_cannot_be_read_costs_no_other_its_report(files, tmp_path):
+    folder = tmp_path / "several"
+    (folder / "closed").mkdir(parents=True)
+    (folder / "closed").chmod(0)
+    (folder / "WideTest.cpp").write_text(PASSING, encoding="utf-16")
+    (folder / "GoneTest.cpp").symlink_to("nowhere.cpp")
+    (folder / "LoopTest.cpp").symlink_to("LoopTest.cpp")
+    closed = write(tmp_path, PASSING, "ClosedTest.cpp")
+    closed.chmod(0)
+    paths = folder, closed, write(files, PASSING)
+    result = opkit("compat", *paths, "--json", tmp_path / "r.json", preexec_fn=obey_permissions)
+    assert (result.returncode, "OwnTest.cpp: PASSED" in result.stdout) == (2, True), result.stderr
+    errors = json.loads((tmp_path / "r.json").read_text())["errors"]
+    causes = ["does not exist", "loop of symbolic", "UTF-16", *["Permission denied"] * 2]
+    assert all(cause in error for cause, error in zip(causes, errors, strict=True)), errors
+    with pytest.raises(OpkitError, match="UTF-16"):
+        CompatTests(folder / "WideTest.cpp").check()
 
 
 def test_python_refuses_what_is_no_path():

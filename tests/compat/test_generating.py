@@ -128,7 +128,7 @@ def test_a_file_that_exists_is_never_lost(checkout):
         CompatTests.new("zeros", to=checkout / "test")
     CompatTests.new("zeros", to=checkout, force=True)
     assert file.read_text() == text
-    assert [each.read_text() for each in (checkout / ".replaced").iterdir()] == ["// mine"]
+    assert [each.read_text() for each in (checkout / "replaced").iterdir()] == ["// mine"]
 
 
 @pytest.mark.parametrize(

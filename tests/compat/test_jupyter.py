@@ -1,3 +1,6 @@
+import signal
+import threading
+
 import ipywidgets
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
@@ -38,7 +41,7 @@ def test_a_cell_with_a_file_writes_it_and_keeps_what_it_held(shell, files, capsy
     shell(f"%%compat tests --timeout 20\n{CELL}")
     assert "AbsTest.cpp: PASSED" in capsys.readouterr().out
     assert (files / "AbsTest.cpp").read_text() == CELL
-    assert [each.read_text() for each in (files / ".replaced").iterdir()] == [old]
+    assert [each.read_text() for each in (files / "replaced").iterdir()] == [old]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +60,7 @@ def parts(widget, kind):
 def test_the_form_writes_what_python_does_and_shows_its_errors(tmp_path):
     form = CompatForm("zerros", to=tmp_path / "form")
     function, arguments, _ = parts(form, ipywidgets.Text)
-    preview, write, run = parts(form, ipywidgets.Button)
+    preview, write, write_and_run, run = parts(form, ipywidgets.Button)
 
     def shown():
         return "".join(each.value for each in parts(form, ipywidgets.HTML))
@@ -66,16 +69,45 @@ def test_the_form_writes_what_python_does_and_shows_its_errors(tmp_path):
     function.value, arguments.value = "zeros", "size"
     write.click()
     assert "is not NAME=VALUE" in shown()
-    arguments.value = "size=[4,2]"
+    run.click()
+    assert ("There is no" in shown(), "Stopped by an error." in shown()) == (True, True)
+    arguments.value = "size = [4, 2]"
     next(
         box for box in parts(form, ipywidgets.Checkbox) if box.description == "errors"
     ).value = False
     preview.click()
     assert ("#include &lt;ATen/ATen.h&gt;" in shown(), list(tmp_path.iterdir())) == (True, [])
-    run.click()
+    write_and_run.click()
     assert "ZerosTest.cpp: PASSED" in shown()
+    assert "at::zeros({4, 2}" in shown()
     same = CompatTests.new("zeros", to=tmp_path, args={"size": [4, 2]}, without=["errors"])
     assert (tmp_path / "form/ZerosTest.cpp").read_text() == same.paths[0].read_text()
+
+
+def test_the_form_runs_a_file_as_it_is_and_recovers_from_an_interrupt(files):
+    file = files / "own.cpp"
+    file.write_text(CELL.replace("<< 1", "<< kPaddle"))
+    before = set(files.iterdir())
+    form = CompatForm(to=file)
+    *writers, run = parts(form, ipywidgets.Button)
+
+    def shown():
+        return "".join(each.value for each in parts(form, ipywidgets.HTML))
+
+    run.click()
+    assert ("own.cpp:3" in shown(), "The comparison failed." in shown()) == (True, True)
+    assert (set(files.iterdir()), all(each.disabled for each in writers)) == (before, True)
+
+    def interrupt(change):
+        if change.new and not change.old:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    # The test hangs, so the progress line is sure to appear.
+    file.write_text(CELL.replace("OPEN", "for (volatile int k = 1; k;) {}\n  OPEN"))
+    form._progress.observe(interrupt, "value")
+    run.click()
+    assert ("Interrupted." in shown(), "Working" in shown(), run.disabled) == (True, False, False)
+    assert "opkit-progress" not in shown()
 
 
 @pytest.mark.parametrize(

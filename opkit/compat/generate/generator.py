@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from opkit.authoring import BACKUPS, keep_copy
+from opkit.check.checker import Progress
 from opkit.compat.builder import build
 from opkit.compat.frameworks import find_paddle
 from opkit.compat.generate.cpp import render, tidy
@@ -16,8 +17,8 @@ from opkit.compat.generate.plan import GROUPS, Plan, Planner
 from opkit.compat.harness import Harness
 from opkit.compat.signatures import camel_case, find_overloads
 from opkit.compat.sources import NEWER_PADDLE, SUFFIXES, Source, backup_root, checkout_of
-from opkit.errors import OpkitError
-from opkit.files import read_source, write_if_changed
+from opkit.errors import OpkitError, explaining_os_errors
+from opkit.files import is_present, read_source, write_if_changed
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,39 @@ class Generated:
     notes: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Saved:
+    generated: Generated
+    backup: Path | None
+    """A copy of the file that was replaced."""
+
+    def __str__(self) -> str:
+        lines = [f"Wrote {self.generated.path}, with {self.generated.cases} cases."]
+        if self.backup:
+            lines.append(f"What it held is kept in {self.backup}.")
+        return "\n".join([*lines, *self.generated.notes])
+
+
 def generate(
-    function: str, to: Path, arguments: Mapping[str, object], without: Iterable[str]
+    function: str,
+    to: Path,
+    arguments: Mapping[str, object],
+    without: Iterable[str],
+    progress: Progress = lambda _: None,
 ) -> Generated:
     """Nothing is written."""
     without = [without] if isinstance(without, str) else list(without)
     if unknown := [each for each in without if each not in GROUPS]:
         raise OpkitError(f"without has {unknown[0]!r}. Use any of: {', '.join(GROUPS)}.")
     overloads = fitting(find_overloads(function), arguments)
-    path = _destination(to.expanduser(), f"{camel_case(overloads[0].function)}Test.cpp")
+    path = _destination(to.expanduser(), _file_name(overloads[0].function))
     harness = Harness.of(find_paddle())
     with closing(Oracle()) as oracle:
+        progress("trying calls on torch")
         planner = Planner(oracle, overloads, arguments)
-        plan = _tried(planner.plan(()), path.stem, harness)
+        draft = planner.plan(())
+        progress("compiling the calls against Paddle")
+        plan = _tried(draft, path.stem, harness)
         # Paddle may have the method and not the function, or one overload and not another.
         offered = [c.call for c in plan.cases if not c.lacking and not c.call.overload.outs]
         like = offered[0] if offered and plan.cases[0].lacking else None
@@ -61,9 +82,8 @@ def generate(
     return Generated(path, text, len(cases), tuple(notes))
 
 
-def save(generated: Generated, *, force: bool = False) -> str:
-    """Gives what was done, in words."""
-    path, lines = generated.path, [f"Wrote {generated.path}, with {generated.cases} cases."]
+def save(generated: Generated, *, force: bool = False) -> Saved:
+    path, backup = generated.path, None
     if path.is_file() and (previous := read_source(path)) != generated.text:
         if not force:
             raise OpkitError(
@@ -71,26 +91,40 @@ def save(generated: Generated, *, force: bool = False) -> str:
                 f"{path.with_stem(path.stem.removesuffix('Test') + 'MoreTest')}, or replace it "
                 "and keep a copy (--force, or force=True)."
             )
-        copy = keep_copy(backup_root(path) / BACKUPS, path, previous)
-        lines.append(f"What it held is kept in {copy}.")
+        backup = keep_copy(backup_root(path) / BACKUPS, path, previous)
     write_if_changed(path, generated.text)
-    return "\n".join([*lines, *generated.notes])
+    return Saved(generated, backup)
 
 
+def existing_test(function: str, to: Path) -> Path:
+    """Return the file that `to` names or, for a folder, the one that `generate` would put there."""
+    to = to.expanduser()
+    if to.suffix in SUFFIXES:
+        return to
+    return _in_folder(to, _file_name(find_overloads(function)[0].function))
+
+
+def _file_name(function: str) -> str:
+    return f"{camel_case(function)}Test.cpp"
+
+
+def _in_folder(folder: Path, name: str) -> Path:
+    return folder / ("test/ATen/ops" if checkout_of(folder) == folder.resolve() else "") / name
+
+
+@explaining_os_errors()
 def _destination(to: Path, name: str) -> Path:
-    try:
-        checkout = checkout_of(to)
-        if to.suffix in SUFFIXES and not to.is_dir():
-            path = to
-        elif to.is_file():
-            raise OpkitError(f"{to} is not a C++ file. Name a folder or a .cpp file.")
-        else:
-            path = to / ("test/ATen/ops" if checkout == to.resolve() else "") / name
-        twins = list((checkout / "test").rglob(path.name)) if checkout else []
-        is_folder = path.is_dir()
-    except OSError as error:
-        raise OpkitError(f"{to} cannot be used: {error.strerror}.") from None
-    if is_folder or not re.fullmatch(r"[A-Z]\w*Test", path.stem, re.ASCII):
+    checkout = checkout_of(to)
+    if to.suffix in SUFFIXES and not to.is_dir():
+        path = to
+    elif to.is_file():
+        raise OpkitError(f"{to} is not a C++ file. Name a folder or a .cpp file.")
+    else:
+        path = _in_folder(to, name)
+    twins = list((checkout / "test").rglob(path.name)) if checkout else []
+    if (is_present(path) and path.is_dir()) or not re.fullmatch(
+        r"[A-Z]\w*Test", path.stem, re.ASCII
+    ):
         raise OpkitError(f"{path} names the test's class too. Give it a name such as {name}.")
     if twins and path.resolve() not in twins:
         raise OpkitError(

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from opkit.compat.generate.calls import TORCH_DTYPES, Constant, Value
@@ -21,6 +22,27 @@ _EXPECTED = {
     "str": "a string",
     "ScalarType": f"one of {', '.join(_DTYPES)}",
 }
+
+
+def rejoin(words: Iterable[str]) -> list[str]:
+    """Put together each NAME=VALUE that was split at a space inside brackets or beside its `=`."""
+    texts: list[str] = []
+    for word in words:
+        if texts and _continues(texts[-1], word):
+            texts[-1] += f" {word}"
+        else:
+            texts.append(word)
+    return texts
+
+
+def _continues(text: str, word: str) -> bool:
+    _, sign, value = text.partition("=")
+    if not sign:
+        return word.startswith("=")
+    if re.match(r"--\w|\w+=", word):
+        return False
+    is_open = len(re.findall(r"[\[(]", value)) > len(re.findall(r"[\])]", value))
+    return is_open or not value.strip() or value.endswith(",")
 
 
 def parse_arguments(texts: Iterable[str]) -> dict[str, object]:
