@@ -4,10 +4,10 @@ The compiler and the loaded library decide whether they do, for they see through
 source is read only to name the parameter and the line.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from opkit.build.diagnostics import compiler_lines, parse_errors
 from opkit.build.places import locate
 from opkit.build.platform import Platform
 from opkit.build.staging import Sources
@@ -34,7 +34,8 @@ class RegisteredKernel:
 def explain_compile_failure(found: Sources, platform: Platform, output: str) -> list[str]:
     """The disagreements that can be the cause of what the compiler printed."""
     # For an argument of the wrong type, g++ names the function only in a note.
-    errors = "\n".join(re.findall(r"^.*(?:error|initializing argument).*", output, re.MULTILINE))
+    notes = [line for line in compiler_lines(output) if "initializing argument" in line]
+    errors = "\n".join([*(e.message for e in parse_errors(output) if not e.is_authored), *notes])
     messages, wheel, backend = [], platform.toolchain.wheel, platform.backend
     for entry in kernel_entries(found.folder.spec).values():
         kernel, infer_meta = kernel_signature(entry), infer_meta_signature(entry)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from opkit import cache
 from opkit.build import diagnostics
+from opkit.build.absent_libraries import LibrarySearch
 from opkit.build.agreement import explain_compile_failure
 from opkit.build.compiler import NATIVE
 from opkit.build.platform import FOLDER_FLAGS, GOAL, Platform
@@ -77,9 +78,7 @@ def _build(sources: Sources, platform: Platform) -> Build:
     result = _attempt(sources, platform, directory)
     if isinstance(result, Build):
         return result
-    if lacking := platform.lacks(diagnostics.evidence(result, directory)):
-        said = diagnostics.summarise(result, sources.folder.path)
-        raise UnsupportedError(f"it needs {' and '.join(lacking)}, which this target lacks\n{said}")
+    result = _mistakes_in(result, sources, platform, directory)
     explained = explain_compile_failure(sources, platform, result)
     is_light = platform.profile is Profile.QUICK
     if is_light and not explained and diagnostics.may_need_real_registry(result):
@@ -88,14 +87,34 @@ def _build(sources: Sources, platform: Platform) -> Build:
     raise blame(message, sources, platform)
 
 
+def _mistakes_in(output: str, sources: Sources, platform: Platform, directory: Path) -> str:
+    """Return what the compiler printed for the files that fail by a mistake.
+
+    Raises `UnsupportedError` if every file fails only for a library that the platform lacks.
+    """
+    search = LibrarySearch(platform.absent, directory, sources.texts.values())
+    needs = {part: search.needed_by(part) for part in diagnostics.split_by_command(output)}
+    if mistakes := [part for part, libraries in needs.items() if not libraries]:
+        return "".join(mistakes)
+    lacking = " and ".join(dict.fromkeys(name for names in needs.values() for name in names))
+    said = diagnostics.summarise(output, sources.folder.path)
+    raise UnsupportedError(f"it needs {lacking}, which this target lacks\n{said}")
+
+
 def why_undefined(built: Build, symbol: str) -> str | None:
-    """If it is no fault of the op's that its library lacks this symbol, why not."""
-    qualified = re.search(r"(?:phi|paddle|paddle_flags)::[\w:]+", symbol)
+    """Return why the library lacks this symbol if that is no fault of the op's, or else None."""
+    # Only the symbol's own name counts, and not the types of its result and its parameters.
+    outline, count = symbol, 1
+    while count:
+        outline, count = re.subn(r"<[^<>]*>", "", outline)
+    declared = outline.partition("(")[0].partition("operator")[0].rpartition(" ")[2]
+    qualified = re.match(r"(?:phi|paddle|paddle_flags)(?:::~?\w+)+", declared)
     name = qualified[0] if qualified else ""
     own = [kernel_signature(e).function for e in kernel_entries(built.sources.folder.spec).values()]
     for text in built.sources.texts.values():
         own += [function.name for function in find_functions(text)]
         own += re.findall(r"\b(?:struct|class)\s+(\w+)", text)
+        own += re.findall(r"\bextern\b[^;(){}]*?(\w+)\s*(?:\[[^;]*)?;", text)
     if not name or set(own) & set(name.split("::")):
         return None
     if built.platform.backend == "GPU" and (built.toolchain.wheel.has_core or "GPU" in symbol):

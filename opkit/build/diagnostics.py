@@ -1,39 +1,63 @@
-"""From all that a compiler printed to the few lines that the user needs."""
+"""From all that a compiler printed to the few lines that the user needs.
+
+Much of that output is the user's own text: quoted source, names, and the messages of #error and
+static_assert. So nothing here searches the whole output. It is first taken apart into errors, and
+whatever decides who is at fault looks only at the compiler's own words.
+"""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
 from opkit.build.places import locate, own_file
-from opkit.emit.cpp_source import code_of
 from opkit.errors import OpkitError
-from opkit.files import text_or_nothing
 
 _MOST_ERRORS = 5
+_MOST_CANDIDATES = 3
+_LONGEST_MESSAGE = 400
 _LOCATED = re.compile(
-    r"(?:In file included from |\s+from )?([^\s:][^:]*):(\d+)(?::\d+)?[:,]\s*"
+    r"(?:In file included from |\s+from )?(\S.*?):(\d+)(?::\d+)?[:,]\s*"
     r"(?:(fatal error|error|warning|note): )?(.*)"
 )
-_NVCC_ERROR = re.compile(r"(.+)\((\d+)\): (?:catastrophic )?error(?: #\S+)?: (.*)")
+_NVCC_LOCATED = re.compile(
+    r"(\S(?:(?!:\d+:).)*?)\((\d+)\): (catastrophic error|error|warning|note)(?: #\S+)?: (.*)"
+)
 _NVCC_CONTEXT = re.compile(
     r"\s+(?:detected during )?instantiation of .* at line (\d+)(?: of (.+))?"
 )
-MISSING_HEADER = re.compile(r"(\S+): No such file or directory$|'(\S+)' file not found")
+_NVCC_ARGUMENTS = re.compile(r"\s+(argument types are: .*)")
+_LINKER_ERROR = re.compile(r"multiple definition of .*?'(?=;|$)|duplicate symbol.*")
+_GUTTER = re.compile(r" *(?:\d+|\+\+\+)? \|(.*)")
+_CARET = re.compile(r"[\s~]*\^[\s~]*")
+_NINJA_FAILED = "FAILED: "
+_NINJA_PROGRESS = re.compile(r"\[\d+/\d+\] ")
+_ERROR_DIRECTIVE = re.compile(r"\s*(?:#\s*(?:error|pragma\s+\w+\s+error)\b|_Pragma\b)")
+_AUTHORED = r"#error|static.assert"
+MISSING_HEADER = re.compile(
+    rf"^(?!.*(?:{_AUTHORED})).*?(?:(\S+): No such file or directory$|'(\S+)' file not found)"
+)
+_NO_OVERLOAD = re.compile(r"no matching|no instance of|call .*is ambiguous")
+_WRONG_COUNT = re.compile(r"expects \d+ arg|requires .*argument|number of parameters")
 _NOISE = [
     (r" \[with [^\n]*\]|\s*\{aka '[^']*'\}| \(aka '[^']*'\)", ""),
     (r"std::(?:__cxx11::)?basic_string<char[^>]*(?:> )?>", "std::string"),
     (r"\bphi::|\bcommon::(?=DDim)", ""),
 ]
 _MACHINE_FAULTS = {
-    r"No space left on device|Disk quota exceeded|File size limit exceeded": (
+    r"(?<=[:\]] )'?(?:No space left on device|Disk quota exceeded|File too large)'?\.?$"
+    r"|(?:^|(?<=: )|(?<=\[))File size limit exceeded(?= signal| \(|\]|$)|due to signal 25\b": (
         "The disk that holds the cache is full. Free some space, or set OPKIT_CACHE."
     ),
-    r"Killed signal|: Killed$|^Killed$|out of memory|Cannot allocate memory": (
+    r"(?<=: )Killed signal terminated|(?:^|(?<=: ))Killed$|(?:with|due to) signal 9\b"
+    r"|(?:^|(?<=: ))[Oo]ut of memory(?= allocating|\.?$)|(?<=: )Cannot allocate memory$"
+    r"|(?<=instance of ')std::bad_alloc|(?<=^FAILED: \[)code=137": (
         "The compiler was killed, most likely for want of memory. It needs about 1 GB."
     ),
     r"^ninja: (?:build stopped: interrupted|error|fatal).*": "The build stopped. Run it again.",
 }
+"""The words in which the tools say it, each with its remedy. 137 is the status after SIGKILL."""
 # What a kernel gets from the real kernel_registry.h, and not from the light one, is a type, a
 # macro, a member of a namespace or a function named in Paddle's style. It is never a local.
 _MAY_BE_IN_REAL_REGISTRY = re.compile(
@@ -45,15 +69,49 @@ _MAY_BE_IN_REAL_REGISTRY = re.compile(
 
 
 @dataclass
+class Candidate:
+    """An overload that the compiler tried for a call, and why it does not fit."""
+
+    place: tuple[str, int]
+    text: str
+
+
+@dataclass
 class CompilerError:
     message: str
     places: list[tuple[str, int]] = field(default_factory=list)
     """Where it is, then how the compiler got there."""
+    is_fatal: bool = False
+    """Whether the compiler gave up here, as for a file that it cannot read or write."""
+    candidates: list[Candidate] = field(default_factory=list)
+
+    @property
+    def is_authored(self) -> bool:
+        """Whether the source dictates the message, by #error or static_assert."""
+        return bool(re.match(_AUTHORED, self.message))
+
+    @property
+    def missing_header(self) -> str | None:
+        match = MISSING_HEADER.search(self.message)
+        return match[1] or match[2] if match and self.is_fatal else None
 
 
 def raise_if_machine_at_fault(output: str) -> None:
+    """Raise `OpkitError` if the build failed for want of disk or memory, or was stopped.
+
+    An error in the source settles it the other way, since that build would fail on any machine.
+    Without one, the only text of the user's in the output is in warnings and in file names.
+    """
+    errors = parse_errors(output)
+    # g++ reports a full disk as an ordinary error while it writes a precompiled header.
+    failed = next((line for line in output.split("\n") if line.startswith(_NINJA_FAILED)), "")
+    is_precompiling = failed.rstrip().endswith(".gch")
+    if not is_precompiling and any(not e.is_fatal or e.missing_header for e in errors):
+        return
+    said = [f": {error.message}" for error in errors]
+    said += [line for line in compiler_lines(output) if not _diagnostic_in(line)]
     for pattern, remedy in _MACHINE_FAULTS.items():
-        if match := re.search(pattern, output, re.MULTILINE):
+        if match := re.search(pattern, "\n".join(said), re.MULTILINE):
             raise OpkitError(f"{remedy} ({match[0]})")
 
 
@@ -63,45 +121,69 @@ def may_need_real_registry(output: str) -> bool:
         _MAY_BE_IN_REAL_REGISTRY.search(error.message)
         or (error.places and "/include/paddle/" in error.places[0][0])
         for error in parse_errors(output)
-        if not MISSING_HEADER.search(error.message)
+        if not error.missing_header and not error.is_authored
     )
 
 
-def evidence(output: str, directory: Path) -> str:
-    """Each error, with its file's name and its line of source. Paths are from `directory`."""
-    lines = []
-    for error in parse_errors(output):
-        lines.append(error.message)
-        for path, number in error.places[:1]:
-            file = directory / path
-            text = text_or_nothing(file)
-            lines += (
-                re.findall(r"/(?:paddle/phi|Eigen)(/.*)", path) if Path(path).is_absolute() else []
-            )
-            lines += code_of(text).splitlines()[number - 1 : number]
-    return "\n".join(lines)
+def split_by_command(output: str) -> list[str]:
+    """Return what each of ninja's failed commands printed."""
+    return re.split(rf"^(?={_NINJA_FAILED})", output, flags=re.MULTILINE)[1:] or [output]
 
 
 def summarise(output: str, folder: Path) -> str:
-    """Each distinct error once, at the nearest line that is the user's."""
+    """Return each distinct error once, at the nearest line that is the user's."""
     found: dict[str, str] = {}
     for error in parse_errors(output):
         own = [(name, line) for path, line in error.places if (name := own_file(folder, path))]
-        message = error.message
-        for pattern, replacement in _NOISE:
-            message = re.sub(pattern, replacement, message)
-        message = message if len(message) < 400 else message[:400] + "..."
-        if missing := MISSING_HEADER.search(message):
-            message += f". {_remedy_for(missing[1] or missing[2])}"
         place, _, source = locate(folder, *own[0]).partition("\n") if own else ("", "", "")
+        message = _tidied(error.message)
+        if error.message.startswith("#error"):
+            # The source line would only say the same again.
+            message, source = _text_of_directive(error.message), ""
+        elif error.missing_header:
+            message += f". {_remedy_for(error.missing_header)}"
+        lines = [f"{place or 'build'}: error: {message}", source, *_notes(error, folder)]
         # One mistake in a template is reported again for each dtype, in slightly other words.
-        found.setdefault(
-            place or message, f"{place or 'build'}: error: {message}\n{source}".rstrip()
-        )
+        found.setdefault(place or message, "\n".join(line for line in lines if line.strip()))
     shown = list(found.values())[:_MOST_ERRORS] or output.strip().splitlines()[-10:]
     if len(found) > _MOST_ERRORS:
         shown.append(f"... and {len(found) - _MOST_ERRORS} more")
     return "\n".join(shown)
+
+
+def _tidied(message: str) -> str:
+    for pattern, replacement in _NOISE:
+        message = re.sub(pattern, replacement, message)
+    return message if len(message) < _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE] + "..."
+
+
+def _text_of_directive(message: str) -> str:
+    text = message.removeprefix("#error").strip()
+    if quoted := re.fullmatch(r'"((?:[^"\\]|\\.)*)"', text):
+        return re.sub(r'\\(["\\])', r"\1", quoted[1])
+    return text or message
+
+
+def _notes(error: CompilerError, folder: Path) -> list[str]:
+    """Return why the likeliest overloads do not fit the call.
+
+    The user's own come first, and then those that take the right number of arguments.
+    """
+
+    def rank(candidate: Candidate) -> tuple[bool, bool]:
+        is_own = own_file(folder, candidate.place[0]) is not None
+        return not is_own, bool(_WRONG_COUNT.search(candidate.text))
+
+    notes = []
+    for candidate in sorted(error.candidates, key=rank):
+        path, line = candidate.place
+        name = own_file(folder, path)
+        place = locate(folder, name, line).partition("\n")[0] if name else Path(path).name
+        notes.append(f"  {place}: note: {_tidied(candidate.text)}")
+    notes = list(dict.fromkeys(notes))
+    if len(notes) > _MOST_CANDIDATES:
+        notes[_MOST_CANDIDATES:] = [f"  ... and {len(notes) - _MOST_CANDIDATES} more"]
+    return notes
 
 
 def _remedy_for(header: str) -> str:
@@ -113,32 +195,81 @@ def _remedy_for(header: str) -> str:
     return f"{lead}If it is a library's, install that and add its include folder to CPATH"
 
 
+def compiler_lines(output: str) -> list[str]:
+    """Return the output's lines, without the source and the commands that it quotes."""
+    return [line for line, is_source in _marked_lines(output) if not is_source]
+
+
+def _marked_lines(output: str) -> Iterator[tuple[str, bool]]:
+    """Yield each line, and whether it is quoted source. ninja's echo of a command is left out.
+
+    g++ and a newer clang++ quote source behind a gutter. nvcc and an older clang++ quote it bare,
+    and it is known by the caret on the next line.
+    """
+    lines = output.split("\n")
+    for before, line, after in zip(["", *lines[:-1]], lines, [*lines[1:], ""], strict=True):
+        if _CARET.fullmatch(after):
+            yield line, True
+        elif gutter := _GUTTER.fullmatch(line):
+            yield gutter[1], True
+        elif not before.startswith(_NINJA_FAILED) and not _NINJA_PROGRESS.match(line):
+            yield line, False
+
+
+def _diagnostic_in(line: str) -> re.Match[str] | None:
+    """Return a line's file, line number, severity and message, if it begins with a place."""
+    return _NVCC_LOCATED.fullmatch(line) or _LOCATED.fullmatch(line)
+
+
+def _add_note(error: CompilerError, place: tuple[str, int], note: str) -> None:
+    if re.match("in (instantiation|expansion)|expanded|while", note):
+        error.places.append(place)
+    elif not _NO_OVERLOAD.match(error.message) or note.endswith("substitution failed:"):
+        return
+    elif note.startswith(" ") and error.candidates:
+        # g++ gives the reason in an indented note of its own.
+        error.candidates[-1].text += f": {note.strip()}"
+    elif re.match("candidate|function|number of parameters", note):
+        error.candidates.append(Candidate(place, note))
+
+
 def parse_errors(output: str) -> list[CompilerError]:
-    """g++ prints how it reached an error before it, and clang++ and nvcc after it."""
+    """Return the errors in the order in which they were printed.
+
+    g++ prints how it reached an error before it, and clang++ and nvcc after it.
+    """
     errors: list[CompilerError] = []
     leading: list[tuple[str, int]] = []
     includes: list[tuple[str, int]] = []
     included_from: list[tuple[CompilerError, list[tuple[str, int]]]] = []
-    in_error = False
-    for line in output.splitlines():
-        if linker := re.search(r"multiple definition of .*?'(?=;|$)|duplicate symbol.*", line):
-            errors.append(CompilerError(linker[0]))
-        elif match := _NVCC_ERROR.fullmatch(line):
-            errors.append(CompilerError(match[3], [(match[1], int(match[2]))]))
-        elif (match := _NVCC_CONTEXT.fullmatch(line)) and errors and errors[-1].places:
+    in_error = awaits_source = False
+    for line, is_source in _marked_lines(output):
+        if is_source:
+            # clang++ prints an #error's text as if it were its own message.
+            is_directive = awaits_source and _ERROR_DIRECTIVE.match(line)
+            if is_directive and not errors[-1].is_authored:
+                errors[-1].message = f"#error {errors[-1].message}"
+            awaits_source = False
+        elif (match := _NVCC_CONTEXT.fullmatch(line)) and in_error:
             errors[-1].places.append((match[2] or errors[-1].places[0][0], int(match[1])))
-        elif match := _LOCATED.fullmatch(line):
-            place, severity = (match[1], int(match[2])), match[3]
-            if severity is None:
-                (leading if line.startswith(match[1]) else includes).append(place)
-            elif severity == "note":
-                if in_error and re.match("in (instantiation|expansion)|expanded|while", match[4]):
-                    errors[-1].places.append(place)
-            else:
-                if in_error := severity != "warning":
-                    errors.append(CompilerError(match[4], [place, *leading]))
-                    included_from.append((errors[-1], includes))
-                leading, includes = [], []
+        elif (match := _NVCC_ARGUMENTS.fullmatch(line)) and in_error:
+            errors[-1].message += f"; {match[1]}"
+        elif (match := _diagnostic_in(line)) and match[3] == "note":
+            awaits_source = False
+            if in_error:
+                _add_note(errors[-1], (match[1], int(match[2])), match[4])
+        elif match and match[3]:
+            in_error = awaits_source = match[3] != "warning"
+            if in_error:
+                places = [(match[1], int(match[2])), *leading]
+                errors.append(CompilerError(match[4], places, is_fatal=match[3] != "error"))
+                included_from.append((errors[-1], includes))
+            leading, includes = [], []
+        elif linker := _LINKER_ERROR.search(line):
+            errors.append(CompilerError(linker[0]))
+            in_error = awaits_source = False
+        elif match:
+            (leading if line.startswith(match[1]) else includes).append((match[1], int(match[2])))
     for before, error in pairwise(errors):
         # A compiler does not repeat how it reached a template that the last error came through.
         if len(error.places) == 1 and Path(file := error.places[0][0]).is_absolute():

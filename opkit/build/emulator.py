@@ -1,12 +1,13 @@
 """Building GPU kernels with the C++ compiler alone, for native/emulator to run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from opkit.build.absent_libraries import NOT_EMULATED, VENDOR_LIBRARIES, AbsentLibrary
 from opkit.build.compiler import NATIVE
-from opkit.build.gpu import VENDOR_LIBRARIES, GpuPlatform
+from opkit.build.gpu import GpuPlatform
 from opkit.build.graph import Graph
 from opkit.build.platform import FOLDER_FLAGS, GOAL, compile_unit
 from opkit.build.seal import Seal
@@ -40,24 +41,7 @@ class Emulator(GpuPlatform):
     The profile chooses only the kernel_registry.h.
     """
 
-    absent: ClassVar[Mapping[str, str]] = {
-        "cub": r"\bcub(?:::|/|')",
-        "thrust": r"\bthrust(?:::(?!complex|raw_pointer_cast)|/|')",
-        "cooperative groups": r"cooperative_groups|LaunchCooperative",
-        "Eigen on the device": r"\bGpuDevice\b|TensorDeviceGpu",
-        "tensor cores": r"\bwmma\b|\bmma\.h",
-        "textures": r"\btex[123]D|cudaTextureObject",
-        "libcu++": r"(?<![\w:/])cuda(?:::|/)",
-        "CUDA's 8-bit floats": r"cuda_fp8|__nv_fp8",
-        "CUDA graphs": r"\b(?:cuda|gpu)Graph|CUDAGraph",
-        "several streams": r"cudaStream(?:Wait|CreateWith|Query|AddCallback)|cudaEventCreateWith",
-        "rarer functions of CUDA": (
-            r"\b(?:erfc?inv|erfcx|normcdfinv|cyl_bessel_i[01]|r?norm[34]d|rhypot|sincospi)f?\b"
-            r"|\b__(?:v\w+[24]|dp[24]a\w*|byte_perm|funnelshift\w+|nanosleep|reduce_\w+_sync)\b"
-            r"|\b__(?:(?:ld|st)c[agsv]|[fd](?:add|sub|mul|div|rcp|sqrt|maf?)_r[zud])\b|\bclock64\b"
-        ),
-        **VENDOR_LIBRARIES,
-    }
+    absent: ClassVar[Sequence[AbsentLibrary]] = (*NOT_EMULATED, *VENDOR_LIBRARIES)
 
     @classmethod
     def profile_for(cls, wanted: Profile) -> Profile:

@@ -1,11 +1,11 @@
 """What building for the emulator and with nvcc have in common."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from opkit.build.absent_libraries import VENDOR_LIBRARIES, AbsentLibrary
 from opkit.build.compiler import NATIVE
 from opkit.build.platform import Platform
 from opkit.files import write_if_changed
@@ -16,32 +16,16 @@ _VENDOR_HEADERS = (
     *(f"paddle/phi/backends/dynload/{n}.h" for n in ("cublas", "cudnn", "curand", "cusolver")),
 )
 
-VENDOR_LIBRARIES = {
-    "cuBLAS": r"(?i:cublas)|\bGetBlas\b|/blas/",
-    "cuDNN": r"(?i:cudnn)|\bgpu_dnn\b",
-    "cuFFT": r"(?i:cufft)",
-    "cuRAND": r"(?i:curand)",
-    "cuSOLVER": r"(?i:cusolver)",
-    "cuSPARSE": r"(?i:cusparse)",
-    "CUTLASS": r"\bcutlass\b",
-    "nvJPEG": r"(?i:nvjpeg)",
-    "NCCL": r"(?i:nccl)",
-}
-"""A pattern for each, that finds it in code or in a compiler's message."""
-
 
 @dataclass(frozen=True)
 class GpuPlatform(Platform):
     backend: ClassVar[Backend] = "GPU"
-    absent: ClassVar[Mapping[str, str]] = VENDOR_LIBRARIES
+    absent: ClassVar[Sequence[AbsentLibrary]] = VENDOR_LIBRARIES
 
     @property
     def directory(self) -> Path:
         """For what all ops share."""
         raise NotImplementedError
-
-    def lacks(self, evidence: str) -> list[str]:
-        return [name for name, pattern in self.absent.items() if re.search(pattern, evidence)]
 
     @property
     def _stand_ins(self) -> Path:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from opkit.build.absent_libraries import AbsentLibrary
 from opkit.build.graph import Graph
 from opkit.build.staging import PHI, Sources
 from opkit.build.toolchain import Profile, Toolchain
@@ -24,6 +25,8 @@ class Platform:
 
     backend: ClassVar[Backend] = "CPU"
     may_import_paddle: ClassVar[bool] = True
+    absent: ClassVar[Sequence[AbsentLibrary]] = ()
+    """An op that needs one of these is skipped here."""
 
     @classmethod
     def profile_for(cls, wanted: Profile) -> Profile:
@@ -60,10 +63,6 @@ class Platform:
         # would take longer than compiling, to find missing symbols that loading finds anyway.
         graph.link(objects, GOAL, [*toolchain.link_flags(self.profile), str(toolchain.runtime)])
         return graph
-
-    def lacks(self, evidence: str) -> list[str]:
-        """Which of the things that it does not have are named in code or in a message."""
-        return []
 
 
 def compile_unit(graph: Graph, unit: str, flags: Sequence[str], *after: Path) -> str:

@@ -39,7 +39,8 @@ def test_an_error_is_told_once_at_the_users_line(softclip, code, words):
     place = plant(softclip, code)
     message = build_error(softclip)
     assert message.startswith(f"{place}: error:")
-    assert message.splitlines()[1:] == [f"    {code}"]
+    assert message.splitlines()[1] == f"    {code}"
+    assert message.count(": error: ") == 1
     assert words in message
 
 
@@ -118,3 +119,19 @@ def test_a_chinese_locale_changes_nothing(softclip, monkeypatch):
     done = opkit("check", "--quick", softclip.path, encoding="gbk")
     assert done.returncode == 1, done.stderr
     assert f"{place}: error:" in done.stdout and "// 注释 " in done.stdout
+
+
+def test_a_call_that_fits_no_overload_says_why(softclip):
+    overloads = "void Half(int a, int b); void Half(const char* a);"
+    line = edit(softclip, KERNEL, "namespace phi {", f"namespace phi {{ {overloads}")
+    plant(softclip, "Half(in[i]);\n y[i] = std::max(in[i], 0);")
+    notes = [each for each in build_error(softclip).splitlines() if ": note: " in each]
+    assert all(note.startswith(f"  kernels/cpu/{KERNEL}:{line}: ") for note in notes[:2])
+    assert "'const char" in notes[0].rpartition("'float'")[2]
+    assert "2 arguments" in notes[1]
+    assert "deduced conflicting types" in notes[2]
+
+
+def test_an_error_directive_is_told_in_its_own_words(softclip):
+    place = plant(softclip, '#error "This ( is never closed: add a \\")\\"."')
+    assert build_error(softclip) == f'{place}: error: This ( is never closed: add a ")".'

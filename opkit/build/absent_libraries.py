@@ -1,0 +1,189 @@
+"""Telling a build that needs a library which the target lacks from one that has a mistake.
+
+The first is skipped and the second fails, so a doubt counts as a mistake. An error in the user's
+file is put down to a library only if the library's name stands in the code of that line, and the
+compiler's message is about that very name. `use_cudnn`, a comment and a string are no such names.
+
+Once a name is missing, the compiler's later errors may be mere consequences. So each file is judged
+by its first error.
+"""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from opkit.build.diagnostics import CompilerError, parse_errors
+from opkit.emit.cpp_source import code_of, find_functions
+from opkit.files import text_or_nothing
+
+_NOTHING = r"(?!)"
+_CALLED = r"(?=\s*[(<])"
+_SUGGESTION = re.compile(r"; did you mean .*")
+_INCOMPLETE = re.compile(r"incomplete type|undefined template")
+_IN_WHEEL = re.compile(r"/.*/(?:paddle/phi|Eigen)(/.*)")
+_DEFINED = re.compile(r"(?:#\s*define|\bstruct|\bclass)\s+(\w+)|(\w+)\s*=(?!=)")
+_EMULATED_THRUST = ("complex", "device_vector", "host_vector", "raw_pointer_cast")
+_LEAST_LIKENESS = 0.85
+"""By difflib's measure. One wrong letter in seven still counts as the same name, misspelt."""
+
+
+@dataclass(frozen=True)
+class AbsentLibrary:
+    """A library, or a part of CUDA, with the patterns by which its use is known."""
+
+    name: str
+    api: str
+    """Matches one of its names in code."""
+    header: str = _NOTHING
+    """Matches the whole name of one of its headers."""
+    wrapper: str = _NOTHING
+    """Is found in the paths of the wheel's headers that are built on it."""
+
+
+def _c_api(prefix: str, *others: str) -> str:
+    """Return a pattern for the types, functions and constants of a C library of NVIDIA's."""
+    shapes = rf"{prefix}[A-Z]\w*_t", rf"{prefix}[A-Z]\w*{_CALLED}", rf"{prefix.upper()}_[A-Z]\w*"
+    return "|".join([*shapes, *others])
+
+
+VENDOR_LIBRARIES = (
+    AbsentLibrary(
+        "cuBLAS",
+        _c_api("cublas", "GetBlas", "Cublas(?:Call|HandleHolder)"),
+        r"cublas(?:_v2|_api|Lt|Xt)?\.h",
+        "(?i:cublas)|/blas/",
+    ),
+    AbsentLibrary(
+        "cuDNN",
+        _c_api("cudnn", "CudnnDataType", rf"cudnn_(?:workspace_)?handle{_CALLED}"),
+        r"cudnn(?:_(?:v\d|adv|backend|cnn|frontend|graph|ops|version)\w*)?\.h",
+        "cudnn|gpu_dnn",
+    ),
+    AbsentLibrary(
+        "cuFFT",
+        _c_api("cufft", "cufft(?:Handle|Result|Type|(?:Double)?(?:Complex|Real))"),
+        r"cufft(?:Xt|w)?\.h",
+        "cufft",
+    ),
+    AbsentLibrary(
+        "cuRAND",
+        _c_api(
+            "curand",
+            r"curandState\w*",
+            rf"curand(?:4|_(?:init|uniform|normal|log_normal|poisson|discrete)\w*)?{_CALLED}",
+        ),
+        r"curand(?:_(?:kernel|uniform|normal|philox4x32_x|mtgp32\w*))?\.h",
+        "curand",
+    ),
+    AbsentLibrary("cuSOLVER", _c_api("cusolver"), r"cusolver(?:Dn|Sp|Rf|_common)\.h", "cusolver"),
+    AbsentLibrary("cuSPARSE", _c_api("cusparse"), r"cusparse(?:_v2|Lt)?\.h", "cusparse"),
+    AbsentLibrary("CUTLASS", r"cutlass::\w+", r"(?:cutlass|cute)/.+", "cutlass"),
+    AbsentLibrary("nvJPEG", _c_api("nvjpeg"), r"nvjpeg\.h", "nvjpeg"),
+    AbsentLibrary("NCCL", _c_api("nccl", "ncclUniqueId"), r"nccl\.h", "nccl"),
+)
+"""No GPU target has these."""
+
+NOT_EMULATED = (
+    AbsentLibrary("cub", r"cub(?:::\w+)+|(?<=namespace )cub", r"cub/.+"),
+    AbsentLibrary("thrust", r"thrust(?:::\w+)+", r"thrust/.+"),
+    AbsentLibrary(
+        "cooperative groups",
+        r"cooperative_groups(?=::|;)|cudaLaunchCooperative\w+",
+        r"cooperative_groups(?:\.h|/.+)",
+    ),
+    AbsentLibrary(
+        "Eigen on the device",
+        # Under g++ the only error may be Eigen's own assertion, which names no type.
+        r"Eigen::GpuDevice|executor instantiated with non-default device",
+        wrapper="TensorDeviceGpu",
+    ),
+    AbsentLibrary("tensor cores", r"(?:nvcuda|wmma)(?:::\w+)+", r"mma\.h"),
+    AbsentLibrary("textures", rf"tex[123]D\w*{_CALLED}|cuda(?:Create|Destroy)?TextureObject\w*"),
+    AbsentLibrary("libcu++", r"(?<!\w::)cuda(?:::\w+)+", r"cuda/(?:std/)?\w+"),
+    AbsentLibrary("CUDA's 8-bit floats", r"__nv_fp8\w+", r"cuda_fp8\.h"),
+    AbsentLibrary("CUDA graphs", r"(?:cuda|gpu)Graph\w+|CUDAGraph\w*", wrapper="cuda_graph"),
+    AbsentLibrary(
+        "several streams",
+        r"cudaStream(?:Wait|CreateWith|Query|AddCallback)\w*|cudaEventCreateWith\w+",
+    ),
+    AbsentLibrary(
+        "rarer functions of CUDA",
+        r"(?:(?:erfc?inv|erfcx|normcdfinv|cyl_bessel_i[01]|r?norm[34]d|rhypot|sincospi)f?"
+        r"|__(?:v\w+[24]|dp[24]a\w*|byte_perm|funnelshift\w+|nanosleep|reduce_\w+_sync)"
+        rf"|__(?:(?:ld|st)c[agsv]|[fd](?:add|sub|mul|div|rcp|sqrt|maf?)_r[zud])|clock64){_CALLED}",
+    ),
+)
+"""nvcc has these, and the emulator does not."""
+
+
+@dataclass(frozen=True)
+class LibrarySearch:
+    """Finds which absent libraries a failed build needed."""
+
+    libraries: Sequence[AbsentLibrary]
+    directory: Path
+    """The compiler's relative paths start here."""
+    own_texts: Collection[str]
+    """The user's source files."""
+
+    def needed_by(self, output: str) -> list[str]:
+        """Return the libraries for want of which one command failed, or none for a mistake."""
+        names: list[str] = []
+        for error in parse_errors(output):
+            found = [each.name for each in self.libraries if self._is_cause(each, error)]
+            # Paddle's headers may stumble a few times before they come to the library's name.
+            if not found and not names and not _wheel_path(error):
+                return []
+            names += found
+        return list(dict.fromkeys(names))
+
+    def _is_cause(self, library: AbsentLibrary, error: CompilerError) -> bool:
+        if error.missing_header and re.fullmatch(library.header, error.missing_header):
+            return True
+        wheel_path = _wheel_path(error)
+        if wheel_path and re.search(library.wrapper, wheel_path):
+            return True
+        if (error.is_authored and not wheel_path) or error.missing_header or not error.places:
+            return False
+        api, message = re.compile(rf"\b(?:{library.api})\b"), _SUGGESTION.sub("", error.message)
+        used = [name for place in error.places for name in api.findall(self._code_at(*place))]
+        words = set(re.findall(r"\w+", message))
+        at_fault = [name for name in used if words & set(name.split("::"))]
+        if wheel_path:
+            at_fault += api.findall(self._code_at(*error.places[0]))
+        if wheel_path or _INCOMPLETE.search(message):
+            at_fault += api.findall(message)
+        return any(not self._is_within_reach(name) for name in at_fault)
+
+    def _code_at(self, path: str, line: int) -> str:
+        """Return a line of source without its comments and strings."""
+        return "".join(code_of(text_or_nothing(self.directory / path)).split("\n")[line - 1 : line])
+
+    def _is_within_reach(self, name: str) -> bool:
+        """Return whether a name is the user's own or the emulator's, even if it is misspelt."""
+        namespace, _, member = name.partition("::")
+        if member:
+            return namespace == "thrust" and _is_like(member.split("::")[0], _EMULATED_THRUST)
+        own = set()
+        for text in self.own_texts:
+            own |= {function.name for function in find_functions(text) if function.body_span}
+            own |= {first or second for first, second in _DEFINED.findall(code_of(text))}
+        # A variable is often named after its type or its function, so it has to be shaped like
+        # the library's names too: `curand_state` says nothing of `curandState`.
+        return _is_like(name, [each for each in own if _shape(each) == _shape(name)])
+
+
+def _wheel_path(error: CompilerError) -> str | None:
+    """Return the path within the wheel's headers at which an error lies, if it lies there."""
+    match = _IN_WHEEL.fullmatch(error.places[0][0]) if error.places else None
+    return match[1] if match else None
+
+
+def _shape(name: str) -> tuple[bool, bool, bool]:
+    return name.endswith("_t"), "_" in name, name[0].isupper()
+
+
+def _is_like(name: str, others: Iterable[str]) -> bool:
+    return bool(difflib.get_close_matches(name, others, cutoff=_LEAST_LIKENESS))
