@@ -99,6 +99,7 @@ def expect(module: ReferenceModule, args: Args, dtype: str, forgiving: bool) -> 
         except FaultyReferenceError:
             if not forgiving:
                 raise
+            abstentions.append(f"{source} raises an error for an input that may not be valid")
         else:
             if dtype not in ("float64", "complex128", "bool"):
                 with contextlib.suppress(*_NO_ANSWER):

@@ -20,10 +20,9 @@ def check_backward(trial: Trial) -> Verdict | None:
 
 def check_frozen_input(trial: Trial) -> Verdict | None:
     """With an input frozen, the kernel gets a null pointer for its gradient. The rest stay."""
-    wrt = trial.weights.wrt
-    if len(wrt) < 2:
+    if len(trial.differentiable) < 2:
         return None
-    whole = trial.backward
+    wrt, whole = trial.weights.wrt, trial.backward
     frozen_sets: list[tuple[str, ...]] = [(label,) for label in wrt[:_MOST_VARIANTS]]
     if len(wrt) > 2:
         frozen_sets += [tuple(k for k in wrt if k != label) for label in wrt[:_MOST_VARIANTS]]
@@ -39,12 +38,16 @@ def check_frozen_input(trial: Trial) -> Verdict | None:
             verdict = decided.verdict
         if verdict:
             cause = "A gradient that is not wanted is a null pointer: test each before using it."
-            return replace(verdict, cause=cause) if verdict.is_failure else verdict
+            is_explained = verdict.timed_out or not verdict.is_failure
+            return verdict if is_explained else replace(verdict, cause=cause)
     return Verdict("pass")
 
 
 def check_unused_output(trial: Trial) -> Verdict | None:
     """Backward from each output alone."""
+    outputs = trial.spec.forward.visible_outputs
+    if len(outputs) < 2 and not any(output.is_list for output in outputs):
+        return None
     cotangents = trial.weights.cotangents
     used = [index for index, cotangent in enumerate(cotangents) if cotangent is not None]
     if len(used) < 2:

@@ -12,15 +12,23 @@ from opkit.errors import OpkitError, UnsupportedError
 from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.grammar import did_you_mean
 
+_AFTER_BOUNDS = "This follows from the bad access that `bounds` reports. Mend that first."
+_AFTER_UNWRITTEN = "This follows from leftover memory that `unwritten` reports. Mend that first."
+_AFTER_RACES = "This follows from the race that `races` reports. Mend that first."
+_AFTER_BARRIERS = "This follows from the missed barrier that `barriers` reports. Mend that first."
+_AFTER_LAUNCH = "This follows from the failed launch that `launch` reports. Mend that first."
+
 
 @dataclass(frozen=True)
 class Check:
     name: str
     function: Callable[[Trial], Verdict | None]
     is_quick: bool = True
-    explains: bool = False
-    """Whether its failure accounts for wrong values in the same case. Of those that do, a later
-    one accounts for an earlier."""
+    consequence: str = ""
+    """For a check whose failure accounts for wrong values in the same case, what a finding of
+    those values gives as its cause. Of such checks, a later one accounts for an earlier."""
+    reorders_threads: bool = False
+    """Whether even a crash in this check can be the consequence of a race."""
 
     def judge(self, trial: Trial) -> Verdict | None:
         try:
@@ -47,8 +55,8 @@ CHECKS = (
     Check("frozen_input", backward.check_frozen_input),
     Check("unused_output", backward.check_unused_output),
     Check("second_order", backward.check_second_order, is_quick=False),
-    Check("bounds", memory.check_bounds, explains=True),
-    Check("unwritten", memory.check_unwritten, explains=True),
+    Check("bounds", memory.check_bounds, consequence=_AFTER_BOUNDS),
+    Check("unwritten", memory.check_unwritten, consequence=_AFTER_UNWRITTEN),
     Check("inputs_intact", memory.check_inputs_intact),
     Check("repeatable", memory.check_repeatable),
     Check("inplace", inplace.check_inplace),
@@ -58,11 +66,11 @@ CHECKS = (
     Check("out", spellings.check_out, is_quick=False),
     Check("same_as", same_as.check_same_as, is_quick=False),
     Check("same_as_cpu", same_as.check_same_as_cpu, is_quick=False),
-    Check("thread_order", threads.check_thread_order, is_quick=False),
+    Check("thread_order", threads.check_thread_order, is_quick=False, reorders_threads=True),
     # These look back over the runs of all the others.
-    Check("races", threads.check_races, explains=True),
-    Check("barriers", threads.check_barriers, explains=True),
-    Check("launch", threads.check_launch, explains=True),
+    Check("races", threads.check_races, consequence=_AFTER_RACES),
+    Check("barriers", threads.check_barriers, consequence=_AFTER_BARRIERS),
+    Check("launch", threads.check_launch, consequence=_AFTER_LAUNCH),
 )
 
 

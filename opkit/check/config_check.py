@@ -57,9 +57,9 @@ class ConfigCheck:
         row = self.folder.spec.name, PADDLE.name, "config", case.line
         notes = (_BEHIND_API,) * (self.target is PUBLIC_API and self.folder.spec.has_kernels)
         if failures := sorted((r for r in rows if r.is_failure), key=lambda r: r.status):
-            return Result(
-                *row, failures[0].status, f"{failures[0].check}: {failures[0].detail}", notes=notes
-            )
+            worst = failures[0]
+            detail = f"{worst.check}: {worst.detail}"
+            return Result(*row, worst.status, detail, notes=notes, timed_out=worst.timed_out)
         judged = [r for r in rows if r.check in ("forward", "refusal")]
         if any(r.status == "pass" for r in judged):
             return Result(*row, "pass", notes=notes)

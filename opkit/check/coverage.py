@@ -1,7 +1,8 @@
 """Which rows of the checklist were covered, going by what the cases really held."""
 
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +11,7 @@ from opkit.check.case import Case
 from opkit.check.checklist import LARGE
 from opkit.check.numerics import widened
 from opkit.check.result import Coverage, Row
-from opkit.spec.dtypes import Array, dtype_of
+from opkit.spec.dtypes import DTYPES, Array, dtype_of
 from opkit.spec.op_spec import OpSpec
 
 _BY_SHAPE = "the shapes in `cases` allow none"
@@ -56,6 +57,34 @@ _OTHER_ROWS = {
     "every attribute choice": "the op has no attributes",
     "invalid input": "the references refused nothing",
 }
+_FLOATING_ROWS = ("signed zeros", "NaN", "infinities", "tiny magnitudes")
+_AXIS_NAME = re.compile("ax[ie]s|dim")
+
+
+def _inapplicable_rows(spec: OpSpec) -> set[str]:
+    """Return the rows for which the op's arguments allow no case, whatever `cases` says."""
+    inputs, attributes = spec.forward.inputs, spec.forward.attributes
+    dtypes = [DTYPES[name] for arg in inputs for name in _dtypes_of(spec, arg.name)]
+    rows: set[str] = set()
+    if not inputs:
+        rows |= {*_TENSOR_ROWS, "not contiguous"}
+    if not any(dtype.is_floating for dtype in dtypes):
+        rows |= {*_FLOATING_ROWS}
+    if not any(dtype.numpy.kind in "iu" for dtype in dtypes):
+        rows.add("integer extremes")
+    if len(inputs) < 2 and not any(arg.type.is_list for arg in inputs):
+        rows.add("two-way broadcast")
+    if not attributes:
+        rows.add("every attribute choice")
+    # An axis that lacks its `axis_of` is a real gap, so the name counts too.
+    if not any(spec.domain(arg.name).axis_of or _AXIS_NAME.search(arg.name) for arg in attributes):
+        rows.add("every axis")
+    return rows
+
+
+def _dtypes_of(spec: OpSpec, name: str) -> Sequence[str]:
+    own = spec.domain(name).dtype
+    return [own] if own else spec.dtypes
 
 
 def _broadcasts_both_ways(case: Case) -> bool:
@@ -115,5 +144,11 @@ class Tally:
                 return "the given cases have none"
             return "the quick check has none" if quick else reasons[row]
 
-        rows = (Row(row, n := self._judged[row], "" if n else why_not(row)) for row in reasons)
+        rows, inapplicable = [], _inapplicable_rows(self.spec)
+        for name in reasons:
+            if count := self._judged[name]:
+                rows.append(Row(name, count))
+            else:
+                applies = bool(self._unjudged[name]) or name not in inapplicable
+                rows.append(Row(name, 0, why_not(name), applies))
         return Coverage(tuple(rows), self._cases, self._refused, self.dropped)

@@ -6,6 +6,7 @@ from opkit.check import replay
 from opkit.check.case import Case
 from opkit.check.checks import CHECKS, Check
 from opkit.check.error_map import ErrorMap
+from opkit.check.forward import NO_REFUSAL
 from opkit.check.mismatch import PLAINLY_WRONG
 from opkit.check.plan import Options
 from opkit.check.result import Finding, Verdict
@@ -19,6 +20,7 @@ _MOST_SHRUNK = 12
 _MOST_TRIES = 120
 _MOST_CRASHES = 16
 """Each crash costs a new worker."""
+_FAILS_WHEN_VALID_TOO = "Valid inputs fail in the same way. Mend that first."
 
 
 @dataclass
@@ -30,15 +32,50 @@ class _Group:
     count: int = 0
     targets: dict[str, None] = field(default_factory=dict)
     dtypes: dict[str, None] = field(default_factory=dict)
-    cases: set[tuple[str, int]] = field(default_factory=set)
-    """By title and seed."""
+    cases: set[tuple[str, str, str, int]] = field(default_factory=set)
+    """The valid ones, each by its target, dtype, title and seed."""
     cause: str = ""
     picture: ErrorMap | None = None
+    is_consequence: bool = False
+    """Whether it is only what another group's fault leads to."""
+
+    @property
+    def is_on_invalid_input(self) -> bool:
+        """Whether no valid input fails in this way."""
+        return not self.cases
 
 
-def _precedence(group: _Group) -> tuple[bool, int]:
-    """Crashes come first, and a cause before what follows from it."""
-    return group.verdict.status != "crash", -CHECKS.index(group.check) * group.check.explains
+def _precedence(group: _Group) -> tuple[bool, bool, bool, int]:
+    """Put causes before consequences, then crashes first, then valid inputs first."""
+    depth = CHECKS.index(group.check) if group.check.consequence else 0
+    return group.is_consequence, group.verdict.status != "crash", group.is_on_invalid_input, -depth
+
+
+def _explain(group: _Group, groups: list[_Group]) -> None:
+    """Mark a group that another one accounts for, and give it a cause that says so.
+
+    Its own cause is a guess from its symptom, and would mislead. A kernel that runs past a tensor
+    of the wrong shape has no wrong loop bound, and the values that a race leaves look like any
+    wrong values.
+    """
+    if group.is_on_invalid_input:
+        crashes = [each for each in groups if each.verdict.status == "crash" and each.cases]
+        if any(each.verdict.symptom == group.verdict.symptom for each in crashes):
+            group.is_consequence, group.cause = True, _FAILS_WHEN_VALID_TOO
+        elif group.check.consequence:
+            group.is_consequence, group.cause = True, NO_REFUSAL
+        return
+    if group.verdict.status == "crash" and not group.check.reorders_threads:
+        return
+    start = CHECKS.index(group.check) + 1 if group.check.consequence else 0
+    causes = [
+        each
+        for each in groups
+        if each.check in CHECKS[start:] and each.check.consequence and each.cases & group.cases
+    ]
+    if group.cases <= {case for each in causes for case in each.cases}:
+        deepest = max((each.check for each in causes), key=CHECKS.index)
+        group.is_consequence, group.cause = True, deepest.consequence
 
 
 class Findings:
@@ -51,8 +88,13 @@ class Findings:
         key = check.name, verdict.status, verdict.symptom
         group = self._groups.setdefault(key, _Group(check, trial.bench, trial.case, verdict))
         group.count += 1
-        group.cases.add((trial.case.title, trial.case.seed))
-        group.targets[trial.bench.runner.target.name] = group.dtypes[trial.case.dtype] = None
+        case, target = trial.case, trial.bench.runner.target.name
+        if not trial.is_invalid:
+            if group.is_on_invalid_input:
+                # A valid input shows the fault better than an invalid one that came before it.
+                group.bench, group.case, group.verdict = trial.bench, case, verdict
+            group.cases.add((target, case.dtype, case.title, case.seed))
+        group.targets[target] = group.dtypes[case.dtype] = None
         # A pattern such as a constant factor shows among many elements, and not after shrinking.
         group.cause = group.cause or verdict.cause
         pictures = [each for each in (group.picture, verdict.errors) if each]
@@ -60,9 +102,11 @@ class Findings:
 
     def conclude(self) -> list[Finding]:
         groups = [group for group in self._groups.values() if not self._merged(group)]
+        for group in groups:
+            _explain(group, groups)
         groups.sort(key=_precedence)
         for group in groups[:_MOST_SHRUNK]:
-            if group.verdict.symptom != "hang" and group.case.axes:
+            if not group.verdict.timed_out and group.case.axes:
                 self._shrink(group)
         if self._options.is_generated:
             replay.remember(self._folder, [g.case for g in groups if g.case.title != "given"])
@@ -85,10 +129,15 @@ class Findings:
     def _judged(group: _Group, bench: Bench, candidate: Case) -> tuple[Case, Verdict] | None:
         try:
             case = bench.references.prepare(candidate)
-            verdict = case and group.check.judge(Trial(bench, case))
+            if case is None:
+                return None
+            trial = Trial(bench, case)
+            if trial.is_invalid != group.is_on_invalid_input:
+                return None
+            verdict = group.check.judge(trial)
         except OpkitError:
             return None  # reference.py trips over this candidate, which proves nothing.
-        return (case, verdict) if case and isinstance(verdict, Verdict) else None
+        return (case, verdict) if verdict else None
 
     def _shrink(self, group: _Group) -> None:
         bench, wanted = group.bench.afresh(), (group.verdict.status, group.verdict.symptom)
@@ -116,20 +165,12 @@ class Findings:
             tuple(group.dtypes),
             group.count,
             f"{group.case.line}\n{group.case.in_full()}".lstrip("\n"),
-            self._cause(group),
+            group.cause or group.verdict.cause,
             self._reproducer(group),
             suspect_lines(build, group.check.name, group.verdict) if build else "",
             group.picture,
+            group.verdict.timed_out,
         )
-
-    def _cause(self, group: _Group) -> str:
-        """Leftover memory looks like any wrong value, so a guess from the values would mislead."""
-        explained = {
-            name for each in self._groups.values() if each.check.explains for name in each.cases
-        }
-        if not group.check.explains and group.verdict.status == "fail" and group.cases <= explained:
-            return "It follows from the fault above."
-        return group.cause or group.verdict.cause
 
     def _reproducer(self, group: _Group) -> str:
         options, case = self._options, None if group.case.line else group.case.as_python()

@@ -17,13 +17,16 @@ from opkit.run.calls import Crash, Raised, Run
 from opkit.run.targets import Ability
 from opkit.spec.dtypes import DTYPES
 
-_NO_REFUSAL = "Check the arguments with PADDLE_ENFORCE, in InferMeta if their shapes tell."
+NO_REFUSAL = (
+    "This input is invalid, and the op does not refuse it. Check this in InferMeta with "
+    "PADDLE_ENFORCE, or in the kernel if only a tensor's values show it."
+)
 
 
 def check_forward(trial: Trial) -> Verdict | None:
     """The outputs' values, for an input that some reference accepts."""
     case, expected = trial.case, trial.expected
-    if case.validity == "invalid" or expected.is_refused:
+    if trial.is_invalid:
         return None
     outcome = trial.outcome()
     if isinstance(outcome, Raised) and outcome.is_refusal:
@@ -56,11 +59,11 @@ def check_forward(trial: Trial) -> Verdict | None:
 def check_refusal(trial: Trial) -> Verdict | None:
     """What every reference refuses, the op refuses too, with an error and not a crash."""
     case, expected = trial.case, trial.expected
-    if case.validity != "invalid" and not expected.is_refused:
+    if not trial.is_invalid:
         return None
     outcome = trial.outcome()
     if isinstance(outcome, Crash):
-        return replace(failure_of(outcome, case, "on invalid input"), cause=_NO_REFUSAL)
+        return replace(failure_of(outcome, case, "on invalid input"), cause=NO_REFUSAL)
     if not expected.is_refused or case.validity == "doubtful":
         return Verdict("skip", "no crash, and the references do not insist on an error")
     if isinstance(outcome, Raised) and outcome.is_refusal:
@@ -71,7 +74,7 @@ def check_refusal(trial: Trial) -> Verdict | None:
         "fail",
         f"the op raises no error, and {reason}{shown}",
         symptom="".join(filter(str.isalpha, reason.partition(": ")[2][:24])),
-        cause=_NO_REFUSAL,
+        cause=NO_REFUSAL,
     )
 
 

@@ -40,12 +40,13 @@ def check_huge(plan: Plan, bench: Bench) -> tuple[list[Result], list[Finding]]:
     op, target, verdicts = bench.spec.name, bench.runner.target.name, _verdicts(plan, bench)
     return (
         [verdict.as_result(op, target, "huge", label, dtype="") for label, verdict in verdicts],
-        [
-            Finding(op, "huge", v.status, v.detail, (target,), input=label, cause=_CAUSE)
-            for label, v in verdicts
-            if v.is_failure
-        ],
+        [_finding(op, target, label, verdict) for label, verdict in verdicts if verdict.is_failure],
     )
+
+
+def _finding(op: str, target: str, label: str, verdict: Verdict) -> Finding:
+    finding = Finding(op, "huge", verdict.status, verdict.detail, (target,))
+    return replace(finding, input=label, cause=_CAUSE, timed_out=verdict.timed_out)
 
 
 def _verdicts(plan: Plan, bench: Bench) -> list[tuple[str, Verdict]]:

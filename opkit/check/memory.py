@@ -13,7 +13,7 @@ from opkit.check.error_map import ErrorMap
 from opkit.check.numerics import widened
 from opkit.check.repeat import compare_runs, differ
 from opkit.check.result import Verdict
-from opkit.check.trial import Trial, failure_of
+from opkit.check.trial import Trial, failure_of, skip_after
 from opkit.run.calls import POISON, Crash, Raised, Run, name_of
 from opkit.run.targets import Ability
 from opkit.spec.dtypes import Array
@@ -26,7 +26,7 @@ def check_bounds(trial: Trial) -> Verdict | None:
     for backward in trial.stages:
         first = trial.outcome(backward=backward)
         if isinstance(first, Crash) and not first.is_out_of_bounds:
-            return Verdict("skip", f"{'backward' if backward else 'forward'} crashed")
+            return skip_after(first, "backward" if backward else "forward")
         outcome = first if isinstance(first, Crash) else trial.outcome(backward=backward, memory=1)
         if isinstance(outcome, Crash):
             return failure_of(outcome, trial.case, "in backward" if backward else "")
@@ -68,8 +68,10 @@ def _repeats(trial: Trial, first: Run, *, backward: bool) -> Verdict | None:
 
 def check_unwritten(trial: Trial) -> Verdict | None:
     """No result holds, or depends on, what was in memory before."""
+    if trial.expected.is_refused:
+        return None
     outcome = trial.outcome()
-    if isinstance(outcome, Raised) and not outcome.is_refusal and not trial.expected.is_refused:
+    if isinstance(outcome, Raised) and not outcome.is_refusal:
         return failure_of(outcome, trial.case)
     _ = trial.forward
     for backward, first, second in _pairs(trial):

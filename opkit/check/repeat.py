@@ -46,7 +46,8 @@ def rerun(trial: Trial, doing: str, usual_name: str, **changes: Any) -> Verdict:
     request = replace(trial.request(trial.weights if backward else None), **changes)
     outcome = trial.run(request)
     if request.mode == "static" and isinstance(outcome, Raised) and not trial.spec.is_defined_here:
-        return Verdict("skip", f"no static graph: {outcome.message.splitlines()[0][:200]}")
+        first_line = outcome.message.partition("\n")[0]
+        return Verdict("skip", f"no static graph: {first_line:.200}")
     run = trial.demand(outcome, doing)
     return (
         next(contradictions(run), None)

@@ -21,13 +21,16 @@ class Verdict:
     cause: str = ""
     notes: tuple[str, ...] = ()
     errors: ErrorMap | None = None
+    timed_out: bool = False
+    throw_site: tuple[int, ...] = ()
+    """If the op threw, the frames that led there, as offsets into its library."""
 
     @property
     def is_failure(self) -> bool:
         return self.status in ("fail", "crash")
 
     def as_result(self, op: str, target: str, check: str, case: str, *, dtype: str) -> "Result":
-        judged = self.status, self.detail, dtype, self.compared, self.notes
+        judged = self.status, self.detail, dtype, self.compared, self.notes, self.timed_out
         return Result(op, target, check, case, *judged)
 
 
@@ -42,6 +45,8 @@ class Result:
     dtype: str = ""
     compared: int = 0
     notes: tuple[str, ...] = ()
+    timed_out: bool = False
+    """Whether the run was stopped for taking too long. Its `status` is then "crash"."""
 
     @property
     def is_failure(self) -> bool:
@@ -65,6 +70,7 @@ class Finding:
     source: str = ""
     """The lines that make the wrong result, unless `detail` has a place of its own."""
     picture: ErrorMap | None = field(default=None, repr=False)
+    timed_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,8 @@ class Row:
     cases: int
     """How many cases of this kind were judged."""
     why_not: str = ""
+    applies: bool = True
+    """Whether this op could have such a case at all. If not, the views leave the row out."""
 
 
 @dataclass(frozen=True)

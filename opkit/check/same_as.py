@@ -53,10 +53,13 @@ def check_same_as_cpu(trial: Trial) -> Verdict | None:
 def _their_run(trial: Trial, name: str, ask: Ask) -> Run:
     """It has the op's shapes and dtypes, or the check is decided."""
     outputs, theirs = trial.forward.outputs, _outcome(trial, name, ask, backward=False)
+    if isinstance(theirs, Crash) and theirs.is_hang:
+        raise Decided(Verdict("skip", f"{name} {theirs.cause}"))
     if isinstance(theirs, Crash):
         raise Decided(Verdict("skip", f"{name} crashed: {theirs.cause}"))
     if isinstance(theirs, Raised):
-        raise Decided(Verdict("skip", f"{name} raises {theirs.message.splitlines()[0][:200]}"))
+        first_line = theirs.message.partition("\n")[0]
+        raise Decided(Verdict("skip", f"{name} raises {first_line:.200}"))
     ours_described, theirs_described = (
         ", ".join(f"{array.dtype.name} {list(array.shape)}" for array in each)
         for each in (outputs, theirs.outputs)

@@ -11,6 +11,7 @@ from opkit.emit.cpp_source import find_functions, line_at
 from opkit.emit.signatures import kernel_signature
 from opkit.emit.stores import find_stores
 from opkit.run.calls import name_of
+from opkit.run.crash import source_line
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, KERNELS, Backend
 
@@ -25,6 +26,8 @@ def suspect_lines(build: Build, check: str, verdict: Verdict) -> str:
     sources, backend = build.sources, build.platform.backend
     if any(f"{name}:" in verdict.detail for name in sources.files):
         return ""
+    if place := source_line(build, verdict.throw_site):
+        return place
     spec, name = sources.folder.spec, verdict.errors.name if verdict.errors else ""
     is_backward = "the gradient of " in name or verdict.detail.startswith(("backward", "in back"))
     order = _ORDERS.get(check, int(is_backward))

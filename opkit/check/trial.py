@@ -11,6 +11,7 @@ from opkit.check.case import Case
 from opkit.check.reference_module import Weights
 from opkit.check.references import References
 from opkit.check.result import Verdict
+from opkit.check.throw_site import last_throw_site
 from opkit.run.calls import Crash, Hazard, Outcome, Raised, Request, Run, name_of
 from opkit.run.runner import Runner
 from opkit.run.targets import Ability
@@ -47,7 +48,7 @@ class Bench:
         has_unused_output = any(cotangent is None for cotangent in request.cotangents or ())
         kind = request.wrt, has_unused_output, request.second is None, request.mode, request.memory
         if self._tally["hangs"] >= _MOST_HANGS:
-            raise Decided(Verdict("skip", f"not run, after {_MOST_HANGS} hangs"))
+            raise Decided(Verdict("skip", f"not run, after {_MOST_HANGS} timeouts"))
         if self._tally[kind, "crashes"] >= _MOST_CRASHES and not self._tally[kind, "answers"]:
             raise Decided(Verdict("skip", f"not run, as the first {_MOST_CRASHES} all crashed"))
         outcome = self.runner.run(request)
@@ -89,15 +90,19 @@ def output_labels(spec: OpSpec, case: Case, count: int) -> list[str]:
     return labels if len(labels) == count else []
 
 
-def weights_for(spec: OpSpec, case: Case, outputs: tuple[Array, ...], seed: int) -> Weights | None:
-    """Random gradients for the outputs, and the inputs to differentiate, if there are any."""
-    wrt = tuple(
+def _differentiable_labels(spec: OpSpec, case: Case) -> tuple[str, ...]:
+    return tuple(
         label
         for label, array in case.tensors.items()
         if name_of(label) in spec.differentiable
         and dtype_of(array).is_floating
         and label not in case.constants
     )
+
+
+def weights_for(spec: OpSpec, case: Case, outputs: tuple[Array, ...], seed: int) -> Weights | None:
+    """Random gradients for the outputs, and the inputs to differentiate, if there are any."""
+    wrt = _differentiable_labels(spec, case)
     flows = [dtype_of(output).is_floating for output in outputs]
     if spec.is_defined_here and spec.derivatives:
         first = spec.derivatives[0]
@@ -123,6 +128,7 @@ class Trial:
         self.hazards: list[Hazard] = []
         """Those of all its runs so far."""
         self._outcomes: dict[object, Outcome] = {}
+        self._throw_sites: dict[Raised, tuple[int, ...]] = {}
 
     def can(self, ability: Ability) -> bool:
         return ability in self.bench.runner.target.abilities
@@ -130,6 +136,16 @@ class Trial:
     @property
     def expected(self) -> Expected:
         return self.bench.references.expect(self.case)
+
+    @property
+    def is_invalid(self) -> bool:
+        """Whether the input was made invalid on purpose, or every reference refuses it."""
+        return self.case.validity == "invalid" or self.expected.is_refused
+
+    @property
+    def differentiable(self) -> tuple[str, ...]:
+        """The labels of the inputs that have a gradient. They are known without a run."""
+        return _differentiable_labels(self.spec, self.case)
 
     def request(self, weights: Weights | None = None) -> Request:
         request = Request(self.case.args, seed=self.bench.seed, call=self.case.call)
@@ -140,6 +156,8 @@ class Trial:
             raise Decided(Verdict("skip", f"only the GPU kernels are registered for {dtype}"))
         outcome = self.bench.run(request)
         self.hazards += outcome.hazards if isinstance(outcome, Run) else ()
+        if isinstance(outcome, Raised) and not self.is_invalid:
+            self._throw_sites[outcome] = last_throw_site(self.bench.runner)
         return outcome
 
     def outcome(self, *, backward: bool = False, memory: int = 0) -> Outcome:
@@ -151,10 +169,9 @@ class Trial:
     @property
     def forward(self) -> Run:
         """For a check that builds on a forward run of a valid input."""
-        run = self._built_on(self.outcome(), "forward")
-        if self.case.validity == "invalid" or self.expected.is_refused:
+        if self.is_invalid:
             raise Decided(None)
-        return run
+        return self._built_on(self.outcome(), "forward")
 
     @property
     def backward(self) -> Run:
@@ -162,6 +179,8 @@ class Trial:
 
     @cached_property
     def weights(self) -> Weights:
+        if not self.differentiable:
+            raise Decided(None)
         weights = weights_for(self.spec, self.case, self.forward.outputs, self.bench.seed)
         if weights is None:
             raise Decided(None)
@@ -199,13 +218,21 @@ class Trial:
         """For the check that is answerable for this run: anything but an answer fails it."""
         if isinstance(outcome, Run):
             return outcome
-        raise Decided(failure_of(outcome, self.case, doing))
+        verdict = failure_of(outcome, self.case, doing)
+        if isinstance(outcome, Raised):
+            verdict = replace(verdict, throw_site=self._throw_sites.get(outcome, ()))
+        raise Decided(verdict)
 
     @staticmethod
     def _built_on(outcome: Outcome, stage: str) -> Run:
         if isinstance(outcome, Run):
             return outcome
-        raise Decided(Verdict("skip", f"{stage} crashed") if isinstance(outcome, Crash) else None)
+        raise Decided(skip_after(outcome, stage) if isinstance(outcome, Crash) else None)
+
+
+def skip_after(crash: Crash, stage: str) -> Verdict:
+    """Return the verdict of a check that needed the results of a run which gave none."""
+    return Verdict("skip", f"{stage} timed out" if crash.is_hang else f"{stage} crashed")
 
 
 def failure_of(outcome: Raised | Crash, case: Case, doing: str = "") -> Verdict:
@@ -224,4 +251,5 @@ def failure_of(outcome: Raised | Crash, case: Case, doing: str = "") -> Verdict:
     elif outcome.is_out_of_bounds:
         cause = "An index or a loop bound is off: compare it with numel() and dims()."
     symptom = "hang" if outcome.is_hang else f"{outcome.cause.partition(' ')[0]} {outcome.place}"
-    return Verdict("crash", f"{lead}{outcome.cause}{place}{printed}", symptom=symptom, cause=cause)
+    detail = f"{lead}{outcome.cause}{place}{printed}"
+    return Verdict("crash", detail, symptom=symptom, cause=cause, timed_out=outcome.is_hang)

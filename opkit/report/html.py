@@ -8,7 +8,8 @@ from typing import Protocol
 import jinja2
 
 from opkit.check.result import CheckedOp
-from opkit.report.summary import Summary, title_of
+from opkit.report.characters import encodable
+from opkit.report.summary import Summary, overall_verdict, title_of
 
 
 class HasDiff(Protocol):
@@ -29,13 +30,21 @@ def _environment() -> jinja2.Environment:
 
 def render_template(name: str, **values: object) -> str:
     """One of `templates/`, in which every value is escaped."""
-    return _environment().get_template(f"{name}.html.j2").render(values)
+    return encodable(_environment().get_template(f"{name}.html.j2").render(values))
 
 
-def render(ops: Sequence[CheckedOp], errors: Sequence[str], *, page: bool) -> str:
+def render(ops: Sequence[CheckedOp], unchecked: Sequence[tuple[str, str]], *, page: bool) -> str:
+    """Return the view of a check. `unchecked` has each folder that ended in an error, and why."""
     summaries = [Summary(checked) for checked in ops]
+    is_one_op = len(ops) == 1 and not unchecked
     return render_template(
-        "report", summaries=summaries, errors=errors, page=page, title_of=title_of
+        "report",
+        summaries=summaries,
+        unchecked=unchecked,
+        overall="" if is_one_op else overall_verdict(summaries, len(unchecked)),
+        passed=not unchecked and all(checked.passed for checked in ops),
+        page=page,
+        title_of=title_of,
     )
 
 

@@ -1,12 +1,12 @@
 """The report for a CI system: a suite for each op, and a test for each result."""
 
-import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
 import junitparser
 
 from opkit.check.result import CheckedOp
+from opkit.report.characters import fit_for_xml
 
 _KINDS = {"fail": junitparser.Failure, "crash": junitparser.Error, "skip": junitparser.Skipped}
 
@@ -14,7 +14,7 @@ _KINDS = {"fail": junitparser.Failure, "crash": junitparser.Error, "skip": junit
 def render(ops: Sequence[CheckedOp], errors: Sequence[str]) -> str:
     document = junitparser.JUnitXml("opkit")
     for checked in ops:
-        suite = junitparser.TestSuite(checked.op)
+        suite = junitparser.TestSuite(fit_for_xml(checked.op))
         suite.add_testcases(
             [
                 _test(f"{r.op}.{r.target}.{r.check}", r.case or r.check, r.status, r.detail)
@@ -31,10 +31,9 @@ def render(ops: Sequence[CheckedOp], errors: Sequence[str]) -> str:
 
 
 def _test(classname: str, name: str, status: str, detail: str) -> junitparser.TestCase:
-    test = junitparser.TestCase(name, classname)
+    test = junitparser.TestCase(fit_for_xml(name), fit_for_xml(classname))
     if status in _KINDS:
-        # A kernel may print anything, and XML has no way to hold control characters.
-        detail = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "?", detail)
+        detail = fit_for_xml(detail)
         outcome = _KINDS[status](detail.partition("\n")[0])
         outcome.text = detail
         test.result = [outcome]

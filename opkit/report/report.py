@@ -2,10 +2,12 @@
 
 import json
 from dataclasses import asdict, dataclass
+from itertools import zip_longest
 
 from opkit.check.result import CheckedOp, Finding, Result
 from opkit.errors import CheckFailed
 from opkit.report import html, text
+from opkit.report.characters import encodable
 
 FORMAT = 1
 
@@ -17,6 +19,8 @@ class Report:
     _ops: tuple[CheckedOp, ...]
     _unchecked: tuple[str, ...] = ()
     """Why folders could not be checked at all."""
+    _unchecked_folders: tuple[str, ...] = ()
+    """Those folders, in the same order."""
 
     @property
     def _errors(self) -> tuple[str, ...]:
@@ -42,7 +46,8 @@ class Report:
         if not self.passed:
             failed = ", ".join(op.op for op in self._ops if not op.passed)
             lines = [line for finding in self.findings for line in text.describe_finding(finding)]
-            raise CheckFailed("\n".join([f"{failed} did not pass.", *lines, *self._errors]))
+            message = "\n".join([f"{failed} did not pass.", *lines, *self._errors])
+            raise CheckFailed(encodable(message))
 
     def to_json(self) -> str:
         data = {
@@ -61,7 +66,7 @@ class Report:
 
     def to_html(self) -> str:
         """A whole page."""
-        return html.render(self._ops, self._errors, page=True)
+        return self._html(page=True)
 
     def to_junit(self) -> str:
         from opkit.report import junit  # Its library is slow to import, and is seldom wanted.
@@ -69,7 +74,11 @@ class Report:
         return junit.render(self._ops, self._errors)
 
     def __repr__(self) -> str:
-        return "\n\n".join([*map(text.render, self._ops), *self._errors])
+        return encodable("\n\n".join([*map(text.render, self._ops), *self._errors]))
 
     def _repr_html_(self) -> str:
-        return html.render(self._ops, self._errors, page=False)
+        return self._html(page=False)
+
+    def _html(self, *, page: bool) -> str:
+        unchecked = zip_longest(self._unchecked_folders, self._unchecked, fillvalue="")
+        return html.render(self._ops, list(unchecked), page=page)

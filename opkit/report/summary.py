@@ -1,30 +1,50 @@
 """What the text and HTML reports both show, worked out once."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from opkit.check.result import CheckedOp, Finding, Result, Status
 
-_SEVERITY: tuple[Status, ...] = ("crash", "fail", "pass", "skip")
-_WORDS = {"crash": "CRASH", "fail": "FAIL", "pass": "ok", "skip": "skip"}
+ShownStatus = Status | Literal["timeout"]
+"""The views tell a timeout from a crash, although both have the status "crash"."""
+
+_WORDS: dict[ShownStatus, str] = {
+    "crash": "CRASH",
+    "timeout": "TIMEOUT",
+    "fail": "FAIL",
+    "pass": "ok",
+    "skip": "skip",
+}
+"""The worst comes first."""
 _MOST_WIDE, _NARROW = 4, 9
+
+
+def _shown_status(row: Result | Finding) -> ShownStatus:
+    return "timeout" if row.timed_out else row.status
 
 
 @dataclass(frozen=True)
 class Cell:
-    counts: Counter[Status]
+    counts: Counter[ShownStatus]
 
     @property
-    def status(self) -> Status | None:
-        return next((status for status in _SEVERITY if self.counts[status]), None)
+    def status(self) -> ShownStatus | None:
+        return next((status for status in _WORDS if self.counts[status]), None)
 
     @property
     def is_failure(self) -> bool:
-        return self.status in ("crash", "fail")
+        return self.status in ("crash", "timeout", "fail")
+
+    @property
+    def colour(self) -> ShownStatus | None:
+        return "fail" if self.is_failure else self.status
 
     def __str__(self) -> str:
         """Skips are counted beside passes, and never among them."""
-        return ", ".join(f"{n} {_WORDS[s]}" for s in _SEVERITY if (n := self.counts[s])) or "-"
+        counts = [f"{n} {word}" for status, word in _WORDS.items() if (n := self.counts[status])]
+        return ", ".join(counts) or "-"
 
 
 @dataclass(frozen=True)
@@ -32,8 +52,13 @@ class Summary:
     checked: CheckedOp
 
     @property
+    def is_unchecked(self) -> bool:
+        """Whether a target that was asked for could not run, and the others found no fault."""
+        return bool(self.checked.errors) and not self.checked.findings
+
+    @property
     def verdict(self) -> str:
-        if self.checked.errors and not self.checked.findings:
+        if self.is_unchecked:
             return "NOT CHECKED"
         return "PASSED" if self.checked.passed else "FAILED"
 
@@ -58,10 +83,10 @@ class Summary:
 
     @property
     def grid(self) -> dict[str, list[Cell]]:
-        counts: dict[str, dict[tuple[str, str], Counter[Status]]] = {}
+        counts: dict[str, dict[tuple[str, str], Counter[ShownStatus]]] = {}
         for result in self._judged:
             row = counts.setdefault(result.check, {})
-            row.setdefault((result.target, result.dtype), Counter())[result.status] += 1
+            row.setdefault((result.target, result.dtype), Counter())[_shown_status(result)] += 1
         columns = self.columns
         return {
             check: [Cell(row.get(column, Counter())) for column in columns]
@@ -85,7 +110,7 @@ class Summary:
     def own_rows(self) -> list[tuple[Status, str]]:
         """What stands outside the grid. A build that passed goes without saying."""
         return [
-            (row.status, f"{row.target} {row.check}: {_WORDS[row.status]}{_remark(row)}")
+            (row.status, f"{row.target} {row.check}: {_WORDS[_shown_status(row)]}{_remark(row)}")
             for row in self.checked.results
             if not row.dtype and (row.check != "build" or row.status == "skip")
         ]
@@ -103,7 +128,7 @@ class Summary:
     @property
     def skips(self) -> list[str]:
         reasons = Counter(
-            f"{result.check}: {result.detail.splitlines()[0][:160]}"
+            f"{result.check}: {_first_line(result.detail):.160}"
             for result in self._judged
             if result.status == "skip"
         )
@@ -125,24 +150,39 @@ class Summary:
     def not_covered(self) -> list[str]:
         by_reason: dict[str, list[str]] = {}
         for row in self.checked.coverage.rows:
-            if not row.cases:
+            if row.applies and not row.cases:
                 by_reason.setdefault(row.why_not, []).append(row.name)
         return [f"{', '.join(names)}: {reason}" for reason, names in by_reason.items()]
 
 
+def overall_verdict(summaries: Sequence[Summary], unchecked: int) -> str:
+    """Return one line for several folders, of which `unchecked` ended in an error."""
+    total = len(summaries) + unchecked
+    passed = sum(summary.checked.passed for summary in summaries)
+    if passed == total:
+        return f"PASSED: {passed} of {total} ops passed"
+    unchecked += sum(summary.is_unchecked for summary in summaries)
+    failed = total - passed - unchecked
+    return f"FAILED: {passed} of {total} ops passed, {failed} failed, {unchecked} not checked"
+
+
 def title_of(finding: Finding) -> str:
-    title = f"{finding.status.upper()} {finding.check} on {', '.join(finding.targets)}"
+    title = f"{_WORDS[_shown_status(finding)]} {finding.check} on {', '.join(finding.targets)}"
     if finding.dtypes:
         times = "once" if finding.count == 1 else f"{finding.count} times"
         title += f" ({', '.join(finding.dtypes)}; {times})"
     return title
 
 
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0]
+
+
 def _remark(row: Result) -> str:
     """A failure's detail is in its finding."""
     parts = [
         row.case,
-        "" if row.is_failure and row.check != "config" else row.detail.partition("\n")[0],
+        "" if row.is_failure and row.check != "config" else _first_line(row.detail),
     ]
     return f" ({'; '.join(filter(None, parts))})" if any(parts) else ""
 

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from opkit.check.result import CheckedOp, Finding
+from opkit.report.characters import encodable
 from opkit.report.summary import Summary, title_of
 
 _WIDTH = 100
@@ -28,16 +29,17 @@ def render(checked: CheckedOp) -> str:
         lines += _listed("noted", summary.notes)
     for finding in checked.findings:
         lines += ["", *describe_finding(finding)]
-    return "\n".join(lines)
+    return encodable("\n".join(lines))
 
 
 def describe_finding(finding: Finding) -> Iterator[str]:
     yield title_of(finding)
+    if finding.cause:
+        yield from _listed("likely cause", [finding.cause])
     yield textwrap.indent(finding.detail, "  ")
     for heading, body in (
         ("input", finding.input),
         ("source", finding.source),
-        ("likely cause", textwrap.fill(finding.cause, _WIDTH - 4)),
         ("to reproduce", finding.reproduce),
     ):
         if body:

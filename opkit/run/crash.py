@@ -45,7 +45,7 @@ def explain_death(death: WorkerDiedError, build: Build | None) -> Crash | Raised
     frames = re.findall(r"^opkit-frame (\w+) (.*)", death.log, re.MULTILINE)
     if build:
         offsets = tuple(int(offset, 16) for offset, path in frames if Path(path) == build.library)
-        place = _source_line(build, offsets)
+        place = source_line(build, offsets)
     else:
         # Paddle's own handler names functions only, innermost last.
         functions = re.findall(r"^\d+\s+(?:void )?([\w:]+)", paddle_trace, re.MULTILINE)
@@ -66,10 +66,11 @@ def explain_death(death: WorkerDiedError, build: Build | None) -> Crash | Raised
 
 
 def places_of(hazard: Hazard, build: Build) -> list[str]:
-    return [place for frames in hazard.frames if (place := _source_line(build, frames))]
+    return [place for frames in hazard.frames if (place := source_line(build, frames))]
 
 
-def _source_line(build: Build, offsets: tuple[int, ...]) -> str:
+def source_line(build: Build, offsets: tuple[int, ...]) -> str:
+    """Return the innermost of these frames that is in the user's source, with its line of code."""
     folder = build.sources.folder.path
     for path, line in source_lines(build.library, offsets):
         if line and (name := own_file(folder, path)):

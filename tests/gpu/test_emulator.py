@@ -27,8 +27,12 @@ def test_sound_kernels_pass_on_generated_cases():
 @pytest.mark.parametrize(
     ("way", "check", "words"),
     [
-        ("no_bounds_check", "bounds", "reads element 213, past the end of x, which has 213 elements"),
-        ("shared_overrun", "bounds", "element 32, past the end of __shared__ partial"),
+        (
+            "no_bounds_check",
+            "bounds",
+            "reads element 213, past the end of x, which has 213 elements",
+        ),
+        ("shared_overrun", "bounds", "writes element 32, past the end of __shared__ partial"),
         ("no_barrier_after_leader", "races", "of __shared__ scale, and thread 0 writes it"),
         ("no_barrier_after_load", "races", "with no __syncthreads() between them"),
         ("no_barrier_in_loop", "races", "or __syncwarp() between them"),
