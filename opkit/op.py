@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from opkit import authoring
+from opkit.authoring.existing import explain_differences, remember_arguments
+from opkit.authoring.set_aside import EditedOp
 from opkit.build.agreement import check_registered
 from opkit.build.builder import Build, build
 from opkit.build.provenance import from_wheel
@@ -16,7 +19,7 @@ from opkit.build.toolchain import Extra, Profile
 from opkit.check.benchmark import SIZES, benchmark_op
 from opkit.check.checker import check_op
 from opkit.check.plan import Options
-from opkit.errors import BuildError, OpkitError
+from opkit.errors import BuildError, OpkitError, explaining_os_errors
 from opkit.files import given_path
 from opkit.report.benchmark import Benchmark
 from opkit.report.progress import progress_of
@@ -48,6 +51,7 @@ class Op:
         return str(self.path)
 
     @classmethod
+    @explaining_os_errors()
     def new(
         cls,
         path: Place,
@@ -80,19 +84,19 @@ class Op:
         `args` and `output` are in the grammar of Paddle's ops.yaml, and `cases` is that key of
         op.yaml. The name is by default the folder's. With `builtin`, the dotted name of an
         installed API, there are no kernels. With `gpu`, there are GPU kernels too. With
-        `exist_ok`, an op that is there is left as it is. The rest are as in `edit`, but for
-        `invoke`, the call that the op makes in place of having a kernel.
+        `exist_ok`, an op that is there is left as it is, and any argument that would have made
+        another op is reported. The rest are as in `edit`, but for `invoke`, the call that the op
+        makes in place of having a kernel.
         """
         folder = given_path("path", path).resolve()
-        if (folder / SPEC).exists():
-            if exist_ok:
-                return cls(folder)
+        exists = (folder / SPEC).exists()
+        if exists and not exist_ok:
             raise OpkitError(
                 f"{folder / SPEC} already exists. Choose another folder, or change this op with "
                 "`opkit edit`."
             )
         default_name = builtin.rpartition(".")[2] if builtin else folder.name.replace("-", "_")
-        if not name and not re.fullmatch(NAME, default_name):
+        if not exists and not name and not re.fullmatch(NAME, default_name):
             raise OpkitError(
                 f"The op cannot be called {default_name!r}, as its folder is. Give it a name of "
                 "ASCII letters, digits and _, with `name` or --name."
@@ -119,10 +123,17 @@ class Op:
             aliases=_aliases(aliases or {}),
             out=out,
         )
+        if exists:
+            if differences := explain_differences(folder, draft, gpu=gpu):
+                print(differences, file=sys.stderr)
+            return cls(folder)
         authoring.save_spec(folder, draft.with_placeholders().to_spec(), gpu=gpu)
+        if exist_ok:
+            remember_arguments(folder, draft, gpu=gpu)
         return cls(folder)
 
     @classmethod
+    @explaining_os_errors()
     def adopt(
         cls,
         name: str,
@@ -141,6 +152,7 @@ class Op:
         adopt(name, source, given_path("to", to).resolve(), helpers=_names(helpers), gpu=gpu)
         return cls(to)
 
+    @explaining_os_errors()
     def from_wheel(self) -> list[str]:
         """Build the op, and list the kernels and helpers that it still takes from the wheel."""
         folder = OpFolder.open(self.path)
@@ -152,6 +164,7 @@ class Op:
                 raise BuildError("\n".join(problems))
         return from_wheel(built.sources, built.library)
 
+    @explaining_os_errors()
     def edit(
         self,
         *,
@@ -187,8 +200,8 @@ class Op:
         keyword, and `summary` is the first line of the exported docstring. `same_as` is a built-in
         to compare with, or "" for none.
         """
-        spec = OpFolder.open(self.path).spec
-        draft = Draft.from_spec(spec)
+        edited = EditedOp.open(self.path)
+        draft = edited.draft
         draft = draft.with_signature(args or draft.args, output or draft.output)
         lists = {
             "dtypes": dtypes,
@@ -216,8 +229,9 @@ class Op:
             cases=draft.cases | _plain(cases or {}),
             **changes,
         )
-        return authoring.save_spec(self.path, draft.with_placeholders().to_spec(spec), gpu=gpu)
+        return authoring.save_spec(self.path, edited.spec_of(draft.with_placeholders()), gpu=gpu)
 
+    @explaining_os_errors()
     def check(
         self,
         *,
@@ -254,6 +268,7 @@ class Op:
         with progress_of(self.path.name) as progress:
             return Report((check_op(OpFolder.open(self.path), options, progress),))
 
+    @explaining_os_errors()
     def benchmark(
         self,
         *,
@@ -272,6 +287,7 @@ class Op:
                 benchmark_op(folder, dtype=dtype, sizes=sizes, cases=cases, progress=progress)
             )
 
+    @explaining_os_errors()
     def export(
         self,
         to: Place | None = None,
@@ -298,6 +314,7 @@ class Op:
             progress("verifying")
             return proposal.carry_out(dry_run=dry_run)
 
+    @explaining_os_errors()
     def build(self) -> Path:
         """Compile without checking, and give the path of compile_commands.json for an editor."""
         folder = OpFolder.open(self.path)
@@ -305,6 +322,7 @@ class Op:
             raise OpkitError(f"{self.path} has no kernels to build. Check it instead.")
         return _built(folder, Profile.QUICK).compile_commands
 
+    @explaining_os_errors()
     def load(self, *, inplace: bool = False) -> Callable[..., Any]:
         """The op as a Paddle function with autograd, built optimised from the newest source.
 

@@ -84,4 +84,4 @@ def check_way(way, target, rows=3, **options):
 
 def write_bodies(op, **bodies):
     for function, (name, body) in bodies.items():
-        authoring.write_source(op.path, name, authoring.with_body(op.path, name, function, body)[0])
+        authoring.write_body(op.path, name, function, body)

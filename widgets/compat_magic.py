@@ -9,10 +9,12 @@ from typing import Any
 import click
 from IPython.display import display
 
-from opkit import CompatTests, OpkitError, authoring
+from opkit import CompatTests, OpkitError
+from opkit.authoring.cells import Outcome, write_source
 from opkit.compat.comparer import TIMEOUT, compare_with_progress, require_timeout
 from opkit.compat.sources import Source, backup_root, require_suffix
 from opkit.files import read_text
+from opkit_widgets.cell_output import cell_label, say_of_file
 
 _USAGE = """%%compat [FILE] [--timeout SECONDS] [--force]
 
@@ -50,19 +52,17 @@ def _run(shell: Any, line: str, cell: str | None = None) -> None:
         return
     if file:
         root = backup_root(file)
-        written = authoring.write_source(
-            root, str(file.resolve().relative_to(root)), cell, cell=cell, force=options["force"]
-        )
-        if written.is_kept:
-            print(f"Kept {file}, which was edited elsewhere. Write over it with --force.")
+        name = str(file.resolve().relative_to(root))
+        written = write_source(root, name, cell, force=options["force"])
+        if written.outcome is not Outcome.WRITTEN:
+            kept = "Kept {file}, which was edited elsewhere. Write over it with --force."
+            say_of_file(kept, file, str(file))
             display(CompatTests(file).check(timeout=options["timeout"]))
             return
-        print(f"Wrote {file}")
+        say_of_file("Wrote {file}", file, str(file))
         if written.backup:
-            print(f"What it held is kept in {written.backup}")
-    # The history has one entry for each cell that has a number, this one included.
-    label = f"cell [{len(shell.history_manager.input_hist_raw) - 1}]"
-    source = Source(file or Path("cell.cpp"), cell, label)
+            say_of_file("What it held is kept in {file}", written.backup, str(written.backup))
+    source = Source(file or Path("cell.cpp"), cell, cell_label(shell))
     display(compare_with_progress([source], options["timeout"]))
 
 

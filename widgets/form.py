@@ -1,17 +1,18 @@
 """The form that edits op.yaml. It shows a `Draft`; deriving, judging and saving are opkit's."""
 
 import os
-import re
-from typing import Any
+from collections.abc import Callable
 
 import ipywidgets as widgets
-from markupsafe import escape
+from markupsafe import Markup
 
 from opkit import Op, OpkitError, authoring
+from opkit.authoring.set_aside import EditedOp
 from opkit.emit.sources import signatures_preview
+from opkit.errors import explaining_os_errors
 from opkit.files import given_path, read_text
 from opkit.spec.bounds import MOST_BYTES
-from opkit.spec.document import parse_spec, print_spec
+from opkit.spec.document import print_spec
 from opkit.spec.domain_text import domain_from_text, domain_to_text
 from opkit.spec.draft import Draft
 from opkit.spec.dtypes import DTYPES
@@ -19,8 +20,9 @@ from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.grammar import Arg, Output, join, parse_arg, parse_args, parse_name, parse_outputs
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
+from opkit_widgets.base_form import BaseForm
 from opkit_widgets.language import LanguageMenu, Words
-from opkit_widgets.parts import Message, checkbox, code, headings, pane, section, text_field
+from opkit_widgets.parts import Message, checkbox, code, pane, section, text_field
 from opkit_widgets.rows import (
     ArgRow,
     AttributeRow,
@@ -33,27 +35,28 @@ from opkit_widgets.rows import (
 _RARE_DTYPES = ("uint16", "uint32", "uint64")
 
 
-class OpForm(widgets.VBox):  # type: ignore[misc]
+class OpForm(BaseForm):
     """A form on an op folder, which need not exist yet. Nothing is written until it is saved.
 
     `language` is "en" or "zh", and by default OPKIT_LANGUAGE or the locale's.
     """
 
+    @explaining_os_errors()
     def __init__(self, path: str | os.PathLike[str], *, language: str | None = None) -> None:
         self._language = LanguageMenu(self, language)
         self._path = given_path("path", path).resolve()
         self._text: str | None = None
         """op.yaml as it was when the form last read it."""
-        self._base: OpSpec | None = None
+        self._edited: EditedOp | None = None
         self._is_loading = True
         self._had_gpu_kernels = False
         self._name = text_field("", "name", 244)
         self._name_message, self._dtypes_message, self._other_message = (
             Message() for _ in range(3)
         )
-        self._inputs = Rows("input", self._blank_input, self._refresh)
-        self._attributes = Rows("attribute", self._blank_attribute, self._refresh)
-        self._outputs = Rows("output", self._blank_output, self._refresh)
+        self._inputs = Rows(InputRow, "input", self._blank_input, self._refresh)
+        self._attributes = Rows(AttributeRow, "attribute", self._blank_attribute, self._refresh)
+        self._outputs = Rows(OutputRow, "output", self._blank_output, self._refresh)
         self._dtypes = {name: checkbox(False, name) for name in DTYPES}
         self._backward = checkbox(True, "has a gradient", "Derives the backward entry")
         self._double = checkbox(False, "has a second-order gradient")
@@ -86,9 +89,9 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
                 section(
                     "Op", widgets.HBox([self._name, self._gpu, self._language]), self._name_message
                 ),
-                section("Inputs", headings(InputRow.HEADINGS), self._inputs.view),
-                section("Attributes", headings(AttributeRow.HEADINGS), self._attributes.view),
-                section("Outputs", headings(OutputRow.HEADINGS), self._outputs.view),
+                section("Inputs", self._inputs.view),
+                section("Attributes", self._attributes.view),
+                section("Outputs", self._outputs.view),
                 section(
                     "Gradient",
                     widgets.HBox([self._backward, self._invoke, self._double], layout=wrapping),
@@ -116,10 +119,11 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         """What a notebook shows where there is no live kernel."""
         return f"OpForm({str(self._path)!r})\n{self._text or 'Not saved yet.'}"
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        # ipywidgets would cut the text off after a line or two.
-        return {**super()._repr_mimebundle_(**options), "text/plain": repr(self)}
+    @property
+    def _base(self) -> OpSpec | None:
+        return self._edited.spec if self._edited else None
 
+    @explaining_os_errors()
     def save(self) -> Op:
         """Write op.yaml, and bring the sources into line with it, as `Op.edit` does."""
         file = self._path / SPEC
@@ -130,24 +134,29 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         changed = authoring.save_spec(self._path, self._spec(), gpu=gpu)
         self.reload()
         self._status.text = "Saved" if changed else "Nothing changed."
-        self._saved_files.value = escape(", ".join(changed))
+        self._saved_files.value = Markup(", ").join(
+            name if (self._path / name).exists() else Markup("<del>{}</del>").format(name)
+            for name in changed
+        )
         self._language.translate()
         return Op(self._path)
 
+    @explaining_os_errors()
     def reload(self) -> None:
         """Show op.yaml as it is now, dropping what has not been saved."""
         file = self._path / SPEC
         text = read_text(file, MOST_BYTES) if file.is_file() else None
-        self._base = None if text is None else parse_spec(text, str(file))
+        self._edited = None if text is None else EditedOp.open(self._path)
         self._text = text
         blank = Draft(name=self._path.name.replace("-", "_"), args="(Tensor x)")
         self._is_loading = True
         folder = self._base and OpFolder(self._path, self._base)
         self._gpu.value = self._had_gpu_kernels = bool(folder and folder.has_gpu_kernels)
         self._gpu.disabled = self._base is not None and not self._base.has_kernels
-        self._show(Draft.from_spec(self._base) if self._base else blank)
+        self._show(self._edited.draft if self._edited else blank)
+        self._update_summary()
 
-    def _guarded(self, action: Any) -> None:
+    def _guarded(self, action: Callable[[], object]) -> None:
         # An error in a widget's callback would go to the log, where nobody looks.
         try:
             action()
@@ -204,12 +213,16 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
 
     @property
     def _arg_rows(self) -> list[ArgRow]:
-        rows: list[ArgRow] = [*self._inputs.rows, *self._attributes.rows]
+        inputs: list[ArgRow] = [*self._inputs.rows]
+        attributes: list[ArgRow] = [*self._attributes.rows]
         # A built-in's arguments are those of its Python signature, where tensors need not lead.
+        # The tensors fill the places that tensors had, in the order of their rows.
+        leading = []
         if self._base and not self._base.is_defined_here:
-            order = {arg.name: index for index, arg in enumerate(self._base.forward.args)}
-            rows.sort(key=lambda row: order.get(row.label, len(order)))
-        return rows
+            for arg in self._base.forward.args:
+                if group := inputs if arg.is_tensor else attributes:
+                    leading.append(group.pop(0))
+        return [*leading, *inputs, *attributes]
 
     @property
     def _rows(self) -> list[Row]:
@@ -235,7 +248,7 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         inputs, outputs = self._inputs.rows, self._outputs.rows
         ticked = [name for name, box in self._dtypes.items() if box.value]
         read: list[InputRow | OutputRow] = [*inputs, *outputs]
-        return Draft(
+        draft = Draft(
             name=self._name.value.strip(),
             args=f"({', '.join(row.declaration for row in self._arg_rows)})",
             output=", ".join(row.declaration for row in outputs),
@@ -260,7 +273,8 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
                 for row in self._arg_rows
             },
             out=self._out.value,
-        ).to_spec(self._base)
+        )
+        return self._edited.spec_of(draft) if self._edited else draft.to_spec()
 
     def _refresh(self) -> None:
         if self._is_loading:
@@ -285,6 +299,8 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
         else:
             self._yaml.value = code(print_spec(spec, self._text))
             self._cpp.value = code(signatures_preview(spec))
+            for each in self._inputs.rows:
+                each.show_rank(spec.domain(each.label).shape)
             is_saved = self._base is not None and spec.to_dict() == self._base.to_dict()
             is_saved = is_saved and self._gpu.value == self._had_gpu_kernels
             self._status.text = "" if is_saved else "Not saved yet."
@@ -313,11 +329,8 @@ class OpForm(widgets.VBox):  # type: ignore[misc]
             case ("cases", str(name), *rest) if name in named:
                 return named[name], str(Problem(tuple(rest), problem.message))
             case ("forward", "args" | "output" as key):
-                blamed = (
-                    named[word] for word in re.findall(r"\w+", problem.message) if word in named
-                )
                 group = self._outputs if key == "output" else self._inputs
-                return next(blamed, group.message), problem.message
+                return named.get(problem.about or "", group.message), problem.message
             case ("forward", "inplace" | "view"):
                 return self._outputs.message, problem.message
             case ("backward", 0, "invoke"):

@@ -59,7 +59,10 @@ class LanguageMenu(widgets.Dropdown):  # type: ignore[misc]
         for widget, trait in labels_of(self._form):
             shown = getattr(widget, trait)
             english = _english().get(shown, shown)
-            setattr(widget, trait, _catalogue(self.value).get(english, english))
+            setattr(widget, trait, self.translated(english))
+
+    def translated(self, english: str) -> str:
+        return _catalogue(self.value).get(english, english)
 
 
 def labels_of(widget: Any) -> Iterator[tuple[Any, str]]:

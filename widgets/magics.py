@@ -12,20 +12,34 @@ the file into the cell.
 import argparse
 import os
 import shlex
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, NoReturn
 
 from IPython.display import display
 
-from opkit import Op, OpkitError, authoring
+from opkit import Op, OpkitError
+from opkit.authoring.cells import Outcome, load_source, write_body, write_source
 from opkit.build.places import Cell, remember_cell
+from opkit.emit.bodies import block_of, find_slip, find_slip_in_body
 from opkit.emit.signatures import infer_meta_signature, kernel_signature
-from opkit.files import read_text
+from opkit.files import CPP_SUFFIXES, read_text
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, kernel_file
+from opkit_widgets.cell_output import cell_label, magic_line, say_of_file
 from opkit_widgets.compat_magic import register_compat
+
+_SENTENCES = {
+    Outcome.WRITTEN: "Wrote {file}",
+    Outcome.EDITED_ELSEWHERE: "Kept {file}, which was edited elsewhere since this cell last ran.",
+    Outcome.SIGNATURE_CHANGED: (
+        "Kept {file}: the op's signature has changed since this cell last ran, and the cell still "
+        "has the old one."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -99,32 +113,41 @@ class _Magic:
             if options.body:
                 self.parser.error("the whole file is loaded, so leave out --body")
             text = read_text(op.path / destination.name).rstrip()
+            load_source(op.path, destination.name, text)
             shell.set_next_input(f"%%{self.name} {line}\n{text}", replace=True)
             return
-        text, first_line = cell, 1
         if options.body:
-            text, first_line = authoring.with_body(
-                op.path, destination.name, destination.function, cell
-            )
-        written = authoring.write_source(
-            op.path, destination.name, text, cell=cell, force=options.force
-        )
-        if written.is_kept:
-            whole_file = line.replace(" --body", "")
-            print(
-                f"Kept {destination.name}, which was edited elsewhere since this cell last ran. "
-                f"Write over it with --force, or load it: %{self.name} {whole_file}"
+            written = write_body(
+                op.path, destination.name, destination.function, cell, force=options.force
             )
         else:
-            # The history has one entry for each cell that has a number, this one included.
-            label = f"cell [{len(shell.history_manager.input_hist_raw) - 1}]"
-            remember_cell(written.file, text, Cell(label, first_line, len(cell.splitlines())))
-            print(f"Wrote {destination.name}")
+            written = write_source(op.path, destination.name, cell, force=options.force)
+        say_of_file(_SENTENCES[written.outcome], written.file, destination.name)
+        if written.outcome is Outcome.WRITTEN:
+            _remember(shell, written.file, destination.function if options.body else "", cell)
+        else:
+            words = [word for word in shlex.split(line, comments=True) if word != "--body"]
+            print(f"Write over it with --force, or load it: %{self.name} {shlex.join(words)}")
         if written.backup:
-            print(f"The text that was there is kept in {written.backup.relative_to(op.path)}")
+            name = str(written.backup.relative_to(op.path))
+            say_of_file("The text that was there is kept in {file}", written.backup, name)
         if options.check:
             is_for_gpu = destination.name.endswith((".cu", ".cuh", ".cu.h"))
-            display(op.check(quick=True, targets=["emulated"] * is_for_gpu))
+            display(op.check(quick=True, targets=["emulated"] if is_for_gpu else []))
+
+
+def _remember(shell: Any, file: Path, function: str, text: str) -> None:
+    """Let errors name the cell, and report at once any C++ whose brackets do not pair."""
+    written = block_of(text) if function else text.rstrip()
+    cell = Cell(cell_label(shell), magic_line(shell), written, is_body=bool(function))
+    remember_cell(file, function, cell)
+    slip = find_slip_in_body(text) if function else find_slip(text)
+    if slip and file.suffix in CPP_SUFFIXES:
+        source = text.split("\n")[slip.line - 1].strip()
+        place = cell.place_of(cell.magic_line + slip.line)
+        print(f"{place}: error: {slip.message}\n    {source}", file=sys.stderr)
+        if function:
+            print("Until the cell is mended, the file has it as comments.", file=sys.stderr)
 
 
 _MAGICS = (

@@ -1,6 +1,6 @@
 """The pieces that the forms are made of."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import ipywidgets as widgets
@@ -30,16 +30,35 @@ class Message(widgets.HTML):  # type: ignore[misc]
         self.layout.display = None if text else "none"
 
 
+def _shrinking(width: int) -> dict[str, str]:
+    """Return the layout of a field that is narrower than `width` only on a narrow page."""
+    return {"width": f"{width}px", "flex": "0 1 auto", "min_width": "0"}
+
+
 def text_field(value: str, placeholder: str, width: int, tooltip: str = "") -> Any:
-    layout = {"width": f"{width}px", "flex": "none"}
-    return widgets.Text(value, placeholder=placeholder, tooltip=tooltip, layout=layout)
+    return widgets.Text(value, placeholder=placeholder, tooltip=tooltip, layout=_shrinking(width))
 
 
-def headings(widths: Mapping[str, int]) -> Any:
-    """Labels over the fields of these widths."""
-    css = "font-size:11px;opacity:.7;line-height:1.2;padding-left:2px"
-    labels = [Words(t, css, layout={"width": f"{w}px", "flex": "none"}) for t, w in widths.items()]
-    return widgets.HBox(labels)
+def columns(cells: Sequence[Any], widths: Sequence[int], end_width: int) -> Any:
+    """Lay out a line of a table, whose last cell has a fixed width.
+
+    The line never wraps. On a narrow page its columns shrink in proportion, and so do those of
+    every other line with these widths, which keeps each field under its heading.
+    """
+    for cell in cells:
+        cell.layout.width = "auto"
+    tracks = [f"minmax(0, {width}fr)" for width in widths] + [f"{end_width}px"]
+    layout = {
+        "grid_template_columns": " ".join(tracks),
+        "width": f"{sum(widths) + end_width}px",
+        "max_width": "100%",
+        "align_items": "flex-end",
+    }
+    return widgets.GridBox(cells, layout=layout)
+
+
+def small_label(text: str) -> Words:
+    return Words(text, "font-size:11px;opacity:.7;line-height:1.2;padding-left:2px")
 
 
 def checkbox(value: bool, label: str, tooltip: str = "") -> Any:
@@ -48,9 +67,7 @@ def checkbox(value: bool, label: str, tooltip: str = "") -> Any:
 
 
 def dropdown(options: Sequence[Any], value: Any, width: int) -> Any:
-    return widgets.Dropdown(
-        options=options, value=value, layout={"width": f"{width}px", "flex": "none"}
-    )
+    return widgets.Dropdown(options=options, value=value, layout=_shrinking(width))
 
 
 def section(title: str, *children: Any) -> Any:

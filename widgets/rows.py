@@ -7,21 +7,36 @@ import ipywidgets as widgets
 
 from opkit.spec.draft import Draft
 from opkit.spec.grammar import Alias, Arg, Output, parse_aliases
+from opkit.spec.shapes import Dim
 from opkit.spec.types import TYPES
-from opkit_widgets.parts import Message, checkbox, dropdown, text_field
+from opkit_widgets.parts import Message, checkbox, columns, dropdown, small_label, text_field
 
 _OPTIONAL = "It may be None"
 _GRADIENT = "A gradient flows through it"
 _NEEDED = "Untick it if the gradient needs none of its values: its memory is then freed early"
+_BUTTON_WIDTH = 30
 
 
 class Row:
-    """`fields` are laid out in a line, with the row's error under them."""
+    """Its `fields` stand under the `HEADINGS`, which give their widths, and its boxes follow."""
+
+    HEADINGS: ClassVar[dict[str, int]] = {}
 
     def __init__(self, name: str) -> None:
         self.name = text_field(name, "name", 120)
         self.message = Message()
         self.fields: list[Any] = []
+        self.hint = widgets.HBox(layout={"display": "none"})
+        self.up, self.down, self.remove = (
+            widgets.Button(
+                icon=icon, tooltip=tooltip, layout={"width": f"{_BUTTON_WIDTH}px", "padding": "0"}
+            )
+            for icon, tooltip in (
+                ("arrow-up", "Move up"),
+                ("arrow-down", "Move down"),
+                ("trash", "Remove"),
+            )
+        )
 
     @property
     def label(self) -> str:
@@ -34,8 +49,8 @@ class ArgRow(Row):
     def __init__(self, arg: Arg, types: Sequence[str]) -> None:
         super().__init__(arg.name)
         self.type = dropdown(types, arg.type_name, 120)
-        self.default = text_field(arg.default or "", "none", 120, "A C++ constant, such as 1.0")
-        self.aliases = text_field("", "none", 80, "PyTorch's name for it, as input for x")
+        self.default = text_field(arg.default or "", "e.g. 1.0", 120, "A C++ constant, such as 1.0")
+        self.aliases = text_field("", "e.g. input", 80, "PyTorch's name for it, as input for x")
         self.domain: dict[str, Any] = {}
 
     @property
@@ -50,7 +65,7 @@ class InputRow(ArgRow):
         "valid shapes": 130,
         "valid range": 100,
         "fixed dtype": 90,
-        "torch's name": 80,
+        "torch's name": 90,
     }
 
     def __init__(
@@ -59,13 +74,15 @@ class InputRow(ArgRow):
         super().__init__(arg, [name for name, each in TYPES.items() if each.kind == "tensor"])
         self.domain = {
             "shape": text_field(
-                domain.get("shape", ""), "any, or *batch n", 130, 'Any, if left empty. "" is 0-d.'
+                domain.get("shape", ""), "e.g. *batch n", 130, 'Any, if left empty. "" is 0-d.'
             ),
             "range": text_field(
-                domain.get("range", ""), "any, or 0, 1", 100, "Everything, if left empty"
+                domain.get("range", ""), "e.g. 0, 1", 100, "Everything, if left empty"
             ),
-            "dtype": text_field(domain.get("dtype", ""), "as checked", 90, "As int64 for an index"),
+            "dtype": text_field(domain.get("dtype", ""), "e.g. int64", 90, "As int64 for an index"),
         }
+        self._rank = small_label("")
+        self.hint.children = (small_label("Only tensors of this rank are tried:"), self._rank)
         self.optional = checkbox(optional, "optional", _OPTIONAL)
         self.grad = checkbox(grad, "has gradient", _GRADIENT)
         self.needed = checkbox(needed, "backward reads it", _NEEDED)
@@ -79,6 +96,12 @@ class InputRow(ArgRow):
             self.needed,
         ]
 
+    def show_rank(self, shape: Sequence[Dim] | None) -> None:
+        """Say so if the shape fixes the rank, since a word such as `matrix` is one dimension."""
+        is_fixed = shape is not None and not any(dim.variadic for dim in shape)
+        self._rank.text = str(len(shape or ())) if is_fixed else ""
+        self.hint.layout.display = None if is_fixed else "none"
+
 
 class AttributeRow(ArgRow):
     HEADINGS: ClassVar = {
@@ -88,7 +111,7 @@ class AttributeRow(ArgRow):
         "values to try": 160,
         "or a range": 110,
         "or every axis of": 100,
-        "torch's name": 80,
+        "torch's name": 90,
     }
 
     def __init__(self, arg: Arg, domain: dict[str, str]) -> None:
@@ -147,43 +170,65 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 class Rows(Generic[AnyRow]):
-    """A list of rows that the user can add to and remove from."""
+    """A table of rows that the user can add, move and remove."""
 
     def __init__(
-        self, noun: str, blank: Callable[[], AnyRow], on_change: Callable[[], None]
+        self,
+        kind: type[AnyRow],
+        noun: str,
+        blank: Callable[[], AnyRow],
+        on_change: Callable[[], None],
     ) -> None:
         self.rows: list[AnyRow] = []
         self.message = Message()
+        self._widths = list(kind.HEADINGS.values())
         self._on_change = on_change
+        self._views: dict[AnyRow, Any] = {}
         self._list = widgets.VBox()
         self.add_button = widgets.Button(description=f"Add {noun}", icon="plus")
         self.add_button.on_click(lambda _: self.add(blank()))
-        self.view = widgets.VBox([self._list, self.message, self.add_button])
+        headings = self._line([small_label(text) for text in kind.HEADINGS], [])
+        self.view = widgets.VBox([headings, self._list, self.message, self.add_button])
 
     def add(self, row: AnyRow) -> None:
-        remove = widgets.Button(icon="trash", tooltip="Remove", layout={"width": "36px"})
-        remove.on_click(lambda _: self.remove(row))
+        row.up.on_click(lambda _: self.move(row, -1))
+        row.down.on_click(lambda _: self.move(row, 1))
+        row.remove.on_click(lambda _: self.remove(row))
         for field in row.fields:
             field.observe(lambda _: self._on_change(), "value")
-        # On a narrow page the boxes move to the next line together.
         boxes = [field for field in row.fields if isinstance(field, widgets.Checkbox)]
+        fields = [field for field in row.fields if field not in boxes]
+        # The boxes have labels of their own, so on a narrow page they can move to the next line.
+        wrapping = {"flex_flow": "row wrap"}
         parts = [
-            *(field for field in row.fields if field not in boxes),
-            remove,
-            widgets.HBox(boxes),
+            self._line(fields, [row.up, row.down, row.remove]),
+            widgets.HBox(boxes, layout=wrapping),
         ]
-        line = widgets.HBox(parts, layout={"flex_flow": "row wrap"})
-        self.rows.append(row)
-        self._list.children += (widgets.VBox([line, row.message]),)
-        self._on_change()
+        self._views[row] = widgets.VBox(
+            [widgets.HBox(parts, layout=wrapping), row.hint, row.message]
+        )
+        self._show([*self.rows, row])
+
+    def move(self, row: AnyRow, step: int) -> None:
+        rows = [each for each in self.rows if each is not row]
+        rows.insert(max(self.rows.index(row) + step, 0), row)
+        self._show(rows)
 
     def remove(self, row: AnyRow) -> None:
-        index = self.rows.index(row)
-        del self.rows[index]
-        self._list.children = self._list.children[:index] + self._list.children[index + 1 :]
-        self._on_change()
+        self._show([each for each in self.rows if each is not row])
 
     def replace_all(self, rows: Sequence[AnyRow]) -> None:
-        self.rows, self._list.children = [], ()
+        self._show([])
         for row in rows:
             self.add(row)
+
+    def _line(self, cells: Sequence[Any], buttons: Sequence[Any]) -> Any:
+        # A button has a margin of 2 px on each side.
+        return columns([*cells, widgets.HBox(buttons)], self._widths, 3 * (_BUTTON_WIDTH + 4))
+
+    def _show(self, rows: list[AnyRow]) -> None:
+        self.rows, self._views = rows, {row: self._views[row] for row in rows}
+        self._list.children = tuple(self._views.values())
+        for row in rows:
+            row.up.disabled, row.down.disabled = row is rows[0], row is rows[-1]
+        self._on_change()

@@ -97,9 +97,11 @@ def adopt(name: str, to: Path, **fields: Any) -> None:
 @_cases_option
 def edit(path: Path, **fields: Any) -> None:
     """Change an op as the form does. C++ signatures follow, and bodies stay."""
-    click.echo(
-        "\n".join(str(path / name) for name in Op(path).edit(**fields)) or "Nothing changed."
-    )
+    changed = [path / name for name in Op(path).edit(**fields)]
+    for file in changed:
+        click.echo(file if file.exists() else f"Removed {file}, a skeleton that was never edited.")
+    if not changed:
+        click.echo("Nothing changed.")
 
 
 @click.command()

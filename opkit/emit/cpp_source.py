@@ -9,6 +9,7 @@ from itertools import pairwise
 import tree_sitter
 import tree_sitter_cpp
 
+from opkit.emit.brackets import Unbalanced, pair_brackets
 from opkit.emit.signatures import Parameter
 
 Span = tuple[int, int]
@@ -59,8 +60,16 @@ def _parser() -> tree_sitter.Parser:
 
 
 _COMMENT_OR_STRING = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])'""", re.DOTALL
+    r"""
+    //(?:\\\r?\n|[^\n])*                                # A backslash continues a comment.
+    | /\*.*?\*/
+    | (?<=R)"([^\s()\\"]{0,16})\(.*?\)\1"                # A raw string.
+    | "(?:\\.|[^"\\\n])*"
+    | (?<![0-9A-Fa-f])'(?:\\.[0-9A-Fa-f]*|[^'\\\n])'    # After a digit, ' separates thousands.
+    """,
+    re.DOTALL | re.VERBOSE,
 )
+_NAMESPACE_HEAD = re.compile(r'(?:\bnamespace\b[\w\s:]*|\bextern\s*" *"\s*)\Z')
 _BACKENDS = {"KPS": "GPU"} | {n: n for n in ("CPU", "GPU", "GPUDNN", "XPU", "Custom", "OneDNN")}
 _ON_HOST = re.compile(r"InputAt\((\d+)\)\s*\.SetBackend\([\s\w:]*\bCPU\)")
 _ANNOTATION = re.compile(r"\b(?:UNUSED|PADDLE_API|TEST_API|HOSTDEVICE)\b")
@@ -72,7 +81,7 @@ def code_of(text: str) -> str:
     def blank(match: re.Match[str]) -> str:
         spaces = re.sub(r"[^\n]", " ", match[0])
         quote = match[0][0]
-        return f"{quote}{spaces[2:]}{quote}" if quote in "'\"" else spaces
+        return f"{quote}{spaces[1:-1]}{quote}" if quote in "'\"" else spaces
 
     code = _ANNOTATION.sub(blank, _COMMENT_OR_STRING.sub(blank, text))
     return code.encode("ascii", errors="replace").decode()
@@ -90,7 +99,7 @@ def line_at(text: str, offset: int) -> int:
 
 def find_functions(text: str) -> list[Function]:
     """Those declared or defined at namespace level, under their unqualified names."""
-    code = code_of(text)
+    code = _outline(code_of(text))
     functions = []
     for owner, declarator in _declarators(_parser().parse(code.encode()).root_node):
         name, listed = (declarator.child_by_field_name(f) for f in ("declarator", "parameters"))
@@ -111,6 +120,23 @@ def find_functions(text: str) -> list[Function]:
             )
         )
     return functions
+
+
+def _outline(code: str) -> str:
+    """Blank all between braces but a namespace's, so that no slip there can mislead the parser."""
+    try:
+        pairs = pair_brackets(code)
+    except Unbalanced:
+        return code
+    pieces, kept_from, previous = [], 0, 0
+    for start, end in sorted(pairs.items()):
+        if start < kept_from or code[start] != "{":
+            continue
+        if not _NAMESPACE_HEAD.search(code, previous, start):
+            pieces += [code[kept_from : start + 1], re.sub(r"[^\n]", " ", code[start + 1 : end])]
+            kept_from = end
+        previous = max(start, kept_from)
+    return "".join([*pieces, code[kept_from:]])
 
 
 @lru_cache(maxsize=8)

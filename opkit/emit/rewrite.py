@@ -4,7 +4,6 @@ Only parameter lists, names and registered dtypes are edited. A body is never to
 that uses a removed argument fails to compile, at its own line.
 """
 
-import ast
 import re
 
 from opkit.emit import sources
@@ -30,14 +29,30 @@ def update_cpp(text: str, old: OpSpec, new: OpSpec) -> str:
     for before, after in kernel_pairs(old, new):
         assert before.kernel and after.kernel and before.infer_meta and after.infer_meta
         text = update_function(text, kernel_signature(before), kernel_signature(after))
-        if after in sources.own_infer_meta_entries(new) or (
-            before.infer_meta.func == after.infer_meta.func
-        ):
+        # A function of the wheel's, which a body may call, keeps its name.
+        is_own = after in sources.own_infer_meta_entries(new) and _declares(
+            text, before.infer_meta.func
+        )
+        if is_own or before.infer_meta.func == after.infer_meta.func:
             text = update_function(text, infer_meta_signature(before), infer_meta_signature(after))
         text = _update_registration(text, before.kernel.name, after.kernel.name, old, new, after)
         text = re.sub(
             rf"(?<=/){before.kernel.name}(?=_kernel(?:_impl)?\.h\")", after.kernel.name, text
         )
+    return text
+
+
+def _declares(text: str, function: str) -> bool:
+    return function in text and any(found.name == function for found in find_functions(text))
+
+
+def fit_to(text: str, spec: OpSpec) -> str:
+    """Mend each kernel that has the wrong number of parameters, after missing a change of them."""
+    for entry in sources.kernel_entries(spec).values():
+        signature = kernel_signature(entry)
+        counts = {len(f.parameters) for f in find_functions(text) if f.name == signature.function}
+        if counts - {len(signature.parameters)}:
+            text = update_function(text, Signature(signature.function, ()), signature)
     return text
 
 
@@ -56,6 +71,8 @@ def update_function(text: str, before: Signature, after: Signature) -> str:
         kept = {}
         if len(written) == len(before.parameters):
             kept = dict(zip(before.parameters, written, strict=True))
+        elif written and "Context" in written[0]:
+            kept = {after.parameters[0]: written[0]}
         parameters = [kept.get(parameter, str(parameter)) for parameter in after.parameters]
         start = function.parameters_span[0]
         column = start - text.rfind("\n", 0, start) - 1
@@ -82,39 +99,8 @@ def _update_registration(
 
 def add_infer_meta(text: str, entry: Entry) -> str:
     """`text` with a skeleton for the entry's InferMeta function, unless it has one."""
-    if any(f.name == infer_meta_signature(entry).function for f in find_functions(text)):
+    if _declares(text, infer_meta_signature(entry).function):
         return text
     return (
         f"{text}\nnamespace phi {{\n\n{sources.infer_meta_skeleton(entry)}\n}}  // namespace phi\n"
     )
-
-
-def replace_body(text: str, function: str, body: str) -> tuple[str, int] | None:
-    """`text` with another body for `function`, and that body's first line, if it is there."""
-    for found in find_functions(text):
-        if found.name == function and found.body_span:
-            first_line = text.count("\n", 0, found.body_span[0]) + 2
-            return splice(text, [(found.body_span, f"{{\n{body.rstrip()}\n}}")]), first_line
-    return None
-
-
-def update_references(text: str, old: OpSpec, new: OpSpec) -> str:
-    """Rewrite the parameters of each function in reference.py that lists exactly the old ones."""
-    before, after = ([arg.python_name for arg in spec.call_args] for spec in (old, new))
-    try:
-        functions = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)]
-    except SyntaxError:
-        return text  # The check says what is wrong with it.
-    leading = {"numpy_reference": 0, "torch_reference": 0, "verify": 1, "prepare": 1}
-    lines = text.splitlines(keepends=True)
-    edits = []
-    for function in functions:
-        names = [arg.arg for arg in function.args.args]
-        count = leading.get(function.name)
-        if count is None or before == after or sorted(names[count:]) != sorted(before):
-            continue
-        start = text.index("(", sum(map(len, lines[: function.lineno - 1])))
-        end = re.compile(r"\)\s*(->[^:]*)?:").search(text, start)
-        if end:
-            edits.append(((start + 1, end.start()), ", ".join(names[:count] + after)))
-    return splice(text, edits)

@@ -12,7 +12,13 @@ from opkit.spec.model import Invalid, Model, from_text
 from opkit.spec.shapes import Dim, parse_shape
 
 _MOST_LENGTH = 256
+_ANYTHING = ("any", "anything", "all", "none", "任意")
 _WIDE_COMMA = re.compile("[!-~][\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}] ?[!-~]")
+
+
+def means_anything(text: object) -> bool:
+    """Return whether this is a word by which people say that they set no limit."""
+    return isinstance(text, str) and text.strip().lower() in _ANYTHING
 
 
 def _is_bound(value: object) -> bool:
@@ -53,6 +59,14 @@ class Domain(Model):
     length: Annotated[tuple[int, int], PlainValidator(_parse_lengths)] | None = None
     choices: tuple[Any, ...] | None = None
     axis_of: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_any_shape(cls, data: Any) -> Any:
+        """As a pattern, `any` would be one dimension of that name, and no matrix would be tried."""
+        if isinstance(data, dict) and means_anything(data.get("shape")):
+            return {key: value for key, value in data.items() if key != "shape"}
+        return data
 
     @model_validator(mode="after")
     def _check_choices(self) -> Self:

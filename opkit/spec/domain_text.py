@@ -5,6 +5,7 @@ from typing import Any
 
 from opkit.errors import OpkitError
 from opkit.spec.document import parse_value, print_value
+from opkit.spec.domain import means_anything
 from opkit.spec.slips import refuse_lookalikes
 
 _LISTS = ("range", "choices", "length")
@@ -23,7 +24,8 @@ def domain_from_text(texts: Mapping[str, str], previous: Mapping[str, Any]) -> d
     """Keys that `texts` has no field for stay as in `previous`. Raises `ValueError`."""
     domain = {key: value for key, value in previous.items() if key not in texts}
     for key, text in texts.items():
-        if not (text := text.strip()):
+        text = text.strip()
+        if not text or (key in ("shape", "range", "dtype") and means_anything(text)):
             continue
         refuse_lookalikes(text)
         if key not in _LISTS:

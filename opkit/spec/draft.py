@@ -19,6 +19,7 @@ from opkit.spec.grammar import (
 )
 from opkit.spec.merging import merge, take_over
 from opkit.spec.model import Problem, SpecError
+from opkit.spec.names import unusable_names
 from opkit.spec.op_spec import FORMAT, OpSpec
 from opkit.spec.rules import needs_choices
 
@@ -103,6 +104,8 @@ class Draft:
         """With a `base`, what was written there by hand stays unless this draft changes it."""
         kernels = base.is_defined_here if base else not self.builtin
         derived = self._derive(kernels)
+        if kernels and (problems := unusable_names(derived, base)):
+            raise SpecError(problems)
         spec = OpSpec.parse(derived)
         if base is None:
             return spec

@@ -16,9 +16,11 @@ Key = tuple[str | int, ...]
 class Problem:
     key: Key
     message: str
+    about: str | None = None
+    """The argument or output that is at fault, where the key names a list of them."""
 
     def under(self, parent: str) -> "Problem":
-        return Problem((parent, *self.key), self.message)
+        return Problem((parent, *self.key), self.message, self.about)
 
     def __str__(self) -> str:
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.key)
@@ -39,9 +41,9 @@ class SpecError(OpkitError):
 class Invalid(ValueError):
     """Raised by a validator to blame a key below the model that it validates."""
 
-    def __init__(self, *key: str | int, message: str) -> None:
+    def __init__(self, *key: str | int, message: str, about: str | None = None) -> None:
         super().__init__(message)
-        self.key = key
+        self.key, self.about = key, about
 
 
 class Model(BaseModel):
@@ -71,7 +73,7 @@ class Model(BaseModel):
 def _problem(details: Any) -> Problem:
     key, cause = details["loc"], details.get("ctx", {}).get("error")
     if isinstance(cause, ValueError):
-        return Problem(key + getattr(cause, "key", ()), str(cause))
+        return Problem(key + getattr(cause, "key", ()), str(cause), getattr(cause, "about", None))
     if details["type"] == "missing":
         return Problem(key, "this key is missing. Add it")
     expected = {

@@ -160,7 +160,7 @@ class OpSpec(Model):
         located += [(("backward", index), entry) for index, entry in enumerate(self.backward)]
         for key, entry in located:
             with _under(*key):
-                rules.check_names(entry, compiled=self.has_kernels)
+                rules.check_names(entry)
                 if self.is_defined_here:
                     rules.check_order(entry)
                     rules.check_kernel(entry)
@@ -187,4 +187,4 @@ def _under(*key: str | int) -> Iterator[None]:
     try:
         yield
     except Invalid as error:
-        raise Invalid(*key, *error.key, message=str(error)) from None
+        raise Invalid(*key, *error.key, message=str(error), about=error.about) from None

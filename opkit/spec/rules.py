@@ -14,22 +14,13 @@ from opkit.spec.grammar import NAME, Arg, did_you_mean, parse_call
 from opkit.spec.literals import evaluate
 from opkit.spec.model import Invalid
 
-_CPP_RESERVED = re.compile(
-    "auto|bool|case|catch|char|const|default|delete|do|double|enum|explicit|export|extern|false"
-    "|float|friend|goto|inline|int|long|mutable|namespace|new|operator|private|protected|public"
-    "|register|short|signed|sizeof|static|struct|switch|template|this|throw|true|typedef|typename"
-    "|union|unsigned|using|virtual|void|volatile|xor|dev_ctx|T|Context"
-)
 
-
-def check_names(entry: Entry, *, compiled: bool) -> None:
+def check_names(entry: Entry) -> None:
     seen: set[str] = set()
     names = [("args", arg.name) for arg in entry.args]
     for key, name in names + [("output", output.name) for output in entry.output]:
         if name in seen:
-            raise Invalid(key, message=f"{name} is used twice. Give each its own name")
-        if compiled and _CPP_RESERVED.fullmatch(name):
-            raise Invalid(key, message=f"{name} is reserved in a C++ kernel. Rename it")
+            raise Invalid(key, message=f"{name} is used twice. Give each its own name", about=name)
         seen.add(name)
     inputs = [arg.name for arg in entry.inputs]
     outputs = [output.name for output in entry.output]
@@ -52,15 +43,20 @@ def check_order(entry: Entry) -> None:
     """Upstream's generators insist on this order."""
     for before, after in pairwise(entry.args):
         if after.is_tensor and not before.is_tensor:
-            raise Invalid("args", message=f"move the tensor {after.name} before the attributes")
+            message = f"move the tensor {after.name} before the attributes"
+            raise Invalid("args", message=message, about=after.name)
         if before.default is not None and after.default is None:
             message = f"{after.name} follows an attribute with a default. Give it one, or move it"
-            raise Invalid("args", message=message)
+            raise Invalid("args", message=message, about=after.name)
 
 
 def check_kernel(entry: Entry) -> None:
     for output in entry.output if isinstance(entry, ForwardEntry) else ():
-        _require_arguments("output", output.size or "", entry)
+        try:
+            _require_arguments("output", output.size or "", entry)
+        except Invalid as error:
+            error.about = output.name
+            raise
     if entry.invoke:
         try:
             _require_arguments("invoke", " ".join(parse_call(entry.invoke)[1]), entry)

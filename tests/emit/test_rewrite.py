@@ -1,5 +1,8 @@
+import pytest
+
 from opkit.emit.cpp_source import find_functions, find_registrations
-from opkit.emit.rewrite import update_cpp, update_references
+from opkit.emit.reference_parameters import update_references
+from opkit.emit.rewrite import update_cpp
 from opkit.spec.draft import Draft
 
 OLD = Draft(name="f", args="(Tensor x, float a)", backward=False).to_spec()
@@ -40,3 +43,31 @@ def test_a_meta_config_stays_last():
 def test_references_follow_unless_they_are_written_another_way():
     source = "def verify(outs, x, a):\n    f(x, a)\n\ndef torch_reference(x, **rest):\n    pass\n"
     assert update_references(source, OLD, NEW) == source.replace("outs, x, a", "outs, x, k, a")
+
+
+@pytest.mark.parametrize(
+    ("args", "before", "after"),
+    [
+        (
+            "x, float a, int k = 3",
+            "x: np.ndarray, a: float = 1.0",
+            "x: np.ndarray, a: float = 1.0, k=3",
+        ),
+        ("x, float a, int k", "x, a=(1, 2)[0], eps=1e-6", "x, a=(1, 2)[0], k=None, eps=1e-6"),
+        ("x, float a, int k", "x, *, a, **rest", "x, *, a, k, **rest"),
+        ("x, float b", "x, a: float = 2.0", "x, b: float = 2.0"),
+        ("x", "x: Array, a: float = 1.0", "x: Array"),
+        ("x", "x, *, a", "x"),
+        ("w, Tensor x, float a", "a, x", "w, a, x"),
+        (
+            "x, float a, int k",
+            "\n    x,  # 输入 (any):\n    a=1,  # scale\n",
+            "\n    x,  # 输入 (any):\n    a=1,  # scale\n    k=None,\n",
+        ),
+        ("x", "\n    x,  # kept\n    a,\n", "\n    x,  # kept\n"),
+    ],
+)
+def test_defaults_annotations_and_comments_of_a_reference_stay(args, before, after):
+    new = Draft(name="f", args=f"(Tensor {args})", backward=False).to_spec()
+    source = "@cached\ndef numpy_reference({}) -> np.ndarray:  # note\n    return x\n"
+    assert update_references(source.format(before), OLD, new) == source.format(after)

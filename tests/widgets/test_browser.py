@@ -1,5 +1,6 @@
 """Real JupyterLab in Chromium. Set OPKIT_SCREENSHOTS to a folder to keep what it looked like."""
 
+import json
 import os
 import re
 import shutil
@@ -94,7 +95,7 @@ def test_an_op_is_made_broken_mended_and_found_again(lab):
     expect(form.get_by_role("button", name="Save")).to_be_disabled()
     form.get_by_placeholder("0.5, 2").fill("2, -0.5")
     form.get_by_placeholder("name").nth(2).fill("factor")
-    form.get_by_placeholder("any, or *batch n").fill("*batch n")
+    form.get_by_placeholder("e.g. *batch n").fill("*batch n")
     form.get_by_label("has a gradient").uncheck()
     expect(form).not_to_contain_text("ScaledGradKernel")
     form.get_by_role("button", name="Save").click()
@@ -166,6 +167,7 @@ def test_a_headless_run_shows_its_views_though_it_is_not_trusted(lab):
     ]
     notebook = Notebook(lab, "saved", *cells, headless=True)
     notebook.keep("saved", notebook.page)
+    expect(notebook.cell(0).locator(".jp-OutputArea")).to_contain_text("run this cell again")
     expect(notebook.cell(0).locator(".jp-OutputArea")).to_contain_text("factor")
     blocks = notebook.cell(2).locator(".opkit-picture span")
     assert len(set(blocks.evaluate_all("all => all.map(e => e.style.backgroundColor)"))) > 1
@@ -173,3 +175,63 @@ def test_a_headless_run_shows_its_views_though_it_is_not_trusted(lab):
     notebook.cell(3).scroll_into_view_if_needed()
     assert notebook.cell(3).locator("img").evaluate("e => e.naturalWidth") > 0
     notebook.keep("benchmark", notebook.cell(3))
+
+
+START = "%load_ext opkit_widgets\nfrom opkit_widgets import OpForm\nOpForm('{}')"
+
+
+def test_each_field_stays_under_its_heading_on_a_narrow_page(lab):
+    notebook = Notebook(lab, "narrow", START.format("ops/minmax"))
+    form = notebook.run(0)
+    form.get_by_role("button", name="Add attribute").click()
+    pairs = {
+        "torch's name": "e.g. input",
+        "or every axis of": "an input",
+        "valid range": "e.g. 0, 1",
+    }
+    for width in (1600, 1100, 760):
+        notebook.page.set_viewport_size({"width": width, "height": 1500})
+        for heading, placeholder in pairs.items():
+            above = form.get_by_text(heading, exact=True).first.bounding_box()
+            field = form.get_by_placeholder(placeholder).first.bounding_box()
+            assert abs(field["x"] - above["x"]) < 4, (width, heading)
+            assert 0 <= field["y"] - (above["y"] + above["height"]) < 12, (width, heading)
+            assert field["x"] + field["width"] < width
+        notebook.keep(f"form-{width}", notebook.cell(0))
+
+
+def test_a_form_whose_kernel_is_gone_shows_what_was_saved(lab):
+    notebook = Notebook(lab, "gone", START.format("gone"))
+    page, form = notebook.page, notebook.run(0)
+    form.get_by_role("button", name="Add attribute").click()
+    expect(form).to_contain_text("float alpha")
+    form.get_by_role("button", name="Save").click()
+    expect(form).to_contain_text("kernels/cpu/gone_kernel.cc")
+    notebook.wait_until_idle()
+    page.evaluate("() => jupyterapp.commands.execute('docmanager:save')")
+    saved = json.loads((notebook.folder / "gone.ipynb").read_text())
+
+    def expect_a_summary():
+        expect(form).to_contain_text("run this cell again")
+        expect(form).to_contain_text("(Tensor x, float alpha = 1.0)")
+        expect(form.locator(".jupyter-widgets")).to_have_count(0)
+
+    page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    expect_a_summary()
+    notebook.keep("form-gone", notebook.cell(0))
+
+    # Another day, the notebook is opened with a form that no kernel knows.
+    (notebook.folder / "reopened.ipynb").write_text(json.dumps(saved))
+    notebook.command("application:close")
+    page.goto(f"{lab[0].url}lab/workspaces/reopened/tree/reopened.ipynb?token={lab[0].token}")
+    expect_a_summary()
+    expect(notebook.run(0).get_by_role("button", name="Save")).to_be_visible()
+
+
+def test_a_backup_opens_from_its_link(lab):
+    new = "import opkit\n%load_ext opkit_widgets\nop = opkit.Op.new('kept', args='(Tensor x)')"
+    edit = "(op.path / 'reference.py').write_text('# From my editor.')"
+    notebook = Notebook(lab, "backup", f"{new}\n{edit}", "%%reference op\nA = 1")
+    notebook.run(0)
+    notebook.run(1).get_by_role("link", name="replaced/reference").click()
+    expect(notebook.page.locator(".jp-FileEditor")).to_contain_text("# From my editor.")

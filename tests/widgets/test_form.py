@@ -1,7 +1,7 @@
 import pytest
 
 from folders import EXAMPLES, FORMULA, edit, file_of
-from opkit import OpkitError
+from opkit import Op, OpkitError
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import OpFolder
 from opkit_widgets import CompatForm, OpForm
@@ -38,6 +38,8 @@ def test_a_form_makes_an_op_and_reopens_it(tmp_path):
         (lambda row: row.default, "<big>", "&lt;big&gt; is not a C++ constant"),
         (lambda row: row.name, "2nd", "is not a name"),
         (lambda row: row.name, "x", "used twice"),
+        (lambda row: row.name, "class", "class is reserved"),
+        (lambda row: row.name, "x_grad", "a gradient of x"),
         (lambda row: row.domain["choices"], "1, a", "is not a number"),
         (lambda row: row.domain["range"], "1", "two numbers"),
     ],
@@ -132,3 +134,46 @@ def test_a_switch_of_language_keeps_what_was_typed(softclip):
     assert (form._save.description, form._summary.value) == ("保存", "name")
     with pytest.raises(OpkitError, match="language must be one of en, zh, not 'fr'"):
         OpForm(softclip, language="fr")
+
+
+def test_a_row_is_moved_as_its_message_asks(softclip):
+    form = OpForm(softclip)
+    form._attributes.add_button.click()
+    limit, added = form._attributes.rows
+    added.name.value, added.default.value = "a", ""
+    assert "move it" in added.message.value
+    assert (limit.up.disabled, added.up.disabled, added.down.disabled) == (True, False, True)
+    added.up.click()
+    form._save.click()
+    assert [arg.name for arg in OpFolder.open(softclip.path).spec.forward.args] == [
+        "x",
+        "a",
+        "limit",
+    ]
+
+
+def test_a_builtins_rows_move_among_the_places_of_their_kind(tmp_path):
+    op = Op.new(tmp_path / "op", args="(Tensor x, int axis, Tensor y)", builtin="paddle.index_add")
+    form = OpForm(op)
+    form._inputs.rows[0].down.click()
+    assert "(Tensor y, int axis, Tensor x)" in form._yaml.value
+
+
+@pytest.mark.parametrize(
+    ("typed", "rank"), [("any", ""), ("Any", ""), ("任意", ""), ("*batch n", ""), ("matrix", "1")]
+)
+def test_a_shape_of_any_is_any_and_a_fixed_rank_is_said(tmp_path, typed, rank):
+    form = OpForm(tmp_path / "op")
+    (row,) = form._inputs.rows
+    row.domain["shape"].value = typed
+    assert (row.message.value, row._rank.text) == ("", rank)
+    assert ("shape" in form._yaml.value) == (typed in ("*batch n", "matrix"))
+
+
+def test_the_form_turns_a_gradient_on_as_it_was(example):
+    op = example("trace")
+    before, form = OpFolder.open(op.path).spec, OpForm(op)
+    for is_on in (False, True):
+        form._backward.value = is_on
+        form._save.click()
+    assert OpFolder.open(op.path).spec == before

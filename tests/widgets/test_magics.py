@@ -3,6 +3,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from folders import EXAMPLES, FORMULA, file_of
 from opkit import OpkitError
+from opkit.files import digest
 
 
 @pytest.fixture
@@ -77,5 +78,106 @@ def test_running_a_cell_again_does_not_undo_an_edit_made_elsewhere(shell, softcl
     assert capsys.readouterr().out.count("or load it: %reference op") == 2
     run(shell, "%%reference op --force\nA = 1")
     assert file.read_text() == "A = 1\n"
-    assert "mine" in [copy.read_text() for copy in softclip.path.glob(".replaced/*.py")]
-    assert "A = 2\n" in [copy.read_text() for copy in softclip.path.glob(".replaced/cells/*")]
+    assert "mine" in [copy.read_text() for copy in softclip.path.glob("replaced/*.py")]
+    assert "A = 2\n" in [copy.read_text() for copy in softclip.path.glob("replaced/cells/*")]
+
+
+BODY = f"""  T* y = dev_ctx.template Alloc<T>(out);
+  const T* in = x.data<T>();
+  for (int64_t i = 0; i < x.numel(); ++i) {{
+    if (i >= 0) {{
+      {FORMULA}
+    }}
+  }}"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        ("    }\n", "", 5),
+        ("    }\n", "    }\n    }\n", 8),
+        ("++i)", "++i", 4),
+        ("  const T*", "  /* const T*", 3),
+        ("  const T*", "#ifdef FAST\n  const T*", 3),
+        ("    }\n  }", "    }\n  }\n  if (y)", 9),
+    ],
+)
+def test_a_slip_in_a_body_names_its_line_and_is_undone(shell, softclip, capsys, old, new, line):
+    kernel = file_of(softclip, "softclip_kernel.cc")
+    run(shell, f"%%kernel op --body\n{BODY}")
+    sound = kernel.read_text()
+    run(shell, f"%%kernel op --body --check\n{BODY.replace(old, new)}")
+    printed = capsys.readouterr().out
+    assert "FAILED" in printed
+    assert f"(cell [3], line {line}): error" in printed
+    run(shell, f"%%kernel op --body\n{BODY}")
+    assert kernel.read_text() == sound
+
+
+def test_a_slip_is_told_at_once_and_the_form_can_still_save(shell, softclip, capsys):
+    run(shell, "\n%%kernel op --body\nint a;\nf(a;")
+    assert "cell [2], line 4: error: the ( on this line is never closed" in capsys.readouterr().err
+    softclip.edit(args="(Tensor x, float limit = 1.0, int k = 0)")
+    assert "(cell [2], line 4): error" in str(softclip.check(quick=True))
+
+
+@pytest.mark.parametrize(
+    ("magic", "name"), [("kernel", "softclip_kernel.cc"), ("reference", "reference.py")]
+)
+@pytest.mark.parametrize("was_run", [True, False])
+def test_a_rerun_does_not_bring_the_old_signature_back(
+    shell, softclip, capsys, magic, name, was_run
+):
+    run(shell, f"%{magic} op")
+    cell = shell.rl_next_input
+    if was_run:
+        run(shell, cell)
+    softclip.edit(name="cap", args="(Tensor x, float limit = 1.0, int steps = 0)")
+    run(shell, f"%%kernel op --body\n{BODY}")
+    run(shell, cell)
+    assert "steps" in file_of(softclip, name.replace("softclip", "cap")).read_text()
+    assert "signature has changed" in capsys.readouterr().out
+
+
+def test_cells_of_two_signatures_can_be_run_again_in_turn(shell, softclip):
+    for _ in range(2):
+        for names in ("a", "b"):
+            softclip.edit(args=f"(Tensor x, float {names} = 1.0)")
+            text = f"def numpy_reference(x, {names}):\n    return {names}\n"
+            run(shell, f"%%reference op\n{text}")
+            assert file_of(softclip, "reference.py").read_text() == text
+
+
+@pytest.mark.parametrize("flags", ["opfile op kernels/cpu/softclip_kernel.cc", "kernel op --body"])
+def test_an_edit_is_kept_even_if_a_cell_once_wrote_the_same(shell, softclip, capsys, flags):
+    kernel = file_of(softclip, "softclip_kernel.cc")
+    first = BODY if "--body" in flags else kernel.read_text()
+    second = first.replace("* limit", "* limit * 1")
+    run(shell, f"%%{flags}\n{first}")
+    earlier = kernel.read_text()
+    run(shell, f"%%{flags}\n{second}")
+    kernel.write_text(earlier)
+    run(shell, f"%%{flags}\n{second}")
+    assert kernel.read_text() == earlier
+    assert "edited elsewhere" in capsys.readouterr().out
+
+
+def test_a_body_cell_neither_minds_nor_hides_an_edit_beside_the_body(shell, softclip):
+    kernel = file_of(softclip, "softclip_kernel.cc")
+    whole, other = f"%%kernel op\n{kernel.read_text()}", BODY.replace(">= 0", "> -1")
+    for cell in (whole, f"%%kernel op --body\n{other}", f"%%kernel op --body\n{BODY}"):
+        run(shell, cell)
+    kernel.write_text("// mine\n" + kernel.read_text())
+    run(shell, f"%%kernel op --body\n{other}")
+    run(shell, whole)
+    assert kernel.read_text().startswith("// mine\n") and other in kernel.read_text()
+
+
+def test_the_journal_of_the_first_release_still_guards_an_edit(shell, softclip):
+    file = softclip.path / "reference.py"
+    digests = [digest("A = 1\n"), digest("reference.py", "A = 1\n")]
+    (softclip.path / ".written").write_text("\n".join(digests) + "\n")
+    file.write_text("mine")
+    run(shell, "%%opfile op notes.txt\nAnother file.")
+    run(shell, "%%reference op\nA = 1")
+    assert file.read_text() == "mine"

@@ -1,4 +1,5 @@
-// A prebuilt JupyterLab extension that highlights a cell magic's body in its own language.
+// A prebuilt JupyterLab extension. It highlights a cell magic's body in its own language, and shows
+// a form's summary in place of the form once its kernel is gone.
 //
 // It imports nothing, so it needs no bundler. The last statement is all that JupyterLab asks of a
 // module federation container.
@@ -31,7 +32,44 @@
     highlight();
   }
 
-  function watchNotebook(notebook) {
+  // jupyterlab-widgets has no signal for a dead widget. It marks one whose kernel has ended, and
+  // for one that it cannot find it leaves its own node, with a message and no view.
+  function isDead(node, panel) {
+    const rendered = node.querySelector(".jp-OutputArea-output");
+    if (!rendered) return false;
+    if (rendered.querySelector(".jupyter-widgets-disconnected")) return true;
+    const { isReady, session } = panel.sessionContext;
+    const hasGivenUp = rendered.classList.contains("jupyter-widgets") || (isReady && !session);
+    return hasGivenUp && !rendered.firstElementChild;
+  }
+
+  function summariseDeadForms(panel) {
+    for (const { outputArea } of panel.content.widgets) {
+      outputArea?.widgets.forEach(({ node }, index) => {
+        const output = outputArea.model.get(index);
+        if (output?.metadata.opkit === "form" && isDead(node, panel)) {
+          const data = { "text/plain": output.data["text/plain"] };
+          outputArea.model.set(index, { output_type: "display_data", data, metadata: {} });
+        }
+      });
+    }
+  }
+
+  function watchForms(panel) {
+    let timer = null;
+    const lookSoon = () => {
+      timer ??= setTimeout(() => {
+        timer = null;
+        if (!panel.isDisposed) summariseDeadForms(panel);
+      }, 200);
+    };
+    const changes = { subtree: true, childList: true, attributeFilter: ["class"] };
+    new MutationObserver(lookSoon).observe(panel.node, changes);
+  }
+
+  function watchNotebook(panel) {
+    const notebook = panel.content;
+    watchForms(panel);
     const watchCells = () => {
       for (const cell of notebook.model.cells) {
         if (cell.type === "code") once(cell, () => watchCell(cell, notebook));
@@ -43,8 +81,8 @@
 
   function activate(app) {
     const watchNotebooks = () => {
-      for (const { content } of app.shell.widgets("main")) {
-        if (content?.model?.cells) once(content, () => watchNotebook(content));
+      for (const panel of app.shell.widgets("main")) {
+        if (panel.content?.model?.cells) once(panel, () => watchNotebook(panel));
       }
     };
     app.shell.currentChanged?.connect(watchNotebooks);

@@ -1,0 +1,145 @@
+"""Writing a notebook cell into a file, without undoing what was done since the cell last ran.
+
+People rerun cells all the time, and mean nothing new by it. So a cell that has been run before
+gives way to an edit made in an editor, and to a signature that the form has saved since. A cell
+that is new or changed is meant, and is written; what it replaces is copied first.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path, PurePosixPath
+
+from opkit.authoring.backups import BACKUPS, keep_copy, keep_for_a_while
+from opkit.authoring.journal import Journal, cell_digest
+from opkit.authoring.saved_text import SavedText
+from opkit.emit import sources
+from opkit.emit.bodies import all_bodies, block_of, find_body, find_slip
+from opkit.emit.cpp_source import Span, splice
+from opkit.emit.signatures import kernel_signature
+from opkit.errors import OpkitError
+from opkit.files import digest, write_if_changed
+from opkit.spec.folder import REFERENCE, OpFolder
+from opkit.spec.op_spec import OpSpec
+
+
+class Outcome(Enum):
+    WRITTEN = auto()
+    EDITED_ELSEWHERE = auto()
+    """The file was left as someone had edited it."""
+    SIGNATURE_CHANGED = auto()
+    """The file was left, because the cell has the signature that the op had before."""
+
+
+@dataclass(frozen=True)
+class Written:
+    file: Path
+    outcome: Outcome = Outcome.WRITTEN
+    backup: Path | None = None
+    """The copy of replaced text that no cell had written."""
+
+
+def write_source(folder: Path, name: str, cell: str, *, force: bool = False) -> Written:
+    """Make `cell` the whole of the file `name`."""
+    file, journal, spec = _file_in(folder, name), Journal.read(folder), _spec_of(folder)
+    saved = SavedText.read(file)
+    record, signature = journal.record_of(name, saved.text), _signature_digest(spec, name, cell)
+    backup = None
+    if file.is_file() and saved.text.rstrip() != cell.rstrip():
+        is_edited = digest(saved.text) != record.text and saved.text != _skeleton(spec, name)
+        if journal.has_run(name, cell) and not force:
+            if record.cells.get(cell_digest(cell), signature) != signature:
+                return Written(file, Outcome.SIGNATURE_CHANGED)
+            if is_edited:
+                return Written(file, Outcome.EDITED_ELSEWHERE)
+        backup = _keep(folder, file, saved, is_edited=is_edited)
+    write_if_changed(file, saved.saving(cell))
+    record.own_all(name, cell)
+    record.add_cell(cell, signature)
+    journal.write(folder)
+    return Written(file, backup=backup)
+
+
+def write_body(
+    folder: Path, name: str, function: str, cell: str, *, force: bool = False
+) -> Written:
+    """Make `cell` the body of `function` in the file `name`, and leave the rest as it is."""
+    file, journal = _file_in(folder, name), Journal.read(folder)
+    saved = SavedText.read(file)
+    record, span = journal.record_of(name, saved.text), _body_span(file, saved.text, function)
+    present, block = saved.text[slice(*span)], block_of(cell)
+    skeleton = _skeleton(_spec_of(folder), name)
+    backup = None
+    if present != block:
+        unwritten = all_bodies(skeleton or "")
+        is_edited = digest(present) not in record.bodies and present not in unwritten
+        if is_edited and journal.has_run(name, cell) and not force:
+            return Written(file, Outcome.EDITED_ELSEWHERE)
+        if present not in unwritten:
+            backup = _keep(folder, file, saved, is_edited=is_edited)
+    text = splice(saved.text, [(span, block)])
+    write_if_changed(file, saved.saving(text))
+    if saved.text == skeleton:
+        record.own_all(name, text)
+    else:
+        record.follow(saved.text, text)
+        left = {*record.bodies, digest(block)}
+        record.bodies = [digest(body) for body in all_bodies(text) if digest(body) in left]
+    record.add_cell(cell, "")
+    journal.write(folder)
+    return Written(file, backup=backup)
+
+
+def load_source(folder: Path, name: str, text: str) -> None:
+    """Record that a cell now holds the file's `text`, so that running it unchanged is a rerun."""
+    _file_in(folder, name)
+    journal = Journal.read(folder)
+    journal.record_of(name, text).add_cell(text, _signature_digest(_spec_of(folder), name, text))
+    journal.write(folder)
+
+
+def _file_in(folder: Path, name: str) -> Path:
+    relative = PurePosixPath(name)
+    if relative.is_absolute() or ".." in relative.parts or not relative.name:
+        raise OpkitError(f"{name!r} is not inside the op folder. Give a path such as {REFERENCE}.")
+    return folder / relative
+
+
+def _body_span(file: Path, text: str, function: str) -> Span:
+    if slip := find_slip(text):
+        raise OpkitError(
+            f"{file}:{slip.line}: {slip.message}, so the end of {function} cannot be found. "
+            "Nothing was written. Mend the file in an editor, or in a cell without --body."
+        )
+    span = find_body(text, function)
+    if span is None:
+        raise OpkitError(f"{file} does not define {function}. Write the whole file first.")
+    return span
+
+
+def _keep(folder: Path, file: Path, saved: SavedText, *, is_edited: bool) -> Path | None:
+    if is_edited:
+        return keep_copy(folder / BACKUPS, file, saved.raw)
+    keep_for_a_while(folder, file, saved.raw)
+    return None
+
+
+def _spec_of(folder: Path) -> OpSpec | None:
+    try:
+        return OpFolder.open(folder).spec
+    except OpkitError:
+        return None  # A cell may be what mends op.yaml, and a compat test has no op.
+
+
+def _skeleton(spec: OpSpec | None, name: str) -> str | None:
+    return sources.skeletons(spec).get(name) if spec else None
+
+
+def _signature_digest(spec: OpSpec | None, name: str, text: str) -> str:
+    """Return a digest that changes when a save would rewrite `text` as the file `name`."""
+    if spec is None:
+        return ""
+    # A skeleton has just the names, parameters and dtypes that its file must agree with.
+    if skeleton := _skeleton(spec, name):
+        return digest(skeleton)
+    signatures = map(kernel_signature, sources.kernel_entries(spec).values())
+    return digest(*(str(each) for each in signatures if each.function in text))

@@ -1,0 +1,76 @@
+"""What cells have written into a folder, as digests. It tells their work from an editor's.
+
+No result depends on the journal. Without it, every cell counts as new, and all that a cell replaces
+is kept for good.
+"""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from opkit.emit.bodies import all_bodies
+from opkit.files import digest, read_source, write_if_changed
+
+JOURNAL = ".written"
+_MOST_CELLS = 300
+
+
+class FileRecord(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    text: str = ""
+    """The digest of the file, if cells wrote all of it. An editor's edit makes it differ."""
+    bodies: list[str] = Field(default_factory=list)
+    """The digests of the function bodies that cells have left in the file."""
+    cells: dict[str, str] = Field(default_factory=dict)
+    """For each cell that has been run, the digest of the signature that the op had then."""
+
+    def add_cell(self, cell: str, signature: str) -> None:
+        others = [item for item in self.cells.items() if item[0] != cell_digest(cell)]
+        self.cells = dict([*others[-_MOST_CELLS:], (cell_digest(cell), signature)])
+
+    def own_all(self, name: str, text: str) -> None:
+        """Record that cells wrote all of `text`."""
+        self.text = digest(text)
+        self.bodies = [] if name.endswith((".py", ".yaml")) else list(map(digest, all_bodies(text)))
+
+    def follow(self, before: str, after: str) -> None:
+        """Record a change that the kit has made to a part of the file."""
+        self.text = digest(after) if self.text == digest(before) else ""
+
+
+class Journal(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    files: dict[str, FileRecord] = Field(default_factory=dict)
+    made_with: dict[str, str] | None = None
+    """The arguments of the `Op.new` that made the folder, if that call is meant to be rerun."""
+    unsorted: list[str] = Field(default_factory=list)
+    """The journal of opkit 0.1.0: digests of texts, and of cells with their files' names."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Journal":
+        file = folder / JOURNAL
+        text = read_source(file) if file.is_file() else ""
+        try:
+            return cls.model_validate_json(text.encode(errors="replace"))
+        except ValidationError:
+            return cls(unsorted=[line for line in text.splitlines() if line.isalnum()])
+
+    def write(self, folder: Path) -> None:
+        write_if_changed(folder / JOURNAL, self.model_dump_json(exclude_defaults=True) + "\n")
+
+    def record_of(self, name: str, text: str) -> FileRecord:
+        """Return the record of a file that now holds `text`, and start one if need be."""
+        if name not in self.files:
+            self.files[name] = FileRecord()
+            if digest(text) in self.unsorted:
+                self.files[name].own_all(name, text)
+        return self.files[name]
+
+    def has_run(self, name: str, cell: str) -> bool:
+        return cell_digest(cell) in self.files[name].cells or digest(name, cell) in self.unsorted
+
+
+def cell_digest(cell: str) -> str:
+    return digest(cell.rstrip())

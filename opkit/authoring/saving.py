@@ -1,0 +1,187 @@
+"""Saving op.yaml, and carrying the folder's sources over to it. No function body is touched."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from opkit.authoring.journal import Journal
+from opkit.authoring.saved_text import SavedText
+from opkit.authoring.set_aside import SET_ASIDE, EditedOp, split_unused, unused_name
+from opkit.emit import rewrite, sources
+from opkit.emit.bodies import find_slip
+from opkit.emit.cpp_source import registers
+from opkit.errors import OpkitError
+from opkit.files import write_together
+from opkit.spec.bounds import refuse_oversized
+from opkit.spec.document import print_spec
+from opkit.spec.folder import INFER_META, REFERENCE, SPEC, Backend, OpFolder, kernel_file
+from opkit.spec.op_spec import OpSpec
+
+_CPP = (".cc", ".cu", ".h")
+
+
+@dataclass(frozen=True)
+class _File:
+    text: str
+    origin: str | None = None
+    """The name that the file had before this save, if it was there."""
+
+
+Files = dict[str, _File]
+
+
+def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]:
+    """Write op.yaml and bring the sources into line with it. Return the files that changed.
+
+    `gpu` says whether the op is to have GPU kernels. By default it has them if it had. The files
+    returned include any unedited skeleton that the op no longer needs, and that was removed.
+    """
+    if gpu and not spec.has_kernels:
+        raise OpkitError(f"{spec.name} has no kernels of its own, so it can have none for a GPU.")
+    old = EditedOp.open(path) if (path / SPEC).is_file() else None
+    names = [*OpFolder(path, spec).native_files(), REFERENCE, SPEC]
+    saved = {name: SavedText.read(path / name) for name in names if (path / name).is_file()}
+    before = {name: _File(each.text, name) for name, each in saved.items()}
+    had_gpu = any(name.endswith(".cu") for name in before)
+    gpu = had_gpu if gpu is None else gpu
+
+    new = old.saved_as(spec) if old else EditedOp.of(spec)
+    after = _carried_over(before, old, new, gpu) if old else dict(before)
+    _add_skeletons(after, before, old.spec if old else None, spec)
+    if gpu:
+        # A gradient that was left to the CPU stays so.
+        pairs = rewrite.kernel_pairs(old.spec, spec) if old and had_gpu else []
+        kept = {new.kernel.name for _, new in pairs if new.kernel}
+        _add_kernels(after, spec, "GPU", kept)
+    if old:
+        after[SPEC] = _File(print_spec(spec, before[SPEC].text), SPEC)
+    else:
+        after[SPEC] = _File(print_spec(spec))
+    refuse_oversized(after[SPEC].text, SPEC)
+    return _write(path, saved, after, new.set_aside_text)
+
+
+def _write(
+    path: Path, saved: dict[str, SavedText], files: Files, set_aside: str | None
+) -> list[str]:
+    contents = {
+        path / name: saved[file.origin].saving(file.text) if file.origin else file.text
+        for name, file in files.items()
+    }
+    if set_aside:
+        contents[path / SET_ASIDE] = set_aside
+    written = write_together(contents)
+    # A file goes only now that its replacement is there.
+    for name in saved.keys() - files.keys():
+        (path / name).unlink()
+    if not set_aside:
+        (path / SET_ASIDE).unlink(missing_ok=True)
+
+    journal = Journal.read(path)
+    if journal.files:
+        records = {
+            file.origin: journal.files.pop(file.origin or "", None) for file in files.values()
+        }
+        for name, file in files.items():
+            if file.origin and (record := records[file.origin]):
+                journal.files[name] = record
+                # What the form changes in op.yaml is the user's own edit, which no cell has.
+                if name != SPEC:
+                    record.follow(saved[file.origin].text, file.text)
+        journal.write(path)
+
+    removed = saved.keys() - files.keys() - {file.origin for file in files.values()}
+    return [name for name in files if path / name in written] + sorted(removed)
+
+
+def _kernel_of(name: str) -> str | None:
+    match = re.fullmatch(r"(\w+?)_kernel(?:_impl)?\.(?:cc|cu|h)", PurePosixPath(name).name)
+    return match[1] if match else None
+
+
+def _carried_over(files: Files, old: EditedOp, new: EditedOp, gpu: bool) -> Files:
+    """Rewrite and rename each file, and set it aside or bring it back as the op now needs."""
+    renamed = {
+        before.kernel.name: after.kernel.name
+        for before, after in rewrite.kernel_pairs(old.whole, new.whole)
+        if before.kernel and after.kernel
+    }
+    old_kernels, kernels = sources.kernel_entries(old.whole), sources.kernel_entries(new.spec)
+    old_skeletons, skeletons = sources.skeletons(old.spec), sources.skeletons(new.spec)
+    versions: dict[str, list[tuple[int | None, _File]]] = {}
+    unwanted = set()
+    for origin, file in files.items():
+        name, number = split_unused(origin)
+        is_skeleton, kernel = old_skeletons.get(origin) == file.text, _kernel_of(name)
+        is_gone = kernel in old_kernels and renamed.get(kernel or "") not in kernels
+        if kernel and kernel in renamed:
+            name = name.replace(f"{kernel}_kernel", f"{renamed[kernel]}_kernel")
+            if number is None and name != origin and name in files:
+                raise OpkitError(f"Renaming would overwrite {name}. Move that file away first.")
+        is_wanted = not is_gone and (gpu or not name.endswith(".cu"))
+        if number is not None and not name.endswith(".cu") and _kernel_of(name) not in kernels:
+            is_wanted = False
+        if not is_wanted:
+            unwanted.add(name)
+        if not is_skeleton:
+            text = _updated(origin, file.text, old.whole, new.whole)
+            if number is not None and is_wanted:
+                text = rewrite.fit_to(text, new.spec)
+            versions.setdefault(name, []).append((number, replace(file, text=text)))
+        elif is_wanted and name in skeletons:
+            versions.setdefault(name, []).append((None, replace(file, text=skeletons[name])))
+    carried: Files = {}
+    for name, found in versions.items():
+        carried |= _placed(name, found, is_wanted=name not in unwanted)
+    return carried
+
+
+def _placed(name: str, versions: list[tuple[int | None, _File]], *, is_wanted: bool) -> Files:
+    """Name the versions of one file. The newest is in use if the file is wanted."""
+    unused = {number: file for number, file in versions if number is not None}
+    used = next((file for number, file in versions if number is None), None)
+    if is_wanted and used is None:
+        used = unused.pop(max(unused))
+    elif not is_wanted and used is not None:
+        unused[max(unused, default=-1) + 1], used = used, None
+    placed = {unused_name(name, number): file for number, file in unused.items()}
+    return placed | {name: used} if used else placed
+
+
+def _updated(name: str, text: str, old: OpSpec, new: OpSpec) -> str:
+    if name == REFERENCE:
+        from opkit.emit.reference_parameters import update_references  # LibCST is slow to import.
+
+        return update_references(text, old, new)
+    if not split_unused(name)[0].endswith(_CPP):
+        return text
+    updated = rewrite.update_cpp(text, old, new)
+    if updated != text and (slip := find_slip(text)):
+        raise OpkitError(
+            f"{name}:{slip.line}: {slip.message}, so the signatures in that file cannot be "
+            "rewritten safely. Nothing was saved. Mend the file, and save again."
+        )
+    return updated
+
+
+def _add_kernels(files: Files, spec: OpSpec, backend: Backend, leave_out: set[str]) -> None:
+    """Add a skeleton for each kernel that no file registers."""
+    for kernel in sources.kernel_entries(spec):
+        is_there = any(registers(name, file.text, kernel, backend) for name, file in files.items())
+        if not is_there and kernel not in leave_out:
+            name = kernel_file(kernel, backend)
+            files.setdefault(name, _File(sources.skeletons(spec)[name]))
+
+
+def _add_skeletons(files: Files, before: Files, old: OpSpec | None, spec: OpSpec) -> None:
+    skeletons = sources.skeletons(spec)
+    files.setdefault(REFERENCE, _File(skeletons[REFERENCE]))
+    _add_kernels(files, spec, "CPU", set())
+    # A function that op.yaml already named and the folder did not define is the wheel's.
+    named = {entry.infer_meta.func for entry in (old.entries if old else ()) if entry.infer_meta}
+    own_text = before[INFER_META].text if INFER_META in before else ""
+    for entry in sources.own_infer_meta_entries(spec):
+        assert entry.infer_meta
+        if entry.infer_meta.func not in named or entry.infer_meta.func in own_text:
+            file = files.get(INFER_META, _File(skeletons[INFER_META]))
+            files[INFER_META] = replace(file, text=rewrite.add_infer_meta(file.text, entry))
