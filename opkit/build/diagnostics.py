@@ -95,6 +95,14 @@ class CompilerError:
         match = MISSING_HEADER.search(self.message)
         return match[1] or match[2] if match and self.is_fatal else None
 
+    @property
+    def is_in_source(self) -> bool:
+        """Whether any machine would give this error."""
+        if self.is_fatal:
+            return self.missing_header is not None
+        # This is the one trouble of its own that g++ reports as an ordinary error.
+        return not self.message.startswith("while writing precompiled header")
+
 
 def raise_if_machine_at_fault(output: str) -> None:
     """Raise `OpkitError` if the build failed for want of disk or memory, or was stopped.
@@ -103,10 +111,7 @@ def raise_if_machine_at_fault(output: str) -> None:
     Without one, the only text of the user's in the output is in warnings and in file names.
     """
     errors = parse_errors(output)
-    # g++ reports a full disk as an ordinary error while it writes a precompiled header.
-    failed = next((line for line in output.split("\n") if line.startswith(_NINJA_FAILED)), "")
-    is_precompiling = failed.rstrip().endswith(".gch")
-    if not is_precompiling and any(not e.is_fatal or e.missing_header for e in errors):
+    if any(error.is_in_source for error in errors):
         return
     said = [f": {error.message}" for error in errors]
     said += [line for line in compiler_lines(output) if not _diagnostic_in(line)]

@@ -80,6 +80,12 @@ def test_a_compiler_with_no_room_to_write_blames_the_disk(command, tmp_path):
         raise_if_machine_at_fault(output)
 
 
+def test_a_precompiled_header_with_no_room_blames_the_disk(tmp_path):
+    (tmp_path / "a.o").symlink_to("/dev/full")
+    with pytest.raises(OpkitError, match="is full"):
+        raise_if_machine_at_fault(failure_of(["g++"], tmp_path, "int a;", name="a.h"))
+
+
 def test_a_killed_compiler_is_told(tmp_path):
     """g++ runs its passes under `-wrapper`, so the driver sees its compiler die."""
     wrapper = tmp_path / "killer.sh"

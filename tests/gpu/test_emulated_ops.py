@@ -53,6 +53,7 @@ def test_the_cpu_kernel_decides_where_no_reference_does(softclip):
     [
         ("cub::BlockReduce<T, 64> reduce;", "cub"),
         ("curandStatePhilox4_32_10_t state;", "cuRAND"),
+        ("cudnnCreate(nullptr);", "cuDNN"),
         ('asm volatile("membar.gl;");', "inline PTX"),
     ],
 )
