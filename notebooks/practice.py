@@ -6,6 +6,7 @@ from pathlib import Path
 from opkit.build.wheel import find_wheel
 
 TEMPLATE = Path(__file__).parent / "practice_checkout"
+EXAMPLES = Path(__file__).parent / "ops"
 
 
 def checkout(path: str) -> Path:
@@ -14,10 +15,28 @@ def checkout(path: str) -> Path:
     if not root.exists():
         shutil.copytree(TEMPLATE, root, ignore=shutil.ignore_patterns("__pycache__", ".ipynb_*"))
         link_headers(root)
+        _copy_helpers(root)
     return root
+
+
+def example(path: str) -> Path:
+    """Copy the CPU part of the example op that `path` is named after, unless it is there."""
+    folder = Path(path)
+    if not folder.exists():
+        shutil.copytree(EXAMPLES / folder.name, folder, ignore=shutil.ignore_patterns("gpu"))
+    return folder
 
 
 def link_headers(root: Path) -> None:
     """Those that every kernel includes are the installed Paddle's."""
     for shared in ("common", "phi/core", "phi/common", "phi/backends"):
         (root / "paddle" / shared).symlink_to(find_wheel().include / "paddle" / shared)
+
+
+def _copy_helpers(root: Path) -> None:
+    """Copy the helpers that kernels share. An export would write through a link, into Paddle."""
+    source, target = find_wheel().include / "paddle/phi/kernels", root / "paddle/phi/kernels"
+    for folder in ("funcs", "primitive"):
+        shutil.copytree(source / folder, target / folder)
+    for header in ("empty_kernel.h", "full_kernel.h"):
+        shutil.copy(source / header, target)

@@ -9,4 +9,11 @@ void GeneralBinaryGradInferMeta(const MetaTensor& x,
                                 MetaTensor* x_grad,
                                 MetaTensor* y_grad);
 
+void GeneralTernaryGradInferMeta(const MetaTensor& x,
+                                 const MetaTensor& y,
+                                 const MetaTensor& z,
+                                 MetaTensor* x_grad,
+                                 MetaTensor* y_grad,
+                                 MetaTensor* z_grad);
+
 }  // namespace phi

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "paddle/phi/core/meta_tensor.h"
+
+namespace phi {
+
+}  // namespace phi
