@@ -80,7 +80,7 @@ def test_a_ledger_with_no_history_gives_the_pull_request_and_keeps_the_rfc(root,
     second = op.export(root, verify=False)
     assert [root / each.path for each in second._whole.files] == list(first.files)
     assert "+def twice(" in whole_diff(second) and rfc.read_text() == "My words."
-    assert f"The RFC is ready to send: {rfc}" in second.notes
+    assert f"The RFC has no TODO left. Read it once more: {rfc}" in second.notes
 
 
 def test_a_second_sink_shows_and_verifies_the_first_until_it_is_ported(root):

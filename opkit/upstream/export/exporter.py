@@ -155,11 +155,12 @@ def _write_up(
 
 def _to_fill_in(tree: Tree, path: str, title: str) -> Note:
     file = tree.root / path
-    if "TODO" not in tree.read(path):
-        return Note(f"The {title} is ready to send: {file}", (file,))
-    text = f"Write the parts marked TODO in {file}"
+    if "TODO" in tree.read(path):
+        text = f"Write the parts marked TODO in {file}"
+    else:
+        text = f"The {title} has no TODO left. Read it once more: {file}"
     if tree.before(path) is None:
-        return Note(text, (file,), f"A real run also drafts the {title}, for you to finish.")
+        return Note(text, (file,), f"A real run also drafts the {title}.")
     return Note(text, (file,))
 
 
@@ -168,7 +169,13 @@ def _unsaid(subject: Subject, to: Destinations, request: PullRequest | None) -> 
     spec_file = subject.folder.path / SPEC
     if request and subject.is_new and not (function and ast.get_docstring(function)):
         text = "The docstring does not say what the arguments mean. Say so in the checkout."
-        yield Note(text, (request.tree.root / request.docstring_file,))
+        files = (request.tree.root / request.docstring_file,)
+        if request.tree.is_continued:
+            yield Note(text, files)
+        else:
+            yield Note(
+                text, files, "After a real run, say in the docstring what the arguments mean."
+            )
         if not api.summary:
             text = f"The docstring has no first line. Give one under `api: summary` in {SPEC}."
             yield Note(text, (spec_file,))
