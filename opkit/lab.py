@@ -16,9 +16,10 @@ from opkit.build.toolchain import Toolchain
 from opkit.errors import OpkitError
 from opkit.files import digest, write_if_changed
 
+START_PAGE = "00_start.ipynb"
 MAIN_NOTEBOOK = "01_first_op.ipynb"
 
-_NOT_SHIPPED = re.compile(r"^(?:__init__\.py|work/)|(?:^|/)(?:\.|__pycache__)")
+_NOT_SHIPPED = re.compile(r"^(?:__init__\.py|work/|opkit-links/)|(?:^|/)(?:\.|__pycache__)")
 """In an editable install, the folder also holds what running the notebooks there has left."""
 
 
@@ -55,7 +56,7 @@ def open_lab(directory: Path, jupyter_arguments: Sequence[str]) -> NoReturn:
     copy_notebooks(directory)
     options = [
         f"--ServerApp.root_dir={directory}",
-        f"--LabApp.default_url=/lab/tree/{MAIN_NOTEBOOK}",
+        f"--LabApp.default_url=/lab/tree/{START_PAGE}",
         # An editable install leaves out the copy that Jupyter would find by itself.
         f"--LabApp.extra_labextensions_path={_home_of('opkit_widgets') / 'labextensions'}",
     ]

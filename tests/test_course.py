@@ -1,20 +1,28 @@
 """Each notebook of the course is run headless, and must tell the story that its text tells."""
 
+import itertools
 import re
 
 import nbformat
 import papermill
 import pytest
 
-from opkit.lab import copy_notebooks
+from opkit.lab import START_PAGE, copy_notebooks
 
 STORIES = {
+    "00_start": [],
     "01_first_op": ["FAIL backward", "PASSED (quick", "PASSED (full", "dy/dx"],
     "02_trace": ["no_need_buffer: x", "FAIL unwritten", "PASSED (full", "one call in float32"],
     "03_triu_indices": ["PASSED (quick", "(dry run)", "written. Verification passed"],
     "04_gpu": ["PASSED", "FAIL launch", "FAIL races", "PASSED (quick", "PASSED (full"],
-    "05_fix_a_builtin": ["CRASH frozen_input", "FAIL frozen_input", "PASSED", "2 files written"],
-    "06_sink": ["accepts", "scenario 1", "scenario 2", "scenario 3", "decorator", "paddle.log2"],
+    "05_fix_a_builtin": [
+        "CRASH frozen_input",
+        "FAIL frozen_input",
+        "PASSED",
+        "2 files written",
+        "silu: ",
+    ],
+    "06_sink": ["accepts", "+- op : log2", "LogsumexpPreProcess", "ArgmaxMapper", "Decorate it"],
     "07_aten_compat": ["paddle has 16777216, torch has 16777217", "TokenCountTest.cpp: PASSED"],
     "08_headless_ci": ["exit status 0", "exit status 2", "exit status 0", "opkit check"],
     "exercises": ["overflows", "wrong places", "leftover memory", "null pointer", "past the end"],
@@ -48,27 +56,57 @@ def test_every_notebook_has_a_test_and_every_link_a_target(course):
     for file in course.glob("*.ipynb"):
         for link in re.findall(r"\]\((\w+\.ipynb)\)", file.read_text()):
             assert (course / link).is_file(), f"{file.name} links to {link}"
+    contents = (course / START_PAGE).read_text()
+    assert all(f"({name}.ipynb)" in contents for name in STORIES if STORIES[name])
 
 
-@pytest.mark.parametrize("name", STORIES)
+@pytest.mark.parametrize("name", [name for name in STORIES if STORIES[name]])
 def test_a_notebook_tells_its_story(course, name):
     shown = run(course, name)
     assert re.search(".*".join(map(re.escape, STORIES[name])), shown, re.DOTALL), shown
     assert "Traceback" not in shown
 
 
-def test_each_solution_passes(course):
-    notebook = nbformat.read(course / "exercises.ipynb", as_version=4)
-    for cell, following in zip(notebook.cells, notebook.cells[1:], strict=False):
-        if "exercise" in cell.metadata.get("tags", ()):
-            (solution,) = re.findall(r"```cpp\n(.*?)```", following.source, re.DOTALL)
-            cell.source = cell.source.partition("\n")[0] + "\n" + solution
+def run_cells(course, name, sources):
+    """Run a lesson with these cells in place of its own."""
+    notebook = nbformat.read(course / f"{name}.ipynb", as_version=4)
+    notebook.cells = list(map(nbformat.v4.new_code_cell, sources))
     nbformat.write(notebook, course / "work.ipynb")
     try:
-        verdicts = re.findall(r"PASSED|FAILED", run(course, "work"))
+        return run(course, "work")
     finally:
         (course / "work.ipynb").unlink()
-    assert verdicts == ["PASSED"] * 5
+
+
+def test_each_solution_passes_and_a_fix_that_only_moves_the_limit_fails(course):
+    wrong_fixes = {
+        "std::exp(v)": "std::exp(static_cast<long double>(v))",
+        "(x.numel() + 63) / 64, 64": "1, x.numel()",
+    }
+    cells = nbformat.read(course / "exercises.ipynb", as_version=4).cells
+    sources = []
+    for cell, following in itertools.pairwise(cells):
+        if "exercise" in cell.metadata.get("tags", ()):
+            sources += [
+                cell.source.replace(*fix) for fix in wrong_fixes.items() if fix[0] in cell.source
+            ]
+            (solution,) = re.findall(r"```cpp\n(.*?)```", following.source, re.DOTALL)
+            sources.append(cell.source.partition("\n")[0] + "\n" + solution)
+        elif cell.cell_type == "code":
+            sources.append(cell.source)
+    verdicts = re.findall(r"PASSED|FAILED", run_cells(course, "exercises", sources))
+    assert verdicts == ["FAILED", *["PASSED"] * 4, "FAILED", "PASSED"]
+
+
+def test_the_last_step_of_lesson_5_works_as_it_is_written(course):
+    cells = nbformat.read(course / "05_fix_a_builtin.ipynb", as_version=4).cells
+    imports, *_, new, reference = (cell.source for cell in cells if cell.cell_type == "code")
+    new = new.replace("paddle.nn.functional.silu", "paddle.prod").replace("/silu", "/prod")
+    reference = reference.replace("torch.nn.functional.silu(x)", "torch.prod(x)")
+    shown = run_cells(course, "05_fix_a_builtin", [imports, new, reference])
+    assert re.search(r"prod: \w+ \(quick check, \d+ cases, [1-9][\d,]* values compared", shown), (
+        shown
+    )
 
 
 @pytest.mark.parametrize("name", ["01_first_op", "05_fix_a_builtin", "06_sink", "07_aten_compat"])

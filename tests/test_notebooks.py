@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import shutil
@@ -14,17 +15,42 @@ import yaml
 
 from folders import ROOT, opkit, papermill, plant
 from lab_server import running_lab
+from opkit import CompatTests
+
+
+def first_output(directory):
+    """Return the text that the executed notebook shows above its parameters."""
+    cells = nbformat.read(directory / "out.ipynb", as_version=4).cells
+    above = itertools.takewhile(lambda cell: "parameters" not in cell.metadata.tags, cells)
+    (output,) = (each for cell in above for each in cell.get("outputs", ()))
+    return output.data["text/plain"]
 
 
 def test_the_headless_check_passes_and_fails_with_its_report(softclip, tmp_path):
     status, outputs = papermill(
-        "check_op", tmp_path, op_dir=softclip.path, quick="false", json_report="r.json"
+        "check_op", tmp_path, op_dir=softclip.path, quick="false", json_report="new/r.json"
     )
     assert (status, "softclip: PASSED (full check" in outputs) == (0, True)
-    assert json.loads((tmp_path / "r.json").read_text())["passed"]
+    assert json.loads((tmp_path / "new/r.json").read_text())["passed"]
+    assert "softclip: PASSED" in first_output(tmp_path)
     plant(softclip, "std::abort();")
     status, outputs = papermill("check_op", tmp_path, op_dir=softclip.path, quick=True)
     assert (status != 0, "softclip: FAILED (quick check" in outputs) == (True, True)
+    assert "softclip: FAILED" in first_output(tmp_path)
+
+
+def test_a_report_that_cannot_be_written_is_still_shown(softclip, tmp_path):
+    (tmp_path / "file").touch()
+    given = {"op_dir": softclip.path, "quick": True, "html_report": "file/r.html"}
+    assert papermill("check_op", tmp_path, **given)[0] != 0
+    assert "softclip: PASSED" in first_output(tmp_path)
+
+
+def test_the_headless_comparison_makes_the_folder_of_its_report(tmp_path):
+    CompatTests.new("abs", to=tmp_path / "AbsTest.cpp")
+    papermill("check_compat", tmp_path, path="AbsTest.cpp", junit_report="new/r.xml")
+    assert "<testcase" in (tmp_path / "new/r.xml").read_text()
+    assert "AbsTest.cpp: " in first_output(tmp_path)
 
 
 def test_a_misspelt_parameter_fails(softclip, tmp_path):

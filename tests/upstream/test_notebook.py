@@ -1,9 +1,12 @@
 """The notebook that exports, sinks and rebuilds."""
 
+import nbformat
+from papermill import execute_notebook
 from upstream.sink_checkout import write_checkout
 from upstream.small_paddle import SmallPaddle
 
-from folders import papermill
+from folders import ROOT, papermill
+from opkit_notebooks import practice
 from whole_checkout import changed, complete, snapshot
 
 
@@ -34,6 +37,26 @@ def test_a_rebuild_is_planned(tmp_path):
     assert not (root / "build").exists()
 
 
-def test_with_no_step_it_fails(tmp_path):
+def test_a_checkout_with_no_step_fails(tmp_path):
+    status, outputs = papermill("pull_request", tmp_path, checkout=tmp_path)
+    assert (status != 0, "Set one of" in outputs) == (True, True)
+
+
+def test_as_shipped_it_shows_an_export_and_a_sink_in_a_practice_checkout(tmp_path):
+    before = snapshot(root := practice.checkout(tmp_path / "work/pull_request/Paddle"))
     status, outputs = papermill("pull_request", tmp_path)
-    assert (status != 0, "Set `checkout`" in outputs) == (True, True)
+    assert (status, outputs.count("practice checkout")) == (0, 2), outputs
+    assert "+- op : softclip" in outputs and "+- op : log2" in outputs
+    assert snapshot(root) == before and ".opkit/" not in outputs
+
+
+def test_a_step_goes_by_the_parameters_as_they_are_when_it_runs(tmp_path):
+    notebook = nbformat.read(ROOT / "notebooks/pull_request.ipynb", as_version=4)
+    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    parameters, guard, setup, _, sink, _ = code
+    writing = parameters.replace("write = False", "write = True")
+    sources = [writing, guard, setup, guard, parameters, sink]
+    notebook.cells = list(map(nbformat.v4.new_code_cell, sources))
+    executed = execute_notebook(notebook, None, cwd=tmp_path)
+    assert "(dry run)" in executed.cells[-1].outputs[-1].data["text/plain"]
+    assert not (tmp_path / "work/pull_request/Paddle/.opkit").exists()
