@@ -9,7 +9,6 @@ import sys
 
 import pytest
 from click.testing import CliRunner
-from permissions import obey_permissions
 
 import opkit as package
 from folders import EXAMPLES, FORMULA, HAS_NVCC, edit, failed_checks, file_of, opkit
@@ -20,6 +19,7 @@ from opkit.build.nvcc import CudaCompileOnly
 from opkit.build.toolchain import Profile
 from opkit.cli import main
 from opkit.spec.folder import OpFolder
+from permissions import obey_permissions
 
 KERNEL = "kernels/cpu/softclip_kernel.cc"
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from IPython.display import display
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from opkit.report.links import href_of
+from opkit.report.links import href_of, linked
 
 
 def cell_label(shell: Any) -> str:
@@ -21,18 +21,13 @@ def magic_line(shell: Any) -> int:
     return above.count("\n") + 1 if magic and not above.strip() else 1
 
 
-def link_to(file: Path, text: str) -> Markup:
-    """Return `text` as HTML, and as a link to the file if JupyterLab can open that."""
-    if href := href_of(file):
-        return Markup('<a href="{}">{}</a>').format(href, text)
-    return Markup("{}").format(text)
-
-
 def say_of_file(template: str, file: Path, name: str) -> None:
     """Show a sentence in which `{file}` stands for the name of a file, and links to it."""
     plain = template.format(file=name)
-    if href_of(file) is None:
+    href = href_of(file) or href_of(linked(file))
+    if href is None:
         print(plain)
         return
-    html = Markup("<pre>{}</pre>").format(Markup(template).format(file=link_to(file, name)))
+    link = Markup('<a href="{}">{}</a>').format(href, name)
+    html = Markup("<pre>{}</pre>").format(escape(template).format(file=link))
     display({"text/plain": plain, "text/html": str(html)}, raw=True)

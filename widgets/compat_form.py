@@ -21,11 +21,12 @@ from opkit.files import given_path, is_present
 from opkit.report.html import render_template
 from opkit.report.links import href_of, linked
 from opkit.report.progress import progress_of
+from opkit_widgets.base_form import BaseForm
 from opkit_widgets.language import LanguageMenu, Words
 from opkit_widgets.parts import Message, checkbox, code, section, text_field
 
 
-class CompatForm(widgets.VBox):  # type: ignore[misc]
+class CompatForm(BaseForm):
     """A form for `opkit compat-new`. Nothing is written until a button is pressed."""
 
     @explaining_os_errors()
@@ -66,7 +67,7 @@ class CompatForm(widgets.VBox):  # type: ignore[misc]
         self._status = Words(css="line-height:1.4;white-space:pre-wrap")
         self._progress = widgets.HTML()
         self._notes = widgets.VBox()
-        self._is_working = False
+        self._is_working, self._last_report = False, ""
         self._buttons = [
             widgets.Button(description="Preview", icon="eye"),
             widgets.Button(description="Write", icon="save"),
@@ -108,7 +109,8 @@ class CompatForm(widgets.VBox):  # type: ignore[misc]
 
     def __repr__(self) -> str:
         """What a notebook shows where there is no live kernel."""
-        return f"CompatForm({self._function.value!r}, to={self._to.value!r})"
+        call = f"CompatForm({self._function.value!r}, to={self._to.value!r})"
+        return f"{call}\n{self._last_report}".rstrip()
 
     @explaining_os_errors()
     def save(self) -> CompatTests:
@@ -142,6 +144,7 @@ class CompatForm(widgets.VBox):  # type: ignore[misc]
     def _compare(self, file: Path) -> str:
         report = compare_with_progress(find_sources([file]), TIMEOUT, self._progress_line())
         self._result.value = f'<div style="line-height:1.4">{report._repr_html_()}</div>'
+        self._last_report = repr(report)
         return "The comparison passed." if report.passed else "The comparison failed."
 
     @property
@@ -210,7 +213,7 @@ class CompatForm(widgets.VBox):  # type: ignore[misc]
             self._enable_buttons()
             self._say("Working. The first run also precompiles headers.")
             self._message.show("")
-            self._result.value, self._notes.children = "", ()
+            self._result.value, self._notes.children, self._last_report = "", (), ""
             with explaining_os_errors():
                 status = action()
         except KeyboardInterrupt:
@@ -224,3 +227,4 @@ class CompatForm(widgets.VBox):  # type: ignore[misc]
             self._is_working = False
             self._enable_buttons()
             self._say(status)
+            self._update_summary()

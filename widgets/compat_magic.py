@@ -13,6 +13,7 @@ from opkit import CompatTests, OpkitError
 from opkit.authoring.cells import Outcome, write_source
 from opkit.compat.comparer import TIMEOUT, compare_with_progress, require_timeout
 from opkit.compat.sources import Source, backup_root, require_suffix
+from opkit.errors import explaining_os_errors
 from opkit.files import read_text
 from opkit_widgets.cell_output import cell_label, say_of_file
 
@@ -38,6 +39,7 @@ def register_compat(shell: Any) -> None:
     shell.register_magic_function(function, "line_cell", "compat")
 
 
+@explaining_os_errors()
 def _run(shell: Any, line: str, cell: str | None = None) -> None:
     try:
         options = _LINE.make_context("compat", shlex.split(line, comments=True)).params
@@ -59,7 +61,7 @@ def _run(shell: Any, line: str, cell: str | None = None) -> None:
             say_of_file(kept, file, str(file))
             display(CompatTests(file).check(timeout=options["timeout"]))
             return
-        say_of_file("Wrote {file}", file, str(file))
+        print(f"Wrote {file}")
         if written.backup:
             say_of_file("What it held is kept in {file}", written.backup, str(written.backup))
     source = Source(file or Path("cell.cpp"), cell, cell_label(shell))

@@ -26,14 +26,14 @@ from opkit.authoring.cells import Outcome, load_source, write_body, write_source
 from opkit.build.places import Cell, remember_cell
 from opkit.emit.bodies import block_of, find_slip, find_slip_in_body
 from opkit.emit.signatures import infer_meta_signature, kernel_signature
+from opkit.errors import explaining_os_errors
 from opkit.files import CPP_SUFFIXES, read_text
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, kernel_file
 from opkit_widgets.cell_output import cell_label, magic_line, say_of_file
 from opkit_widgets.compat_magic import register_compat
 
-_SENTENCES = {
-    Outcome.WRITTEN: "Wrote {file}",
+_WHY_KEPT = {
     Outcome.EDITED_ELSEWHERE: "Kept {file}, which was edited elsewhere since this cell last ran.",
     Outcome.SIGNATURE_CHANGED: (
         "Kept {file}: the op's signature has changed since this cell last ran, and the cell still "
@@ -101,6 +101,7 @@ class _Magic:
         parser.set_defaults(body=False)
         return parser
 
+    @explaining_os_errors()
     def run(self, shell: Any, line: str, cell: str | None = None) -> None:
         try:
             options = self.parser.parse_args(shlex.split(line, comments=True))
@@ -122,10 +123,11 @@ class _Magic:
             )
         else:
             written = write_source(op.path, destination.name, cell, force=options.force)
-        say_of_file(_SENTENCES[written.outcome], written.file, destination.name)
         if written.outcome is Outcome.WRITTEN:
+            print(f"Wrote {destination.name}")
             _remember(shell, written.file, destination.function if options.body else "", cell)
         else:
+            say_of_file(_WHY_KEPT[written.outcome], written.file, destination.name)
             words = [word for word in shlex.split(line, comments=True) if word != "--body"]
             print(f"Write over it with --force, or load it: %{self.name} {shlex.join(words)}")
         if written.backup:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,18 +11,22 @@ from opkit.build import diagnostics
 from opkit.build.absent_libraries import LibrarySearch
 from opkit.build.agreement import explain_compile_failure
 from opkit.build.compiler import NATIVE
+from opkit.build.places import locate
 from opkit.build.platform import FOLDER_FLAGS, GOAL, Platform
 from opkit.build.provenance import blame
 from opkit.build.runner import locked, run_ninja
 from opkit.build.staging import PHI, Sources, stage
 from opkit.build.toolchain import Extra, Profile, Toolchain
+from opkit.emit.bodies import find_slip
 from opkit.emit.cpp_source import find_functions
 from opkit.emit.signatures import kernel_signature
 from opkit.emit.sources import kernel_entries
 from opkit.errors import OpkitError, UnsupportedError
-from opkit.files import digest, write_if_changed
+from opkit.files import CPP_SUFFIXES, digest, write_if_changed
 from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.grammar import join
+from opkit.spec.model import SpecError
+from opkit.spec.names import uncompilable_names
 
 _LIBRARIES_KEPT = 8
 """Older builds stay a while, since a check in another process may still have to load one."""
@@ -84,7 +88,18 @@ def _build(sources: Sources, platform: Platform) -> Build:
     if is_light and not explained and diagnostics.may_need_real_registry(result):
         return _build(sources, replace(platform, profile=Profile.FULL))
     message = "\n".join(explained) or diagnostics.summarise(result, sources.folder.path)
-    raise blame(message, sources, platform)
+    raise blame("\n".join([*_unpaired_brackets(sources, platform), message]), sources, platform)
+
+
+def _unpaired_brackets(sources: Sources, platform: Platform) -> Iterator[str]:
+    """Yield the line of each such slip. A compiler reports one far away, often in another file."""
+    for name, text in sources.texts.items():
+        is_compiled = name.endswith(CPP_SUFFIXES) and (
+            platform.backend == "GPU" or not name.endswith((".cu", ".cuh"))
+        )
+        if is_compiled and (slip := find_slip(text)):
+            place, _, source = locate(sources.folder.path, name, slip.line).partition("\n")
+            yield f"{place}: error: {slip.message}\n{source}"
 
 
 def _mistakes_in(output: str, sources: Sources, platform: Platform, directory: Path) -> str:
@@ -125,6 +140,8 @@ def why_undefined(built: Build, symbol: str) -> str | None:
 
 
 def _refuse_unsupported(folder: OpFolder) -> None:
+    if problems := [each.under("forward") for each in uncompilable_names(folder.spec.forward)]:
+        raise SpecError(problems, [str(folder.path / SPEC)] * len(problems))
     for entry in folder.spec.entries:
         if entry.kernel and not entry.kernel.is_dense:
             raise OpkitError(

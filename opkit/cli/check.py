@@ -49,7 +49,7 @@ def check(
     paths: tuple[Path, ...], json: Path | None, junit: Path | None, html: Path | None, **fields: Any
 ) -> None:
     """Build ops and check them against their references."""
-    options, checked, errors = Options(**fields), [], []
+    options, checked, errors, unchecked = Options(**fields), [], [], []
     for path in paths:
         try:
             with explaining_os_errors(), progress_of(path.name) as progress:
@@ -59,10 +59,14 @@ def check(
                 click.echo(f"error: {reason}", err=True)
         except OpkitError as error:
             errors.append(str(error))
+            unchecked.append(str(path))
             click.echo(f"error: {error}", err=True)
-    report = Report(tuple(checked), tuple(errors))
+    report = Report(tuple(checked), tuple(errors), tuple(unchecked))
     if len(paths) > 1:
-        failed = [op.op for op in checked if not op.passed]
+        names = [op.op for op in checked]
+        failed = [
+            op.op if names.count(op.op) == 1 else op.folder for op in checked if not op.passed
+        ]
         click.echo(
             f"{len(checked) - len(failed)} of {len(paths)} ops passed"
             + (f"; failed: {', '.join(failed)}" if failed else "")

@@ -36,6 +36,8 @@ class Outcome:
     caught: str = ""
     """The exception that it was handling as it wrote, if there was just one."""
     crash: str = ""
+    timed_out: bool = False
+    """Whether `crash` tells of a test that was stopped for taking too long."""
     faults: tuple[Fault, ...] = ()
     """Why it could not be compiled or linked."""
 
@@ -94,7 +96,6 @@ class _Process:
         self._worker = Worker(flavour_of(harness), setup, timeout=timeout)
         self._is_loaded = False
         self.has_run_any = False
-        self.has_hung = False
 
     def close(self) -> None:
         self._worker.close()
@@ -117,9 +118,11 @@ class _Process:
             self.has_run_any = True
         except WorkerDiedError as death:
             self._is_loaded = self.has_run_any = False
-            self.has_hung = death.timeout is not None
             fault = _unlinked(death.log)
-            outcome = Outcome(faults=(fault,)) if fault else Outcome(crash=self.describe(death))
+            if fault:
+                outcome = Outcome(faults=(fault,))
+            else:
+                outcome = Outcome(crash=self.describe(death), timed_out=death.timeout is not None)
         # Escapes keep apart bytes that are not UTF-8.
         with output.open(encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             if self._is_loaded:
@@ -158,7 +161,7 @@ def _run_all(process: _Process, names: list[str]) -> tuple[dict[str, Outcome], t
             continue
         follows_others = process.has_run_any
         outcomes[name] = process.run(name)
-        if (crash := outcomes[name].crash) and follows_others and not process.has_hung:
+        if (crash := outcomes[name].crash) and follows_others and not outcomes[name].timed_out:
             outcomes[name] = process.run(name)
             if not outcomes[name].crash:
                 crashes.append(

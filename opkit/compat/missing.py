@@ -17,7 +17,11 @@ _OVERLOAD = (
     r"no matching constructor for initialization of '(?P<name>[^']+)'",
 )
 _KEYWORD = re.compile(r"\b(?:const|class|struct|enum) ")
-_CUDA_HEADER = re.compile(r"(?:^|/)(?:cuda|cublas|cusparse|cusolver|cudnn)[^/]*\.h$")
+# These are named in full, so that a misspelt header of the user's is not taken for one of them.
+_CUDA_HEADER = re.compile(
+    r"(?:^|/)(?:cuda(?:_(?:runtime(?:_api)?|fp16|bf16|fp8|cmake_macros))?"
+    r"|cublas(?:_v2|_api|Lt)?|cusparse|cusolver(?:Dn|_common)|cudnn)\.h$"
+)
 
 
 def with_callees_named(output: str) -> str:

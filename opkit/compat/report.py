@@ -122,7 +122,7 @@ def describe(file: ComparedFile) -> str:
     for first, *others in sorted(file.groups, key=lambda rows: rows[0].is_failure):
         cases = [shortened(row.case) for row in (first, *others[: _MOST_LABELS - 1])]
         cases += [f"and {len(others) + 1 - len(cases)} more"] * (len(others) >= _MOST_LABELS)
-        kind = first.kind.upper() if first.is_failure else first.kind
+        kind = first.shown_kind.upper() if first.is_failure else first.kind
         if first.kind == "same":
             lines.append(filled(f"{kind}{f', {first.detail}' * bool(first.detail)}", cases))
             continue

@@ -48,6 +48,12 @@ class Row:
     compared: int = 0
     missing: tuple[str, ...] = ()
     site: CallSite = CallSite()
+    timed_out: bool = False
+
+    @property
+    def shown_kind(self) -> str:
+        """A timeout has the kind of a crash, and is not shown as one."""
+        return "times out" if self.timed_out else self.kind
 
     @property
     def status(self) -> Status:
@@ -103,11 +109,13 @@ class ComparedFile:
                 row.status,
                 row.detail,
                 compared=row.compared,
+                timed_out=row.timed_out,
             )
             for row in self.rows
         ]
 
 
 def tally(rows: Iterable[Row]) -> str:
-    counts = Counter(row.kind for row in rows)
-    return ", ".join(f"{kind} {counts[kind]}" for kind in get_args(Kind) if counts[kind])
+    counts = Counter(row.shown_kind for row in rows)
+    kinds = (*get_args(Kind), "times out")
+    return ", ".join(f"{kind} {counts[kind]}" for kind in kinds if counts[kind])

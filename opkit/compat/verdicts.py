@@ -132,6 +132,8 @@ def _blaming(case: str, kind: Kind, verb: str, reasons: Sequence[str]) -> Row:
 def _ended(case: str, outcomes: Sequence[Outcome], lines: Sequence[Line | None]) -> Row | None:
     """The row for a line that one side could not finish."""
     if any(crashes := [outcome.crash for outcome in outcomes]):
+        if all(outcome.timed_out for outcome in outcomes if outcome.crash):
+            return replace(_blaming(case, "crashes", "times out", crashes), timed_out=True)
         return _blaming(case, "crashes", "crashes", crashes)
     if any(faults := [outcome.faults for outcome in outcomes]):
         return _uncompiled(case, faults)

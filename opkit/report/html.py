@@ -1,20 +1,13 @@
 """Views for a notebook or a browser. They need no script and no live kernel."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Protocol
 
 import jinja2
 
 from opkit.check.result import CheckedOp
 from opkit.report.characters import encodable
 from opkit.report.summary import Summary, overall_verdict, title_of
-
-
-class HasDiff(Protocol):
-    @property
-    def diff(self) -> str: ...
 
 
 @cache
@@ -46,12 +39,3 @@ def render(ops: Sequence[CheckedOp], unchecked: Sequence[tuple[str, str]], *, pa
         page=page,
         title_of=title_of,
     )
-
-
-def render_patch(patch: HasDiff, outcome: str) -> str:
-    _, *parts = re.split(r"^--- (?:a/)?(.+)\n\+\+\+ (?:b/)?(.+)\n", patch.diff, flags=re.MULTILINE)
-    files = [
-        (old if new == "/dev/null" else new, body.splitlines(keepends=True))
-        for old, new, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-    ]
-    return render_template("patch", patch=patch, outcome=outcome, files=files)

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 from junitparser import JUnitXml
-from permissions import obey_permissions
 
 from folders import opkit
 from opkit import CheckFailed, CompatTests, OpkitError
 from opkit.authoring import BACKUPS, keep_copy
 from opkit.build.wheel import find_wheel
+from permissions import obey_permissions
 
 PASSING = '#include "line.h"\nTEST(A, B) { OPEN("B") << "1\\n"; }\n'
 

@@ -181,3 +181,13 @@ def test_the_journal_of_the_first_release_still_guards_an_edit(shell, softclip):
     run(shell, "%%opfile op notes.txt\nAnother file.")
     run(shell, "%%reference op\nA = 1")
     assert file.read_text() == "mine"
+
+
+@pytest.mark.parametrize("magic", ["kernel", "infermeta"])
+def test_a_missing_brace_in_a_whole_file_is_named_first(shell, softclip, capsys, magic):
+    run(shell, f"%{magic} op")
+    head, brace, rest = shell.rl_next_input.partition("out) {\n")
+    run(shell, f"{head}{brace}  if (true) {{\n{rest}")
+    place = f"(cell [3], line {head.count(chr(10)) + 2})"
+    first = softclip.check(quick=True).findings[0].detail.splitlines()[0]
+    assert first.endswith(f"{place}: error: the {{ on this line is never closed")
