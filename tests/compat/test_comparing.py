@@ -53,6 +53,8 @@ def test_each_ending_is_told_at_its_case_and_costs_no_other(files, runner, reque
         "Last": ("pass", "both", ""),
     }
     assert list(rows) == list(expected)
+    assert [case for case, row in rows.items() if row["timed_out"]] == ["Hang"]
+    assert rows["Hang"]["detail"].startswith("torch times out")
     for case, (status, target, words) in expected.items():
         row = rows[case]
         assert (row["status"], row["target"], words in row["detail"]) == (status, target, True), row
@@ -243,3 +245,8 @@ def test_python_refuses_what_is_no_path():
         CompatTests(["a.cpp"])
     with pytest.raises(OpkitError, match="No file was named"):
         CompatTests().check()
+
+
+def test_a_misspelt_header_that_begins_like_cudas_is_no_reason_to_skip(files):
+    report = CompatTests(write(files, f'#include "cuda_helpr.h"\n{PASSING}')).check()
+    assert {row["status"] for row in rows_of(report).values()} == {"fail"}
