@@ -26,7 +26,7 @@ from opkit.report.progress import progress_of
 from opkit.report.report import Report
 from opkit.run.runner import Runner
 from opkit.run.targets import CPU
-from opkit.spec.draft import Draft
+from opkit.spec.draft import Draft, default_name
 from opkit.spec.folder import SPEC, OpFolder, require_op_folder
 from opkit.spec.grammar import NAME
 from opkit.upstream.adopt import adopt
@@ -95,14 +95,14 @@ class Op:
                 f"{folder / SPEC} already exists. Choose another folder, or change this op with "
                 "`opkit edit`."
             )
-        default_name = builtin.rpartition(".")[2] if builtin else folder.name.replace("-", "_")
-        if not exists and not name and not re.fullmatch(NAME, default_name):
+        fallback = default_name(folder.name, builtin)
+        if not exists and not name and not re.fullmatch(NAME, fallback):
             raise OpkitError(
-                f"The op cannot be called {default_name!r}, as its folder is. Give it a name of "
+                f"The op cannot be called {fallback!r}, as its folder is. Give it a name of "
                 "ASCII letters, digits and _, with `name` or --name."
             )
         draft = Draft(
-            name=name or default_name,
+            name=name or fallback,
             args=args,
             output=output,
             dtypes=_names(dtypes),

@@ -8,7 +8,8 @@ from pathlib import Path
 import nbformat
 import numpy as np
 
-from opkit import Op, OpkitError, authoring
+from opkit import Op, OpkitError
+from opkit.authoring.cells import write_body
 from opkit.build.driver import find_gpu
 from opkit.build.nvcc import find_nvcc
 
@@ -84,4 +85,4 @@ def check_way(way, target, rows=3, **options):
 
 def write_bodies(op, **bodies):
     for function, (name, body) in bodies.items():
-        authoring.write_body(op.path, name, function, body)
+        write_body(op.path, name, function, body)

@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from folders import FORMULA, NAMES, edit, failed_checks, file_of, opkit
-from opkit import Op, OpkitError, authoring
+from opkit import Op, OpkitError
+from opkit.authoring.cells import write_body, write_source
 from opkit.spec.folder import OpFolder
 
 
@@ -58,14 +59,14 @@ def test_a_gradient_kernel_is_put_aside_and_comes_back(softclip):
 
 def test_text_from_an_editor_is_kept_and_the_kits_own_is_not(softclip):
     edit(softclip, "reference.py", "import torch", "import torch  # mine")
-    first = authoring.write_source(softclip.path, "reference.py", "one")
+    first = write_source(softclip.path, "reference.py", "one")
     assert "# mine" in first.backup.read_text()
-    assert authoring.write_source(softclip.path, "reference.py", "two").backup is None
+    assert write_source(softclip.path, "reference.py", "two").backup is None
 
 
 def test_a_path_outside_the_folder_is_refused(softclip):
     with pytest.raises(OpkitError, match="not inside the op folder"):
-        authoring.write_source(softclip.path, "../x.cc", "")
+        write_source(softclip.path, "../x.cc", "")
 
 
 def test_gpu_kernels_are_added_follow_the_signature_and_are_set_aside(softclip):
@@ -168,7 +169,7 @@ def test_a_save_keeps_each_files_line_ends_and_byte_order_mark(softclip, tmp_pat
         (softclip.path / name).write_bytes(as_on_windows(data))
     for op in (softclip, plain):
         op.edit(name="cap", args="(Tensor x, float limit = 1.0, int k = 0)", dtypes=["float32"])
-        authoring.write_body(op.path, "infermeta.cc", "CapInferMeta", "int a;\nint b;")
+        write_body(op.path, "infermeta.cc", "CapInferMeta", "int a;\nint b;")
     ours, theirs = texts_of(softclip), texts_of(plain)
     for name in ("op.yaml", "reference.py", "infermeta.cc", "kernels/cpu/cap_kernel.cc"):
         assert ours[name] == as_on_windows(theirs[name])
@@ -179,9 +180,7 @@ def test_a_file_with_a_missing_brace_is_not_cut_at_a_guess(softclip):
     edit(softclip, "softclip_kernel.cc", FORMULA, f"if (true) {{ {FORMULA}")
     before = texts_of(softclip)
     with pytest.raises(OpkitError, match=r"softclip_kernel.cc:\d+: the \{ on this line is never"):
-        authoring.write_body(softclip.path, "kernels/cpu/softclip_kernel.cc", "SoftclipKernel", "")
-    with pytest.raises(OpkitError, match="Nothing was saved"):
-        softclip.edit(name="other")
+        write_body(softclip.path, "kernels/cpu/softclip_kernel.cc", "SoftclipKernel", "")
     assert texts_of(softclip) == before
 
 
@@ -217,13 +216,15 @@ def test_changed_arguments_of_new_are_reported_and_later_edits_are_not(tmp_path,
         Op.new(tmp_path / "op", exist_ok=True, **{"args": "(Tensor x)"} | fields)
         return capsys.readouterr().err
 
-    assert new() == new(args="( Tensor  x )") == ""
+    assert new() == new(args="( Tensor  x )") == new() == ""
     Op(tmp_path / "op").edit(args="(Tensor x, int k = 1)", summary="Mine.")
     assert new() == new(args="(Tensor x, int k = 1)") == ""
     said = new(args="(Tensor y)", gpu=True)
     assert "args is '(Tensor x, int k = 1)' there, and '(Tensor y)' here" in said
     assert ".edit(args='(Tensor y)', gpu=True)" in said
     assert "summary" not in said
+    assert "there, and '(Tensor x)' here" in new(), "the op had followed the call, which went back"
+    assert "brackets" in new(args="(Tensor x")
 
 
 def test_new_refuses_to_stand_one_builtin_in_for_another(tmp_path):
@@ -238,3 +239,42 @@ def test_a_saved_shape_of_any_is_not_one_dimension(tmp_path):
     assert OpFolder.open(op.path).spec.domain("x").shape is None
     op.edit(cases={"x": {"shape": "m n"}})
     assert len(OpFolder.open(op.path).spec.domain("x").shape) == 2
+
+
+def test_a_body_goes_into_the_definition_that_is_compiled(softclip):
+    name, function = "infermeta.cc", "SoftclipInferMeta"
+    file, other = softclip.path / name, f"void {function}(int) {{ other(); }}"
+    sound = file.read_text()
+    file.write_text(f"#if 0\n{other}\n#endif\n{sound}")
+    write_body(softclip.path, name, function, "mine();")
+    assert other in file.read_text() and "mine();" in file.read_text()
+    file.write_text(f"#ifdef OLD\n{other}\n#else\n{sound}#endif\n")
+    with pytest.raises(OpkitError, match="more than once, at lines 2, "):
+        write_body(softclip.path, name, function, "mine();")
+
+
+def test_a_kernel_behind_an_invoke_with_a_second_order_follows_a_rename(softclip):
+    kernel = file_of(softclip, "softclip_grad_kernel.cc").read_text()
+    softclip.edit(backward_invoke="scale(out_grad)")
+    for change in ({"double_backward": True}, {"name": "cap"}, {"backward_invoke": ""}):
+        softclip.edit(**change)
+    softclip.edit(name="softclip")
+    assert file_of(softclip, "softclip_grad_kernel.cc").read_text().split() == kernel.split()
+
+
+def test_an_unused_kernel_of_another_name_stays_unused(example):
+    op = example("softclip", gpu=True)
+    text = file_of(op, "softclip_grad_kernel.cu").read_text().replace("softclip", "older")
+    (op.path / "kernels/gpu/older_grad_kernel.cu.unused").write_text(text)
+    assert op.edit(summary="Another.") == ["op.yaml"]
+
+
+def test_a_renamed_output_is_still_read_by_backward(tmp_path):
+    op = Op.new(tmp_path / "op", args="(Tensor x)", backward_needs=["out"])
+    op.edit(output="Tensor(result)")
+    assert "DenseTensor& result," in file_of(op, "op_grad_kernel.cc").read_text()
+
+
+def test_a_name_like_a_gradient_is_free_where_there_is_no_such_gradient(tmp_path):
+    op = Op.new(tmp_path / "op", args="(Tensor x, Tensor x_grad)", cases={"x": {"grad": False}})
+    assert OpFolder.open(op.path).spec.differentiable == ("x_grad",)

@@ -14,7 +14,7 @@ from opkit.files import given_path, read_text
 from opkit.spec.bounds import MOST_BYTES
 from opkit.spec.document import print_spec
 from opkit.spec.domain_text import domain_from_text, domain_to_text
-from opkit.spec.draft import Draft
+from opkit.spec.draft import Draft, default_name
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.grammar import Arg, Output, join, parse_arg, parse_args, parse_name, parse_outputs
@@ -148,7 +148,7 @@ class OpForm(BaseForm):
         text = read_text(file, MOST_BYTES) if file.is_file() else None
         self._edited = None if text is None else EditedOp.open(self._path)
         self._text = text
-        blank = Draft(name=self._path.name.replace("-", "_"), args="(Tensor x)")
+        blank = Draft(name=default_name(self._path.name), args="(Tensor x)")
         self._is_loading = True
         folder = self._base and OpFolder(self._path, self._base)
         self._gpu.value = self._had_gpu_kernels = bool(folder and folder.has_gpu_kernels)

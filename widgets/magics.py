@@ -23,8 +23,9 @@ from IPython.display import display
 
 from opkit import Op, OpkitError
 from opkit.authoring.cells import Outcome, load_source, write_body, write_source
+from opkit.authoring.saved_text import SavedText
 from opkit.build.places import Cell, remember_cell
-from opkit.emit.bodies import block_of, find_slip, find_slip_in_body
+from opkit.emit.bodies import block_of, find_slip_in_body, find_slip_in_file
 from opkit.emit.signatures import infer_meta_signature, kernel_signature
 from opkit.errors import explaining_os_errors
 from opkit.files import CPP_SUFFIXES, read_text
@@ -40,6 +41,10 @@ _WHY_KEPT = {
         "has the old one."
     ),
 }
+_FUNCTION_LOST = (
+    "This cell replaced the whole file, and has no {function}. If it is only the body, add --body "
+    "and run it again: that puts the rest of the file back."
+)
 
 
 @dataclass(frozen=True)
@@ -117,19 +122,29 @@ class _Magic:
             load_source(op.path, destination.name, text)
             shell.set_next_input(f"%%{self.name} {line}\n{text}", replace=True)
             return
+        cell = SavedText(cell).text
+        before = SavedText.read(op.path / destination.name).text
         if options.body:
             written = write_body(
                 op.path, destination.name, destination.function, cell, force=options.force
             )
         else:
             written = write_source(op.path, destination.name, cell, force=options.force)
-        if written.outcome is Outcome.WRITTEN:
-            print(f"Wrote {destination.name}")
-            _remember(shell, written.file, destination.function if options.body else "", cell)
-        else:
-            say_of_file(_WHY_KEPT[written.outcome], written.file, destination.name)
+        name = str(written.file.relative_to(op.path))
+        if written.outcome is Outcome.RENAMED:
+            say_of_file("Wrote nothing: that file is now {file}. Name it here.", written.file, name)
+        elif written.outcome in _WHY_KEPT:
+            say_of_file(_WHY_KEPT[written.outcome], written.file, name)
             words = [word for word in shlex.split(line, comments=True) if word != "--body"]
             print(f"Write over it with --force, or load it: %{self.name} {shlex.join(words)}")
+        else:
+            print(f"Wrote {name}")
+            _remember(shell, written.file, destination.function if options.body else "", cell)
+            function = destination.function
+            if written.outcome is Outcome.RESTORED:
+                print(f"The file had lost {function}, so its earlier text was put back first.")
+            elif not options.body and function in before and function not in cell:
+                print(_FUNCTION_LOST.format(function=function), file=sys.stderr)
         if written.backup:
             name = str(written.backup.relative_to(op.path))
             say_of_file("The text that was there is kept in {file}", written.backup, name)
@@ -143,7 +158,7 @@ def _remember(shell: Any, file: Path, function: str, text: str) -> None:
     written = block_of(text) if function else text.rstrip()
     cell = Cell(cell_label(shell), magic_line(shell), written, is_body=bool(function))
     remember_cell(file, function, cell)
-    slip = find_slip_in_body(text) if function else find_slip(text)
+    slip = find_slip_in_body(text) if function else find_slip_in_file(text)
     if slip and file.suffix in CPP_SUFFIXES:
         source = text.split("\n")[slip.line - 1].strip()
         place = cell.place_of(cell.magic_line + slip.line)

@@ -1,7 +1,6 @@
 """Writing into an op folder. Nothing that the user wrote is ever lost."""
 
 from opkit.authoring.backups import BACKUPS, keep_copy
-from opkit.authoring.cells import write_body, write_source
 from opkit.authoring.saving import save_spec
 
-__all__ = ["BACKUPS", "keep_copy", "save_spec", "write_body", "write_source"]
+__all__ = ["BACKUPS", "keep_copy", "save_spec"]

@@ -5,20 +5,22 @@ gives way to an edit made in an editor, and to a signature that the form has sav
 that is new or changed is meant, and is written; what it replaces is copied first.
 """
 
+import ast
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
-from opkit.authoring.backups import BACKUPS, keep_copy, keep_for_a_while
+from opkit.authoring.backups import BACKUPS, earlier_texts, keep_copy, keep_for_a_while
 from opkit.authoring.journal import Journal, cell_digest
 from opkit.authoring.saved_text import SavedText
 from opkit.emit import sources
-from opkit.emit.bodies import all_bodies, block_of, find_body, find_slip
-from opkit.emit.cpp_source import Span, splice
+from opkit.emit.bodies import all_bodies, block_of, find_bodies, find_slip
+from opkit.emit.cpp_source import Span, find_functions, find_registrations, line_at, splice
 from opkit.emit.signatures import kernel_signature
 from opkit.errors import OpkitError
 from opkit.files import digest, write_if_changed
-from opkit.spec.folder import REFERENCE, OpFolder
+from opkit.spec.folder import INFER_META, REFERENCE, OpFolder
+from opkit.spec.grammar import join
 from opkit.spec.op_spec import OpSpec
 
 
@@ -28,6 +30,10 @@ class Outcome(Enum):
     """The file was left as someone had edited it."""
     SIGNATURE_CHANGED = auto()
     """The file was left, because the cell has the signature that the op had before."""
+    RENAMED = auto()
+    """Nothing was written, because the file has another name since the op was renamed."""
+    RESTORED = auto()
+    """The file had lost the function, so the body went into the last text that had it."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +47,16 @@ class Written:
 def write_source(folder: Path, name: str, cell: str, *, force: bool = False) -> Written:
     """Make `cell` the whole of the file `name`."""
     file, journal, spec = _file_in(folder, name), Journal.read(folder), _spec_of(folder)
-    saved = SavedText.read(file)
+    if not file.exists() and not force and (new_name := journal.renamed_to(name, cell)):
+        return Written(folder / new_name, Outcome.RENAMED)
+    saved, cell = SavedText.read(file), SavedText(cell).text
     record, signature = journal.record_of(name, saved.text), _signature_digest(spec, name, cell)
     backup = None
     if file.is_file() and saved.text.rstrip() != cell.rstrip():
         is_edited = digest(saved.text) != record.text and saved.text != _skeleton(spec, name)
         if journal.has_run(name, cell) and not force:
-            if record.cells.get(cell_digest(cell), signature) != signature:
+            is_older = record.cells.get(cell_digest(cell)) != signature
+            if is_older and _heads(name, cell) != _heads(name, saved.text):
                 return Written(file, Outcome.SIGNATURE_CHANGED)
             if is_edited:
                 return Written(file, Outcome.EDITED_ELSEWHERE)
@@ -64,29 +73,36 @@ def write_body(
 ) -> Written:
     """Make `cell` the body of `function` in the file `name`, and leave the rest as it is."""
     file, journal = _file_in(folder, name), Journal.read(folder)
-    saved = SavedText.read(file)
-    record, span = journal.record_of(name, saved.text), _body_span(file, saved.text, function)
-    present, block = saved.text[slice(*span)], block_of(cell)
-    skeleton = _skeleton(_spec_of(folder), name)
-    backup = None
-    if present != block:
-        unwritten = all_bodies(skeleton or "")
-        is_edited = digest(present) not in record.bodies and present not in unwritten
+    saved, skeleton = SavedText.read(file), _skeleton(_spec_of(folder), name)
+    record, block = journal.record_of(name, saved.text), block_of(SavedText(cell).text)
+    before, outcome, backup = saved.text, Outcome.WRITTEN, None
+    # A file loses its function when the cell is run without --body. One that is still a file of
+    # other InferMeta functions is someone's work, and stays.
+    holds_others = name == INFER_META and "namespace" in before
+    if file.is_file() and function not in before and not holds_others:
+        earlier = [*earlier_texts(folder, file), skeleton or ""]
+        before = next((text for text in earlier if find_bodies(text, function)), before)
+        outcome = Outcome.RESTORED
+    span = _body_span(file, before, function)
+    present = before[slice(*span)]
+    if outcome is Outcome.RESTORED:
+        backup = _keep(folder, file, saved, is_edited=digest(saved.text) != record.text)
+    elif present != block and present not in all_bodies(skeleton or ""):
+        is_edited = digest(present) not in record.bodies
         if is_edited and journal.has_run(name, cell) and not force:
             return Written(file, Outcome.EDITED_ELSEWHERE)
-        if present not in unwritten:
-            backup = _keep(folder, file, saved, is_edited=is_edited)
-    text = splice(saved.text, [(span, block)])
+        backup = _keep(folder, file, saved, is_edited=is_edited)
+    text = splice(before, [(span, block)])
     write_if_changed(file, saved.saving(text))
-    if saved.text == skeleton:
+    if before == skeleton:
         record.own_all(name, text)
     else:
-        record.follow(saved.text, text)
+        record.follow(before, text)
         left = {*record.bodies, digest(block)}
         record.bodies = [digest(body) for body in all_bodies(text) if digest(body) in left]
     record.add_cell(cell, "")
     journal.write(folder)
-    return Written(file, backup=backup)
+    return Written(file, outcome, backup)
 
 
 def load_source(folder: Path, name: str, text: str) -> None:
@@ -110,10 +126,16 @@ def _body_span(file: Path, text: str, function: str) -> Span:
             f"{file}:{slip.line}: {slip.message}, so the end of {function} cannot be found. "
             "Nothing was written. Mend the file in an editor, or in a cell without --body."
         )
-    span = find_body(text, function)
-    if span is None:
+    spans = find_bodies(text, function)
+    if not spans:
         raise OpkitError(f"{file} does not define {function}. Write the whole file first.")
-    return span
+    if len(spans) > 1:
+        lines = join(line_at(text, start) for start, _ in spans)
+        raise OpkitError(
+            f"{file} defines {function} more than once, at lines {lines}, so it is not known which "
+            "body to replace. Nothing was written. Remove all but one, or leave out --body."
+        )
+    return spans[0]
 
 
 def _keep(folder: Path, file: Path, saved: SavedText, *, is_edited: bool) -> Path | None:
@@ -143,3 +165,15 @@ def _signature_digest(spec: OpSpec | None, name: str, text: str) -> str:
         return digest(skeleton)
     signatures = map(kernel_signature, sources.kernel_entries(spec).values())
     return digest(*(str(each) for each in signatures if each.function in text))
+
+
+def _heads(name: str, text: str) -> set[object]:
+    """Return the parts of a file that a save rewrites: its signatures and its registrations."""
+    if name == REFERENCE:
+        try:
+            functions = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)]
+        except (SyntaxError, ValueError):
+            return set()
+        return {(function.name, ast.dump(function.args)) for function in functions}
+    heads: set[object] = {(f.name, f.parameters) for f in find_functions(text) if f.body_span}
+    return heads | {(each.kernel, frozenset(each.cpp_types)) for each in find_registrations(text)}

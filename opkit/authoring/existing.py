@@ -5,14 +5,16 @@ would then do nothing, so the user is told. One that differs only because the op
 no news, and the journal tells the two apart.
 """
 
+import contextlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from opkit.authoring.journal import Journal
 from opkit.errors import OpkitError
-from opkit.spec.draft import Draft
+from opkit.spec.draft import Draft, default_name
 from opkit.spec.folder import OpFolder
+from opkit.spec.model import SpecError
 
 
 def remember_arguments(path: Path, draft: Draft, *, gpu: bool) -> None:
@@ -33,15 +35,22 @@ def explain_differences(path: Path, draft: Draft, *, gpu: bool) -> str | None:
             f"{draft.builtin}. Give another folder, such as {path.with_name(draft.name)}, or "
             "delete this one to start again."
         )
-    given = _arguments(draft, gpu)
-    earlier = Journal.read(path).made_with or _defaults(path, draft)
+    given, journal = _arguments(draft, gpu), Journal.read(path)
+    earlier = journal.made_with or _defaults(path, draft)
     changed = [key for key, value in given.items() if repr(value) != earlier.get(key)]
-    present = _arguments(Draft.from_spec(folder.spec), folder.has_gpu_kernels)
+    if not changed:
+        return None
     try:
         wanted = _arguments(Draft.from_spec(draft.with_placeholders().to_spec()), gpu)
-    except OpkitError:
-        wanted = given
+    except SpecError as error:
+        return f"{path} already exists and was left as it is. This call would make no op:\n{error}"
+    present = _arguments(Draft.from_spec(folder.spec), folder.has_gpu_kernels)
     differing = [key for key in changed if wanted[key] != present[key]]
+    if agreeing := {key: repr(given[key]) for key in changed if key not in differing}:
+        # The op has followed the call, so changing the call back is news again.
+        journal.made_with = earlier | agreeing
+        with contextlib.suppress(OpkitError):  # A folder that is read-only can still be opened.
+            journal.write(path)
     if not differing:
         return None
     lines = [f"{path} already exists and was left as it is, although this call differs from it:"]
@@ -49,6 +58,8 @@ def explain_differences(path: Path, draft: Draft, *, gpu: bool) -> str | None:
     if folder.spec.builtin != draft.builtin or "invoke" in differing:
         lines.append("Give another folder, or delete this one to start again.")
     else:
+        # `edit` keeps the cases of an argument that it is not told of.
+        wanted["cases"] = {name: {} for name in present["cases"]} | wanted["cases"]
         call = ", ".join(f"{key}={wanted[key]!r}" for key in differing)
         lines.append(f"To change the op and keep its code, use the form, or call .edit({call}).")
         lines.append("To make another op, give another folder.")
@@ -56,10 +67,11 @@ def explain_differences(path: Path, draft: Draft, *, gpu: bool) -> str | None:
 
 
 def _arguments(draft: Draft, gpu: bool) -> dict[str, Any]:
-    return asdict(draft) | {"gpu": gpu}
+    cases = {name: domain for name, domain in draft.cases.items() if domain}
+    return asdict(draft) | {"cases": cases, "gpu": gpu}
 
 
 def _defaults(path: Path, draft: Draft) -> dict[str, str]:
     """With no record of how the folder was made, an argument that is left out asks for nothing."""
-    name = draft.builtin.rpartition(".")[2] if draft.builtin else path.name.replace("-", "_")
-    return {key: repr(value) for key, value in _arguments(Draft(name=name, args=""), False).items()}
+    bare = Draft(name=default_name(path.name, draft.builtin), args="")
+    return {key: repr(value) for key, value in _arguments(bare, False).items()}

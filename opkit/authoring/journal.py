@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from opkit.emit.bodies import all_bodies
-from opkit.files import digest, read_source, write_if_changed
+from opkit.files import CPP_SUFFIXES, digest, read_source, write_if_changed
 
 JOURNAL = ".written"
 _MOST_CELLS = 300
@@ -24,6 +24,8 @@ class FileRecord(BaseModel):
     """The digests of the function bodies that cells have left in the file."""
     cells: dict[str, str] = Field(default_factory=dict)
     """For each cell that has been run, the digest of the signature that the op had then."""
+    former_names: list[str] = Field(default_factory=list)
+    """What the file was called before the op was renamed."""
 
     def add_cell(self, cell: str, signature: str) -> None:
         others = [item for item in self.cells.items() if item[0] != cell_digest(cell)]
@@ -32,7 +34,7 @@ class FileRecord(BaseModel):
     def own_all(self, name: str, text: str) -> None:
         """Record that cells wrote all of `text`."""
         self.text = digest(text)
-        self.bodies = [] if name.endswith((".py", ".yaml")) else list(map(digest, all_bodies(text)))
+        self.bodies = list(map(digest, all_bodies(text))) if name.endswith(CPP_SUFFIXES) else []
 
     def follow(self, before: str, after: str) -> None:
         """Record a change that the kit has made to a part of the file."""
@@ -69,7 +71,14 @@ class Journal(BaseModel):
         return self.files[name]
 
     def has_run(self, name: str, cell: str) -> bool:
-        return cell_digest(cell) in self.files[name].cells or digest(name, cell) in self.unsorted
+        record = self.files[name]
+        is_unsorted = any(digest(n, cell) in self.unsorted for n in (name, *record.former_names))
+        return cell_digest(cell) in record.cells or is_unsorted
+
+    def renamed_to(self, name: str, cell: str) -> str | None:
+        """Return the present name of a file that this cell wrote when it was called `name`."""
+        found = (new for new, record in self.files.items() if name in record.former_names)
+        return next((new for new in found if self.has_run(new, cell)), None)
 
 
 def cell_digest(cell: str) -> str:

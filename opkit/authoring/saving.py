@@ -8,16 +8,13 @@ from opkit.authoring.journal import Journal
 from opkit.authoring.saved_text import SavedText
 from opkit.authoring.set_aside import SET_ASIDE, EditedOp, split_unused, unused_name
 from opkit.emit import rewrite, sources
-from opkit.emit.bodies import find_slip
 from opkit.emit.cpp_source import registers
 from opkit.errors import OpkitError
-from opkit.files import write_together
+from opkit.files import CPP_SUFFIXES, write_together
 from opkit.spec.bounds import refuse_oversized
 from opkit.spec.document import print_spec
 from opkit.spec.folder import INFER_META, REFERENCE, SPEC, Backend, OpFolder, kernel_file
 from opkit.spec.op_spec import OpSpec
-
-_CPP = (".cc", ".cu", ".h")
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]
     if gpu:
         # A gradient that was left to the CPU stays so.
         pairs = rewrite.kernel_pairs(old.spec, spec) if old and had_gpu else []
-        kept = {new.kernel.name for _, new in pairs if new.kernel}
+        kept = {entry.kernel.name for _, entry in pairs if entry.kernel}
         _add_kernels(after, spec, "GPU", kept)
     if old:
         after[SPEC] = _File(print_spec(spec, before[SPEC].text), SPEC)
@@ -76,22 +73,29 @@ def _write(
         (path / name).unlink()
     if not set_aside:
         (path / SET_ASIDE).unlink(missing_ok=True)
-
-    journal = Journal.read(path)
-    if journal.files:
-        records = {
-            file.origin: journal.files.pop(file.origin or "", None) for file in files.values()
-        }
-        for name, file in files.items():
-            if file.origin and (record := records[file.origin]):
-                journal.files[name] = record
-                # What the form changes in op.yaml is the user's own edit, which no cell has.
-                if name != SPEC:
-                    record.follow(saved[file.origin].text, file.text)
-        journal.write(path)
-
+    _update_journal(path, saved, files)
     removed = saved.keys() - files.keys() - {file.origin for file in files.values()}
     return [name for name in files if path / name in written] + sorted(removed)
+
+
+def _update_journal(path: Path, saved: dict[str, SavedText], files: Files) -> None:
+    journal = Journal.read(path)
+    if not journal.files and not journal.unsorted:
+        return
+    moved = {}
+    for name, file in files.items():
+        if file.origin is None:
+            continue
+        before = saved[file.origin].text
+        journal.record_of(file.origin, before)
+        record = moved[name] = journal.files.pop(file.origin)
+        if file.origin not in (name, *record.former_names):
+            record.former_names.append(file.origin)
+        # What the form changes in op.yaml is the user's own edit, which no cell has.
+        if name != SPEC:
+            record.follow(before, file.text)
+    journal.files |= moved
+    journal.write(path)
 
 
 def _kernel_of(name: str) -> str | None:
@@ -106,24 +110,19 @@ def _carried_over(files: Files, old: EditedOp, new: EditedOp, gpu: bool) -> File
         for before, after in rewrite.kernel_pairs(old.whole, new.whole)
         if before.kernel and after.kernel
     }
-    old_kernels, kernels = sources.kernel_entries(old.whole), sources.kernel_entries(new.spec)
     old_skeletons, skeletons = sources.skeletons(old.spec), sources.skeletons(new.spec)
     versions: dict[str, list[tuple[int | None, _File]]] = {}
     unwanted = set()
     for origin, file in files.items():
         name, number = split_unused(origin)
-        is_skeleton, kernel = old_skeletons.get(origin) == file.text, _kernel_of(name)
-        is_gone = kernel in old_kernels and renamed.get(kernel or "") not in kernels
-        if kernel and kernel in renamed:
+        if (kernel := _kernel_of(name) or "") in renamed:
             name = name.replace(f"{kernel}_kernel", f"{renamed[kernel]}_kernel")
             if number is None and name != origin and name in files:
                 raise OpkitError(f"Renaming would overwrite {name}. Move that file away first.")
-        is_wanted = not is_gone and (gpu or not name.endswith(".cu"))
-        if number is not None and not name.endswith(".cu") and _kernel_of(name) not in kernels:
-            is_wanted = False
+        is_wanted = _is_wanted(origin, file.text, renamed.get(kernel), old, new, gpu)
         if not is_wanted:
             unwanted.add(name)
-        if not is_skeleton:
+        if old_skeletons.get(origin) != file.text:
             text = _updated(origin, file.text, old.whole, new.whole)
             if number is not None and is_wanted:
                 text = rewrite.fit_to(text, new.spec)
@@ -134,6 +133,22 @@ def _carried_over(files: Files, old: EditedOp, new: EditedOp, gpu: bool) -> File
     for name, found in versions.items():
         carried |= _placed(name, found, is_wanted=name not in unwanted)
     return carried
+
+
+def _is_wanted(
+    origin: str, text: str, new_kernel: str | None, old: EditedOp, new: EditedOp, gpu: bool
+) -> bool:
+    """Return whether a file is to be in use. `new_kernel` is what becomes of its kernel, if any."""
+    name, number = split_unused(origin)
+    kernel, kernels = _kernel_of(name), sources.kernel_entries(new.spec)
+    if name.endswith(".cu") and not gpu:
+        return False
+    if kernel in sources.kernel_entries(old.whole):
+        return new_kernel in kernels
+    if number is None or kernel in kernels:
+        return True
+    # Of other unused files, only the GPU's helpers come back. A kernel of another name does not.
+    return name.endswith(".cu") and not (kernel and registers(name, text, kernel, "GPU"))
 
 
 def _placed(name: str, versions: list[tuple[int | None, _File]], *, is_wanted: bool) -> Files:
@@ -153,15 +168,9 @@ def _updated(name: str, text: str, old: OpSpec, new: OpSpec) -> str:
         from opkit.emit.reference_parameters import update_references  # LibCST is slow to import.
 
         return update_references(text, old, new)
-    if not split_unused(name)[0].endswith(_CPP):
-        return text
-    updated = rewrite.update_cpp(text, old, new)
-    if updated != text and (slip := find_slip(text)):
-        raise OpkitError(
-            f"{name}:{slip.line}: {slip.message}, so the signatures in that file cannot be "
-            "rewritten safely. Nothing was saved. Mend the file, and save again."
-        )
-    return updated
+    if split_unused(name)[0].endswith(CPP_SUFFIXES):
+        return rewrite.update_cpp(text, old, new)
+    return text
 
 
 def _add_kernels(files: Files, spec: OpSpec, backend: Backend, leave_out: set[str]) -> None:

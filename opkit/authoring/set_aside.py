@@ -13,7 +13,6 @@ from typing import Any
 
 from opkit.emit.cpp_source import find_functions
 from opkit.emit.signatures import kernel_signature
-from opkit.emit.sources import kernel_entries
 from opkit.errors import OpkitError
 from opkit.files import read_source, read_text
 from opkit.spec.document import parse_spec, print_spec
@@ -83,7 +82,9 @@ class EditedOp:
 
 
 def _has_more_gradients(spec: OpSpec, other: OpSpec) -> bool:
-    has_more_kernels = len(kernel_entries(spec)) > len(kernel_entries(other))
+    """Return whether `spec` has an entry or a kernel at an order at which `other` has none."""
+    pairs = zip(spec.entries, other.entries, strict=False)
+    has_more_kernels = any(ours.kernel and not theirs.kernel for ours, theirs in pairs)
     return has_more_kernels or len(spec.entries) > len(other.entries)
 
 

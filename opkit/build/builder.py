@@ -17,7 +17,7 @@ from opkit.build.provenance import blame
 from opkit.build.runner import locked, run_ninja
 from opkit.build.staging import PHI, Sources, stage
 from opkit.build.toolchain import Extra, Profile, Toolchain
-from opkit.emit.bodies import find_slip
+from opkit.emit.bodies import find_slip_in_file
 from opkit.emit.cpp_source import find_functions
 from opkit.emit.signatures import kernel_signature
 from opkit.emit.sources import kernel_entries
@@ -97,7 +97,7 @@ def _unpaired_brackets(sources: Sources, platform: Platform) -> Iterator[str]:
         is_compiled = name.endswith(CPP_SUFFIXES) and (
             platform.backend == "GPU" or not name.endswith((".cu", ".cuh"))
         )
-        if is_compiled and (slip := find_slip(text)):
+        if is_compiled and (slip := find_slip_in_file(text)):
             place, _, source = locate(sources.folder.path, name, slip.line).partition("\n")
             yield f"{place}: error: {slip.message}\n{source}"
 

@@ -58,6 +58,16 @@ def pair_brackets(code: str, *, take_else: bool = False) -> dict[int, int]:
     return pairs
 
 
+def has_unpaired_macro(code: str) -> bool:
+    """Return whether a macro opens or closes a bracket, so that counting them proves nothing."""
+    macros = (token["rest"] for token in _TOKEN.finditer(code) if token["directive"] == "define")
+    return any(
+        macro.count(opener) != macro.count(closer)
+        for macro in macros
+        for closer, opener in _OPENERS.items()
+    )
+
+
 def _counted_brackets(code: str, take_else: bool) -> Iterator[int]:
     conditionals: list[_Conditional] = []
     for token in _TOKEN.finditer(code):
@@ -68,7 +78,7 @@ def _counted_brackets(code: str, take_else: bool) -> Iterator[int]:
             if all(each.is_read for each in conditionals):
                 yield token.start()
             continue
-        is_candidate = not take_else and token["rest"].strip() != "0"
+        is_candidate = not take_else and token["rest"].strip() not in ("0", "false")
         if directive in ("if", "ifdef", "ifndef"):
             conditionals.append(_Conditional(token.start(), is_candidate, is_candidate))
         elif directive in ("elif", "else", "endif") and not conditionals:

@@ -7,6 +7,7 @@ that uses a removed argument fails to compile, at its own line.
 import re
 
 from opkit.emit import sources
+from opkit.emit.bodies import find_slip
 from opkit.emit.cpp_source import find_functions, find_registrations, same_type, splice
 from opkit.emit.signatures import (
     Signature,
@@ -47,12 +48,17 @@ def _declares(text: str, function: str) -> bool:
 
 
 def fit_to(text: str, spec: OpSpec) -> str:
-    """Mend each kernel that has the wrong number of parameters, after missing a change of them."""
+    """Mend each kernel that has missed a change, as the number or order of its parameters shows."""
     for entry in sources.kernel_entries(spec).values():
         signature = kernel_signature(entry)
-        counts = {len(f.parameters) for f in find_functions(text) if f.name == signature.function}
-        if counts - {len(signature.parameters)}:
-            text = update_function(text, Signature(signature.function, ()), signature)
+        wanted = [parameter.name for parameter in signature.parameters]
+        for function in find_functions(text):
+            written = [parameter.name for parameter in function.parameters]
+            pairs = zip(written, wanted, strict=False)
+            is_swapped = any(name != expected and name in wanted for name, expected in pairs)
+            if function.name == signature.function and (is_swapped or len(written) != len(wanted)):
+                text = update_function(text, Signature(signature.function, ()), signature)
+                break
     return text
 
 
@@ -63,7 +69,8 @@ def update_function(text: str, before: Signature, after: Signature) -> str:
     text = re.sub(rf"\b{before.function}\b", after.function, text)
     edits = []
     for function in find_functions(text):
-        if function.name != after.function:
+        # With a ) missing, the parser's guess at the end of the list may take in the body.
+        if function.name != after.function or find_slip(text[slice(*function.parameters_span)]):
             continue
         written = list(function.parameter_texts)
         config = [written.pop()] if written and "MetaConfig" in written[-1] else []

@@ -9,6 +9,7 @@ from typing import Any
 from opkit.spec.entry import ForwardEntry
 from opkit.spec.gradients import Gradients
 from opkit.spec.grammar import (
+    Alias,
     Arg,
     camel_case,
     did_you_mean,
@@ -31,6 +32,11 @@ def placeholder_choices(args: Iterable[Arg]) -> dict[str, list[Any]]:
         item = {"str": "", "layout": "NCHW", "bool": True}.get(arg.type.kind, 1)
         found[arg.name] = [[item] if arg.type.is_list else item]
     return found
+
+
+def default_name(folder: str, builtin: str | None = None) -> str:
+    """Return the name that an op has unless it is given one."""
+    return builtin.rpartition(".")[2] if builtin else folder.replace("-", "_")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +110,7 @@ class Draft:
         """With a `base`, what was written there by hand stays unless this draft changes it."""
         kernels = base.is_defined_here if base else not self.builtin
         derived = self._derive(kernels)
-        if kernels and (problems := unusable_names(derived, base)):
+        if kernels and (problems := unusable_names(derived, base, self._constants)):
             raise SpecError(problems)
         spec = OpSpec.parse(derived)
         if base is None:
@@ -119,26 +125,40 @@ class Draft:
                     raise
 
     def with_signature(self, args: str, output: str) -> "Draft":
-        """What was said of an argument or output that is now gone goes with it."""
+        """What was said of a tensor that is now gone goes with it, or follows a renamed output."""
         try:
             new_args, outputs = parse_args(args), parse_outputs(output)
         except ValueError:
             return replace(self, args=args, output=output)
         old_types = {arg.name: arg.type for arg in parse_args(self.args)}
         same = {arg.name for arg in new_args if old_types.get(arg.name) == arg.type}
-        kept = same | {each.name for each in outputs}
+        # By its old name, the new name of each tensor that stays.
+        kept = {name: name for name in (*same, *(each.name for each in outputs))}
+        old_names = [each.name for each in parse_outputs(self.output)]
+        if len(old_names) == len(outputs):
+            for old, new in zip(old_names, outputs, strict=True):
+                if old not in kept and new.name not in old_names:
+                    kept[old] = new.name
+
+        def names(listed: Iterable[str]) -> tuple[str, ...]:
+            return tuple(kept[name] for name in listed if name in kept)
+
+        def aliases(text: str) -> str:
+            pairs = (names([each.input, each.output]) for each in parse_aliases(text))
+            return join(Alias(*pair) for pair in pairs if len(pair) == 2)
+
         needs = self.backward_needs
         added = [arg.name for arg in new_args if arg.is_tensor and arg.name not in same]
         return replace(
             self,
             args=args,
             output=output,
-            optional=tuple(name for name in self.optional if name in kept),
-            backward_needs=None if needs is None else (*(n for n in needs if n in kept), *added),
-            no_gradient=tuple(name for name in self.no_gradient if name in kept),
-            intermediate=tuple(name for name in self.intermediate if name in kept),
-            inplace=join(a for a in parse_aliases(self.inplace) if {a.input, a.output} <= kept),
-            view=join(a for a in parse_aliases(self.view) if {a.input, a.output} <= kept),
+            optional=names(self.optional),
+            backward_needs=None if needs is None else (*names(needs), *added),
+            no_gradient=names(self.no_gradient),
+            intermediate=names(self.intermediate),
+            inplace=aliases(self.inplace),
+            view=aliases(self.view),
             cases={name: domain for name, domain in self.cases.items() if name in same},
             aliases={name: others for name, others in self.aliases.items() if name in same},
         )
@@ -194,16 +214,22 @@ class Draft:
                 kernel[key] = by_kind[kind]
         return {"infer_meta": infer_meta, "kernel": kernel}
 
-    def _gradients(self, entry: ForwardEntry) -> Gradients:
+    @property
+    def _constants(self) -> tuple[str, ...]:
+        """The inputs and outputs that have no gradient."""
+
         def is_constant(domain: dict[str, Any]) -> bool:
             is_whole = str(domain.get("dtype")).startswith(("int", "uint", "bool"))
             return is_whole or not domain.get("grad", True)
 
+        return (*self.no_gradient, *(k for k, v in self.cases.items() if is_constant(v)))
+
+    def _gradients(self, entry: ForwardEntry) -> Gradients:
         needs = self.backward_needs
         return Gradients(
             forward=entry,
             needs=tuple(arg.name for arg in entry.inputs) if needs is None else needs,
-            constants=(*self.no_gradient, *(k for k, v in self.cases.items() if is_constant(v))),
+            constants=self._constants,
             invoke=self.backward_invoke,
             has_second_order=self.double_backward,
         )

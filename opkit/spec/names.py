@@ -5,7 +5,7 @@ has such a name must still open in the form, where it can be renamed.
 """
 
 import keyword
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from opkit.spec.entry import Entry, ForwardEntry
@@ -33,10 +33,13 @@ def uncompilable_names(entry: Entry) -> list[Problem]:
     return [_reserved(key, name) for key, name in _names(entry) if name in _NEVER_COMPILE]
 
 
-def unusable_names(derived: Mapping[str, Any], base: OpSpec | None) -> list[Problem]:
+def unusable_names(
+    derived: Mapping[str, Any], base: OpSpec | None, constants: Collection[str]
+) -> list[Problem]:
     """Return the problems with the names in a derived op.yaml.
 
-    A name that compiles today is let through if the op, `base`, has it already.
+    `constants` are the tensors that have no gradient. A name that compiles today is let through
+    if the op, `base`, has it already.
     """
     forward = ForwardEntry.parse(derived["forward"])
     had = {name for _, name in _names(base.forward)} if base else set()
@@ -45,7 +48,7 @@ def unusable_names(derived: Mapping[str, Any], base: OpSpec | None) -> list[Prob
     if is_keyword and not (base and base.name == forward.name):
         message = f"{forward.name} is a keyword of C++ or Python. Give the op another name"
         problems.append(Problem(("op",), message))
-    taken = _gradient_names(forward, len(derived.get("backward", ())))
+    taken = _gradient_names(forward, len(derived.get("backward", ())), constants)
     for key, name in _names(forward):
         if name in _NEVER_COMPILE or (name in _KEYWORDS and name not in had):
             problems.append(_reserved(key, name))
@@ -67,10 +70,17 @@ def _reserved(key: str, name: str) -> Problem:
     return Problem((key,), f"{name} is reserved in a C++ kernel. Rename it", name)
 
 
-def _gradient_names(forward: ForwardEntry, orders: int) -> dict[str, str]:
+def _gradient_names(
+    forward: ForwardEntry, orders: int, constants: Collection[str]
+) -> dict[str, str]:
     """Return the tensor behind each name that the backward entries keep for a gradient."""
     patterns = ["{}_grad"] if orders else []
     if orders > 1:
         patterns += ["grad_{}", "grad_{}_grad"]
     tensors = [arg.name for arg in forward.inputs] + [output.name for output in forward.output]
-    return {pattern.format(name): name for name in tensors for pattern in patterns}
+    return {
+        pattern.format(name): name
+        for name in tensors
+        if name not in constants
+        for pattern in patterns
+    }

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opkit.emit.bodies import block_of, find_body, find_slip_in_body
+from opkit.emit.bodies import block_of, find_bodies, find_slip_in_body
 from opkit.emit.cpp_source import splice
 
 BEFORE = "namespace phi {\n\ntemplate <typename T>\nvoid F(T* out) "
@@ -15,7 +15,7 @@ PIECES = [
 
 
 def with_body(text, body):
-    return splice(text, [(find_body(text, "F"), block_of(body))])
+    return splice(text, [(find_bodies(text, "F")[0], block_of(body))])
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opkit.emit import rewrite, sources
-from opkit.emit.bodies import block_of, find_body
+from opkit.emit.bodies import block_of, find_bodies
 from opkit.emit.cpp_source import find_functions, find_registrations, splice
 from opkit.emit.signatures import kernel_signature
 from opkit.emit.stores import find_stores
@@ -64,7 +64,7 @@ def test_a_spec_prints_back_and_its_skeletons_agree_with_it(spec):
 def test_any_change_of_signature_keeps_the_body(old, new, comment):
     body = f"  int kept = 1;  // {comment}.\n"
     skeleton = sources.skeletons(old)[kernel_file(old.name)]
-    span = find_body(skeleton, kernel_signature(old.forward).function)
+    (span,) = find_bodies(skeleton, kernel_signature(old.forward).function)
     text = splice(skeleton, [(span, block_of(body))])
     changed = rewrite.update_cpp(text, old, new)
     found, wanted = defined(changed, new.forward)

@@ -191,3 +191,50 @@ def test_a_missing_brace_in_a_whole_file_is_named_first(shell, softclip, capsys,
     place = f"(cell [3], line {head.count(chr(10)) + 2})"
     first = softclip.check(quick=True).findings[0].detail.splitlines()[0]
     assert first.endswith(f"{place}: error: the {{ on this line is never closed")
+
+
+def test_forgetting_body_is_told_and_undone_by_adding_it(shell, softclip, capsys):
+    kernel = file_of(softclip, "softclip_kernel.cc")
+    kernel.write_text("// mine\n" + kernel.read_text())
+    run(shell, f"%%kernel op\n{BODY}")
+    assert "add --body" in capsys.readouterr().err
+    run(shell, f"%%kernel op --body --check\n{BODY}")
+    assert "PASSED" in capsys.readouterr().out
+    assert kernel.read_text().startswith("// mine\n")
+
+
+def test_a_cell_that_was_ahead_of_the_form_is_written(shell, softclip):
+    kernel = file_of(softclip, "softclip_kernel.cc")
+    ahead = kernel.read_text().replace("float limit,", "float limit, int k,")
+    for text in (ahead, f"// another\n{ahead}"):
+        run(shell, f"%%kernel op\n{text}")
+    softclip.edit(args="(Tensor x, float limit = 1.0, int k = 0)")
+    run(shell, f"%%kernel op\n{ahead}")
+    assert kernel.read_text() == ahead
+
+
+def test_a_rerun_does_not_bring_a_renamed_file_back(shell, softclip, capsys):
+    cell = "%%opfile op kernels/impl/softclip_kernel_impl.h\n#pragma once"
+    run(shell, cell)
+    softclip.edit(name="cap")
+    run(shell, cell)
+    assert "now kernels/impl/cap_kernel_impl.h" in capsys.readouterr().out
+    assert not list(softclip.path.rglob("softclip_kernel_impl.h"))
+
+
+def test_a_cell_that_the_first_release_ran_gives_way_to_a_rename(shell, softclip):
+    name = "kernels/cpu/softclip_kernel.cc"
+    text = (softclip.path / name).read_text()
+    (softclip.path / ".written").write_text(f"{digest(text)}\n{digest(name, text)}\n")
+    softclip.edit(name="cap")
+    run(shell, f"%%kernel op\n{text}")
+    assert "CapKernel" in file_of(softclip, "cap_kernel.cc").read_text()
+
+
+def test_a_macro_that_opens_a_block_is_no_slip(shell, softclip, capsys):
+    text = file_of(softclip, "softclip_kernel.cc").read_text()
+    text = "#define ALWAYS if (true) {\n" + text.replace(FORMULA, f"ALWAYS {FORMULA} }}")
+    run(shell, f"%%kernel op\n{text}")
+    assert capsys.readouterr().err == ""
+    softclip.edit(args="(Tensor x, float limit = 1.0, int k = 0)")
+    assert "int k" in file_of(softclip, "softclip_kernel.cc").read_text()
