@@ -49,6 +49,8 @@ def examine() -> Iterator[Item]:
             yield Item(name, "ok", explaining_os_errors()(probe)())
         except OpkitError as error:
             yield Item(name, severity, str(error))
+            if probe in (_system, _cache):
+                return  # The other probes need these two, and would fail for their sake.
 
 
 def describe_cache() -> str:

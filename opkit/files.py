@@ -11,7 +11,9 @@ from pathlib import Path
 
 from opkit.errors import OpkitError, explaining_os_errors
 
-CPP_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hh", ".hpp", ".cuh", ".inc", ".inl")
+NOT_UTF8 = "{file} is not UTF-8: it has zero bytes, as UTF-16 has. Save it as UTF-8."
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp")
+CPP_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", *_HEADER_SUFFIXES)
 _SOURCE_SUFFIXES = (*CPP_SUFFIXES, ".py", ".yaml")
 
 
@@ -82,9 +84,7 @@ def read_bytes(file: Path) -> bytes:
         raise OpkitError(f"{file} cannot be read: {error.strerror}.") from None
     # Source opens with an ASCII character, after any byte order mark, and UTF-16 pads that with 0.
     if file.suffix in _SOURCE_SUFFIXES and 0 in data[:4]:
-        raise OpkitError(
-            f"{file} is not UTF-8: it has zero bytes, as UTF-16 has. Save it as UTF-8."
-        )
+        raise OpkitError(NOT_UTF8.format(file=file))
     return data
 
 

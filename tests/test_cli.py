@@ -109,6 +109,14 @@ def test_doctor(monkeypatch):
     assert (result.exit_code, "FAULT compiler" in result.stdout) == (2, True)
 
 
+def test_doctor_blames_nothing_else_for_a_cache_that_cannot_be_used(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("OPKIT_CACHE", str(tmp_path / "file"))
+    result = run("doctor")
+    assert (result.exit_code, result.stdout.count("FAULT")) == (2, 1)
+    assert "FAULT cache" in result.stdout
+
+
 def test_importing_opkit_imports_no_framework():
     code = "import sys, opkit.cli; print({'paddle', 'torch', 'IPython'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

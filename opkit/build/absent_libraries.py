@@ -24,7 +24,11 @@ _SUGGESTION = re.compile(r"; did you mean .*")
 _INCOMPLETE = re.compile(r"incomplete type|undefined template")
 _IN_WHEEL = re.compile(r"/.*/(?:paddle/phi|Eigen)(/.*)")
 _DEFINED = re.compile(r"(?:#\s*define|\bstruct|\bclass)\s+(\w+)|(\w+)\s*=(?!=)")
-_EMULATED_THRUST = ("complex", "device_vector", "host_vector", "raw_pointer_cast")
+_EMULATED_THRUST = """
+    complex device_vector host_vector raw_pointer_cast abs arg conj norm polar exp log log10 pow
+    sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh
+"""
+_EMULATED_HEADERS = ("complex.h", "device_vector.h", "host_vector.h")
 _LEAST_LIKENESS = 0.85
 """By difflib's measure. One wrong letter in seven still counts as the same name, misspelt."""
 
@@ -101,9 +105,17 @@ NOT_EMULATED = (
     ),
     AbsentLibrary("tensor cores", r"(?:nvcuda|wmma)(?:::\w+)+", r"mma\.h"),
     AbsentLibrary("textures", rf"tex[123]D\w*{_CALLED}|cuda(?:Create|Destroy)?TextureObject\w*"),
-    AbsentLibrary("libcu++", r"(?<!\w::)cuda(?:::\w+)+", r"cuda/(?:std/)?\w+"),
+    AbsentLibrary(
+        "libcu++",
+        r"(?<!\w::)cuda::(?:std(?:::\w+)+|atomic(?:_ref)?|barrier|pipeline|memcpy_async)",
+        r"cuda/(?:std/)?\w+",
+    ),
     AbsentLibrary("CUDA's 8-bit floats", r"__nv_fp8\w+", r"cuda_fp8\.h"),
-    AbsentLibrary("CUDA graphs", r"(?:cuda|gpu)Graph\w+|CUDAGraph\w*", wrapper="cuda_graph"),
+    AbsentLibrary(
+        "CUDA graphs",
+        rf"(?:cuda|gpu)Graph(?:\w*_t|\w+{_CALLED})|CUDAGraph\w*",
+        wrapper="cuda_graph",
+    ),
     AbsentLibrary(
         "several streams",
         r"cudaStream(?:Wait|CreateWith|Query|AddCallback)\w*|cudaEventCreateWith\w+",
@@ -141,7 +153,8 @@ class LibrarySearch:
 
     def _is_cause(self, library: AbsentLibrary, error: CompilerError) -> bool:
         if error.missing_header and re.fullmatch(library.header, error.missing_header):
-            return True
+            folder, _, file = error.missing_header.partition("/")
+            return not (folder == "thrust" and _is_like(file, _EMULATED_HEADERS))
         wheel_path = _wheel_path(error)
         if wheel_path and re.search(library.wrapper, wheel_path):
             return True
@@ -164,8 +177,13 @@ class LibrarySearch:
     def _is_within_reach(self, name: str) -> bool:
         """Return whether a name is the user's own or the emulator's, even if it is misspelt."""
         namespace, _, member = name.partition("::")
+        if member and namespace == "thrust":
+            return _is_like(member.split("::")[0], _EMULATED_THRUST.split())
         if member:
-            return namespace == "thrust" and _is_like(member.split("::")[0], _EMULATED_THRUST)
+            # Upstream opens `namespace cub` to add traits to it, so an own one must have the name.
+            opening = re.compile(rf"\bnamespace\s+{namespace}\s*\{{")
+            texts = [text for text in self.own_texts if opening.search(code_of(text))]
+            return _is_like(member, [each.name for text in texts for each in find_functions(text)])
         own = set()
         for text in self.own_texts:
             own |= {function.name for function in find_functions(text) if function.body_span}

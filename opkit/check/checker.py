@@ -165,6 +165,8 @@ def _judge_case(
                 results.append(verdict.as_result(*where, dtype=case.dtype))
                 if verdict.is_failure:
                     findings.add(check, trial, verdict)
+                elif verdict.status == "skip":
+                    findings.add_skip(check, trial)
     judged_by = {result.check for result in results if result.status != "skip"}
     plan.tally.count(case, judged_by=judged_by, is_refused=plan.references.expect(case).is_refused)
     plan.references.forget(case)

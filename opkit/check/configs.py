@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from opkit.errors import OpkitError
+from opkit.files import NOT_UTF8
 from opkit.spec.dtypes import dtype_name
 from opkit.spec.shapes import MAX_RANK
 
@@ -61,6 +62,8 @@ def read_lines(path: Path, names: Collection[str]) -> Iterator[Line]:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             for number, text in enumerate(file, start=1):
+                if number == 1 and "\0" in text:
+                    raise OpkitError(NOT_UTF8.format(file=path))
                 if (match := pattern.match(text)) and match[2] in names:
                     count += 1
                     yield Line(number, text.strip(), match[1])

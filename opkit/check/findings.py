@@ -1,5 +1,6 @@
 """From many failures to a few findings, each with the smallest input that shows it."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from opkit.check import replay
@@ -22,6 +23,13 @@ _MOST_CRASHES = 16
 """Each crash costs a new worker."""
 _FAILS_WHEN_VALID_TOO = "Valid inputs fail in the same way. Mend that first."
 
+_CaseKey = tuple[str, str, str, int]
+"""A case on a target: the target, and the case's dtype, title and seed."""
+
+
+def _key_of(trial: Trial) -> _CaseKey:
+    return trial.bench.runner.target.name, trial.case.dtype, trial.case.title, trial.case.seed
+
 
 @dataclass
 class _Group:
@@ -32,8 +40,8 @@ class _Group:
     count: int = 0
     targets: dict[str, None] = field(default_factory=dict)
     dtypes: dict[str, None] = field(default_factory=dict)
-    cases: set[tuple[str, str, str, int]] = field(default_factory=set)
-    """The valid ones, each by its target, dtype, title and seed."""
+    cases: set[_CaseKey] = field(default_factory=set)
+    """The valid ones."""
     cause: str = ""
     picture: ErrorMap | None = None
     is_consequence: bool = False
@@ -51,7 +59,7 @@ def _precedence(group: _Group) -> tuple[bool, bool, bool, int]:
     return group.is_consequence, group.verdict.status != "crash", group.is_on_invalid_input, -depth
 
 
-def _explain(group: _Group, groups: list[_Group]) -> None:
+def _explain(group: _Group, groups: list[_Group], skipped: dict[Check, set[_CaseKey]]) -> None:
     """Mark a group that another one accounts for, and give it a cause that says so.
 
     Its own cause is a guess from its symptom, and would mislead. A kernel that runs past a tensor
@@ -73,7 +81,8 @@ def _explain(group: _Group, groups: list[_Group]) -> None:
         for each in groups
         if each.check in CHECKS[start:] and each.check.consequence and each.cases & group.cases
     ]
-    if group.cases <= {case for each in causes for case in each.cases}:
+    # A check gives up after several crashes, and the cases that it then skips do not clear it.
+    if group.cases <= {case for each in causes for case in each.cases | skipped[each.check]}:
         deepest = max((each.check for each in causes), key=CHECKS.index)
         group.is_consequence, group.cause = True, deepest.consequence
 
@@ -83,6 +92,10 @@ class Findings:
         self._folder = folder
         self._options = options
         self._groups: dict[object, _Group] = {}
+        self._skipped: dict[Check, set[_CaseKey]] = defaultdict(set)
+
+    def add_skip(self, check: Check, trial: Trial) -> None:
+        self._skipped[check].add(_key_of(trial))
 
     def add(self, check: Check, trial: Trial, verdict: Verdict) -> None:
         key = check.name, verdict.status, verdict.symptom
@@ -93,7 +106,7 @@ class Findings:
             if group.is_on_invalid_input:
                 # A valid input shows the fault better than an invalid one that came before it.
                 group.bench, group.case, group.verdict = trial.bench, case, verdict
-            group.cases.add((target, case.dtype, case.title, case.seed))
+            group.cases.add(_key_of(trial))
         group.targets[target] = group.dtypes[case.dtype] = None
         # A pattern such as a constant factor shows among many elements, and not after shrinking.
         group.cause = group.cause or verdict.cause
@@ -103,7 +116,7 @@ class Findings:
     def conclude(self) -> list[Finding]:
         groups = [group for group in self._groups.values() if not self._merged(group)]
         for group in groups:
-            _explain(group, groups)
+            _explain(group, groups, self._skipped)
         groups.sort(key=_precedence)
         for group in groups[:_MOST_SHRUNK]:
             if not group.verdict.timed_out and group.case.axes:

@@ -23,8 +23,8 @@ Answer = TypeVar("Answer")
 Rest = ParamSpec("Rest")
 
 _MODULES = ("opkit.check.answers", "numpy.random")
-_MOST_CRASHES_BEFORE_AN_ANSWER = 8
-"""A reference that crashes on so many inputs, and has answered none, is broken."""
+_MANY_CRASHES = 8
+"""A reference that has crashed on so many inputs, and on more than it has answered, is broken."""
 _CALL = re.compile(rf"{CALL_MARK}(\w+)\n")
 
 
@@ -69,7 +69,7 @@ class References:
         self.patience = self._worker.patience
         self._memories: WeakKeyDictionary[Case, dict[object, object]] = WeakKeyDictionary()
         self._crashes = 0
-        self._has_answered = False
+        self._answers = 0
 
     @cached_property
     def functions(self) -> set[str]:
@@ -102,13 +102,11 @@ class References:
                 expected = self.ask(answers.expect, case.args, case.dtype, case.validity != "valid")
             except ReferenceDiedError as error:
                 self._crashes += 1
-                is_broken = (
-                    not self._has_answered and self._crashes >= _MOST_CRASHES_BEFORE_AN_ANSWER
-                )
+                is_broken = self._crashes >= _MANY_CRASHES and self._crashes > self._answers
                 if is_broken or not error.may_be_torchs_fault(case):
                     raise
                 return Expected(abstentions=(f"{REFERENCE} crashed on this input",))
-            self._has_answered = True
+            self._answers += 1
             return expected
 
         return self.remembered(case, "expected", compute)

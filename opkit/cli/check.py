@@ -15,6 +15,7 @@ from opkit.cli.conventions import (
     OP_AT_FAULT,
     PATH,
     REQUEST_AT_FAULT,
+    UNCHECKED_PATH,
     report_options,
     write_reports,
 )
@@ -24,9 +25,6 @@ from opkit.report import text
 from opkit.report.progress import progress_of
 from opkit.report.report import Report
 from opkit.spec.folder import OpFolder
-
-UNCHECKED_PATH = click.Path(path_type=Path, readable=False)
-"""For one path of several. By default click refuses them all if one cannot be read."""
 
 
 @click.command()

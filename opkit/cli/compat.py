@@ -7,8 +7,14 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from opkit.cli.check import UNCHECKED_PATH
-from opkit.cli.conventions import OP_AT_FAULT, PATH, REQUEST_AT_FAULT, report_options, write_reports
+from opkit.cli.conventions import (
+    OP_AT_FAULT,
+    PATH,
+    REQUEST_AT_FAULT,
+    UNCHECKED_PATH,
+    report_options,
+    write_reports,
+)
 from opkit.compat.comparer import TIMEOUT, compare, require_timeout
 from opkit.compat.gaps import find_gaps
 from opkit.compat.generate.generator import generate, save

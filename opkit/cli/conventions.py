@@ -13,6 +13,8 @@ from opkit.upstream.patch import Proposal
 OP_AT_FAULT, REQUEST_AT_FAULT, INTERRUPTED = 1, 2, 130
 
 PATH = click.Path(path_type=Path)
+UNCHECKED_PATH = click.Path(path_type=Path, readable=False)
+"""For one path of several. By default click refuses them all if one cannot be read."""
 FILE = click.Path(path_type=Path, dir_okay=False)
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show it, and change nothing.")

@@ -3,7 +3,7 @@
 Python keeps one module of each name for a whole process, and trusts bytecode that is as old as its
 source to the second. Both are wrong here: two ops may each have a helper.py, and a notebook loads
 an op again just after an edit. So each loaded file gets an `__import__` of its own. It puts that
-file's helpers into `sys.modules` only while one of them is being imported, and compiles them from
+file's helpers first in `sys.modules` while one of them is being imported, and compiles them from
 their source. An `import` inside a function goes through it too, whenever the function runs.
 """
 
@@ -52,7 +52,8 @@ class HelperModules:
         finally:
             sys.meta_path.remove(self)
             self._modules = self._take_from_python()
-            sys.modules.update(others)
+            # These stay where their names are free, since pickle looks a class up by its module.
+            sys.modules.update(self._modules | others)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

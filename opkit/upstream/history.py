@@ -10,6 +10,7 @@ import difflib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -35,11 +36,13 @@ class History:
     def read(cls, tree: Tree, name: str) -> "History":
         """Return an empty history if the file is missing or damaged: only the view needs it."""
         try:
-            return TypeAdapter(cls).validate_python(
+            history = TypeAdapter(cls).validate_python(
                 json.loads(tree.before(f"{OWN_FOLDER}/{name}") or "")
             )
         except ValueError:
             return cls()
+        notes = [replace(n, files=tuple(tree.root / f for f in n.files)) for n in history.notes]
+        return replace(history, notes=tuple(notes))
 
     @classmethod
     def of(cls, tree: Tree, notes: Sequence[Note], summary: str = "") -> "History":
@@ -48,8 +51,14 @@ class History:
         return cls(files, tuple(replace(note, dry_run_text="") for note in notes), summary)
 
     def write(self, tree: Tree, name: str) -> None:
+        def relative(file: Path) -> Path:
+            """The checkout may be moved before the next run."""
+            return file.relative_to(tree.root) if file.is_relative_to(tree.root) else file
+
+        notes = [replace(note, files=tuple(map(relative, note.files))) for note in self.notes]
+        data = TypeAdapter(History).dump_python(replace(self, notes=tuple(notes)))
         # Unlike pydantic, json can write the bytes of a source file that is not UTF-8.
-        tree.keep(name, json.dumps(TypeAdapter(History).dump_python(self), default=str))
+        tree.keep(name, json.dumps(data, default=str))
 
     def resume(self, tree: Tree) -> None:
         """Tell the tree what each file would be without the pull request."""

@@ -104,6 +104,11 @@ def test_a_killed_compiler_is_told(tmp_path):
         "int a = typo; cudnnHandle_t handle;",
         "#error cudnnCreate(h) needs cub::Sum",
         '#include "my_cudnn_helper.h"',
+        "namespace cuda { int Squash(int x) { return x; } }\nint a = cuda::Sqash(1);",
+        "namespace cub { int Squash(int x) { return x; } }\nint a = cub::Sqash(1);",
+        "#include <thrust/device_vectr.h>",
+        "int a = thrust::conjj(1);",
+        "int gpuGraphSize = 1; int a = gpuGraphLen;",
     ],
 )
 def test_the_users_text_does_not_excuse_a_mistake(command, tmp_path, text):

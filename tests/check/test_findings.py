@@ -96,3 +96,8 @@ def test_a_timeout_fails_and_is_not_shown_as_a_crash(softclip):
     forward = next(row for row in data["results"] if row["check"] == "forward")
     for row in (forward, *data["findings"]):
         assert (row["status"], row["timed_out"]) == ("crash", True)
+
+
+def test_wrong_values_follow_from_a_bad_access_even_after_bounds_has_given_up(softclip):
+    plant(softclip, FORMULA.replace("in[i]", "in[i - 1]"))
+    assert "follows from the bad access" in finding_of(softclip.check(quick=True), "forward").cause

@@ -115,7 +115,13 @@ def test_a_helper_and_an_accessor_are_shown():
 
 
 @pytest.mark.parametrize(
-    "typed", ["self=[4, 4] dim=-1", "self = [ 4 , 4 ] dim = -1", "self =(4, 4) dim= -1"]
+    "typed",
+    [
+        "self=[4, 4] dim=-1",
+        "self = [ 4 , 4 ] dim = -1",
+        "self =(4, 4) dim= -1",
+        "self=[4, 4], dim=-1",
+    ],
 )
 def test_an_argument_may_have_spaces(typed):
     arguments = parse_arguments(rejoin(typed.split()))

@@ -39,7 +39,7 @@ def test_a_reference_that_ends_its_process_is_blamed(tmp_path, text, blamed, end
     assert "opkit-" not in str(error.value).replace(str(tmp_path), "")
 
 
-def test_a_crash_in_torch_costs_only_its_case_unless_it_is_on_every_case(tmp_path):
+def test_a_crash_in_torch_costs_only_its_case_unless_it_is_on_most_cases(tmp_path):
     text = (
         "import ctypes\ndef torch_reference(x):\n    return abs(x) if {} else ctypes.string_at(0)"
     )
@@ -47,7 +47,7 @@ def test_a_crash_in_torch_costs_only_its_case_unless_it_is_on_every_case(tmp_pat
     assert report.passed, report
     assert any(row.status == "skip" and "crashed" in row.detail for row in report.results)
     with pytest.raises(OpkitError, match="torch_reference ended its process: SIGSEGV"):
-        make(tmp_path / "all", reference=text.format("False")).check(quick=True)
+        make(tmp_path / "most", reference=text.format("x.numel() < 2")).check(quick=True)
 
 
 @pytest.mark.parametrize(
@@ -135,3 +135,11 @@ def test_inplace_on_a_builtin_without_that_variant_is_the_requests_fault(tmp_pat
     for call in (op.check, lambda: op.load(inplace=True)):
         with pytest.raises(OpkitError, match=r"paddle\.sign has no in-place variant"):
             call()
+
+
+def test_a_helper_can_be_found_by_its_name_while_a_reference_runs(tmp_path):
+    text = "import pickle\nfrom helper import Box\n" + NUMPY.replace(
+        "abs(x)", "pickle.dumps(Box()) and abs(x)"
+    )
+    report = make(tmp_path / "op", helper="class Box: pass", reference=text).check(quick=True)
+    assert report.passed, report

@@ -90,3 +90,9 @@ def test_a_kernel_of_another_signature_is_never_put_behind_the_api(adopt, config
         file.write_text(file.read_text().replace("int offset", "int64_t offset"))
     with pytest.raises(OpkitError, match="has no kernel trace with the folder's parameters"):
         op.check(configs=configs(TRACES))
+
+
+def test_a_file_in_utf_16_is_named_as_such(softclip, tmp_path):
+    (tmp_path / "configs.txt").write_text(TRACES, encoding="utf-16")
+    with pytest.raises(OpkitError, match="is not UTF-8"):
+        softclip.check(configs=tmp_path / "configs.txt")

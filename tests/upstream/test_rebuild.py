@@ -531,3 +531,14 @@ def test_free_memory_heeds_a_control_groups_limit_and_usage(tmp_path, groups, fo
     (group / usage).write_text("5000\n")
     (group / "memory.stat").write_text(f"anon 1\n{reclaimable} 2000\n")
     assert available_memory(tmp_path) == 6000
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        'a.cc:1:11: error: undeclared\nvoid f(){ fial("Cannot allocate memory"); }\n   ^',
+        "a.cc:1:2: error: #error No space left on device",
+    ],
+)
+def test_the_users_words_do_not_blame_the_machine(output):
+    assert find_cause("ninja", Ended(1, output)) is None

@@ -127,3 +127,10 @@ def test_the_three_string_form_of_the_docs_is_refused(root):
     (root / DOCS).write_text("def add_doc_and_signature(name, text, signature): ...\n")
     with pytest.raises(opkit.OpkitError, match="takes strings"):
         opkit.sink("log2", checkout=root)
+
+
+def test_what_is_left_to_port_is_still_told_after_the_checkout_has_moved(root):
+    first = opkit.sink("logsumexp", checkout=root).notes
+    again = opkit.sink("logsumexp", checkout=root.rename(root.with_name("moved"))).notes
+    (to_port,) = [note for note in first if note.startswith("Port this")]
+    assert to_port in again

@@ -31,6 +31,8 @@ def rejoin(words: Iterable[str]) -> list[str]:
         if texts and _continues(texts[-1], word):
             texts[-1] += f" {word}"
         else:
+            if texts and re.match(r"\w+=", word):
+                texts[-1] = texts[-1].removesuffix(",")  # As in `self=[4, 4], dim=1`.
             texts.append(word)
     return texts
 

@@ -150,5 +150,6 @@ class Material:
         return OpkitError(
             f"{self.subject.folder.path / REFERENCE} answers no ordinary case in a way that a test "
             f"can hold, so nothing was written. Fill in {NUMPY}, or a {VERIFY} that needs only "
-            "NumPy and SciPy, and make `opkit check` pass first."
+            f"NumPy and SciPy and is written in {REFERENCE} itself, since the test gets a copy of "
+            "it. Then make `opkit check` pass."
         )

@@ -4,6 +4,7 @@ import re
 import signal
 from dataclasses import dataclass
 
+from opkit.build.diagnostics import compiler_lines, parse_errors
 from opkit.upstream.rebuild.process import Ended
 from opkit.upstream.rebuild.result import StepName
 
@@ -146,8 +147,12 @@ def find_cause(step: StepName, ended: Ended) -> Cause | None:
     if ended.status == _SIGNALLED + signal.SIGKILL:
         return _KILLED_TEST if step == "test" else _NO_MEMORY
     # Compilers and tracebacks quote the source, in which any of the signs may stand.
-    output = re.sub(r"^ *\d+ \|.*|^  File \".*\n    .*", "", _failing_part(ended), flags=re.M)
-    causes = (c for c in _CAUSES if step in c.steps and re.search(c.sign, output, re.MULTILINE))
+    failing = _failing_part(ended)
+    output = re.sub(r"^  File \".*\n    .*", "", "\n".join(compiler_lines(failing)), flags=re.M)
+    possible = [cause for cause in _CAUSES if step in cause.steps]
+    if any(error.is_in_source for error in parse_errors(failing)):
+        possible = [cause for cause in possible if cause not in (FULL_DISK, _NO_MEMORY)]
+    causes = (cause for cause in possible if re.search(cause.sign, output, re.MULTILINE))
     return next(causes, _PIP_FAILED if step == "install" else None)
 
 
