@@ -14,10 +14,12 @@ from edit_loop import HERE, edited, find_compilers, time_peer
 from live_notebook import LiveNotebook
 
 from opkit.build.builder import build
-from opkit.build.toolchain import Profile
+from opkit.build.paddle_install import find_paddle_install
+from opkit.build.phi_toolchain import Profile
 from opkit.run.calls import Request, Run
-from opkit.run.runner import Runner
-from opkit.run.targets import CPU, EMULATED, Target
+from opkit.run.host.runner import Runner
+from opkit.run.host.targets import CPU, EMULATED, Target
+from opkit.run.loadable import OpUnderTest
 from opkit.spec.folder import OpFolder
 
 KERNEL = "kernels/gpu/softclip_kernel.cu"
@@ -28,8 +30,9 @@ def time_kernel(op: Path, target: Target) -> float:
     """The forward kernel alone, in float32."""
     folder = OpFolder.open(op)
     x = np.random.default_rng(0).standard_normal(10**6, dtype=np.float32)
-    built = build(folder, Profile.FULL, kind=target.platform)
-    with closing(Runner(target, folder, built, timeout=60)) as runner:
+    under_test, paddle = OpUnderTest(folder.spec, folder.implementation()), find_paddle_install()
+    built = build(folder.spec, under_test.sources, paddle, Profile.FULL, kind=target.platform)
+    with closing(Runner(target, under_test, paddle, built, timeout=60)) as runner:
         run = runner.run(Request({"x": x, "limit": 1.0}, timed_runs=ROUNDS))
     assert isinstance(run, Run), run
     return run.seconds

@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from opkit.errors import BuildError, CheckFailed, OpkitError
-from opkit.errors import explaining_os_errors as _explaining_os_errors
+from opkit.base.errors import BuildError, CheckFailed, OpkitError
+from opkit.base.errors import explaining_os_errors as _explaining_os_errors
 
 if TYPE_CHECKING:
     from opkit.compat.suite import CompatTests

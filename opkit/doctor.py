@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from opkit import cache
+from opkit.base import cache
+from opkit.base.errors import OpkitError, explaining_os_errors
+from opkit.base.files import working_directory
 from opkit.build.compiler import find_compiler
 from opkit.build.driver import find_gpu
+from opkit.build.ninja_runner import find_ninja
 from opkit.build.nvcc import CudaCompileOnly
-from opkit.build.runner import find_ninja
-from opkit.build.toolchain import Profile, Toolchain
-from opkit.build.wheel import TESTED_VERSION, find_wheel
-from opkit.errors import OpkitError, explaining_os_errors
-from opkit.files import working_directory
+from opkit.build.paddle_install import TESTED_VERSION, find_paddle_install
+from opkit.build.phi_toolchain import PhiToolchain, Profile
 
 
 @dataclass(frozen=True)
@@ -92,17 +92,17 @@ def _imports(module: str) -> str:
 
 
 def _paddle() -> str:
-    wheel = find_wheel()
+    wheel = find_paddle_install()
     untested = "" if wheel.version == TESTED_VERSION else f" (only {TESTED_VERSION} is tested)"
-    if not wheel.is_installed:
+    if not wheel.is_importable:
         return f"{wheel.version}{untested} at {wheel.root}, which is not imported"
     return f"{_imports('paddle')}{untested} at {wheel.root}"
 
 
 def _runtime() -> str:
-    toolchain = Toolchain.find()
+    toolchain = PhiToolchain.find(find_paddle_install())
     toolchain.prepare(Profile.QUICK)
-    modules = "ctypes, paddle" if toolchain.wheel.is_installed else "ctypes"
+    modules = "ctypes, paddle" if toolchain.paddle.is_importable else "ctypes"
     _python(f"import {modules}; ctypes.CDLL({str(toolchain.runtime)!r})", "It does not load")
     return "builds against the wheel, and loads"
 
@@ -114,7 +114,7 @@ def _addr2line() -> str:
 
 
 def _nvcc() -> str:
-    cuda = CudaCompileOnly(Toolchain.find(), Profile.FULL)
+    cuda = CudaCompileOnly(PhiToolchain.find(find_paddle_install()), Profile.FULL)
     cuda.prepare()
     return f"{cuda.nvcc.program} ({cuda.description})"
 

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from opkit import cache
-from opkit.build.runner import locked
-from opkit.build.toolchain import Toolchain
-from opkit.errors import OpkitError
-from opkit.files import digest, write_if_changed
+from opkit.base import cache
+from opkit.base.errors import OpkitError
+from opkit.base.files import digest
+from opkit.base.writing import write_if_changed
+from opkit.build.ninja_runner import locked
+from opkit.build.paddle_install import find_paddle_install
+from opkit.build.phi_toolchain import PhiToolchain
 
 START_PAGE = "00_start.ipynb"
 MAIN_NOTEBOOK = "01_first_op.ipynb"
@@ -73,7 +75,9 @@ def run_demo() -> Demo:
     import papermill
     from traitlets.config import Config
 
-    Toolchain.find()  # A missing compiler is said plainly, and not from within a cell.
+    PhiToolchain.find(
+        find_paddle_install()
+    )  # A missing compiler is said plainly, and not from within a cell.
     home = cache.lease("demo", digest(MAIN_NOTEBOOK))
     with locked(home):
         directory = home / "notebooks"

@@ -12,20 +12,23 @@ from typing import Any
 from opkit import authoring
 from opkit.authoring.existing import explain_differences, remember_arguments
 from opkit.authoring.set_aside import EditedOp
-from opkit.build.agreement import check_registered
+from opkit.base.errors import OpkitError, explaining_os_errors
+from opkit.base.files import given_path
+from opkit.base.messages import Message
 from opkit.build.builder import Build, build
+from opkit.build.paddle_install import find_paddle_install
+from opkit.build.phi_toolchain import Extra, Profile
 from opkit.build.provenance import from_wheel
-from opkit.build.toolchain import Extra, Profile
 from opkit.check.benchmark import SIZES, benchmark_op
-from opkit.check.checker import check_op
-from opkit.check.plan import Options
-from opkit.errors import BuildError, OpkitError, explaining_os_errors
-from opkit.files import given_path
+from opkit.check.folder import check_folder
+from opkit.check.options import CheckOptions
 from opkit.report.benchmark import Benchmark
 from opkit.report.progress import progress_of
 from opkit.report.report import Report
-from opkit.run.runner import Runner
-from opkit.run.targets import CPU
+from opkit.run.host.loading import load_here
+from opkit.run.host.runner import Runner
+from opkit.run.host.targets import CPU
+from opkit.run.loadable import OpUnderTest
 from opkit.spec.draft import Draft, default_name
 from opkit.spec.folder import SPEC, OpFolder, require_op_folder
 from opkit.spec.grammar import NAME
@@ -92,14 +95,20 @@ class Op:
         exists = (folder / SPEC).exists()
         if exists and not exist_ok:
             raise OpkitError(
-                f"{folder / SPEC} already exists. Choose another folder, or change this op with "
-                "`opkit edit`."
+                Message(
+                    "{file} already exists. Choose another folder, or change this op with "
+                    "`opkit edit`.",
+                    file=folder / SPEC,
+                )
             )
         fallback = default_name(folder.name, builtin)
         if not exists and not name and not re.fullmatch(NAME, fallback):
             raise OpkitError(
-                f"The op cannot be called {fallback!r}, as its folder is. Give it a name of "
-                "ASCII letters, digits and _, with `name` or --name."
+                Message(
+                    "The op cannot be called {fallback!r}, as its folder is. Give it a name of "
+                    "ASCII letters, digits and _, with `name` or --name.",
+                    fallback=fallback,
+                )
             )
         draft = Draft(
             name=name or fallback,
@@ -156,12 +165,12 @@ class Op:
     def from_wheel(self) -> list[str]:
         """Build the op, and list the kernels and helpers that it still takes from the wheel."""
         folder = OpFolder.open(self.path)
-        if not folder.spec.has_kernels:
+        op = OpUnderTest(folder.spec, folder.implementation())
+        built = _built(op, Profile.QUICK)
+        if built is None:
             return []
-        built = _built(folder, Profile.QUICK)
-        with closing(Runner(CPU, folder, built, timeout=60)) as runner:
-            if problems := check_registered(built.sources, runner.start(), "CPU"):
-                raise BuildError("\n".join(problems))
+        with closing(Runner(CPU, op, built.toolchain.paddle, built, timeout=60)) as runner:
+            runner.start()
         return from_wheel(built.sources, built.library)
 
     @explaining_os_errors()
@@ -254,7 +263,7 @@ class Op:
         `cases`, a list of dicts of arguments, runs those in place of the generated ones. So does
         `configs`, a file of PaddleAPITest's config lines.
         """
-        options = Options(
+        options = CheckOptions(
             quick=quick,
             targets=targets,
             seed=seed,
@@ -266,7 +275,7 @@ class Op:
             configs=None if configs is None else given_path("configs", configs).absolute(),
         )
         with progress_of(self.path.name) as progress:
-            return Report((check_op(OpFolder.open(self.path), options, progress),))
+            return Report((check_folder(OpFolder.open(self.path), options, progress),))
 
     @explaining_os_errors()
     def benchmark(
@@ -311,16 +320,19 @@ class Op:
         folder, destinations = OpFolder.open(self.path), Destinations(**places)
         with progress_of(self.path.name) as progress:
             proposal = plan_export(folder, destinations, verify=verify, progress=progress)
-            progress("verifying")
+            progress(Message("verifying"))
             return proposal.carry_out(dry_run=dry_run)
 
     @explaining_os_errors()
     def build(self) -> Path:
         """Compile without checking, and give the path of compile_commands.json for an editor."""
         folder = OpFolder.open(self.path)
-        if not folder.spec.has_kernels:
-            raise OpkitError(f"{self.path} has no kernels to build. Check it instead.")
-        return _built(folder, Profile.QUICK).compile_commands
+        built = _built(OpUnderTest(folder.spec, folder.implementation()), Profile.QUICK)
+        if built is None:
+            raise OpkitError(
+                Message("{path} has no kernels to build. Check it instead.", path=self.path)
+            )
+        return built.compile_commands
 
     @explaining_os_errors()
     def load(self, *, inplace: bool = False) -> Callable[..., Any]:
@@ -331,16 +343,17 @@ class Op:
         that writes over its inputs.
         """
         folder = OpFolder.open(self.path)
-        built = _built(folder, Profile.FULL, "bridge") if folder.spec.has_kernels else None
-        from opkit.run.function import load_function  # Imports Paddle.
-
-        return load_function(folder, built, in_place=inplace)
+        op = OpUnderTest(folder.spec, folder.implementation())
+        return load_here(op, _built(op, Profile.FULL, "bridge"), in_place=inplace)
 
 
-def _built(folder: OpFolder, profile: Profile, *extras: Extra) -> Build:
-    with progress_of(folder.path.name) as progress:
-        progress("building")
-        return build(folder, profile, extras=extras)
+def _built(op: OpUnderTest, profile: Profile, *extras: Extra) -> Build | None:
+    """Build the op for the CPU, or return None if it has nothing to compile."""
+    if not op.spec.compiled_entries:
+        return None
+    with progress_of(op.sources.location.name) as progress:
+        progress(Message("building"))
+        return build(op.spec, op.sources, find_paddle_install(), profile, extras=extras)
 
 
 def _names(given: Sequence[str]) -> tuple[str, ...]:
@@ -349,11 +362,15 @@ def _names(given: Sequence[str]) -> tuple[str, ...]:
 
 def _aliases(given: Aliases) -> dict[str, tuple[str, ...]]:
     if not isinstance(given, Mapping) or not all(isinstance(v, Sequence) for v in given.values()):
-        raise OpkitError(f'aliases must be like {{"x": ["input"]}}, not {given!r}.')
+        raise OpkitError(
+            Message('aliases must be like {{"x": ["input"]}}, not {given!r}.', given=given)
+        )
     return {name: _names(others) for name, others in given.items()}
 
 
 def _plain(cases: Cases) -> dict[str, dict[str, Any]]:
     if not isinstance(cases, Mapping) or not all(isinstance(v, Mapping) for v in cases.values()):
-        raise OpkitError(f'cases must be like {{"x": {{"range": [0, 1]}}}}, not {cases!r}.')
+        raise OpkitError(
+            Message('cases must be like {{"x": {{"range": [0, 1]}}}}, not {cases!r}.', cases=cases)
+        )
     return {name: dict(domain) for name, domain in cases.items()}

@@ -1,11 +1,12 @@
 import os
 import shutil
+import signal
 
 import pytest
 
 from folders import EXAMPLES
 from opkit import Op
-from opkit.build.wheel import find_wheel
+from opkit.build.paddle_install import find_paddle_install
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -14,6 +15,12 @@ def cache(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     os.environ.setdefault("OPKIT_CACHE", str(shared / "cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell starts a background job with SIGINT ignored, and several tests send one."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
@@ -36,7 +43,7 @@ def softclip(example):
 @pytest.fixture(scope="session")
 def bare_wheel(tmp_path_factory):
     """A folder for OPKIT_PADDLE_DIR with the headers and libcommon alone."""
-    wheel, folder = find_wheel(), tmp_path_factory.mktemp("bare")
+    wheel, folder = find_paddle_install(), tmp_path_factory.mktemp("bare")
     (folder / "libs").mkdir()
     (folder / "include").symlink_to(wheel.include)
     shutil.copy(wheel.libraries[-1], folder / "libs")

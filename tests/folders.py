@@ -10,8 +10,11 @@ import numpy as np
 
 from opkit import Op, OpkitError
 from opkit.authoring.cells import write_body
+from opkit.build.builder import build
 from opkit.build.driver import find_gpu
 from opkit.build.nvcc import find_nvcc
+from opkit.build.paddle_install import find_paddle_install
+from opkit.spec.folder import OpFolder
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "notebooks" / "ops"
@@ -86,3 +89,9 @@ def check_way(way, target, rows=3, **options):
 def write_bodies(op, **bodies):
     for function, (name, body) in bodies.items():
         write_body(op.path, name, function, body)
+
+
+def build_of(op, profile, kind):
+    folder = OpFolder.open(op.path)
+    sources = folder.implementation().sources
+    return build(folder.spec, sources, find_paddle_install(), profile, kind=kind)

@@ -10,8 +10,9 @@ import sys
 import pytest
 
 from folders import EXAMPLES, FORMULA, edit, opkit
-from opkit import Op, OpkitError, cache
-from opkit.files import digest
+from opkit import Op, OpkitError
+from opkit.base import cache
+from opkit.base.files import digest
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def run(course, name):
 
 
 def test_every_notebook_has_a_test_and_every_link_a_target(course):
-    headless = {"check_op", "check_compat", "pull_request"}
+    headless = {"check_folder", "check_compat", "pull_request"}
     assert {file.stem for file in course.glob("*.ipynb")} - headless == STORIES.keys()
     for file in course.glob("*.ipynb"):
         for link in re.findall(r"\]\((\w+\.ipynb)\)", file.read_text()):

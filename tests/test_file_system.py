@@ -11,14 +11,12 @@ import pytest
 from click.testing import CliRunner
 
 import opkit as package
-from folders import EXAMPLES, FORMULA, HAS_NVCC, edit, failed_checks, file_of, opkit
+from folders import EXAMPLES, FORMULA, HAS_NVCC, build_of, edit, failed_checks, file_of, opkit
 from opkit import CompatTests, Op, OpkitError
-from opkit.build.builder import build
 from opkit.build.emulator import Emulator
 from opkit.build.nvcc import CudaCompileOnly
-from opkit.build.toolchain import Profile
+from opkit.build.phi_toolchain import Profile
 from opkit.cli import main
-from opkit.spec.folder import OpFolder
 from permissions import obey_permissions
 
 KERNEL = "kernels/cpu/softclip_kernel.cc"
@@ -182,9 +180,7 @@ def test_a_gpu_kernels_name_may_be_special_to_the_shell_that_nvcc_runs(example):
     file_of(op, "softclip_grad_kernel.cu").unlink()
     kernel = file_of(op, "softclip_kernel.cu")
     kernel.rename(kernel.with_name("a|$b`.cu"))
-    built = build(
-        OpFolder.open(op.path), Profile.QUICK, kind=CudaCompileOnly if HAS_NVCC else Emulator
-    )
+    built = build_of(op, Profile.QUICK, CudaCompileOnly if HAS_NVCC else Emulator)
     (output,) = built.compile_commands.parent.rglob("*.cu.o")
     assert b"SoftclipKernel" in output.read_bytes()
 

@@ -10,20 +10,20 @@ import ipywidgets as widgets
 from markupsafe import escape
 
 from opkit import CompatTests, OpkitError
+from opkit.base.errors import explaining_os_errors
+from opkit.base.files import given_path, is_present
 from opkit.compat.comparer import TIMEOUT, compare_with_progress
 from opkit.compat.generate.generator import Generated, Saved, existing_test, generate, save
 from opkit.compat.generate.given import parse_arguments, rejoin
 from opkit.compat.inventory import take_inventory
 from opkit.compat.signatures import find_overloads
 from opkit.compat.sources import SUFFIXES, find_sources
-from opkit.errors import explaining_os_errors
-from opkit.files import given_path, is_present
 from opkit.report.html import render_template
 from opkit.report.links import href_of, linked
 from opkit.report.progress import progress_of
 from opkit_widgets.base_form import BaseForm
 from opkit_widgets.language import LanguageMenu, Words
-from opkit_widgets.parts import Message, checkbox, code, section, text_field
+from opkit_widgets.parts import FieldError, checkbox, code, section, text_field
 
 
 class CompatForm(BaseForm):
@@ -62,7 +62,7 @@ class CompatForm(BaseForm):
             "A folder, a .cpp file or a PaddleCppAPITest checkout",
         )
         self._force = checkbox(False, "replace a file that exists", "A copy of it is kept")
-        self._function_message, self._message = Message(), Message()
+        self._function_message, self._message = FieldError(), FieldError()
         self._signatures, self._result = widgets.HTML(), widgets.HTML()
         self._status = Words(css="line-height:1.4;white-space:pre-wrap")
         self._progress = widgets.HTML()

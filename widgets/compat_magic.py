@@ -11,10 +11,10 @@ from IPython.display import display
 
 from opkit import CompatTests, OpkitError
 from opkit.authoring.cells import Outcome, write_source
+from opkit.base.errors import explaining_os_errors
+from opkit.base.files import read_text
 from opkit.compat.comparer import TIMEOUT, compare_with_progress, require_timeout
 from opkit.compat.sources import Source, backup_root, require_suffix
-from opkit.errors import explaining_os_errors
-from opkit.files import read_text
 from opkit_widgets.cell_output import cell_label, say_of_file
 
 _USAGE = """%%compat [FILE] [--timeout SECONDS] [--force]

@@ -8,9 +8,9 @@ from markupsafe import Markup
 
 from opkit import Op, OpkitError, authoring
 from opkit.authoring.set_aside import EditedOp
+from opkit.base.errors import explaining_os_errors
+from opkit.base.files import given_path, read_text
 from opkit.emit.sources import signatures_preview
-from opkit.errors import explaining_os_errors
-from opkit.files import given_path, read_text
 from opkit.spec.bounds import MOST_BYTES
 from opkit.spec.document import print_spec
 from opkit.spec.domain_text import domain_from_text, domain_to_text
@@ -22,7 +22,7 @@ from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
 from opkit_widgets.base_form import BaseForm
 from opkit_widgets.language import LanguageMenu, Words
-from opkit_widgets.parts import Message, checkbox, code, pane, section, text_field
+from opkit_widgets.parts import FieldError, checkbox, code, pane, section, text_field
 from opkit_widgets.rows import (
     ArgRow,
     AttributeRow,
@@ -52,7 +52,7 @@ class OpForm(BaseForm):
         self._had_gpu_kernels = False
         self._name = text_field("", "name", 244)
         self._name_message, self._dtypes_message, self._other_message = (
-            Message() for _ in range(3)
+            FieldError() for _ in range(3)
         )
         self._inputs = Rows(InputRow, "input", self._blank_input, self._refresh)
         self._attributes = Rows(AttributeRow, "attribute", self._blank_attribute, self._refresh)
@@ -61,7 +61,7 @@ class OpForm(BaseForm):
         self._backward = checkbox(True, "has a gradient", "Derives the backward entry")
         self._double = checkbox(False, "has a second-order gradient")
         self._invoke = text_field("", "a kernel, or a call such as flip(out_grad, axis)", 330)
-        self._gradient_message = Message()
+        self._gradient_message = FieldError()
         self._gpu = checkbox(False, "has GPU kernels", "Adds skeletons under kernels/gpu/")
         self._summary = text_field("", "what it does, in a line", 492, "For the docstring")
         self._out = checkbox(False, "takes out=", "As PyTorch's functions do")
@@ -152,7 +152,7 @@ class OpForm(BaseForm):
         self._is_loading = True
         folder = self._base and OpFolder(self._path, self._base)
         self._gpu.value = self._had_gpu_kernels = bool(folder and folder.has_gpu_kernels)
-        self._gpu.disabled = self._base is not None and not self._base.has_kernels
+        self._gpu.disabled = self._base is not None and not self._base.kind.is_compiled
         self._show(self._edited.draft if self._edited else blank)
         self._update_summary()
 
@@ -218,7 +218,7 @@ class OpForm(BaseForm):
         # A built-in's arguments are those of its Python signature, where tensors need not lead.
         # The tensors fill the places that tensors had, in the order of their rows.
         leading = []
-        if self._base and not self._base.is_defined_here:
+        if self._base and not self._base.kind.runs_its_entries:
             for arg in self._base.forward.args:
                 if group := inputs if arg.is_tensor else attributes:
                     leading.append(group.pop(0))
@@ -314,7 +314,7 @@ class OpForm(BaseForm):
             row.size.disabled = row.type.value != "Tensor[]"
         self._language.translate()
 
-    def _place(self, problem: Problem) -> tuple[Message, str]:
+    def _place(self, problem: Problem) -> tuple[FieldError, str]:
         """The field to show a problem beside, and the words for it there."""
         named = {row.label: row.message for row in self._rows}
         match problem.key:

@@ -24,11 +24,11 @@ from IPython.display import display
 from opkit import Op, OpkitError
 from opkit.authoring.cells import Outcome, load_source, write_body, write_source
 from opkit.authoring.saved_text import SavedText
-from opkit.build.places import Cell, remember_cell
-from opkit.emit.bodies import block_of, find_slip_in_body, find_slip_in_file
+from opkit.base.errors import explaining_os_errors
+from opkit.base.files import CPP_SUFFIXES, read_text
 from opkit.emit.signatures import infer_meta_signature, kernel_signature
-from opkit.errors import explaining_os_errors
-from opkit.files import CPP_SUFFIXES, read_text
+from opkit.source.bodies import block_of, find_slip_in_body, find_slip_in_file
+from opkit.spec.cell_positions import CellPosition, record_cell
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, kernel_file
 from opkit_widgets.cell_output import cell_label, magic_line, say_of_file
@@ -56,7 +56,7 @@ class _Destination:
 
 def _entry(op: Op, options: argparse.Namespace) -> Entry:
     spec = OpFolder.open(op.path).spec
-    entries = [entry for entry in spec.entries if entry.kernel and spec.has_kernels]
+    entries = [entry for entry in spec.compiled_entries if entry.kernel]
     if len(entries) <= options.grad:
         missing = "gradient kernel. Turn on backward" if entries else "kernels. Add them"
         raise OpkitError(f"op.yaml gives {spec.name} no {missing} in the form or in op.yaml.")
@@ -139,7 +139,9 @@ class _Magic:
             print(f"Write over it with --force, or load it: %{self.name} {shlex.join(words)}")
         else:
             print(f"Wrote {name}")
-            _remember(shell, written.file, destination.function if options.body else "", cell)
+            _remember(
+                shell, op.path, written.file, destination.function if options.body else "", cell
+            )
             function = destination.function
             if written.outcome is Outcome.RESTORED:
                 print(f"The file had lost {function}, so its earlier text was put back first.")
@@ -153,11 +155,12 @@ class _Magic:
             display(op.check(quick=True, targets=["emulated"] if is_for_gpu else []))
 
 
-def _remember(shell: Any, file: Path, function: str, text: str) -> None:
+def _remember(shell: Any, folder: Path, file: Path, function: str, text: str) -> None:
     """Let errors name the cell, and report at once any C++ whose brackets do not pair."""
     written = block_of(text) if function else text.rstrip()
-    cell = Cell(cell_label(shell), magic_line(shell), written, is_body=bool(function))
-    remember_cell(file, function, cell)
+    name = Path(os.path.relpath(file, folder)).as_posix()
+    cell = CellPosition(name, function, cell_label(shell), magic_line(shell), written)
+    record_cell(folder, cell)
     slip = find_slip_in_body(text) if function else find_slip_in_file(text)
     if slip and file.suffix in CPP_SUFFIXES:
         source = text.split("\n")[slip.line - 1].strip()

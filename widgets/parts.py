@@ -16,7 +16,7 @@ _CODE_STYLE = (
 _BOLD = "font-weight:bold"
 
 
-class Message(widgets.HTML):  # type: ignore[misc]
+class FieldError(widgets.HTML):  # type: ignore[misc]
     """An error beside a field. It takes no room while there is none."""
 
     def __init__(self) -> None:

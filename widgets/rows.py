@@ -9,7 +9,7 @@ from opkit.spec.draft import Draft
 from opkit.spec.grammar import Alias, Arg, Output, parse_aliases
 from opkit.spec.shapes import Dim
 from opkit.spec.types import TYPES
-from opkit_widgets.parts import Message, checkbox, columns, dropdown, small_label, text_field
+from opkit_widgets.parts import FieldError, checkbox, columns, dropdown, small_label, text_field
 
 _OPTIONAL = "It may be None"
 _GRADIENT = "A gradient flows through it"
@@ -24,7 +24,7 @@ class Row:
 
     def __init__(self, name: str) -> None:
         self.name = text_field(name, "name", 120)
-        self.message = Message()
+        self.message = FieldError()
         self.fields: list[Any] = []
         self.hint = widgets.HBox(layout={"display": "none"})
         self.up, self.down, self.remove = (
@@ -180,7 +180,7 @@ class Rows(Generic[AnyRow]):
         on_change: Callable[[], None],
     ) -> None:
         self.rows: list[AnyRow] = []
-        self.message = Message()
+        self.message = FieldError()
         self._widths = list(kind.HEADINGS.values())
         self._on_change = on_change
         self._views: dict[AnyRow, Any] = {}

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from opkit.authoring.saved_text import SavedText
-from opkit.files import digest, write_if_changed
+from opkit.base.files import digest
+from opkit.base.writing import write_if_changed
 
 BACKUPS = "replaced"
 _HISTORY = f"{BACKUPS}/cells"

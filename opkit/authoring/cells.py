@@ -13,12 +13,13 @@ from pathlib import Path, PurePosixPath
 from opkit.authoring.backups import BACKUPS, earlier_texts, keep_copy, keep_for_a_while
 from opkit.authoring.journal import Journal, cell_digest
 from opkit.authoring.saved_text import SavedText
+from opkit.base.errors import OpkitError
+from opkit.base.files import digest
+from opkit.base.writing import write_if_changed
 from opkit.emit import sources
-from opkit.emit.bodies import all_bodies, block_of, find_bodies, find_slip
-from opkit.emit.cpp_source import Span, find_functions, find_registrations, line_at, splice
 from opkit.emit.signatures import kernel_signature
-from opkit.errors import OpkitError
-from opkit.files import digest, write_if_changed
+from opkit.source.bodies import all_bodies, block_of, find_bodies, find_slip
+from opkit.source.cpp import Span, find_functions, find_registrations, line_at, splice
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder
 from opkit.spec.grammar import join
 from opkit.spec.op_spec import OpSpec
@@ -163,7 +164,7 @@ def _signature_digest(spec: OpSpec | None, name: str, text: str) -> str:
     # A skeleton has just the names, parameters and dtypes that its file must agree with.
     if skeleton := _skeleton(spec, name):
         return digest(skeleton)
-    signatures = map(kernel_signature, sources.kernel_entries(spec).values())
+    signatures = map(kernel_signature, spec.kernel_entries.values())
     return digest(*(str(each) for each in signatures if each.function in text))
 
 

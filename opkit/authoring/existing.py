@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from opkit.authoring.journal import Journal
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.spec.draft import Draft, default_name
 from opkit.spec.folder import OpFolder
 from opkit.spec.model import SpecError

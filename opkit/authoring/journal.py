@@ -8,8 +8,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from opkit.emit.bodies import all_bodies
-from opkit.files import CPP_SUFFIXES, digest, read_source, write_if_changed
+from opkit.base.files import CPP_SUFFIXES, digest, read_source
+from opkit.base.writing import write_if_changed
+from opkit.source.bodies import all_bodies
 
 JOURNAL = ".written"
 _MOST_CELLS = 300

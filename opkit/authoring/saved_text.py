@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.files import read_source
+from opkit.base.files import read_source
 
 _BOM = "\ufeff"
 

@@ -7,14 +7,16 @@ from pathlib import Path, PurePosixPath
 from opkit.authoring.journal import Journal
 from opkit.authoring.saved_text import SavedText
 from opkit.authoring.set_aside import SET_ASIDE, EditedOp, split_unused, unused_name
+from opkit.base.errors import OpkitError
+from opkit.base.files import CPP_SUFFIXES
+from opkit.base.writing import write_together
 from opkit.emit import rewrite, sources
-from opkit.emit.cpp_source import registers
-from opkit.errors import OpkitError
-from opkit.files import CPP_SUFFIXES, write_together
+from opkit.source.cpp import registers
 from opkit.spec.bounds import refuse_oversized
 from opkit.spec.document import print_spec
-from opkit.spec.folder import INFER_META, REFERENCE, SPEC, Backend, OpFolder, kernel_file
+from opkit.spec.folder import INFER_META, REFERENCE, SPEC, OpFolder, kernel_file
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.sources import Backend
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]
     `gpu` says whether the op is to have GPU kernels. By default it has them if it had. The files
     returned include any unedited skeleton that the op no longer needs, and that was removed.
     """
-    if gpu and not spec.has_kernels:
+    if gpu and not spec.kind.is_compiled:
         raise OpkitError(f"{spec.name} has no kernels of its own, so it can have none for a GPU.")
     old = EditedOp.open(path) if (path / SPEC).is_file() else None
     names = [*OpFolder(path, spec).native_files(), REFERENCE, SPEC]
@@ -140,10 +142,10 @@ def _is_wanted(
 ) -> bool:
     """Return whether a file is to be in use. `new_kernel` is what becomes of its kernel, if any."""
     name, number = split_unused(origin)
-    kernel, kernels = _kernel_of(name), sources.kernel_entries(new.spec)
+    kernel, kernels = _kernel_of(name), new.spec.kernel_entries
     if name.endswith(".cu") and not gpu:
         return False
-    if kernel in sources.kernel_entries(old.whole):
+    if kernel in old.whole.kernel_entries:
         return new_kernel in kernels
     if number is None or kernel in kernels:
         return True
@@ -165,7 +167,7 @@ def _placed(name: str, versions: list[tuple[int | None, _File]], *, is_wanted: b
 
 def _updated(name: str, text: str, old: OpSpec, new: OpSpec) -> str:
     if name == REFERENCE:
-        from opkit.emit.reference_parameters import update_references  # LibCST is slow to import.
+        from opkit.source.python_parameters import update_references  # LibCST is slow to import.
 
         return update_references(text, old, new)
     if split_unused(name)[0].endswith(CPP_SUFFIXES):
@@ -175,7 +177,7 @@ def _updated(name: str, text: str, old: OpSpec, new: OpSpec) -> str:
 
 def _add_kernels(files: Files, spec: OpSpec, backend: Backend, leave_out: set[str]) -> None:
     """Add a skeleton for each kernel that no file registers."""
-    for kernel in sources.kernel_entries(spec):
+    for kernel in spec.kernel_entries:
         is_there = any(registers(name, file.text, kernel, backend) for name, file in files.items())
         if not is_there and kernel not in leave_out:
             name = kernel_file(kernel, backend)

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from opkit.emit.cpp_source import find_functions
+from opkit.base.errors import OpkitError
+from opkit.base.files import read_source, read_text
 from opkit.emit.signatures import kernel_signature
-from opkit.errors import OpkitError
-from opkit.files import read_source, read_text
+from opkit.source.cpp import find_functions
 from opkit.spec.document import parse_spec, print_spec
 from opkit.spec.draft import Draft
 from opkit.spec.folder import OpFolder, kernel_file
@@ -141,7 +141,7 @@ def _read_set_aside(path: Path) -> EditedOp | None:
 def _infer_set_aside(path: Path, spec: OpSpec) -> EditedOp | None:
     """Without the hidden copy, the parameters of the unused kernel say what the gradient reads."""
     file = path / (kernel_file(f"{spec.name}_grad") + UNUSED)
-    if spec.derivatives or not spec.has_kernels or not file.is_file():
+    if spec.derivatives or not spec.kind.is_compiled or not file.is_file():
         return None
     draft = replace(Draft.from_spec(spec), backward=True)
     draft = replace(

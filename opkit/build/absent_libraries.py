@@ -14,9 +14,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from opkit.base.files import text_or_nothing
+from opkit.base.messages import Message
 from opkit.build.diagnostics import CompilerError, parse_errors
-from opkit.emit.cpp_source import code_of, find_functions
-from opkit.files import text_or_nothing
+from opkit.source.cpp import code_of, find_functions
 
 _NOTHING = r"(?!)"
 _CALLED = r"(?=\s*[(<])"
@@ -93,35 +94,37 @@ NOT_EMULATED = (
     AbsentLibrary("cub", r"cub(?:::\w+)+|(?<=namespace )cub", r"cub/.+"),
     AbsentLibrary("thrust", r"thrust(?:::\w+)+", r"thrust/.+"),
     AbsentLibrary(
-        "cooperative groups",
+        Message("cooperative groups"),
         r"cooperative_groups(?=::|;)|cudaLaunchCooperative\w+",
         r"cooperative_groups(?:\.h|/.+)",
     ),
     AbsentLibrary(
-        "Eigen on the device",
+        Message("Eigen on the device"),
         # Under g++ the only error may be Eigen's own assertion, which names no type.
         r"Eigen::GpuDevice|executor instantiated with non-default device",
         wrapper="TensorDeviceGpu",
     ),
-    AbsentLibrary("tensor cores", r"(?:nvcuda|wmma)(?:::\w+)+", r"mma\.h"),
-    AbsentLibrary("textures", rf"tex[123]D\w*{_CALLED}|cuda(?:Create|Destroy)?TextureObject\w*"),
+    AbsentLibrary(Message("tensor cores"), r"(?:nvcuda|wmma)(?:::\w+)+", r"mma\.h"),
+    AbsentLibrary(
+        Message("textures"), rf"tex[123]D\w*{_CALLED}|cuda(?:Create|Destroy)?TextureObject\w*"
+    ),
     AbsentLibrary(
         "libcu++",
         r"(?<!\w::)cuda::(?:std(?:::\w+)+|atomic(?:_ref)?|barrier|pipeline|memcpy_async)",
         r"cuda/(?:std/)?\w+",
     ),
-    AbsentLibrary("CUDA's 8-bit floats", r"__nv_fp8\w+", r"cuda_fp8\.h"),
+    AbsentLibrary(Message("CUDA's 8-bit floats"), r"__nv_fp8\w+", r"cuda_fp8\.h"),
     AbsentLibrary(
-        "CUDA graphs",
+        Message("CUDA graphs"),
         rf"(?:cuda|gpu)Graph(?:\w*_t|\w+{_CALLED})|CUDAGraph\w*",
         wrapper="cuda_graph",
     ),
     AbsentLibrary(
-        "several streams",
+        Message("several streams"),
         r"cudaStream(?:Wait|CreateWith|Query|AddCallback)\w*|cudaEventCreateWith\w+",
     ),
     AbsentLibrary(
-        "rarer functions of CUDA",
+        Message("rarer functions of CUDA"),
         r"(?:(?:erfc?inv|erfcx|normcdfinv|cyl_bessel_i[01]|r?norm[34]d|rhypot|sincospi)f?"
         r"|__(?:v\w+[24]|dp[24]a\w*|byte_perm|funnelshift\w+|nanosleep|reduce_\w+_sync)"
         rf"|__(?:(?:ld|st)c[agsv]|[fd](?:add|sub|mul|div|rcp|sqrt|maf?)_r[zud])|clock64){_CALLED}",

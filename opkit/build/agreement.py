@@ -6,214 +6,252 @@ source is read only to name the parameter and the line.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from opkit.base.files import text_or_nothing
+from opkit.base.messages import Message, joined, listed, sentences
 from opkit.build.diagnostics import compiler_lines, parse_errors
-from opkit.build.places import locate
-from opkit.build.platform import Platform
-from opkit.build.staging import Sources
-from opkit.build.wheel import infer_meta_headers
-from opkit.emit.cpp_source import Function, find_functions, same_type
-from opkit.emit.signatures import Parameter, Signature, infer_meta_signature, kernel_signature
-from opkit.emit.sources import kernel_entries, registered_dtypes, registration
+from opkit.build.error_summary import Diagnostic
+from opkit.build.paddle_install import PaddleInstall, infer_meta_headers
+from opkit.emit.signatures import Signature, infer_meta_signature, kernel_signature
+from opkit.emit.sources import registered_dtypes, registration
+from opkit.source.cpp import CppParameter, Function, find_functions, same_type
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.entry import Entry
-from opkit.spec.folder import INFER_META, KERNELS, Backend, kernel_file
+from opkit.spec.folder import INFER_META, KERNELS, kernel_file
+from opkit.spec.op_spec import OpSpec
+from opkit.spec.registered import RegisteredKernel
+from opkit.spec.sources import Backend, OpSources
 
 
 @dataclass(frozen=True)
-class RegisteredKernel:
-    """What a loaded library says of one of its kernels."""
+class Agreement:
+    """Compares an op's C++ for one backend with its op.yaml."""
 
-    name: str
-    backend: str
-    dtype: str | None
-    """`None` for a kernel that takes every dtype."""
-    parameter_types: tuple[str, ...]
+    spec: OpSpec
+    sources: OpSources
+    backend: Backend
 
+    def explain_compile_failure(self, output: str, paddle: PaddleInstall) -> list[Diagnostic]:
+        """Return the disagreements that can be the cause of what the compiler printed."""
+        said = [error.message for error in parse_errors(output) if not error.is_authored]
+        # For an argument of the wrong type, g++ names the function only in a note.
+        said += [line for line in compiler_lines(output) if "initializing argument" in line]
+        errors = "\n".join(said)
+        found = []
+        for entry in self.spec.kernel_entries.values():
+            kernel, infer_meta = kernel_signature(entry), infer_meta_signature(entry)
+            # A definition unlike the generated declaration overloads it, and registration fails.
+            if "'Erase" in errors or "overloaded function" in errors or kernel.function in errors:
+                found += self._differences(self._kernel_functions(entry), kernel)
+            if infer_meta.function not in errors:
+                continue
+            if own := self._definitions(infer_meta.function):
+                found += self._differences(own, infer_meta)
+            elif header := infer_meta_headers(paddle).get(infer_meta.function):
+                found.append(_misused_infer_meta(entry, paddle.include / header))
+        return found
 
-def explain_compile_failure(found: Sources, platform: Platform, output: str) -> list[str]:
-    """The disagreements that can be the cause of what the compiler printed."""
-    # For an argument of the wrong type, g++ names the function only in a note.
-    notes = [line for line in compiler_lines(output) if "initializing argument" in line]
-    errors = "\n".join([*(e.message for e in parse_errors(output) if not e.is_authored), *notes])
-    messages, wheel, backend = [], platform.toolchain.wheel, platform.backend
-    for entry in kernel_entries(found.folder.spec).values():
-        kernel, infer_meta = kernel_signature(entry), infer_meta_signature(entry)
-        # A definition unlike the generated declaration overloads it, which registration trips on.
-        if "'Erase" in errors or "overloaded function" in errors or kernel.function in errors:
-            messages += _differences(found, _kernel_functions(found, entry, backend), kernel)
-        if infer_meta.function not in errors:
-            continue
-        if own := _definitions(found, infer_meta.function, backend):
-            messages += _differences(found, own, infer_meta)
-        elif header := infer_meta_headers(wheel).get(infer_meta.function):
-            declared = find_functions((wheel.include / header).read_text("utf-8", "replace"))
-            takes = next(f.parameters for f in declared if f.name == infer_meta.function)
-            messages.append(
-                f"op.yaml calls Paddle's {infer_meta.function}, which takes "
-                f"({_listed(takes)}), with ({_listed(infer_meta.parameters)}). "
-                f"Name the right arguments in `infer_meta.param` of {entry.name}, "
-                f"or define the function in {INFER_META}."
-            )
-    return messages
+    def registration_problems(self, kernels: Sequence[RegisteredKernel]) -> list[str]:
+        """Return what is wrong with the kernels that a library registered."""
+        problems: list[str] = []
+        for name, entry in self.spec.kernel_entries.items():
+            own = [each for each in kernels if (each.name, each.backend) == (name, self.backend)]
+            if own:
+                problems += self._wrong_parameters(name, entry, own)
+                have = {each.dtype for each in own} | self.gpu_only_dtypes(kernels)
+                problems += self._missing_dtypes(name, entry, have)
+            # Paddle runs a gradient with no GPU kernel on the CPU. Its checks are skipped.
+            elif self.backend == "CPU" or entry is self.spec.forward:
+                problems.append(self._not_registered(name, entry, kernels))
+        return problems
 
+    def gpu_only_dtypes(self, kernels: Sequence[RegisteredKernel]) -> set[str]:
+        """Return the half types that a CPU library leaves to the GPU kernels, as most ops do."""
+        kernel = self.spec.forward.kernel
+        if self.backend == "GPU" or kernel is None:
+            return set()
+        have = {each.dtype for each in kernels if each.name == kernel.name}
+        return {
+            name
+            for name in self.spec.dtypes
+            if DTYPES[name].is_half and not have & {name, None}
+            for _, registered in self.sources.registrations("GPU")
+            if any(same_type(cpp, DTYPES[name].cpp) for cpp in registered.cpp_types)
+        }
 
-def check_registered(
-    found: Sources, kernels: Sequence[RegisteredKernel], backend: Backend
-) -> list[str]:
-    """What is wrong with the kernels that a library registered. Only right ones are called."""
-    spec = found.folder.spec
-    messages = []
-    for name, entry in kernel_entries(spec).items():
+    def misordered_parameters(self) -> Iterator[Message]:
+        """Yield the kernels that have op.yaml's parameter names in another order. They compile."""
+        for entry in self.spec.kernel_entries.values():
+            expected = kernel_signature(entry)
+            wanted = [parameter.name for parameter in expected.parameters[1:]]
+            for file, function in self._kernel_functions(entry):
+                names = [parameter.name for parameter in function.parameters[1:]]
+                if names != wanted and sorted(names) == sorted(wanted):
+                    problem = Message(
+                        "{place}: {function} names its parameters in another order than op.yaml, "
+                        "and they are passed by position.",
+                        place=self.sources.locate(file, function.line).title,
+                        function=function.name,
+                    )
+                    yield sentences(problem, _wanted(expected))
+
+    def _not_registered(
+        self, name: str, entry: Entry, kernels: Sequence[RegisteredKernel]
+    ) -> Message:
+        others = sorted({(each.name, each.backend) for each in kernels})
+        described = [Message("{kernel} on {backend}", kernel=k, backend=b) for k, b in others]
+        cpp_types = [DTYPES[dtype].cpp for dtype in registered_dtypes(self.spec, entry)]
+        function = f"phi::{kernel_signature(entry).function}"
+        return Message(
+            "op.yaml names the kernel {kernel}, but no file registers it for {backend} "
+            "(registered: {others}). End {file} with:\n{macro} {{}}",
+            kernel=name,
+            backend=self.backend,
+            others=listed(described) or Message("nothing"),
+            file=kernel_file(name, self.backend),
+            macro=registration(name, function, cpp_types, self.backend),
+        )
+
+    def _wrong_parameters(
+        self, name: str, entry: Entry, kernels: Sequence[RegisteredKernel]
+    ) -> Iterator[str]:
         expected = kernel_signature(entry)
-        needed = registered_dtypes(spec, entry)
-        own = [kernel for kernel in kernels if (kernel.name, kernel.backend) == (name, backend)]
-        if not own and backend == "GPU" and entry is not spec.forward:
-            continue  # Paddle then runs it on the CPU. The checks that need it are skipped.
-        if not own:
-            others = sorted({f"{kernel.name} on {kernel.backend}" for kernel in kernels})
-            cpp_types = [DTYPES[d].cpp for d in needed]
-            macro = registration(name, f"phi::{expected.function}", cpp_types, backend)
-            messages.append(
-                f"op.yaml names the kernel {name}, but no file registers it for {backend} "
-                f"(registered: {', '.join(others) or 'nothing'}). "
-                f"End {kernel_file(name, backend)} with:\n{macro} {{}}"
-            )
-            continue
         expected_types = tuple(parameter.type for parameter in expected.parameters)
-        for wrong in {kernel.parameter_types for kernel in own} - {expected_types}:
-            messages += _differences(found, _kernel_functions(found, entry, backend), expected) or [
-                f"The kernel registered as {name} takes ({', '.join(wrong)}). {_wanted(expected)}"
-            ]
-        have = {kernel.dtype for kernel in own} | gpu_only_dtypes(found, kernels, backend)
-        # Where an argument of fixed dtype chooses the kernel, `dtypes` says nothing about it.
-        missing = [d for d in needed if d not in have and None not in have]
-        if missing and _follows_dtype_under_check(found, entry):
-            messages.append(
-                f"{_registration_place(found, name, backend)}: op.yaml lists "
-                f"{', '.join(missing)} in `dtypes`, "
-                f"but the kernel {name} is not registered for that. Add "
-                f"{', '.join(DTYPES[d].cpp for d in missing)} to PD_REGISTER_KERNEL, "
-                "or take it out of `dtypes`."
-            )
-    return messages
-
-
-def gpu_only_dtypes(
-    found: Sources, kernels: Sequence[RegisteredKernel], backend: Backend
-) -> set[str]:
-    """The half types that a CPU library leaves to the GPU kernels, as most of Paddle's ops do."""
-    kernel = found.folder.spec.forward.kernel
-    if backend == "GPU" or kernel is None:
-        return set()
-    have = {each.dtype for each in kernels if each.name == kernel.name}
-    return {
-        name
-        for name in found.folder.spec.dtypes
-        if DTYPES[name].is_half and not have & {name, None}
-        for _, registered in found.registrations("GPU")
-        if any(same_type(cpp, DTYPES[name].cpp) for cpp in registered.cpp_types)
-    }
-
-
-def misordered_parameters(found: Sources, backend: Backend) -> list[str]:
-    """Kernels that have op.yaml's parameter names in another order, which compiles."""
-    messages = []
-    for entry in kernel_entries(found.folder.spec).values():
-        expected = kernel_signature(entry)
-        wanted = [parameter.name for parameter in expected.parameters[1:]]
-        for file, function in _kernel_functions(found, entry, backend):
-            names = [parameter.name for parameter in function.parameters[1:]]
-            if names != wanted and sorted(names) == sorted(wanted):
-                messages.append(
-                    f"{_place(found, file, function.line)}: {function.name} names its parameters "
-                    f"in another order than op.yaml, and they are passed by position. "
-                    f"{_wanted(expected)}"
+        for wrong in {kernel.parameter_types for kernel in kernels} - {expected_types}:
+            if differences := self._differences(self._kernel_functions(entry), expected):
+                yield from (each.text for each in differences)
+            else:
+                problem = Message(
+                    "The kernel registered as {kernel} takes ({types}).",
+                    kernel=name,
+                    types=", ".join(wrong),
                 )
-    return messages
+                yield sentences(problem, _wanted(expected))
+
+    def _missing_dtypes(self, name: str, entry: Entry, have: set[str | None]) -> Iterator[Message]:
+        missing = [dtype for dtype in registered_dtypes(self.spec, entry) if dtype not in have]
+        takes_every_dtype = None in have
+        if missing and not takes_every_dtype and self._follows_dtype_under_check(entry):
+            yield Message(
+                "{place}: op.yaml lists {dtypes} in `dtypes`, but the kernel {kernel} is not "
+                "registered for that. Add {types} to PD_REGISTER_KERNEL, or take it out of "
+                "`dtypes`.",
+                place=self._registration_place(name),
+                dtypes=listed(missing),
+                kernel=name,
+                types=", ".join(DTYPES[dtype].cpp for dtype in missing),
+            )
+
+    def _follows_dtype_under_check(self, entry: Entry) -> bool:
+        """Return whether `dtypes` says which kernels run. An argument of fixed dtype may choose."""
+        spec = self.spec
+        selector = (entry.kernel and entry.kernel.data_type) or ""
+        if "(" in selector or "::" in selector:
+            return False
+        domain = spec.domain(selector.partition(">")[0].strip())
+        if domain.dtype or domain.choices:
+            return False
+        # The gradient of a complex op's output may be real, and it is what chooses the kernel.
+        is_chosen_by_gradient = entry is not spec.forward and spec.forward.arg(selector) is None
+        return not (is_chosen_by_gradient and any(DTYPES[name].is_complex for name in spec.dtypes))
+
+    def _definitions(self, name: str) -> list[tuple[str, Function]]:
+        def is_for_other_backend(file: str) -> bool:
+            if self.backend == "CPU":
+                return file.endswith(".cu")
+            return file.startswith(f"{KERNELS}/cpu/")
+
+        return [
+            (file, function)
+            for file, text in self.sources.texts.items()
+            if name in text and not is_for_other_backend(file)
+            for function in find_functions(text)
+            if function.name == name
+        ]
+
+    def _kernel_functions(self, entry: Entry) -> list[tuple[str, Function]]:
+        assert entry.kernel
+        names = {
+            registered.function.rpartition("::")[2]
+            for _, registered in self.sources.registrations(self.backend)
+            if registered.kernel == entry.kernel.name
+        }
+        names = names or {kernel_signature(entry).function}
+        return [each for name in sorted(names) for each in self._definitions(name)]
+
+    def _differences(
+        self, functions: list[tuple[str, Function]], expected: Signature
+    ) -> list[Diagnostic]:
+        found = []
+        for file, function in functions:
+            if differences := list(_compare(function.parameters, expected.parameters)):
+                problem = Message(
+                    "{place}: {function} does not match op.yaml: {differences}.",
+                    place=self.sources.locate(file, function.line).title,
+                    function=function.name,
+                    differences=joined("; ", differences),
+                )
+                found.append(Diagnostic(sentences(problem, _wanted(expected)), (file,)))
+        return found
+
+    def _registration_place(self, kernel: str) -> str:
+        for file, registered in self.sources.registrations(self.backend):
+            if registered.kernel == kernel:
+                return self.sources.locate(file, registered.line).title
+        return kernel_file(kernel, self.backend)
 
 
-def _follows_dtype_under_check(found: Sources, entry: Entry) -> bool:
-    spec = found.folder.spec
-    selector = (entry.kernel and entry.kernel.data_type) or ""
-    if "(" in selector or "::" in selector:
-        return False
-    domain = spec.domain(selector.partition(">")[0].strip())
-    is_gradient_of_other_dtype = entry is not spec.forward and spec.forward.arg(selector) is None
-    return not (domain.dtype or domain.choices) and not (
-        is_gradient_of_other_dtype and any(DTYPES[name].is_complex for name in spec.dtypes)
+def _misused_infer_meta(entry: Entry, header: Path) -> Diagnostic:
+    called = infer_meta_signature(entry)
+    declared = find_functions(text_or_nothing(header))
+    takes = next(each.parameters for each in declared if each.name == called.function)
+    text = Message(
+        "op.yaml calls Paddle's {function}, which takes ({takes}), with ({given}). Name the right "
+        "arguments in `infer_meta.param` of {op}, or define the function in {file}.",
+        function=called.function,
+        takes=_parameter_list(takes),
+        given=_parameter_list(called.parameters),
+        op=entry.name,
+        file=INFER_META,
     )
+    return Diagnostic(text)
 
 
-def _definitions(found: Sources, name: str, backend: Backend) -> list[tuple[str, Function]]:
-    def is_for_other(file: str) -> bool:
-        return file.endswith(".cu") if backend == "CPU" else file.startswith(f"{KERNELS}/cpu/")
-
-    return [
-        (file, function)
-        for file, text in found.texts.items()
-        if name in text and not is_for_other(file)
-        for function in find_functions(text)
-        if function.name == name
-    ]
-
-
-def _kernel_functions(found: Sources, entry: Entry, backend: Backend) -> list[tuple[str, Function]]:
-    assert entry.kernel
-    names = {
-        registered.function.rpartition("::")[2]
-        for _, registered in found.registrations(backend)
-        if registered.kernel == entry.kernel.name
-    }
-    return [
-        each
-        for name in sorted(names or [kernel_signature(entry).function])
-        for each in _definitions(found, name, backend)
-    ]
-
-
-def _differences(
-    found: Sources, functions: list[tuple[str, Function]], expected: Signature
-) -> list[str]:
-    return [
-        f"{_place(found, file, function.line)}: {function.name} does not match op.yaml: "
-        f"{difference}. {_wanted(expected)}"
-        for file, function in functions
-        if (difference := "; ".join(_compare(function.parameters, expected.parameters)))
-    ]
-
-
-def _compare(written: Sequence[Parameter], expected: Sequence[Parameter]) -> Iterator[str]:
+def _compare(
+    written: Sequence[CppParameter], expected: Sequence[CppParameter]
+) -> Iterator[Message]:
     written = [parameter for parameter in written if "MetaConfig" not in parameter.type]
     if len(written) != len(expected):
-        yield f"it has {len(written)} parameters, where op.yaml gives {len(expected)}"
-        for verb, these, those in (("lacks", expected, written), ("adds", written, expected)):
-            names = {parameter.name for parameter in those}
-            if odd := [p for p in these if p.name not in names and "Context" not in p.type]:
-                yield f"it {verb} `{_listed(odd)}`"
+        yield Message(
+            "it has {count} parameters, where op.yaml gives {expected}",
+            count=len(written),
+            expected=len(expected),
+        )
+        if lacking := _only_in(expected, written):
+            yield Message("it lacks `{parameters}`", parameters=_parameter_list(lacking))
+        if added := _only_in(written, expected):
+            yield Message("it adds `{parameters}`", parameters=_parameter_list(added))
         return
     for position, (have, want) in enumerate(zip(written, expected, strict=True), start=1):
         is_context = "Context" in have.type and "Context" in want.type
         if not is_context and not same_type(have.type, want.type):
-            yield f"parameter {position} is `{have}`, where op.yaml gives `{want}`"
+            yield Message(
+                "parameter {position} is `{have}`, where op.yaml gives `{want}`",
+                position=position,
+                have=have,
+                want=want,
+            )
 
 
-def _listed(parameters: Sequence[Parameter]) -> str:
+def _only_in(these: Sequence[CppParameter], those: Sequence[CppParameter]) -> list[CppParameter]:
+    names = {parameter.name for parameter in those}
+    return [each for each in these if each.name not in names and "Context" not in each.type]
+
+
+def _parameter_list(parameters: Sequence[CppParameter]) -> str:
     return ", ".join(map(str, parameters))
 
 
-def _wanted(expected: Signature) -> str:
-    return f"Change op.yaml, or write:\n{expected}"
-
-
-def _place(found: Sources, file: str, line: int) -> str:
-    return locate(found.folder.path, file, line).partition("\n")[0]
-
-
-def _registration_place(found: Sources, kernel: str, backend: Backend) -> str:
-    places = (
-        _place(found, file, registered.line)
-        for file, registered in found.registrations(backend)
-        if registered.kernel == kernel
-    )
-    return next(places, kernel_file(kernel, backend))
+def _wanted(expected: Signature) -> Message:
+    return Message("Change op.yaml, or write:\n{signature}", signature=expected)

@@ -1,32 +1,34 @@
-"""Building one op's library."""
+"""Building one op's library from its sources."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opkit import cache
+from opkit.base import cache
+from opkit.base.errors import BuildError, OpkitError, UnsupportedError
+from opkit.base.files import CPP_SUFFIXES, digest
+from opkit.base.messages import Message, joined, lines, listed
+from opkit.base.writing import write_if_changed
 from opkit.build import diagnostics
 from opkit.build.absent_libraries import LibrarySearch
-from opkit.build.agreement import explain_compile_failure
+from opkit.build.agreement import Agreement
 from opkit.build.compiler import NATIVE
-from opkit.build.places import locate
+from opkit.build.error_summary import Diagnostic, summarise
+from opkit.build.ninja_runner import locked, run_ninja
+from opkit.build.paddle_install import PaddleInstall
+from opkit.build.phi_toolchain import Extra, PhiToolchain, Profile
 from opkit.build.platform import FOLDER_FLAGS, GOAL, Platform
 from opkit.build.provenance import blame
-from opkit.build.runner import locked, run_ninja
-from opkit.build.staging import PHI, Sources, stage
-from opkit.build.toolchain import Extra, Profile, Toolchain
-from opkit.emit.bodies import find_slip_in_file
-from opkit.emit.cpp_source import find_functions
-from opkit.emit.signatures import kernel_signature
-from opkit.emit.sources import kernel_entries
-from opkit.errors import OpkitError, UnsupportedError
-from opkit.files import CPP_SUFFIXES, digest, write_if_changed
-from opkit.spec.folder import SPEC, OpFolder
-from opkit.spec.grammar import join
+from opkit.build.reuse import reuse_similar_build
+from opkit.build.staging import StagedTree, units_of
+from opkit.source.bodies import find_slip_in_file
+from opkit.spec.folder import SPEC
 from opkit.spec.model import SpecError
 from opkit.spec.names import uncompilable_names
+from opkit.spec.op_spec import OpSpec
+from opkit.spec.registered import RegisteredKernel
+from opkit.spec.sources import OpSources
 
 _LIBRARIES_KEPT = 8
 """Older builds stay a while, since a check in another process may still have to load one."""
@@ -34,19 +36,20 @@ _LIBRARIES_KEPT = 8
 
 @dataclass(frozen=True)
 class Build:
-    sources: Sources
+    spec: OpSpec
+    sources: OpSources
     platform: Platform
     library: Path
-    """Named for its content, so that a process can never mistake it for one that it has loaded."""
+    """It is named for its content, so a process never mistakes it for one that it has loaded."""
 
     @property
-    def toolchain(self) -> Toolchain:
+    def toolchain(self) -> PhiToolchain:
         return self.platform.toolchain
 
     @property
     def imports_paddle(self) -> bool:
         """Whether a process imports Paddle before it loads this, as some of PHI needs."""
-        return self.platform.may_import_paddle and self.toolchain.wheel.is_installed
+        return self.platform.may_import_paddle and self.toolchain.paddle.is_importable
 
     @property
     def compile_commands(self) -> Path:
@@ -56,53 +59,78 @@ class Build:
     def source_digest(self) -> str:
         return digest(*(part for item in self.sources.files.items() for part in item))[:8]
 
+    def require_registered(self, kernels: Sequence[RegisteredKernel]) -> None:
+        """Raise `BuildError` unless the loaded library has the kernels that op.yaml describes."""
+        agreement = Agreement(self.spec, self.sources, self.platform.backend)
+        if problems := agreement.registration_problems(kernels):
+            raise BuildError(lines(*problems))
+
 
 def build(
-    folder: OpFolder,
+    spec: OpSpec,
+    sources: OpSources,
+    paddle: PaddleInstall,
     profile: Profile,
     *,
     extras: Sequence[Extra] = (),
     kind: type[Platform] = Platform,
 ) -> Build:
-    """Raises `BuildError` if the op is at fault, and `OpkitError` if the machine is.
+    """Compile an op for one kind of platform.
 
-    That is an `UnsupportedError` if the op needs something that this kind of platform lacks.
+    Raises `BuildError` if the op is at fault, and `OpkitError` if the machine is. The latter is an
+    `UnsupportedError` if the op needs something that this kind of platform lacks.
     """
-    _refuse_unsupported(folder)
+    _refuse_unsupported(spec, sources.location / SPEC)
     needs_asan = profile is Profile.SANITIZE and kind is Platform
-    toolchain, sources = Toolchain.find(sanitize=needs_asan), Sources.read(folder)
+    toolchain = PhiToolchain.find(paddle, sanitize=needs_asan)
     if extras:
         toolchain.prepare(profile, extras=extras)
-    return _build(sources, kind(toolchain, kind.profile_for(profile)))
+    return _build(spec, sources, kind(toolchain, kind.profile_for(profile)))
 
 
-def _build(sources: Sources, platform: Platform) -> Build:
-    key = digest(str(sources.folder.path), platform.toolchain.directory.name)
+def _build(spec: OpSpec, sources: OpSources, platform: Platform) -> Build:
+    toolchain = platform.toolchain
+    key = digest(str(sources.location), toolchain.directory.name)
     directory = cache.lease("ops", key) / platform.label
-    result = _attempt(sources, platform, directory)
-    if isinstance(result, Build):
-        return result
-    result = _mistakes_in(result, sources, platform, directory)
-    explained = explain_compile_failure(sources, platform, result)
+    files = platform.files(sources)
+    platform.prepare()
+    tree = StagedTree.of(spec, sources, files, toolchain.paddle)
+    units = [*units_of(sources, platform.backend), *tree.generated_units]
+    with locked(directory) as lock:
+        contents = {name: tree.files[name] for name in units}
+        reuse_similar_build(directory, toolchain.directory.name, contents)
+        tree.write(directory)
+        write_if_changed(directory / "build.ninja", platform.graph(units).text())
+        if platform.backend == "CPU":
+            _write_compile_commands(sources, platform, directory)
+        output = run_ninja(directory, lock, [GOAL])
+        if output is None:
+            return Build(spec, sources, platform, _publish(directory))
+
+    diagnostics.raise_if_machine_at_fault(output)
+    output = _mistakes_in(output, sources, platform, directory)
+    agreement = Agreement(spec, sources, platform.backend)
+    explained = agreement.explain_compile_failure(output, toolchain.paddle)
     is_light = platform.profile is Profile.QUICK
-    if is_light and not explained and diagnostics.may_need_real_registry(result):
-        return _build(sources, replace(platform, profile=Profile.FULL))
-    message = "\n".join(explained) or diagnostics.summarise(result, sources.folder.path)
-    raise blame("\n".join([*_unpaired_brackets(sources, platform), message]), sources, platform)
+    if is_light and not explained and diagnostics.may_need_real_registry(output):
+        return _build(spec, sources, replace(platform, profile=Profile.FULL))
+    found = [*_unpaired_brackets(sources, platform), *(explained or summarise(output, sources))]
+    raise blame(found, sources, platform)
 
 
-def _unpaired_brackets(sources: Sources, platform: Platform) -> Iterator[str]:
+def _unpaired_brackets(sources: OpSources, platform: Platform) -> Iterator[Diagnostic]:
     """Yield the line of each such slip. A compiler reports one far away, often in another file."""
     for name, text in sources.texts.items():
         is_compiled = name.endswith(CPP_SUFFIXES) and (
             platform.backend == "GPU" or not name.endswith((".cu", ".cuh"))
         )
         if is_compiled and (slip := find_slip_in_file(text)):
-            place, _, source = locate(sources.folder.path, name, slip.line).partition("\n")
-            yield f"{place}: error: {slip.message}\n{source}"
+            place = sources.locate(name, slip.line)
+            error = Message("{place}: error: {error}", place=place.title, error=slip.message)
+            yield Diagnostic(lines(error, place.indented_code), (name,))
 
 
-def _mistakes_in(output: str, sources: Sources, platform: Platform, directory: Path) -> str:
+def _mistakes_in(output: str, sources: OpSources, platform: Platform, directory: Path) -> str:
     """Return what the compiler printed for the files that fail by a mistake.
 
     Raises `UnsupportedError` if every file fails only for a library that the platform lacks.
@@ -111,71 +139,42 @@ def _mistakes_in(output: str, sources: Sources, platform: Platform, directory: P
     needs = {part: search.needed_by(part) for part in diagnostics.split_by_command(output)}
     if mistakes := [part for part, libraries in needs.items() if not libraries]:
         return "".join(mistakes)
-    lacking = " and ".join(dict.fromkeys(name for names in needs.values() for name in names))
-    said = diagnostics.summarise(output, sources.folder.path)
-    raise UnsupportedError(f"it needs {lacking}, which this target lacks\n{said}")
+    lacking = dict.fromkeys(name for names in needs.values() for name in names)
+    reason = Message(
+        "it needs {libraries}, which this target lacks", libraries=joined(Message(" and "), lacking)
+    )
+    raise UnsupportedError(lines(reason, *(each.text for each in summarise(output, sources))))
 
 
-def why_undefined(built: Build, symbol: str) -> str | None:
-    """Return why the library lacks this symbol if that is no fault of the op's, or else None."""
-    # Only the symbol's own name counts, and not the types of its result and its parameters.
-    outline, count = symbol, 1
-    while count:
-        outline, count = re.subn(r"<[^<>]*>", "", outline)
-    declared = outline.partition("(")[0].partition("operator")[0].rpartition(" ")[2]
-    qualified = re.match(r"(?:phi|paddle|paddle_flags)(?:::~?\w+)+", declared)
-    name = qualified[0] if qualified else ""
-    own = [kernel_signature(e).function for e in kernel_entries(built.sources.folder.spec).values()]
-    for text in built.sources.texts.values():
-        own += [function.name for function in find_functions(text)]
-        own += re.findall(r"\b(?:struct|class)\s+(\w+)", text)
-        own += re.findall(r"\bextern\b[^;(){}]*?(\w+)\s*(?:\[[^;]*)?;", text)
-    if not name or set(own) & set(name.split("::")):
-        return None
-    if built.platform.backend == "GPU" and (built.toolchain.wheel.has_core or "GPU" in symbol):
-        return f"it uses {name}, which only a GPU build of Paddle has"
-    if not built.toolchain.wheel.has_core:
-        return f"it uses {name}, and {built.toolchain.wheel.root} has no libs/libphi_core.so"
-    return None
-
-
-def _refuse_unsupported(folder: OpFolder) -> None:
-    if problems := [each.under("forward") for each in uncompilable_names(folder.spec.forward)]:
-        raise SpecError(problems, [str(folder.path / SPEC)] * len(problems))
-    for entry in folder.spec.entries:
+def _refuse_unsupported(spec: OpSpec, file: Path) -> None:
+    if problems := [each.under("forward") for each in uncompilable_names(spec.forward)]:
+        raise SpecError(problems, [str(file)] * len(problems))
+    for entry in spec.entries:
         if entry.kernel and not entry.kernel.is_dense:
             raise OpkitError(
-                f"{folder.path / SPEC}: {entry.name} has only sparse or SelectedRows kernels "
-                f"({join(entry.kernel.func)}), which opkit leaves out. Name a dense one."
+                Message(
+                    "{file}: {op} has only sparse or SelectedRows kernels ({kernels}), which "
+                    "opkit leaves out. Name a dense one.",
+                    file=file,
+                    op=entry.name,
+                    kernels=listed(map(str, entry.kernel.func)),
+                )
             )
-    for output in folder.spec.forward.output:
+    for output in spec.forward.output:
         if output.is_list and not output.size:
             raise OpkitError(
-                f"{folder.path / SPEC}: forward.output: {output} needs a length in braces, as in "
-                f"{output}{{num}} or {output}{{x.size()}}."
+                Message(
+                    "{file}: forward.output: {output} needs a length in braces, as in "
+                    "{output}{{num}} or {output}{{x.size()}}.",
+                    file=file,
+                    output=output,
+                )
             )
 
 
-def _attempt(sources: Sources, platform: Platform, directory: Path) -> Build | str:
-    """The build, or what the compiler printed. A failure is never cached."""
-    files = platform.files(sources)
-    platform.prepare()
-    with locked(directory) as lock:
-        units = [f"{PHI}/{name}" for name in sources.units(platform.backend)]
-        units += stage(sources, files, platform.toolchain.wheel, directory)
-        write_if_changed(directory / "build.ninja", platform.graph(units).text())
-        if platform.backend == "CPU":
-            _write_compile_commands(sources, platform, directory)
-        failure = run_ninja(directory, lock, [GOAL])
-        if failure is not None:
-            diagnostics.raise_if_machine_at_fault(failure)
-            return failure
-        return Build(sources, platform, _publish(directory))
-
-
-def _write_compile_commands(sources: Sources, platform: Platform, directory: Path) -> None:
-    """For an editor, so it names the user's own files and no precompiled header."""
-    files = [str(sources.folder.path / name) for name in sources.files if name.endswith(".cc")]
+def _write_compile_commands(sources: OpSources, platform: Platform, directory: Path) -> None:
+    """Write the commands for an editor. They name the user's files, and no precompiled header."""
+    files = [str(sources.location / name) for name in sources.files if name.endswith(".cc")]
     command = [*platform.toolchain.compiler.command, *FOLDER_FLAGS, *platform.flags]
     command += ["-include", str(NATIVE / "prelude.h"), "-c"]
     entries = [
@@ -185,6 +184,7 @@ def _write_compile_commands(sources: Sources, platform: Platform, directory: Pat
 
 
 def _publish(directory: Path) -> Path:
+    """Copy the library that was just linked to a name of its own, and return that."""
     content = (directory / GOAL).read_bytes()
     library = directory / "libraries" / f"{digest(content)}.so"
     write_if_changed(library, content)

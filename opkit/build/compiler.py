@@ -6,21 +6,23 @@ import platform
 import re
 import shlex
 import shutil
-import subprocess
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit import cache
+from opkit.base import cache
+from opkit.base.errors import OpkitError
+from opkit.base.files import digest, identity_of
+from opkit.base.messages import Message, lines, message_of, sentences
+from opkit.base.process import Finished, run_program
+from opkit.base.writing import write_if_changed
 from opkit.build.diagnostics import raise_if_machine_at_fault
-from opkit.errors import OpkitError
-from opkit.files import digest, identity_of, write_if_changed
 
 NATIVE = Path(__file__).parent.parent / "native"
 
-_REMEDY = (
+_REMEDY = Message(
     "Install one (on Debian or Ubuntu: apt install clang, or g++), or set CXX to a C++17 compiler."
 )
 _SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
@@ -50,31 +52,47 @@ class Compiler:
 
 
 def tool_environment() -> dict[str, str]:
-    """Diagnostics are parsed, so they must be in English, with plain quotes."""
+    """Return the environment for a compiler. Its output is parsed, so it must be in English."""
     return {**os.environ, "LC_ALL": "C", "LANGUAGE": "C"}
 
 
 def find_compiler(*, sanitize: bool = False) -> Compiler:
-    """`CXX` if it is set. Otherwise clang++, which is several times faster here, then g++."""
+    """Return `CXX` if it is set. Otherwise clang++, which is several times faster, and then g++."""
     if chosen := os.environ.get("CXX", "").strip():
         try:
             return _probe([chosen] if shutil.which(chosen) else shlex.split(chosen), sanitize)
         except (OpkitError, ValueError) as error:
-            raise_if_machine_at_fault(str(error))
-            raise OpkitError(f"CXX is {chosen}, but {error}\n{_REMEDY}") from None
+            _raise_if_machine_at_fault([error])
+            cause = Message("CXX is {command}, but {error}", command=chosen, error=error)
+            raise OpkitError(lines(cause, _REMEDY)) from None
     failures = []
     for name in ("clang++", *_versioned("clang++"), "g++", "c++", *_versioned("g++")):
         try:
             if shutil.which(name):
                 return _probe([name], sanitize)
         except OpkitError as error:
-            failures.append(f"{error}\n")
-    raise_if_machine_at_fault("".join(failures))
-    raise OpkitError(f"No working C++ compiler was found on PATH.\n{''.join(failures)}{_REMEDY}")
+            failures.append(error)
+    _raise_if_machine_at_fault(failures)
+    cause = Message("No working C++ compiler was found on PATH.")
+    raise OpkitError(lines(cause, *map(message_of, failures), _REMEDY))
+
+
+class _ProbeFailedError(OpkitError):
+    """A compiler runs, and cannot build the simplest library."""
+
+    def __init__(self, program: str, output: str) -> None:
+        self.output = output
+        cause = Message("{program} cannot build a C++17 library.", program=program)
+        super().__init__(sentences(cause, "\n".join(output.strip().splitlines()[:4])))
+
+
+def _raise_if_machine_at_fault(failures: Sequence[Exception]) -> None:
+    outputs = [each.output for each in failures if isinstance(each, _ProbeFailedError)]
+    raise_if_machine_at_fault("\n".join(outputs))
 
 
 def _versioned(name: str) -> list[str]:
-    """Debian installs clang++-16 with no clang++ beside it. Newest first."""
+    """Return names such as clang++-16, newest first. Debian installs no clang++ beside one."""
     found = {
         int(match[1])
         for folder in os.get_exec_path()
@@ -87,7 +105,7 @@ def _versioned(name: str) -> list[str]:
 def _probe(words: list[str], sanitize: bool) -> Compiler:
     program = shutil.which(words[0])
     if program is None:
-        raise OpkitError(f"there is no program called {words[0]}.")
+        raise OpkitError(Message("there is no program called {program}.", program=words[0]))
     command = (str(Path(program).absolute()), *words[1:])
     # Every word that is a program counts, for CXX may be `ccache g++`.
     programs = [Path(path) for word in command if (path := shutil.which(word))]
@@ -102,8 +120,11 @@ def _probe(words: list[str], sanitize: bool) -> Compiler:
     )
     if sanitize and not preloads:
         raise OpkitError(
-            f"{words[0]} has no sanitizer runtime (on Debian: libasan for g++, or "
-            "libclang-rt-dev for clang++)."
+            Message(
+                "{program} has no sanitizer runtime (on Debian: libasan for g++, or "
+                "libclang-rt-dev for clang++).",
+                program=words[0],
+            )
         )
     return Compiler(command, version, tuple(shlex.split(preloads)), tuple(link_flags.split()), key)
 
@@ -111,7 +132,7 @@ def _probe(words: list[str], sanitize: bool) -> Compiler:
 def remembered(
     key: str, ask: Callable[[], list[str]], *, serves: Callable[[list[str]], bool] = bool
 ) -> list[str]:
-    """A compiler's answers are kept, so that a check with nothing changed does not run it."""
+    """Return a compiler's answers. They are kept, so a check with nothing changed runs none."""
     record = cache.lease("compilers", key)
     with suppress(OSError, ValueError, TypeError):
         checksum, *answers = json.loads(record.read_bytes())
@@ -123,21 +144,10 @@ def remembered(
 
 
 def _ask(command: tuple[str, ...]) -> list[str]:
-    """The compiler's version, its sanitizer's libraries, and its fastest flags for linking."""
+    """Return the compiler's version, its sanitizer's libraries, and its fastest flags to link."""
 
-    def run(*flags: str) -> subprocess.CompletedProcess[str]:
-        try:
-            return subprocess.run(
-                [*command, *flags],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                env=tool_environment(),
-                timeout=60,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise OpkitError(f"{command[0]} does not run: {error}") from None
+    def run(*flags: str) -> Finished:
+        return run_program([*command, *flags], env=tool_environment(), timeout=60)
 
     library = cache.root() / f"probe-{uuid.uuid4().hex}.so"
     for link_flags in (["-fuse-ld=gold"], []):
@@ -145,15 +155,14 @@ def _ask(command: tuple[str, ...]) -> list[str]:
         result = run("-std=c++17", "-fPIC", "-shared", *link_flags, probe, "-o", str(library))
         if library.is_file():
             library.unlink()
-            version = run("--version").stdout.partition("\n")[0] or command[0]
+            version = run("--version").output.partition("\n")[0] or command[0]
             asan = (
                 f"libclang_rt.asan-{platform.machine()}.so" if "clang" in version else "libasan.so"
             )
             # Without libstdc++ beside it, the first C++ exception would end the process.
             paths = [
-                run(f"-print-file-name={name}").stdout.strip() for name in (asan, "libstdc++.so")
+                run(f"-print-file-name={name}").output.strip() for name in (asan, "libstdc++.so")
             ]
             preloads = paths if all(Path(path).is_absolute() for path in paths) else []
             return [version, shlex.join(preloads), " ".join(link_flags)]
-    said = "\n".join(result.stderr.strip().splitlines()[:4])
-    raise OpkitError(f"{command[0]} cannot build a C++17 library. {said}".strip())
+    raise _ProbeFailedError(command[0], result.error_output)

@@ -1,4 +1,4 @@
-"""From all that a compiler printed to the few lines that the user needs.
+"""Taking apart what a compiler printed, and deciding whether the machine was at fault.
 
 Much of that output is the user's own text: quoted source, names, and the messages of #error and
 static_assert. So nothing here searches the whole output. It is first taken apart into errors, and
@@ -11,12 +11,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from opkit.build.places import locate, own_file
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, sentences
 
-_MOST_ERRORS = 5
-_MOST_CANDIDATES = 3
-_LONGEST_MESSAGE = 400
 _LOCATED = re.compile(
     r"(?:In file included from |\s+from )?(\S.*?):(\d+)(?::\d+)?[:,]\s*"
     r"(?:(fatal error|error|warning|note): )?(.*)"
@@ -39,23 +36,19 @@ MISSING_HEADER = re.compile(
     rf"^(?!.*(?:{_AUTHORED})).*?(?:(\S+): No such file or directory$|'(\S+)' file not found)"
 )
 _NO_OVERLOAD = re.compile(r"no matching|no instance of|call .*is ambiguous")
-_WRONG_COUNT = re.compile(r"expects \d+ arg|requires .*argument|number of parameters")
-_NOISE = [
-    (r" \[with [^\n]*\]|\s*\{aka '[^']*'\}| \(aka '[^']*'\)", ""),
-    (r"std::(?:__cxx11::)?basic_string<char[^>]*(?:> )?>", "std::string"),
-    (r"\bphi::|\bcommon::(?=DDim)", ""),
-]
 _MACHINE_FAULTS = {
     r"(?<=[:\]] )'?(?:No space left on device|Disk quota exceeded|File too large)'?\.?$"
     r"|(?:^|(?<=: )|(?<=\[))File size limit exceeded(?= signal| \(|\]|$)|due to signal 25\b": (
-        "The disk that holds the cache is full. Free some space, or set OPKIT_CACHE."
+        Message("The disk that holds the cache is full. Free some space, or set OPKIT_CACHE.")
     ),
     r"(?<=: )Killed signal terminated|(?:^|(?<=: ))Killed$|(?:with|due to) signal 9\b"
     r"|(?:^|(?<=: ))[Oo]ut of memory(?= allocating|\.?$)|(?<=: )Cannot allocate memory$"
     r"|(?<=instance of ')std::bad_alloc|(?<=^FAILED: \[)code=137": (
-        "The compiler was killed, most likely for want of memory. It needs about 1 GB."
+        Message("The compiler was killed, most likely for want of memory. It needs about 1 GB.")
     ),
-    r"^ninja: (?:build stopped: interrupted|error|fatal).*": "The build stopped. Run it again.",
+    r"^ninja: (?:build stopped: interrupted|error|fatal).*": Message(
+        "The build stopped. Run it again."
+    ),
 }
 """The words in which the tools say it, each with its remedy. 137 is the status after SIGKILL."""
 # What a kernel gets from the real kernel_registry.h, and not from the light one, is a type, a
@@ -84,6 +77,9 @@ class CompilerError:
     is_fatal: bool = False
     """Whether the compiler gave up here, as for a file that it cannot read or write."""
     candidates: list[Candidate] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return "".join(f"{path}:{line}: " for path, line in self.places[:1]) + self.message
 
     @property
     def is_authored(self) -> bool:
@@ -117,7 +113,7 @@ def raise_if_machine_at_fault(output: str) -> None:
     said += [line for line in compiler_lines(output) if not _diagnostic_in(line)]
     for pattern, remedy in _MACHINE_FAULTS.items():
         if match := re.search(pattern, "\n".join(said), re.MULTILINE):
-            raise OpkitError(f"{remedy} ({match[0]})")
+            raise OpkitError(sentences(remedy, f"({match[0]})"))
 
 
 def may_need_real_registry(output: str) -> bool:
@@ -133,71 +129,6 @@ def may_need_real_registry(output: str) -> bool:
 def split_by_command(output: str) -> list[str]:
     """Return what each of ninja's failed commands printed."""
     return re.split(rf"^(?={_NINJA_FAILED})", output, flags=re.MULTILINE)[1:] or [output]
-
-
-def summarise(output: str, folder: Path) -> str:
-    """Return each distinct error once, at the nearest line that is the user's."""
-    found: dict[str, str] = {}
-    for error in parse_errors(output):
-        own = [(name, line) for path, line in error.places if (name := own_file(folder, path))]
-        place, _, source = locate(folder, *own[0]).partition("\n") if own else ("", "", "")
-        message = _tidied(error.message)
-        if error.message.startswith("#error"):
-            # The source line would only say the same again.
-            message, source = _text_of_directive(error.message), ""
-        elif error.missing_header:
-            message += f". {_remedy_for(error.missing_header)}"
-        lines = [f"{place or 'build'}: error: {message}", source, *_notes(error, folder)]
-        # One mistake in a template is reported again for each dtype, in slightly other words.
-        found.setdefault(place or message, "\n".join(line for line in lines if line.strip()))
-    shown = list(found.values())[:_MOST_ERRORS] or output.strip().splitlines()[-10:]
-    if len(found) > _MOST_ERRORS:
-        shown.append(f"... and {len(found) - _MOST_ERRORS} more")
-    return "\n".join(shown)
-
-
-def _tidied(message: str) -> str:
-    for pattern, replacement in _NOISE:
-        message = re.sub(pattern, replacement, message)
-    return message if len(message) < _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE] + "..."
-
-
-def _text_of_directive(message: str) -> str:
-    text = message.removeprefix("#error").strip()
-    if quoted := re.fullmatch(r'"((?:[^"\\]|\\.)*)"', text):
-        return re.sub(r'\\(["\\])', r"\1", quoted[1])
-    return text or message
-
-
-def _notes(error: CompilerError, folder: Path) -> list[str]:
-    """Return why the likeliest overloads do not fit the call.
-
-    The user's own come first, and then those that take the right number of arguments.
-    """
-
-    def rank(candidate: Candidate) -> tuple[bool, bool]:
-        is_own = own_file(folder, candidate.place[0]) is not None
-        return not is_own, bool(_WRONG_COUNT.search(candidate.text))
-
-    notes = []
-    for candidate in sorted(error.candidates, key=rank):
-        path, line = candidate.place
-        name = own_file(folder, path)
-        place = locate(folder, name, line).partition("\n")[0] if name else Path(path).name
-        notes.append(f"  {place}: note: {_tidied(candidate.text)}")
-    notes = list(dict.fromkeys(notes))
-    if len(notes) > _MOST_CANDIDATES:
-        notes[_MOST_CANDIDATES:] = [f"  ... and {len(notes) - _MOST_CANDIDATES} more"]
-    return notes
-
-
-def _remedy_for(header: str) -> str:
-    lead = "Neither the folder's kernels/ nor the Paddle wheel has this header. "
-    if (own := header.removeprefix("paddle/phi/")).startswith("kernels/"):
-        return f"{lead}Write it as {own}, or copy it there from a checkout"
-    if header.startswith("paddle/"):
-        return f"{lead}It is of another version of Paddle, or its build makes it: do without it"
-    return f"{lead}If it is a library's, install that and add its include folder to CPATH"
 
 
 def compiler_lines(output: str) -> list[str]:

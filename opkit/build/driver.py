@@ -3,7 +3,8 @@
 import ctypes
 from dataclasses import dataclass
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 
@@ -17,11 +18,11 @@ class Gpu:
 
 
 def find_gpu() -> Gpu:
-    """The first that CUDA_VISIBLE_DEVICES allows."""
+    """Return the first GPU that CUDA_VISIBLE_DEVICES allows."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        raise OpkitError("this machine has no NVIDIA driver") from None
+        raise OpkitError(Message("this machine has no NVIDIA driver")) from None
     device, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
     name, memory = ctypes.create_string_buffer(256), ctypes.c_size_t()
     status = (
@@ -33,5 +34,7 @@ def find_gpu() -> Gpu:
         or driver.cuDeviceTotalMem_v2(ctypes.byref(memory), device)
     )
     if status:
-        raise OpkitError(f"NVIDIA's driver offers no GPU (CUDA error {status})")
+        raise OpkitError(
+            Message("NVIDIA's driver offers no GPU (CUDA error {status})", status=status)
+        )
     return Gpu(name.value.decode(errors="replace"), major.value * 10 + minor.value, memory.value)

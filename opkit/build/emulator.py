@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from opkit.base.errors import UnsupportedError
+from opkit.base.messages import Message
+from opkit.base.writing import write_if_changed
 from opkit.build.absent_libraries import NOT_EMULATED, VENDOR_LIBRARIES, AbsentLibrary
+from opkit.build.checksums import ChecksumManifest
 from opkit.build.compiler import NATIVE
 from opkit.build.gpu import GpuPlatform
 from opkit.build.graph import Graph
+from opkit.build.phi_toolchain import Profile
 from opkit.build.platform import FOLDER_FLAGS, GOAL, compile_unit
-from opkit.build.seal import Seal
-from opkit.build.staging import Sources
-from opkit.build.toolchain import Profile
-from opkit.emit.cuda_source import CUDA_SYNTAX, has_ptx, translate
-from opkit.errors import UnsupportedError
-from opkit.files import write_if_changed
+from opkit.source.cuda import CUDA_SYNTAX, emulated_form, has_ptx
+from opkit.spec.sources import OpSources
 
 _EMULATOR = NATIVE / "emulator"
 _AS_NVCC = ("-DPADDLE_WITH_CUDA", "-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")
@@ -36,9 +37,9 @@ _ABSENT_HEADERS = (
 
 @dataclass(frozen=True)
 class Emulator(GpuPlatform):
-    """Never optimised, so that it sees each load and store that the source has, at its own line.
+    """The emulator's build is never optimised, so it sees each load and store at its own line.
 
-    The profile chooses only the kernel_registry.h.
+    The profile chooses only which kernel_registry.h is used.
     """
 
     absent: ClassVar[Sequence[AbsentLibrary]] = (*NOT_EMULATED, *VENDOR_LIBRARIES)
@@ -83,13 +84,15 @@ class Emulator(GpuPlatform):
             self.directory, graph, [header, self._runtime], self._write_headers
         )
 
-    def files(self, sources: Sources) -> dict[str, bytes]:
+    def files(self, sources: OpSources) -> dict[str, bytes]:
         files = dict(sources.files)
         for name, text in sources.texts.items():
             if name.endswith(".cu") or CUDA_SYNTAX.search(text):
                 if has_ptx(text):
-                    raise UnsupportedError(f"{name} has inline PTX, which is not emulated")
-                files[name] = translate(text).encode()
+                    raise UnsupportedError(
+                        Message("{name} has inline PTX, which is not emulated", name=name)
+                    )
+                files[name] = emulated_form(text).encode()
         return files
 
     def graph(self, units: Sequence[str]) -> Graph:
@@ -123,17 +126,17 @@ class Emulator(GpuPlatform):
 
     def _write_headers(self) -> None:
         write_if_changed(self._header.with_suffix(""), (_EMULATOR / "prelude.h").read_bytes())
-        seal = Seal(self.directory / "headers.json")
-        if seal.names and not seal.damaged():
+        manifest = ChecksumManifest(self.directory / "headers.json")
+        if not manifest.is_empty and not manifest.damaged():
             return
         self._write_stand_ins()
         self._write_stand_ins("emulator/absent_header.h", _ABSENT_HEADERS)
-        include = self.toolchain.wheel.include
+        include = self.toolchain.paddle.include
         for header in (include / "paddle/phi").rglob("*"):
             if header.suffix in (".h", ".cuh") and "cutlass" not in header.parts:
                 text = header.read_text("utf-8", "replace")
                 if CUDA_SYNTAX.search(text):
                     copy = self.directory / "wheel" / header.relative_to(include)
-                    write_if_changed(copy, translate(text))
+                    write_if_changed(copy, emulated_form(text))
         copies = [*self._stand_ins.rglob("*"), *(self.directory / "wheel").rglob("*")]
-        seal.close(str(copy.relative_to(self.directory)) for copy in copies)
+        manifest.record(str(copy.relative_to(self.directory)) for copy in copies)

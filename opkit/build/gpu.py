@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from opkit.base.writing import write_if_changed
 from opkit.build.absent_libraries import VENDOR_LIBRARIES, AbsentLibrary
 from opkit.build.compiler import NATIVE
 from opkit.build.platform import Platform
-from opkit.files import write_if_changed
-from opkit.spec.folder import Backend
+from opkit.spec.sources import Backend
 
 _VENDOR_HEADERS = (
     *(f"{name}.h" for name in ("cublas_v2", "cudnn", "cufft", "curand", "cusparse")),
@@ -24,7 +24,7 @@ class GpuPlatform(Platform):
 
     @property
     def directory(self) -> Path:
-        """For what all ops share."""
+        """The directory of what all ops share on this platform."""
         raise NotImplementedError
 
     @property

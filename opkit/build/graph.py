@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from ninja import ninja_syntax
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 
 
 def _command_text(words: Sequence[str]) -> str:
@@ -23,7 +24,11 @@ def _path_texts(paths: Sequence[str]) -> list[str]:
 
 def _one_line(word: str) -> str:
     if "\n" in word or "\r" in word:
-        raise OpkitError(f"{word!r} has a line break in it, which ninja cannot take. Rename it.")
+        raise OpkitError(
+            Message(
+                "{word!r} has a line break in it, which ninja cannot take. Rename it.", word=word
+            )
+        )
     return word
 
 

@@ -3,21 +3,22 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from opkit.base.errors import OpkitError
+from opkit.base.files import digest, identity_of
+from opkit.base.messages import Message, message_of, sentences
+from opkit.base.process import ProgramError, run_program
 from opkit.build.compiler import NATIVE, remembered, tool_environment
 from opkit.build.driver import find_gpu
 from opkit.build.gpu import GpuPlatform
 from opkit.build.graph import Graph
+from opkit.build.phi_toolchain import Profile
 from opkit.build.platform import GOAL, PREFIX_MAPS, compile_unit
-from opkit.build.toolchain import Profile
-from opkit.errors import OpkitError
-from opkit.files import digest, identity_of
 
 _USUAL_ARCHITECTURE = 80
 _LAUNCHERS = ("cudaLaunchKernel", "cudaLaunchCooperativeKernel", "__cudaLaunchKernel")
@@ -33,19 +34,22 @@ class Nvcc:
 
 
 def find_cuda_tool(name: str) -> str | None:
-    """On PATH, or else in the toolkit."""
+    """Return a program of the CUDA toolkit: from PATH, or else from the toolkit's folder."""
     homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
     folders = os.pathsep.join(f"{home}/bin" for home in homes if home)
     return shutil.which(name) or shutil.which(name, path=folders)
 
 
 def find_nvcc() -> Nvcc:
-    """`CUDACXX` if it is set."""
+    """Return `CUDACXX` if it is set, or else the toolkit's nvcc."""
     chosen = os.environ.get("CUDACXX", "").strip()
     program = shutil.which(chosen) if chosen else find_cuda_tool("nvcc")
     if program is None:
-        cause = f"CUDACXX is {chosen}, which is no program" if chosen else "nvcc was not found"
-        raise OpkitError(f"{cause}. Install the CUDA toolkit, or set CUDACXX to its nvcc.")
+        cause = Message("nvcc was not found.")
+        if chosen:
+            cause = Message("CUDACXX is {command}, which is no program.", command=chosen)
+        remedy = Message("Install the CUDA toolkit, or set CUDACXX to its nvcc.")
+        raise OpkitError(sentences(cause, remedy))
     program = str(Path(program).absolute())
     key = digest(program, identity_of(Path(program)), os.environ.get("NVCC_CCBIN", ""))
     version, *architectures = remembered(key, lambda: _version_and_architectures(program))
@@ -56,17 +60,19 @@ def _version_and_architectures(program: str) -> list[str]:
     version = re.search(r"release [\d.]+, V([\d.]+)", _ask(program, "--version"))
     architectures = re.findall(r"^sm_(\d+)$", _ask(program, "--list-gpu-code"), re.MULTILINE)
     if not version or not architectures:
-        raise OpkitError(f"{program} does not answer as nvcc does. Set CUDACXX to another.")
+        raise OpkitError(
+            Message(
+                "{program} does not answer as nvcc does. Set CUDACXX to another.", program=program
+            )
+        )
     return [version[1], *architectures]
 
 
 def _ask(program: str, flag: str) -> str:
     try:
-        return subprocess.run(
-            [program, flag], capture_output=True, env=tool_environment(), timeout=60
-        ).stdout.decode(errors="replace")
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise OpkitError(f"{program} does not run: {error}. Set CUDACXX to another.") from None
+        return run_program([program, flag], env=tool_environment(), timeout=60).output
+    except ProgramError as error:
+        raise OpkitError(sentences(message_of(error), Message("Set CUDACXX to another."))) from None
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ class Cuda(GpuPlatform):
 
     @classmethod
     def profile_for(cls, wanted: Profile) -> Profile:
-        """nvcc has no precompiled headers, so a quick one would gain little."""
+        """nvcc has no precompiled headers, so a quick build would gain little."""
         return Profile.FULL if wanted is Profile.QUICK else wanted
 
     @cached_property
@@ -84,7 +90,7 @@ class Cuda(GpuPlatform):
 
     @cached_property
     def architecture(self) -> int:
-        """The newest that the GPU can run. Its driver compiles the PTX for a newer one."""
+        """The newest architecture that the GPU can run. A newer GPU's driver compiles the PTX."""
         try:
             wanted = find_gpu().capability
         except OpkitError:
@@ -98,7 +104,9 @@ class Cuda(GpuPlatform):
 
     @property
     def description(self) -> str:
-        return f"{self.nvcc.version} for sm_{self.architecture}"
+        return Message(
+            "{nvcc} for sm_{architecture}", nvcc=self.nvcc.version, architecture=self.architecture
+        )
 
     @property
     def directory(self) -> Path:
@@ -150,7 +158,7 @@ class Cuda(GpuPlatform):
 
 @dataclass(frozen=True)
 class CudaCompileOnly(Cuda):
-    """For a machine with no GPU. What it builds is empty."""
+    """Compiles the .cu files on a machine with no GPU. The library that it makes is empty."""
 
     def prepare(self) -> None:
         # If nvcc cannot build this, as with a g++ too new for it, the op is not to blame.

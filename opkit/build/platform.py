@@ -1,15 +1,15 @@
 """What an op is built for. This is the CPU; emulator.py and nvcc.py have the others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from opkit.build.absent_libraries import AbsentLibrary
 from opkit.build.graph import Graph
-from opkit.build.staging import PHI, Sources
-from opkit.build.toolchain import Profile, Toolchain
-from opkit.spec.folder import Backend
+from opkit.build.phi_toolchain import PhiToolchain, Profile
+from opkit.build.staging import PHI
+from opkit.spec.sources import Backend, OpSources
 
 GOAL = "op.so"
 
@@ -20,7 +20,7 @@ FOLDER_FLAGS = ("-I.", *PREFIX_MAPS)
 
 @dataclass(frozen=True)
 class Platform:
-    toolchain: Toolchain
+    toolchain: PhiToolchain
     profile: Profile
 
     backend: ClassVar[Backend] = "CPU"
@@ -34,7 +34,7 @@ class Platform:
 
     @property
     def label(self) -> str:
-        """Builds that may differ have different labels."""
+        """The name of the build directory. Builds that may differ have different labels."""
         return self.profile.label
 
     @property
@@ -49,12 +49,12 @@ class Platform:
         """Build what is missing of all that ops share."""
         self.toolchain.prepare(self.profile)
 
-    def files(self, sources: Sources) -> dict[str, bytes]:
-        """The folder's files, as they are to be compiled."""
+    def files(self, sources: OpSources) -> Mapping[str, bytes]:
+        """Return the op's files, as they are to be compiled."""
         return sources.files
 
     def graph(self, units: Sequence[str]) -> Graph:
-        """From the staged files to `GOAL`."""
+        """Return the steps that lead from the staged files to `GOAL`."""
         toolchain, graph = self.toolchain, self.toolchain.graph()
         header = toolchain.precompiled_header(self.profile)
         flags = [*FOLDER_FLAGS, *self.flags, *toolchain.compiler.use_precompiled(header)]
@@ -66,7 +66,7 @@ class Platform:
 
 
 def compile_unit(graph: Graph, unit: str, flags: Sequence[str], *after: Path) -> str:
-    """Gives the object file."""
+    """Add the step that compiles one file, and return the name of its object file."""
     output = f"objects/{unit}.o"
     graph.compile(unit, output, flags, after=[*map(str, after), "headers.txt"])
     return output

@@ -4,79 +4,78 @@ Files are copied in only when their content differs. That turns ninja's time sta
 content: saving the same text again costs nothing, and an edit that keeps an old time is not missed.
 """
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-from opkit.build.wheel import Wheel, infer_meta_headers
-from opkit.emit import sources
-from opkit.emit.cpp_source import Registration, find_functions, find_registrations
-from opkit.errors import BuildError
-from opkit.files import digest, read_bytes, write_if_changed
+from opkit.base.errors import BuildError
+from opkit.base.files import digest
+from opkit.base.messages import Message, sentences
+from opkit.base.writing import write_if_changed
+from opkit.build.paddle_install import PaddleInstall, infer_meta_headers
+from opkit.emit.sources import infer_meta_bindings, kernel_header
+from opkit.source.cpp import find_functions
 from opkit.spec.entry import Entry
-from opkit.spec.folder import INFER_META, KERNELS, Backend, OpFolder
+from opkit.spec.folder import INFER_META, KERNELS
 from opkit.spec.grammar import did_you_mean
+from opkit.spec.op_spec import OpSpec
+from opkit.spec.sources import Backend, OpSources
 
 PHI = "paddle/phi"
 """Under this, the folder's own paths stay as they are."""
 _UNITS = ".cc", ".cu"
 
 
-@dataclass(frozen=True)
-class Sources:
-    """The folder's C++, read once so that a build sees one state of it."""
+def units_of(sources: OpSources, backend: Backend) -> list[str]:
+    """Return the op's files to compile. infermeta.cc is not one, for the bindings include it."""
+    host = [name for name in sources.files if name.endswith(".cc") and name != INFER_META]
+    if backend == "CPU":
+        return [f"{PHI}/{name}" for name in host]
+    units = [name for name in sources.files if name.endswith(".cu")]
+    # GPU kernels may call what lies outside cpu/, and that may call what lies inside.
+    if any(not name.startswith(f"{KERNELS}/cpu/") for name in host):
+        units += host
+    return [f"{PHI}/{_name_for_nvcc(name)}" for name in units]
 
-    folder: OpFolder
-    files: dict[str, bytes]
-    """By path in the folder."""
+
+def own_file(sources: OpSources, compiled_path: str) -> str | None:
+    """Return the op's name for a path that a compiler gave, or None if the file is not the op's."""
+    match = re.fullmatch(rf"(?:.*/)?{PHI}/(.+)", compiled_path)
+    return match[1] if match and match[1] in sources.files else None
+
+
+@dataclass(frozen=True)
+class StagedTree:
+    files: dict[str, str | bytes]
+    """By path from the build directory."""
+    generated_units: list[str]
 
     @classmethod
-    def read(cls, folder: OpFolder) -> "Sources":
-        return cls(folder, {name: read_bytes(folder.path / name) for name in folder.native_files()})
+    def of(
+        cls, spec: OpSpec, sources: OpSources, files: Mapping[str, bytes], paddle: PaddleInstall
+    ) -> "StagedTree":
+        """`files` are the op's own, in the form in which a platform compiles them."""
+        tree: dict[str, str | bytes] = {
+            f"{PHI}/{KERNELS}/{kernel}_kernel.h": kernel_header(entry)
+            for kernel, entry in spec.kernel_entries.items()
+        }
+        bindings = _bindings(spec, sources, paddle)
+        tree |= bindings
+        for name, content in files.items():
+            tree[f"{PHI}/{name}"] = content
+            if name.endswith(_UNITS) and (plain := _name_for_nvcc(name)) != name:
+                tree[f"{PHI}/{plain}"] = f'#include "{PHI}/{name}"\n'
+        # A depfile cannot know that a new header now hides one of the wheel's. This list does.
+        tree["headers.txt"] = "\n".join(sorted(name for name in tree if not name.endswith(_UNITS)))
+        return cls(tree, list(bindings))
 
-    @cached_property
-    def texts(self) -> dict[str, str]:
-        return {name: data.decode(errors="replace") for name, data in self.files.items()}
-
-    def units(self, backend: Backend) -> list[str]:
-        """The files to compile. infermeta.cc is not one, for the bindings include it."""
-        host = [name for name in self.files if name.endswith(".cc") and name != INFER_META]
-        if backend == "CPU":
-            return host
-        # GPU kernels may call what lies outside cpu/, and that may call what lies inside.
-        is_shared = any(not name.startswith(f"{KERNELS}/cpu/") for name in host)
-        units = [name for name in self.files if name.endswith(".cu")] + host * is_shared
-        return [_name_for_nvcc(name) for name in units]
-
-    def registrations(self, backend: Backend) -> list[tuple[str, Registration]]:
-        """Each with its file."""
-        return [
-            (file, registered)
-            for file, text in self.texts.items()
-            for registered in find_registrations(text)
-            if registered.backend == backend
-        ]
-
-
-def stage(found: Sources, files: dict[str, bytes], wheel: Wheel, directory: Path) -> list[str]:
-    """Lay the tree in `directory`, with `files` for the folder's. Gives the generated sources."""
-    tree: dict[str, str | bytes] = {
-        f"{PHI}/{KERNELS}/{kernel}_kernel.h": sources.kernel_header(entry)
-        for kernel, entry in sources.kernel_entries(found.folder.spec).items()
-    }
-    bindings = _bindings(found, wheel)
-    tree |= bindings | {f"{PHI}/{name}": data for name, data in files.items()}
-    for name in files:
-        if name.endswith(_UNITS) and (plain := _name_for_nvcc(name)) != name:
-            tree[f"{PHI}/{plain}"] = f'#include "{PHI}/{name}"\n'
-    for path in (directory / PHI).rglob("*"):
-        if path.is_file() and path.relative_to(directory).as_posix() not in tree:
-            path.unlink()
-    # A depfile cannot know that a new header now hides one of the wheel's. This list does.
-    tree["headers.txt"] = "\n".join(sorted(name for name in tree if not name.endswith(_UNITS)))
-    for name, content in tree.items():
-        write_if_changed(directory / name, content)
-    return list(bindings)
+    def write(self, directory: Path) -> None:
+        for path in (directory / PHI).rglob("*"):
+            if path.is_file() and path.relative_to(directory).as_posix() not in self.files:
+                path.unlink()
+        for name, content in self.files.items():
+            write_if_changed(directory / name, content)
 
 
 def _name_for_nvcc(name: str) -> str:
@@ -89,14 +88,17 @@ def _name_for_nvcc(name: str) -> str:
     return f"{KERNELS}/opkit_{digest(name)}{Path(name).suffix}"
 
 
-def _bindings(found: Sources, wheel: Wheel) -> dict[str, str]:
-    """The folder's InferMeta functions and the wheel's are bound apart, so they never overload."""
-    own_text = found.texts.get(INFER_META, "")
+def _bindings(spec: OpSpec, sources: OpSources, paddle: PaddleInstall) -> dict[str, str]:
+    """Return the files that bind InferMeta functions to the kit's runtime.
+
+    The op's own functions and Paddle's are bound in separate files, so that they never overload.
+    """
+    own_text = sources.texts.get(INFER_META, "")
     defined = {function.name for function in find_functions(own_text) if function.body_span}
-    headers = infer_meta_headers(wheel)
+    headers = infer_meta_headers(paddle)
     own: list[Entry] = []
     borrowed: list[Entry] = []
-    for entry in found.folder.spec.entries:
+    for entry in spec.entries:
         if entry.infer_meta is None:
             continue
         function = entry.infer_meta.func
@@ -105,15 +107,19 @@ def _bindings(found: Sources, wheel: Wheel) -> dict[str, str]:
         elif function in own_text:
             own.append(entry)
         else:
-            raise BuildError(
-                f"op.yaml gives {entry.name} the InferMeta function {function}, which neither "
-                f"{INFER_META} nor Paddle {wheel.version} defines. Write it in {INFER_META}. "
-                + (did_you_mean(function, defined) if defined else "")
+            missing = Message(
+                "op.yaml gives {op} the InferMeta function {function}, which neither {file} nor "
+                "Paddle {version} defines. Write it in {file}.",
+                op=entry.name,
+                function=function,
+                file=INFER_META,
+                version=paddle.version,
             )
+            raise BuildError(sentences(missing, did_you_mean(function, defined) if defined else ""))
     files = {}
-    if INFER_META in found.files:
-        files["own_infer_meta.cc"] = sources.infer_meta_bindings([f"{PHI}/{INFER_META}"], own)
+    if INFER_META in sources.files:
+        files["own_infer_meta.cc"] = infer_meta_bindings([f"{PHI}/{INFER_META}"], own)
     if borrowed:
         includes = sorted({headers[e.infer_meta.func] for e in borrowed if e.infer_meta})
-        files["wheel_infer_meta.cc"] = sources.infer_meta_bindings(includes, borrowed)
+        files["wheel_infer_meta.cc"] = infer_meta_bindings(includes, borrowed)
     return files

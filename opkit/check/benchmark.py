@@ -1,34 +1,36 @@
 """How long an op takes on the CPU across sizes, beside its references and any built-in."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from opkit.check.case import Case
-from opkit.check.checker import Progress
-from opkit.check.checklist import Checklist
-from opkit.check.coverage import Tally
-from opkit.check.lineup import Lineup
-from opkit.check.plan import Options, Plan
-from opkit.check.reference_module import (
-    NUMPY,
-    TORCH,
-    AbstainedError,
-    ReferenceModule,
-    RefusedError,
-    Weights,
-)
-from opkit.check.references import References
-from opkit.check.trial import Decided, Trial, weights_for
-from opkit.errors import BuildError, CheckFailed, OpkitError
-from opkit.run.calls import Args, Raised, Request, Run, present
+from opkit.base.errors import BuildError, CheckFailed, OpkitError
+from opkit.base.messages import Message, lines, listed, message_of
+from opkit.base.results import Progress, Unavailable
+from opkit.build.paddle_install import find_paddle_install
+from opkit.check.case_run import CaseRun, StopCheck
+from opkit.check.case_sources import GivenCases
+from opkit.check.cases.case import Case
+from opkit.check.cases.checklist import Checklist
+from opkit.check.job import CheckJob
+from opkit.check.options import CheckOptions
+from opkit.check.oracle.reference_errors import AbstainedError, RefusedError
+from opkit.check.oracle.reference_module import ReferenceModule
+from opkit.check.oracle.references import References
+from opkit.check.search import outputs_outgrow, search_valid
+from opkit.check.target_context import TargetContext
+from opkit.check.target_setup import build_for, start_targets
+from opkit.run.calls import GradientQuery, Raised, Request, Run, Stage
+from opkit.run.host.runner import Runner
+from opkit.run.host.targets import CPU, PADDLE
 from opkit.run.limits import why_too_large
-from opkit.run.runner import Runner
-from opkit.run.stopwatch import best_seconds, mean_seconds
-from opkit.run.targets import CPU, PADDLE
-from opkit.spec.folder import OpFolder
+from opkit.run.loadable import OpUnderTest
+from opkit.run.tensors import Args, present
+from opkit.run.worker.stopwatch import best_seconds, mean_seconds
+from opkit.spec.folder import NUMPY, TORCH, OpFolder
 
 SIZES = (2**6, 2**10, 2**14, 2**18, 2**21)
 
@@ -42,9 +44,9 @@ _DRAWS = 20
 class Point:
     series: str
     stage: str
-    """Forward or backward."""
+    """Either "forward" or "backward"."""
     elements: int
-    """In the largest input or output."""
+    """The size of the largest input or output."""
     seconds: float
 
 
@@ -56,18 +58,21 @@ class Measured:
     """If not, the op was called through Paddle, as a built-in is."""
     points: list[Point] = field(default_factory=list)
     cases: dict[int, str] = field(default_factory=dict)
-    """By their elements."""
-    left_out: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The label of the case that was timed, by its `elements`."""
+    left_out: dict[tuple[str, Stage], str] = field(default_factory=dict)
     """Why a series and stage has no further points."""
     notes: list[str] = field(default_factory=list)
     """Why a size or a case has none."""
 
 
 class _NotTimedError(Exception):
-    pass
+    """A run that was to be timed raised or crashed."""
 
 
-Timer = Callable[[Request], float]
+@dataclass(frozen=True)
+class _Timer:
+    time: Callable[[Request], float | Unavailable]
+    has_backward: bool = True
 
 
 def benchmark_op(
@@ -81,129 +86,171 @@ def benchmark_op(
     spec = folder.spec
     dtype = dtype or spec.dtypes[0]
     _refuse_bad_request(folder, dtype, sizes, cases)
-    is_kernel_alone = spec.has_kernels and all(entry.kernel for entry in spec.entries[:2])
+    is_kernel_alone = bool(spec.compiled_entries) and all(each.kernel for each in spec.entries[:2])
+    target = CPU if is_kernel_alone else PADDLE
+    options = CheckOptions(targets=[target.name], timeout=_TIMEOUT, cases=cases)
+    op = OpUnderTest(spec, folder.implementation())
     with ExitStack() as stack:
-        references = stack.enter_context(closing(References(folder, _TIMEOUT)))
-        target = CPU if is_kernel_alone else PADDLE
-        options = Options(targets=[target.name], timeout=_TIMEOUT, cases=cases)
-        plan = Plan(folder, options, references, Tally(spec))
-        lineup = Lineup(plan, [target])
-        progress("building")
-        lineup.build()
-        if not (benches := lineup.start(stack)):
-            raise BuildError("\n".join(row.detail for row in lineup.results))
-        (bench,) = benches
-        timers: dict[str, Timer] = {spec.name: partial(_time_target, bench.runner)}
-        if spec.same_as and isinstance(bench.same_as, Runner):
-            timers[spec.same_as] = partial(_time_target, bench.same_as)
-        for name, source in (("torch", TORCH), ("NumPy", NUMPY)):
-            if source in references.functions:
-                timers[name] = partial(_time_reference, references, source)
-        given = list(plan.cases()) if cases else []
+        references = stack.enter_context(closing(References(spec, folder.reference(), _TIMEOUT)))
+        job = CheckJob(op, find_paddle_install(), references, options)
+        progress(Message("building"))
+        running = start_targets(job, [target], build_for(job, [target]), stack)
+        if not running.contexts:
+            raise BuildError(lines(*(result.detail for result in running.results)))
+        context = running.contexts[0]
+        given = list(GivenCases(job).cases())
         dtypes = ", ".join(dict.fromkeys(case.dtype for case in given)) or dtype
-        measured = Measured(spec.name, dtypes, is_kernel_alone)
-        for case in given or _grown_cases(plan, dtype, sizes, measured.notes):
-            progress(f"timing {case}")
-            _measure(measured, Trial(bench, case), timers)
+        measured, timers = Measured(spec.name, dtypes, is_kernel_alone), _timers(context)
+        for case in given or _grown_cases(job, dtype, sizes, measured.notes):
+            progress(Message("timing {case}", case=case.label))
+            _measure(measured, CaseRun(context, case), timers)
     if not measured.points:
-        raise OpkitError(f"No valid input of {spec.name} was found to time. Give some as `cases`.")
+        raise OpkitError(
+            Message("No valid input of {op} was found to time. Give some as `cases`.", op=spec.name)
+        )
     return measured
 
 
 def _refuse_bad_request(folder: OpFolder, dtype: str, sizes: Sequence[int], cases: object) -> None:
     spec = folder.spec
     if dtype not in spec.dtypes:
-        raise OpkitError(f"dtype must be one of {', '.join(spec.dtypes)}, not {dtype!r}.")
+        raise OpkitError(
+            Message(
+                "dtype must be one of {dtypes}, not {dtype!r}.",
+                dtypes=listed(spec.dtypes),
+                dtype=dtype,
+            )
+        )
     if not isinstance(sizes, Sequence) or not all(isinstance(n, int) and n > 0 for n in sizes):
-        raise OpkitError(f"sizes must be a list of whole numbers above 0, not {sizes!r}.")
+        raise OpkitError(
+            Message("sizes must be a list of whole numbers above 0, not {sizes!r}.", sizes=sizes)
+        )
     if why := why_too_large(min(sizes, default=0)):
-        raise OpkitError(f"sizes: the smallest is {why}.")
+        raise OpkitError(Message("sizes: the smallest is {size}.", size=why))
     if not spec.forward.inputs and not cases:
         raise OpkitError(
-            f"{spec.name} has no tensor to grow. In Python, give one input for each size, as in "
-            "op.benchmark(cases=[{...}, {...}])."
+            Message(
+                "{op} has no tensor to grow. In Python, give one input for each size, as in "
+                "op.benchmark(cases=[{{...}}, {{...}}]).",
+                op=spec.name,
+            )
         )
 
 
-def _grown_cases(plan: Plan, dtype: str, sizes: Sequence[int], notes: list[str]) -> Iterator[Case]:
-    """All with the same attributes: their defaults, if those are valid."""
-    spec = plan.folder.spec
-    checklist = Checklist(spec, dtype, plan.options.seed)
-    attributes = [arg for arg in spec.call_args if not arg.is_tensor]
+def _timers(target: TargetContext) -> dict[str, _Timer]:
+    """Return a timer for each series, by its name."""
+    spec, references = target.job.spec, target.job.references
+    timers = {spec.name: _Timer(partial(_time_target, target.runner))}
+    if spec.same_as and isinstance(target.same_as, Runner):
+        timers[spec.same_as] = _Timer(partial(_time_target, target.same_as))
+    if references.has(TORCH):
+        timers["torch"] = _Timer(partial(_time_reference, references, TORCH))
+    if references.has(NUMPY):
+        timers["NumPy"] = _Timer(partial(_time_reference, references, NUMPY), has_backward=False)
+    return timers
+
+
+def _grown_cases(
+    job: CheckJob, dtype: str, sizes: Sequence[int], notes: list[str]
+) -> Iterator[Case]:
+    """Yield a case of each size, all with the same attributes: the defaults, if valid."""
+    checklist = Checklist(job.spec, dtype, job.options.seed)
+    attributes = [arg for arg in job.spec.call_args if not arg.is_tensor]
     fixed = {a.name: a.default_value for a in attributes if a.default and a.type.kind != "dtype"}
     outgrows = False
     for size in sorted(sizes):
-        recipe = replace(next(checklist.sized(size)), title="timed")
-        if why := "its outputs outgrow its inputs" if outgrows else why_too_large(recipe.size):
-            notes.append(f"The size {size:,} is left out: {why}")
-            continue
-        drawn = (checklist.draw(replace(recipe, fixed={} if n else fixed)) for n in range(_DRAWS))
-        prepared = filter(None, map(plan.references.prepare, drawn))
-        case = next((c for c in prepared if not plan.references.expect(c).is_refused), None)
-        if case is None:
-            notes.append(f"The size {size:,} is left out: reference.py takes no input of it")
-            continue
-        fixed = {arg.name: case.args[arg.name] for arg in attributes}
-        outgrows = bool(plan.references.expect(case).opinions) and not plan.is_scalable(case)
-        yield case
+        recipe = replace(next(checklist.sized(size)), title=Message("timed"))
+        why = Message("its outputs outgrow its inputs") if outgrows else why_too_large(recipe.size)
+        if why is None:
+            recipes = [replace(recipe, fixed=fixed), *itertools.repeat(recipe, _DRAWS - 1)]
+            if case := search_valid(job.references, map(checklist.draw, recipes)).found:
+                fixed = {arg.name: case.args[arg.name] for arg in attributes}
+                outgrows = outputs_outgrow(job.references, case)
+                yield case
+                continue
+            why = Message("reference.py takes no input of it")
+        notes.append(Message("The size {size:,} is left out: {reason}", size=size, reason=why))
 
 
-def _measure(measured: Measured, trial: Trial, timers: dict[str, Timer]) -> None:
-    case = trial.case
+def _measure(measured: Measured, run: CaseRun, timers: dict[str, _Timer]) -> None:
+    case = run.case
     try:
-        outputs = trial.demand(trial.outcome()).outputs
-    except Decided as decided:
-        said = decided.verdict.detail if decided.verdict else ""
-        raise CheckFailed(f"{measured.op} fails on {case}: {said}\nCheck it first.") from None
+        outputs = run.require_answer(run.outcome()).outputs
+    except StopCheck as stop:
+        raise CheckFailed(
+            Message(
+                "{op} fails on {case}: {detail}\nCheck it first.",
+                op=measured.op,
+                case=case.label,
+                detail=stop.verdict.detail if stop.verdict else "",
+            )
+        ) from None
     elements = max(array.size for array in (*case.tensors.values(), *outputs))
     if elements in measured.cases:
-        measured.notes.append(f"{case} is left out: another has {elements:,} elements too")
+        measured.notes.append(
+            Message(
+                "{case} is left out: another has {elements:,} elements too",
+                case=case.label,
+                elements=elements,
+            )
+        )
         return
-    measured.cases[elements] = str(case)
-    weights = weights_for(trial.spec, case, outputs, trial.bench.seed)
-    backward = trial.outcome(backward=True) if weights else None
-    if isinstance(backward, Run) and not present(backward.gradients.values()):
-        weights = None
-    requests = {"forward": trial.request()} | (
-        {"backward": trial.request(weights)} if weights else {}
-    )
-    for stage, request in requests.items():
+    measured.cases[elements] = case.label
+    for stage in _stages_to_time(run):
         for series, timer in timers.items():
-            if (series, stage) in measured.left_out or (series, stage) == ("NumPy", "backward"):
+            key = series, stage
+            if key in measured.left_out or (stage is Stage.BACKWARD and not timer.has_backward):
                 continue
-            try:
-                seconds = timer(request)
-            except _NotTimedError as error:
-                measured.left_out[series, stage] = f"from {elements:,} elements on: {error}"
+            seconds = timer.time(run.request(stage))
+            if isinstance(seconds, Unavailable):
+                measured.left_out[key] = Message(
+                    "No {series} {stage} from {elements:,} elements on: {reason}",
+                    series=series,
+                    stage=stage.value,
+                    elements=elements,
+                    reason=seconds.reason,
+                )
                 continue
-            measured.points.append(Point(series, stage, elements, seconds))
+            measured.points.append(Point(series, stage.value, elements, seconds))
             if seconds > _TOO_SLOW:
-                measured.left_out[series, stage] = f"above {elements:,} elements: it is too slow"
+                measured.left_out[key] = Message(
+                    "No {series} {stage} above {elements:,} elements: it is too slow",
+                    series=series,
+                    stage=stage.value,
+                    elements=elements,
+                )
 
 
-def _time_target(runner: Runner, request: Request) -> float:
+def _stages_to_time(run: CaseRun) -> list[Stage]:
+    if Stage.BACKWARD in run.stages:
+        outcome = run.outcome(Stage.BACKWARD)
+        if isinstance(outcome, Run) and not present(outcome.gradients.values()):
+            return [Stage.FORWARD]
+    return run.stages
+
+
+def _time_target(runner: Runner, request: Request) -> float | Unavailable:
     def mean_of(runs: int) -> float:
         outcome = runner.run(replace(request, timed_runs=runs))
         if not isinstance(outcome, Run):
             raise _NotTimedError(outcome.message if isinstance(outcome, Raised) else outcome.cause)
         return outcome.seconds
 
-    return best_seconds(mean_of)
+    try:
+        return best_seconds(mean_of)
+    except _NotTimedError as error:
+        return Unavailable(message_of(error))
 
 
-def _time_reference(references: References, source: str, request: Request) -> float:
-    weights = Weights(request.cotangents, request.wrt) if request.cotangents else None
-    answer = references.ask(_time_in_worker, source, request.args, weights)
-    if isinstance(answer, str):
-        raise _NotTimedError(answer)
-    return answer
+def _time_reference(references: References, source: str, request: Request) -> float | Unavailable:
+    return references.ask(_time_in_worker, source, request.args, request.backward)
 
 
 def _time_in_worker(
-    module: ReferenceModule, source: str, args: Args, weights: Weights | None
-) -> float | str:
+    module: ReferenceModule, source: str, args: Args, query: GradientQuery | None
+) -> float | Unavailable:
     try:
-        action = module.action(source, args, weights)
+        action = module.action(source, args, query)
         return best_seconds(partial(mean_seconds, action))
     except (RefusedError, AbstainedError, RuntimeError) as error:
-        return str(error)
+        return Unavailable(message_of(error))

@@ -1,59 +1,74 @@
 """The lines of the user's source to read first, for a failure that names none of its own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from opkit.base.messages import lines
 from opkit.build.builder import Build
-from opkit.build.places import locate
-from opkit.build.staging import Sources
-from opkit.check.result import Verdict
-from opkit.emit.cpp_source import find_functions, line_at
+from opkit.check.checks.definition import Check
+from opkit.check.failure import Failure
 from opkit.emit.signatures import kernel_signature
-from opkit.emit.stores import find_stores
-from opkit.run.calls import name_of
-from opkit.run.crash import source_line
+from opkit.run.calls import Stage
+from opkit.run.host.crash import source_line
+from opkit.run.tensors import ResultRef
+from opkit.source.cpp import find_functions, line_at
+from opkit.source.stores import find_stores
 from opkit.spec.entry import Entry
-from opkit.spec.folder import INFER_META, KERNELS, Backend
+from opkit.spec.folder import INFER_META, KERNELS
+from opkit.spec.op_spec import OpSpec
+from opkit.spec.sources import Backend, OpSources
 
 _MOST_LINES = 3
-_SETTERS = {"shape": "dims", "dtype": "dtype", "infermeta": "dims|dtype", "refusal": None}
-"""The checks that InferMeta answers for, with what the deciding call in it sets."""
-_ORDERS = {"backward": 1, "frozen_input": 1, "unused_output": 1, "second_order": 2}
 
 
-def suspect_lines(build: Build, check: str, verdict: Verdict) -> str:
-    """Empty if the verdict has its own place, or the code is not the folder's."""
-    sources, backend = build.sources, build.platform.backend
-    if any(f"{name}:" in verdict.detail for name in sources.files):
+def suspect_lines(build: Build, check: Check, failure: Failure) -> str:
+    """Return the lines. There are none if the failure has its own, or the code is not the op's."""
+    spec, sources = build.spec, build.sources
+    # PADDLE_ENFORCE puts its file and line into the error that the op raises.
+    if failure.has_place or any(f"{name}:" in failure.op_said for name in sources.files):
         return ""
-    if place := source_line(build, verdict.throw_site):
+    if place := source_line(build, failure.throw_site):
         return place
-    spec, name = sources.folder.spec, verdict.errors.name if verdict.errors else ""
-    is_backward = "the gradient of " in name or verdict.detail.startswith(("backward", "in back"))
-    order = _ORDERS.get(check, int(is_backward))
+    order = check.order
+    if order is None:
+        order = 1 if failure.stage is Stage.BACKWARD else 0
     if order >= len(spec.entries):
         return ""
-    entry, label = spec.entries[order], name_of(name.rpartition(" ")[2])
-    of = spec.derivatives[order - 1].gradient_of if order else {}
-    outputs = [each.name for each in entry.output if of.get(each.name, each.name) == label]
-    places = list(_in_infer_meta(sources, entry, _SETTERS[check])) if check in _SETTERS else []
-    places = places or _in_kernel(sources, backend, entry, outputs)
-    return "\n".join(locate(sources.folder.path, *place) for place in places[-_MOST_LINES:])
+    entry, places = spec.entries[order], []
+    if check.infer_meta_sets is not None:
+        places = list(_in_infer_meta(sources, entry, check.infer_meta_sets))
+    if not places:
+        outputs = _outputs_behind(spec, order, failure.result)
+        places = _in_kernel(sources, build.platform.backend, entry, outputs)
+    return lines(*(sources.locate(*place).with_code for place in places[-_MOST_LINES:]))
 
 
-def _in_infer_meta(sources: Sources, entry: Entry, setter: str | None) -> Iterator[tuple[str, int]]:
+def _outputs_behind(spec: OpSpec, order: int, result: ResultRef | None) -> list[str]:
+    """Return the names of the outputs of one entry that hold a wrong result."""
+    if result is None or result.tensor is None:
+        return []
+    gradient_of = spec.derivatives[order - 1].gradient_of if order else {}
+    names = [output.name for output in spec.entries[order].output]
+    return [name for name in names if gradient_of.get(name, name) == result.tensor.name]
+
+
+def _in_infer_meta(
+    sources: OpSources, entry: Entry, properties: Sequence[str]
+) -> Iterator[tuple[str, int]]:
+    """Yield the calls that set these properties of an output, or else the function's first line."""
     text = sources.texts.get(INFER_META, "")
+    setter = re.compile(rf"->(?:set|share)_(?:{'|'.join(['meta', *properties])})\b")
     for function in find_functions(text):
         if entry.infer_meta and function.name == entry.infer_meta.func and function.body_span:
-            pattern = re.compile(rf"->(?:set|share)_(?:meta|{setter})\b")
-            calls = pattern.finditer(text, *function.body_span) if setter else ()
-            lines = [line_at(text, call.start()) for call in calls] or [function.line]
-            yield from ((INFER_META, line) for line in lines)
+            calls = list(setter.finditer(text, *function.body_span)) if properties else []
+            for line in [line_at(text, call.start()) for call in calls] or [function.line]:
+                yield INFER_META, line
 
 
 def _in_kernel(
-    sources: Sources, backend: Backend, entry: Entry, outputs: list[str]
+    sources: OpSources, backend: Backend, entry: Entry, outputs: list[str]
 ) -> list[tuple[str, int]]:
+    """Return the lines that store into these outputs, or else the kernel's first line."""
     if entry.kernel is None:
         return []
     other = f"{KERNELS}/{'cpu' if backend == 'GPU' else 'gpu'}/"

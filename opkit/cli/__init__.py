@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from opkit.base.errors import BuildError, CheckFailed, OpkitError, explaining_os_errors
 from opkit.cli.conventions import INTERRUPTED, OP_AT_FAULT, REQUEST_AT_FAULT
-from opkit.errors import BuildError, CheckFailed, OpkitError, explaining_os_errors
 
 _HOMES = {
     **dict.fromkeys(("new", "adopt", "edit", "build"), "folders"),

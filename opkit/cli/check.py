@@ -7,9 +7,12 @@ from typing import Any
 import click
 
 import opkit
+from opkit.base.errors import OpkitError, explaining_os_errors
+from opkit.base.messages import message_of
+from opkit.base.writing import write_if_changed
 from opkit.check.benchmark import SIZES
-from opkit.check.checker import check_op
-from opkit.check.plan import Options
+from opkit.check.folder import check_folder
+from opkit.check.options import CheckOptions
 from opkit.cli.conventions import (
     FILE,
     OP_AT_FAULT,
@@ -17,10 +20,9 @@ from opkit.cli.conventions import (
     REQUEST_AT_FAULT,
     UNCHECKED_PATH,
     report_options,
+    show_error,
     write_reports,
 )
-from opkit.errors import OpkitError, explaining_os_errors
-from opkit.files import write_if_changed
 from opkit.report import text
 from opkit.report.progress import progress_of
 from opkit.report.report import Report
@@ -47,29 +49,21 @@ def check(
     paths: tuple[Path, ...], json: Path | None, junit: Path | None, html: Path | None, **fields: Any
 ) -> None:
     """Build ops and check them against their references."""
-    options, checked, errors, unchecked = Options(**fields), [], [], []
+    options, checked, errors, unchecked = CheckOptions(**fields), [], [], []
     for path in paths:
         try:
             with explaining_os_errors(), progress_of(path.name) as progress:
-                checked.append(check_op(OpFolder.open(path), options, progress))
+                checked.append(check_folder(OpFolder.open(path), options, progress))
             click.echo(text.render(checked[-1]) + "\n")
             for reason in checked[-1].errors:
-                click.echo(f"error: {reason}", err=True)
+                show_error(reason)
         except OpkitError as error:
-            errors.append(str(error))
+            errors.append(message_of(error))
             unchecked.append(str(path))
-            click.echo(f"error: {error}", err=True)
+            show_error(message_of(error))
     report = Report(tuple(checked), tuple(errors), tuple(unchecked))
     if len(paths) > 1:
-        names = [op.op for op in checked]
-        failed = [
-            op.op if names.count(op.op) == 1 else op.folder for op in checked if not op.passed
-        ]
-        click.echo(
-            f"{len(checked) - len(failed)} of {len(paths)} ops passed"
-            + (f"; failed: {', '.join(failed)}" if failed else "")
-            + (f"; {len(errors)} could not be checked" if errors else "")
-        )
+        click.echo(report.conclusion)
     write_reports(report, json, junit, html)
     if errors or any(op.errors for op in checked):
         sys.exit(REQUEST_AT_FAULT)

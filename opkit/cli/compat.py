@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
+from opkit.base.errors import OpkitError
 from opkit.cli.conventions import (
     OP_AT_FAULT,
     PATH,
@@ -24,7 +25,6 @@ from opkit.compat.inventory import take_inventory
 from opkit.compat.report import describe
 from opkit.compat.results import ComparedFile
 from opkit.compat.sources import find_sources
-from opkit.errors import OpkitError
 
 _paths = click.argument("paths", metavar="PATH...", type=UNCHECKED_PATH, nargs=-1, required=True)
 _timeout = click.option(
@@ -61,7 +61,7 @@ def compat(
         report = compare(sources, timeout, show, unread)
     for error in report._errors:
         click.echo(f"error: {error}", err=True)
-    click.echo(report._conclusion())
+    click.echo(report.conclusion)
     write_reports(report, json, junit, html)
     sys.exit(REQUEST_AT_FAULT if report._errors else 0 if report.passed else OP_AT_FAULT)
 

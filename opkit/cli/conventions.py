@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 import click
 
-from opkit.files import write_if_changed
+from opkit.base.messages import Message, translate
+from opkit.base.writing import write_if_changed
+from opkit.report.base import BaseReport
 from opkit.upstream.patch import Proposal
 
 OP_AT_FAULT, REQUEST_AT_FAULT, INTERRUPTED = 1, 2, 130
@@ -20,10 +22,8 @@ FILE = click.Path(path_type=Path, dir_okay=False)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show it, and change nothing.")
 
 
-class Writable(Protocol):
-    def to_json(self) -> str: ...
-    def to_junit(self) -> str: ...
-    def to_html(self) -> str: ...
+def show_error(reason: str) -> None:
+    click.echo(translate(Message("error: {reason}", reason=reason)), err=True)
 
 
 def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -34,7 +34,7 @@ def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def write_reports(
-    report: Writable, json: Path | None, junit: Path | None, html: Path | None
+    report: BaseReport, json: Path | None, junit: Path | None, html: Path | None
 ) -> None:
     for file, render in ((json, report.to_json), (junit, report.to_junit), (html, report.to_html)):
         if file:

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from opkit.base.errors import BuildError, OpkitError
 from opkit.cli.conventions import PATH
-from opkit.errors import BuildError, OpkitError
 from opkit.op import Op
 from opkit.spec.document import parse_value
 

@@ -8,7 +8,7 @@ import click
 
 from opkit import doctor as diagnosis
 from opkit import lab as notebooks
-from opkit.cache import clear as clear_cache
+from opkit.base.cache import clear as clear_cache
 from opkit.cli.conventions import OP_AT_FAULT, PATH, REQUEST_AT_FAULT
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from opkit.base.errors import OpkitError
 from opkit.cli.conventions import OP_AT_FAULT, PATH, dry_run_option
-from opkit.errors import OpkitError
 from opkit.upstream.rebuild import rebuilder
 
 _SWITCHES = {

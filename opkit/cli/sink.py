@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from opkit.base.errors import OpkitError
 from opkit.cli.conventions import PATH, dry_run_option, propose
-from opkit.errors import OpkitError
 from opkit.upstream.sink.command import plan
 from opkit.upstream.sink.spellings import spellings as try_spellings
 

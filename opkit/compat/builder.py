@@ -11,17 +11,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opkit import cache
+from opkit.base import cache
+from opkit.base.files import digest
+from opkit.base.writing import write_if_changed
 from opkit.build.diagnostics import CompilerError, parse_errors, raise_if_machine_at_fault
-from opkit.build.runner import locked, run_ninja
+from opkit.build.ninja_runner import locked, run_ninja
 from opkit.compat.googletest import require_stand_in_suffices
 from opkit.compat.harness import Harness, Prelude, prelude_for
 from opkit.compat.lines import printable
 from opkit.compat.missing import missing_api, missing_header, needs_cuda, with_callees_named
 from opkit.compat.sources import Block, Source
 from opkit.compat.staging import Staged, copy_name, is_test_copy
-from opkit.emit.cpp_source import Span, find_definitions, line_at
-from opkit.files import digest, write_if_changed
+from opkit.source.cpp import Span, find_definitions, line_at
 
 _LONGEST_MESSAGE = 240
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+from opkit.base.errors import OpkitError, explaining_os_errors
+from opkit.base.machine import job_count
 from opkit.compat.builder import build
 from opkit.compat.execution import Run, execute, flavour_of
 from opkit.compat.frameworks import find_paddle, find_torch
@@ -14,10 +16,8 @@ from opkit.compat.report import CompatReport
 from opkit.compat.results import ComparedFile, Row
 from opkit.compat.sources import Source
 from opkit.compat.verdicts import judge
-from opkit.errors import OpkitError, explaining_os_errors
-from opkit.machine import job_count
 from opkit.report.progress import Line, progress_of
-from opkit.run.fork_server import server_for
+from opkit.run.host.fork_server import server_for
 
 TIMEOUT = 10.0
 _LONGEST_TIMEOUT = 86_400

@@ -14,9 +14,9 @@ from opkit.compat import host
 from opkit.compat.builder import Built, Fault
 from opkit.compat.harness import Harness
 from opkit.compat.lines import printable
-from opkit.run.crash import source_lines
-from opkit.run.fork_server import Flavour
-from opkit.run.worker import Worker, WorkerDiedError
+from opkit.run.host.crash import source_lines
+from opkit.run.host.fork_server import ServerConfig
+from opkit.run.host.handle import Worker, WorkerDiedError
 
 _LOADING_SECONDS = 10
 _READ_AFTER_A_DEATH = 2**20
@@ -54,11 +54,11 @@ class Run:
     has_run: bool = False
 
 
-def flavour_of(harness: Harness) -> Flavour:
+def flavour_of(harness: Harness) -> ServerConfig:
     environment = {host.HOST_VARIABLE: str(harness.framework.host), "GLOG_minloglevel": "2"}
     if harness.googletest and (runtime := harness.googletest.runtime):
         environment["LD_PRELOAD"] = str(runtime)
-    return Flavour(("opkit.compat.preload",), tuple(environment.items()))
+    return ServerConfig(("opkit.compat.preload",), tuple(environment.items()))
 
 
 def execute(built: Built, harness: Harness, timeout: float, calls: Path | None = None) -> Run:
@@ -101,7 +101,7 @@ class _Process:
         self._worker.close()
 
     def load(self) -> list[str]:
-        with self._worker.patience(_LOADING_SECONDS):
+        with self._worker.longer_timeout(_LOADING_SECONDS):
             names = self._worker.call(host.load_tests, self._library)
             if self._observing:
                 self._worker.call(host.observe, *self._observing)

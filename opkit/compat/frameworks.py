@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from opkit.build.wheel import Wheel, find_wheel
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.build.paddle_install import PaddleInstall, find_paddle_install
 
 Side = Literal["paddle", "torch"]
 
@@ -32,7 +32,7 @@ class Framework:
 
 
 def find_paddle() -> Framework:
-    wheel = find_wheel()
+    wheel = find_paddle_install()
     compat = wheel.include / "paddle/phi/api/include/compat"
     if not (compat / "ATen/ATen.h").is_file():
         raise OpkitError(
@@ -50,7 +50,7 @@ def find_paddle() -> Framework:
     return Framework("paddle", wheel.version, includes, (*wheel.libraries, *further), package)
 
 
-def _package_of(wheel: Wheel) -> Path:
+def _package_of(wheel: PaddleInstall) -> Path:
     """Only `import paddle` sets up the allocator and the devices that the libraries need."""
     package = wheel.libraries[0].resolve().parent.parent
     if not wheel.has_core or not (package / "__init__.py").is_file():

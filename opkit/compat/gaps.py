@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.compat.builder import build
 from opkit.compat.checklist import ITEMS, WAIVER
 from opkit.compat.execution import Run, execute
@@ -18,7 +19,6 @@ from opkit.compat.lines import parse_lines
 from opkit.compat.report import filled
 from opkit.compat.signatures import function_under_test
 from opkit.compat.sources import Source
-from opkit.errors import OpkitError, explaining_os_errors
 
 _MOST_NAMED = 5
 

@@ -7,8 +7,8 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
+from opkit.base.errors import OpkitError
 from opkit.compat.sources import Source
-from opkit.errors import OpkitError
 
 STAND_IN = Path(__file__).parent / "native/stand_in"
 HOW_TO_INSTALL = (

@@ -10,17 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from opkit import cache
+from opkit.base import cache
+from opkit.base.errors import OpkitError
+from opkit.base.files import digest, identity_of
+from opkit.base.writing import write_if_changed
 from opkit.build.compiler import NATIVE as KIT_NATIVE
 from opkit.build.compiler import Compiler, find_compiler
 from opkit.build.diagnostics import parse_errors, raise_if_machine_at_fault
 from opkit.build.graph import Graph
-from opkit.build.runner import locked, run_ninja
+from opkit.build.ninja_runner import locked, run_ninja
 from opkit.compat.frameworks import Framework
 from opkit.compat.googletest import STAND_IN, Googletest, find_googletest
 from opkit.compat.sources import NEWER_PADDLE
-from opkit.errors import OpkitError
-from opkit.files import digest, identity_of, write_if_changed
 
 NATIVE = Path(__file__).parent / "native"
 

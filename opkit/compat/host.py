@@ -9,7 +9,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 
 HOST_VARIABLE = "OPKIT_COMPAT_HOST"
 MOST_OUTPUT = 2**26

@@ -8,7 +8,7 @@ from pathlib import Path
 from opkit.compat.frameworks import Framework, find_paddle
 from opkit.compat.signatures import all_functions, camel_case, function_under_test
 from opkit.compat.sources import Source, call_pattern, closing_brace
-from opkit.emit.cpp_source import code_of
+from opkit.source.cpp import code_of
 
 _TENSOR_CLASS = re.compile(r"\bclass\s+(?:\w+\s+)?Tensor(?:Base)?\b[^;{]*\{")
 # A type and then a name: neither a call, nor a method defined outside its class.

@@ -1,24 +1,23 @@
 """The outcome of a comparison as text, HTML, JSON and JUnit."""
 
-import json
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opkit.check.result import CheckedOp, Result, Status
+from opkit.base.messages import Message, joined
+from opkit.base.results import Result, Status, Suite
 from opkit.compat.lines import shortened
 from opkit.compat.results import ComparedFile, Row, tally
-from opkit.errors import CheckFailed
+from opkit.report.base import BaseReport
 from opkit.report.html import render_template
-from opkit.report.report import FORMAT
 
 _VERDICTS: dict[Status, str] = {"pass": "PASSED", "fail": "FAILED", "skip": "SKIPPED"}
 _MOST_LABELS = 40
 
 
 @dataclass(frozen=True, repr=False)
-class CompatReport:
+class CompatReport(BaseReport):
     """Prints as text, and draws itself in a notebook."""
 
     _files: tuple[ComparedFile, ...]
@@ -26,6 +25,8 @@ class CompatReport:
     """Why files could not be compared at all."""
     _notes: tuple[str, ...]
     _seconds: float
+
+    _page_title = Message("opkit compat")
 
     @property
     def passed(self) -> bool:
@@ -38,13 +39,24 @@ class CompatReport:
         """One for each line that a test wrote, with its label as the `case`."""
         return [result for file in self._files for result in file.results]
 
-    def raise_for_failures(self) -> None:
-        """Raise `CheckFailed`, with the failures as its message, unless the report passed."""
-        if not self.passed:
-            failed = [describe(file) for file in self._files if file.status == "fail"]
-            raise CheckFailed("\n".join([*failed, *self._errors, self._conclusion()]))
+    @property
+    def conclusion(self) -> str:
+        return "\n".join([self._headline(), *map(filled, self._remarks())])
 
-    def to_json(self) -> str:
+    def _suites(self) -> list[Suite]:
+        return [Suite(file.name, file.results) for file in self._files]
+
+    def _request_errors(self) -> tuple[str, ...]:
+        return self._errors
+
+    def _why_not_passed(self) -> str:
+        return self._headline()
+
+    def _failure_message(self) -> str:
+        failed = [describe(file) for file in self._files if file.status == "fail"]
+        return joined("\n", [*failed, *self._errors, self.conclusion])
+
+    def _json_fields(self) -> dict[str, object]:
         results = [
             vars(result)
             | {"file": file.path, "kind": row.kind, "missing": row.missing}
@@ -53,30 +65,14 @@ class CompatReport:
             for file in self._files
             for row, result in zip(file.rows, file.results, strict=True)
         ]
-        data = {"format": FORMAT, "passed": self.passed, "results": results}
-        return json.dumps(data | {"notes": self._remarks(), "errors": self._errors}, indent=1)
+        return {"results": results, "notes": self._remarks(), "errors": self._errors}
 
-    def to_html(self) -> str:
-        """A whole page."""
-        return self._html(page=True)
+    def _text(self) -> str:
+        return joined("\n\n", [*map(describe, self._files), *self._errors, self.conclusion])
 
-    def to_junit(self) -> str:
-        from opkit.report import junit  # Its library is slow to import, and is seldom wanted.
-
-        suites = [CheckedOp(file.name, file.path, tuple(file.results)) for file in self._files]
-        is_explained = self.passed or self._errors or any(f.status == "fail" for f in self._files)
-        return junit.render(suites, self._errors if is_explained else [self._headline()])
-
-    def __repr__(self) -> str:
-        return "\n\n".join([*map(describe, self._files), *self._errors, self._conclusion()])
-
-    def _repr_html_(self) -> str:
-        return self._html(page=False)
-
-    def _html(self, *, page: bool) -> str:
+    def _html(self) -> str:
         return render_template(
             "compat",
-            page=page,
             passed=self.passed,
             headline=self._headline(),
             remarks=self._remarks(),
@@ -106,9 +102,6 @@ class CompatReport:
                 "or in part. OPKIT_PADDLE_DIR chooses another installation."
             )
         return remarks
-
-    def _conclusion(self) -> str:
-        return "\n".join([self._headline(), *map(filled, self._remarks())])
 
 
 def _title(file: ComparedFile) -> str:

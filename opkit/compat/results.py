@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from opkit.check.result import Result, Status
+from opkit.base.results import Result, Status
 
 Kind = Literal[
     "same",

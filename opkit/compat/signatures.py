@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
+from opkit.base.errors import OpkitError
 from opkit.compat.sources import Source, call_pattern
-from opkit.errors import OpkitError
 
 OPTIONS = "TensorOptions"
 """The type of C++'s one parameter for a schema's dtype, layout, device and pin_memory."""

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
 
-from opkit.authoring import BACKUPS
-from opkit.emit.cpp_source import Span, code_of
-from opkit.errors import OpkitError, explaining_os_errors
-from opkit.files import is_present, read_text
+from opkit.authoring.backups import BACKUPS
+from opkit.base.errors import OpkitError, explaining_os_errors
+from opkit.base.files import is_present, read_text
 from opkit.report.links import LINKS
+from opkit.source.cpp import Span, code_of
 
 SUFFIXES = (".cpp", ".cc", ".cxx")
 NEWER_PADDLE = "WITH_NEWER_PADDLE"

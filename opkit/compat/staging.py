@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from opkit.base.files import digest, is_present
 from opkit.compat.sources import Source
-from opkit.emit.cpp_source import Span, splice
-from opkit.files import digest, is_present
+from opkit.source.cpp import Span, splice
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"][^\n>"]*[>"])', re.MULTILINE)
 

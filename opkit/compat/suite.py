@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from opkit.base.errors import OpkitError, explaining_os_errors
+from opkit.base.files import given_path
 from opkit.compat.comparer import TIMEOUT, compare_with_progress, require_timeout
 from opkit.compat.gaps import Gaps, find_gaps
 from opkit.compat.generate.generator import generate, save
 from opkit.compat.inventory import Inventory, take_inventory
 from opkit.compat.report import CompatReport
 from opkit.compat.sources import Source, find_sources
-from opkit.errors import OpkitError, explaining_os_errors
-from opkit.files import given_path
 from opkit.report.progress import progress_of
 
 

@@ -7,14 +7,14 @@ that uses a removed argument fails to compile, at its own line.
 import re
 
 from opkit.emit import sources
-from opkit.emit.bodies import find_slip
-from opkit.emit.cpp_source import find_functions, find_registrations, same_type, splice
 from opkit.emit.signatures import (
     Signature,
     infer_meta_signature,
     kernel_signature,
     parameter_list,
 )
+from opkit.source.bodies import find_slip
+from opkit.source.cpp import find_functions, find_registrations, same_type, splice
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.entry import Entry
 from opkit.spec.op_spec import OpSpec
@@ -49,7 +49,7 @@ def _declares(text: str, function: str) -> bool:
 
 def fit_to(text: str, spec: OpSpec) -> str:
     """Mend each kernel that has missed a change, as the number or order of its parameters shows."""
-    for entry in sources.kernel_entries(spec).values():
+    for entry in spec.kernel_entries.values():
         signature = kernel_signature(entry)
         wanted = [parameter.name for parameter in signature.parameters]
         for function in find_functions(text):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from opkit.source.cpp import CppParameter
 from opkit.spec.entry import Entry
 from opkit.spec.grammar import Arg, camel_case, parse_arg
 from opkit.spec.literals import evaluate
@@ -10,18 +11,9 @@ _COLUMNS = 80
 
 
 @dataclass(frozen=True)
-class Parameter:
-    type: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.type} {self.name}"
-
-
-@dataclass(frozen=True)
 class Signature:
     function: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[CppParameter, ...]
 
     def __str__(self) -> str:
         head = f"void {self.function}"
@@ -57,11 +49,11 @@ def _literal(param: str | bool | int | float, index: int) -> Arg:
 
 def kernel_signature(entry: Entry) -> Signature:
     assert entry.kernel
-    parameters = [Parameter("const Context&", "dev_ctx")]
+    parameters = [CppParameter("const Context&", "dev_ctx")]
     for arg in resolve_params(entry, entry.params_of(entry.kernel)):
         is_optional = arg.name in entry.optional
         parameters.append(
-            Parameter(_optional(arg.type.cpp) if is_optional else arg.type.cpp, arg.name)
+            CppParameter(_optional(arg.type.cpp) if is_optional else arg.type.cpp, arg.name)
         )
     return Signature(
         f"{camel_case(entry.kernel.name)}Kernel", (*parameters, *_outputs(entry, "DenseTensor"))
@@ -75,7 +67,7 @@ def infer_meta_signature(entry: Entry) -> Signature:
         cpp = arg.type.cpp.replace("DenseTensor", "MetaTensor")
         # A MetaTensor can itself be empty, so only an optional list is wrapped.
         is_wrapped = arg.name in entry.optional and arg.type.is_list
-        parameters.append(Parameter(_optional(cpp) if is_wrapped else cpp, arg.name))
+        parameters.append(CppParameter(_optional(cpp) if is_wrapped else cpp, arg.name))
     return Signature(entry.infer_meta.func, (*parameters, *_outputs(entry, "MetaTensor")))
 
 
@@ -83,8 +75,8 @@ def _optional(cpp: str) -> str:
     return f"const paddle::optional<{cpp.removeprefix('const ').removesuffix('&')}>&"
 
 
-def _outputs(entry: Entry, tensor: str) -> list[Parameter]:
+def _outputs(entry: Entry, tensor: str) -> list[CppParameter]:
     return [
-        Parameter(f"std::vector<{tensor}*>" if output.is_list else f"{tensor}*", output.name)
+        CppParameter(f"std::vector<{tensor}*>" if output.is_list else f"{tensor}*", output.name)
         for output in entry.output
     ]

@@ -11,6 +11,7 @@ from opkit.spec.dtypes import DTYPES
 from opkit.spec.entry import Entry
 from opkit.spec.grammar import camel_case
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.sources import Backend
 
 
 @cache
@@ -28,12 +29,6 @@ def _render(template: str, **values: object) -> str:
     return template_environment(__package__).get_template(f"{template}.j2").render(values)
 
 
-def kernel_entries(spec: OpSpec) -> dict[str, Entry]:
-    """The entries that have a kernel, by the kernel's name."""
-    entries = spec.entries if spec.has_kernels else ()
-    return {entry.kernel.name: entry for entry in entries if entry.kernel}
-
-
 def kernel_header(entry: Entry) -> str:
     signature = kernel_signature(entry)
     types = " ".join(parameter.type for parameter in signature.parameters)
@@ -45,7 +40,7 @@ def signatures_preview(spec: OpSpec) -> str:
     parts = [f"{infer_meta_signature(entry)};" for entry in own_infer_meta_entries(spec)]
     parts += [
         f"template <typename T, typename Context>\n{kernel_signature(entry)};"
-        for entry in kernel_entries(spec).values()
+        for entry in spec.kernel_entries.values()
     ]
     return "\n\n".join(parts) or "// This op has no kernels of its own."
 
@@ -66,7 +61,7 @@ def own_infer_meta_entries(spec: OpSpec) -> list[Entry]:
     """Those whose InferMeta function is named after them, and so is theirs to define."""
     return [
         entry
-        for entry in (spec.entries if spec.has_kernels else ())
+        for entry in spec.compiled_entries
         if entry.infer_meta and entry.infer_meta.func == f"{camel_case(entry.name)}InferMeta"
     ]
 
@@ -106,13 +101,13 @@ def skeletons(spec: OpSpec) -> dict[str, str]:
     }
     if functions := [infer_meta_skeleton(entry) for entry in own_infer_meta_entries(spec)]:
         files[folder.INFER_META] = _render("infermeta.cc", functions=functions)
-    for kernel, entry in kernel_entries(spec).items():
+    for kernel, entry in spec.kernel_entries.items():
         for backend in ("CPU", "GPU"):
             files[folder.kernel_file(kernel, backend)] = _kernel_skeleton(spec, entry, backend)
     return files
 
 
-def _kernel_skeleton(spec: OpSpec, entry: Entry, backend: folder.Backend) -> str:
+def _kernel_skeleton(spec: OpSpec, entry: Entry, backend: Backend) -> str:
     assert entry.kernel
     kernel, signature = entry.kernel.name, kernel_signature(entry)
     cpp_types = [DTYPES[name].cpp for name in registered_dtypes(spec, entry)]

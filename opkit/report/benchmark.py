@@ -4,8 +4,10 @@ import base64
 import io
 from dataclasses import dataclass
 
+from opkit.base.messages import Message, joined
 from opkit.check.benchmark import Measured, Point
 from opkit.report import html
+from opkit.report.base import View
 from opkit.report.text import aligned
 
 _INK = "#8a8a8a"
@@ -15,29 +17,28 @@ _MARKERS = "os^D"
 
 
 @dataclass(frozen=True, repr=False)
-class Benchmark:
+class Benchmark(View):
     """Prints as a table, and draws itself in a notebook."""
 
     _measured: Measured
+
+    _page_title = Message("opkit benchmark")
 
     @property
     def points(self) -> list[Point]:
         """Each has a `series`, a `stage`, its `elements`, and the `seconds` for one call."""
         return list(self._measured.points)
 
-    def to_html(self) -> str:
-        """A whole page."""
-        return self._html(page=True)
-
-    def __repr__(self) -> str:
-        return "\n".join([self._title, "", *aligned(self._table), "", *self._notes])
-
-    def _repr_html_(self) -> str:
-        return self._html(page=False)
+    def _text(self) -> str:
+        return joined("\n", [self._title, "", *aligned(self._table), "", *self._notes])
 
     @property
     def _title(self) -> str:
-        return f"{self._measured.op}: one call in {self._measured.dtype}, on one CPU thread"
+        return Message(
+            "{op}: one call in {dtype}, on one CPU thread",
+            op=self._measured.op,
+            dtype=self._measured.dtype,
+        )
 
     @property
     def _series(self) -> list[str]:
@@ -45,7 +46,7 @@ class Benchmark:
 
     @property
     def _table(self) -> list[list[str]]:
-        """Its first row has the headings."""
+        """The times as rows of text, of which the first has the headings."""
         times: dict[tuple[str, int], dict[str, float]] = {}
         for point in sorted(self.points, key=lambda p: (p.stage != "forward", p.elements)):
             times.setdefault((point.stage, point.elements), {})[point.series] = point.seconds
@@ -57,7 +58,7 @@ class Benchmark:
             ratio = f" ({float(f'{row[series] / own:.2g}'):g}x)" if own else ""
             return _duration(row[series]) + ratio
 
-        return [["stage", "elements", *self._series]] + [
+        return [[Message("stage"), Message("elements"), *self._series]] + [
             [stage, f"{elements:,}", *(cell(row, series) for series in self._series)]
             for (stage, elements), row in times.items()
         ]
@@ -65,26 +66,29 @@ class Benchmark:
     @property
     def _notes(self) -> list[str]:
         measured = self._measured
-        notes = [
-            f"In brackets: that time over {measured.op}'s. The references are timed as written."
+        notes: list[str] = [
+            Message(
+                "In brackets: that time over {op}'s. The references are timed as written.",
+                op=measured.op,
+            )
         ]
         if measured.is_kernel_alone:
             notes.append(
-                f"{measured.op} is its kernel alone. The others pay for a call from Python."
+                Message(
+                    "{op} is its kernel alone. The others pay for a call from Python.",
+                    op=measured.op,
+                )
             )
-        notes.append(f"The largest input: {measured.cases[max(measured.cases)]}")
-        notes += measured.notes
-        return notes + [
-            f"No {name} {stage} {why}" for (name, stage), why in measured.left_out.items()
-        ]
+        notes.append(Message("The largest input: {case}", case=measured.cases[max(measured.cases)]))
+        return [*notes, *measured.notes, *measured.left_out.values()]
 
-    def _html(self, *, page: bool) -> str:
+    def _html(self) -> str:
         plot = base64.b64encode(self._plot()).decode()
         values = {"title": self._title, "table": self._table, "notes": self._notes}
-        return html.render_template("benchmark", plot=plot, page=page, **values)
+        return html.render_template("benchmark", plot=plot, **values)
 
     def _plot(self) -> bytes:
-        """A PNG, which Jupyter shows even in a notebook that is not trusted."""
+        """Return a PNG, which Jupyter shows even in a notebook that is not trusted."""
         from matplotlib.figure import Figure  # Slow to import.
 
         stages = list(dict.fromkeys(point.stage for point in self.points))

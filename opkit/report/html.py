@@ -1,41 +1,45 @@
 """Views for a notebook or a browser. They need no script and no live kernel."""
 
-from collections.abc import Sequence
 from functools import cache
 
 import jinja2
+from markupsafe import Markup
 
-from opkit.check.result import CheckedOp
+from opkit.base.messages import Message, catalogue, translate
 from opkit.report.characters import encodable
-from opkit.report.summary import Summary, overall_verdict, title_of
 
 
 @cache
 def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("opkit.report"),
         undefined=jinja2.StrictUndefined,
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
+        extensions=["jinja2.ext.i18n"],
+        finalize=_translated,
     )
+    # The catalogue is looked up at each use, as the language may change while the kit runs.
+    environment.install_gettext_callables(  # type: ignore[attr-defined]
+        lambda text: catalogue().gettext(text),
+        lambda one, several, count: catalogue().ngettext(one, several, count),
+        newstyle=True,
+    )
+    # For a message that is a value in a sentence of the template's own.
+    environment.filters["translate"] = translate
+    return environment
+
+
+def _translated(value: object) -> object:
+    return translate(value) if isinstance(value, Message) else value
 
 
 def render_template(name: str, **values: object) -> str:
-    """One of `templates/`, in which every value is escaped."""
+    """Render one of `templates/`. Every value is escaped, and every message translated."""
     return encodable(_environment().get_template(f"{name}.html.j2").render(values))
 
 
-def render(ops: Sequence[CheckedOp], unchecked: Sequence[tuple[str, str]], *, page: bool) -> str:
-    """Return the view of a check. `unchecked` has each folder that ended in an error, and why."""
-    summaries = [Summary(checked) for checked in ops]
-    is_one_op = len(ops) == 1 and not unchecked
-    return render_template(
-        "report",
-        summaries=summaries,
-        unchecked=unchecked,
-        overall="" if is_one_op else overall_verdict(summaries, len(unchecked)),
-        passed=not unchecked and all(checked.passed for checked in ops),
-        page=page,
-        title_of=title_of,
-    )
+def render_page(title: str, view: str) -> str:
+    """Return a whole web page around what `render_template` gave."""
+    return render_template("page", title=title, view=Markup(view))

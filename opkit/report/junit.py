@@ -1,24 +1,24 @@
-"""The report for a CI system: a suite for each op, and a test for each result."""
+"""The report for a CI system: a test for each result."""
 
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
 import junitparser
 
-from opkit.check.result import CheckedOp
+from opkit.base.results import Suite
 from opkit.report.characters import fit_for_xml
 
 _KINDS = {"fail": junitparser.Failure, "crash": junitparser.Error, "skip": junitparser.Skipped}
 
 
-def render(ops: Sequence[CheckedOp], errors: Sequence[str]) -> str:
+def render(suites: Sequence[Suite], errors: Sequence[str]) -> str:
     document = junitparser.JUnitXml("opkit")
-    for checked in ops:
-        suite = junitparser.TestSuite(fit_for_xml(checked.op))
+    for each in suites:
+        suite = junitparser.TestSuite(fit_for_xml(each.name))
         suite.add_testcases(
             [
                 _test(f"{r.op}.{r.target}.{r.check}", r.case or r.check, r.status, r.detail)
-                for r in checked.results
+                for r in each.results
             ]
         )
         document.add_testsuite(suite)

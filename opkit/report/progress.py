@@ -9,8 +9,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from opkit.check.checker import Progress
-from opkit.errors import Interrupted
+from opkit.base.errors import Interrupted
+from opkit.base.messages import Message, translate
+from opkit.base.results import Progress
 from opkit.report import html
 
 Line = AbstractContextManager[Callable[[str], None]]
@@ -27,21 +28,29 @@ def progress_of(subject: str, line: Line | None = None) -> Iterator[Progress]:
 
     `line` is where to show it. By default that is the notebook's cell, or else the terminal.
     """
-    started, doing, ended = time.monotonic(), ["starting"], threading.Event()
+    started, doing, ended = time.monotonic(), list[str]([Message("starting")]), threading.Event()
     with line or (_notebook_line() if _is_in_kernel() else _terminal_line()) as show:
 
         def tick() -> None:
             # On a thread of its own, as a compiler says nothing for many seconds.
             while not ended.wait(_TICK_SECONDS):
                 if (seconds := time.monotonic() - started) > _QUIET_SECONDS:
-                    show(f"{subject}: {doing[-1]} ({seconds:.0f} s)")
+                    text = Message(
+                        "{subject}: {step} ({seconds:.0f} s)",
+                        subject=subject,
+                        step=doing[-1],
+                        seconds=seconds,
+                    )
+                    show(translate(text))
 
         ticker = threading.Thread(target=tick, daemon=True)
         ticker.start()
         try:
             yield doing.append
         except KeyboardInterrupt:
-            raise Interrupted(f"{subject} was stopped at: {doing[-1]}.") from None
+            raise Interrupted(
+                Message("{subject} was stopped at: {step}.", subject=subject, step=doing[-1])
+            ) from None
         finally:
             ended.set()
             ticker.join()

@@ -1,20 +1,19 @@
 """The outcome of checking one op or several."""
 
-import json
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
 
-from opkit.check.result import CheckedOp, Finding, Result
-from opkit.errors import CheckFailed
+from opkit.base.messages import Message, joined, listed, translate
+from opkit.base.results import Result, Suite
+from opkit.check.results import CheckedOp, Finding
 from opkit.report import html, text
-from opkit.report.characters import encodable
-
-FORMAT = 1
+from opkit.report.base import BaseReport
+from opkit.report.summary import Summary, overall_verdict, title_of
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
-    """Prints as text, and draws itself in a notebook."""
+class Report(BaseReport):
+    """The outcome of checking ops. It prints as text, and draws itself in a notebook."""
 
     _ops: tuple[CheckedOp, ...]
     _unchecked: tuple[str, ...] = ()
@@ -22,14 +21,12 @@ class Report:
     _unchecked_folders: tuple[str, ...] = ()
     """Those folders, in the same order."""
 
-    @property
-    def _errors(self) -> tuple[str, ...]:
-        return self._unchecked + tuple(error for op in self._ops for error in op.errors)
+    _page_title = Message("opkit report")
 
     @property
     def passed(self) -> bool:
         """No failure, no crash, and for each op at least one value compared."""
-        return bool(self._ops) and not self._errors and all(op.passed for op in self._ops)
+        return bool(self._ops) and not self._unchecked and all(op.passed for op in self._ops)
 
     @property
     def results(self) -> list[Result]:
@@ -41,18 +38,40 @@ class Report:
         """The failures, grouped with their like."""
         return [finding for op in self._ops for finding in op.findings]
 
-    def raise_for_failures(self) -> None:
-        """Raise `CheckFailed`, with the findings as its message, unless the report passed."""
-        if not self.passed:
-            failed = ", ".join(op.op for op in self._ops if not op.passed)
-            lines = [line for finding in self.findings for line in text.describe_finding(finding)]
-            message = "\n".join([f"{failed} did not pass.", *lines, *self._errors])
-            raise CheckFailed(encodable(message))
+    @property
+    def conclusion(self) -> str:
+        """How many of the ops passed, and which did not."""
+        names = [op.op for op in self._ops]
+        failed = [
+            op.op if names.count(op.op) == 1 else op.folder for op in self._ops if not op.passed
+        ]
+        parts = [
+            Message(
+                "{passed} of {total} ops passed",
+                passed=len(self._ops) - len(failed),
+                total=len(self._ops) + len(self._unchecked),
+            )
+        ]
+        if failed:
+            parts.append(Message("failed: {ops}", ops=listed(failed)))
+        if self._unchecked:
+            parts.append(Message("{count} could not be checked", count=len(self._unchecked)))
+        return translate(joined("; ", parts))
 
-    def to_json(self) -> str:
-        data = {
-            "format": FORMAT,
-            "passed": self.passed,
+    def _suites(self) -> list[Suite]:
+        return [Suite(op.op, op.results) for op in self._ops]
+
+    def _request_errors(self) -> tuple[str, ...]:
+        return self._unchecked + tuple(error for op in self._ops for error in op.errors)
+
+    def _failure_message(self) -> str:
+        failed = listed(op.op for op in self._ops if not op.passed)
+        findings = [line for finding in self.findings for line in text.describe_finding(finding)]
+        heading = Message("{ops} did not pass.", ops=failed)
+        return joined("\n", [heading, *findings, *self._request_errors()])
+
+    def _json_fields(self) -> dict[str, object]:
+        return {
             "results": [vars(result) for result in self.results],
             "findings": [
                 {key: value for key, value in vars(finding).items() if key != "picture"}
@@ -60,25 +79,21 @@ class Report:
             ],
             "coverage": [{"op": op.op, **asdict(op.coverage)} for op in self._ops],
             "timings": [{"op": op.op, **vars(each)} for op in self._ops for each in op.timings],
-            "errors": self._errors,
+            "errors": self._request_errors(),
         }
-        return json.dumps(data, indent=1)
 
-    def to_html(self) -> str:
-        """A whole page."""
-        return self._html(page=True)
+    def _text(self) -> str:
+        return joined("\n\n", [*map(text.render, self._ops), *self._request_errors()])
 
-    def to_junit(self) -> str:
-        from opkit.report import junit  # Its library is slow to import, and is seldom wanted.
-
-        return junit.render(self._ops, self._errors)
-
-    def __repr__(self) -> str:
-        return encodable("\n\n".join([*map(text.render, self._ops), *self._errors]))
-
-    def _repr_html_(self) -> str:
-        return self._html(page=False)
-
-    def _html(self, *, page: bool) -> str:
-        unchecked = zip_longest(self._unchecked_folders, self._unchecked, fillvalue="")
-        return html.render(self._ops, list(unchecked), page=page)
+    def _html(self) -> str:
+        summaries = [Summary(checked) for checked in self._ops]
+        unchecked = list(zip_longest(self._unchecked_folders, self._unchecked, fillvalue=""))
+        is_one_op = len(summaries) == 1 and not unchecked
+        return html.render_template(
+            "report",
+            summaries=summaries,
+            unchecked=unchecked,
+            overall="" if is_one_op else overall_verdict(summaries, len(unchecked)),
+            passed=self.passed,
+            title_of=title_of,
+        )

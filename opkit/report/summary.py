@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from opkit.check.result import CheckedOp, Finding, Result, Status
+from opkit.base.messages import Message, joined, listed, plural, sentences, translate
+from opkit.base.results import Result, Status
+from opkit.check.results import CheckedOp, Finding, Timing
 
 ShownStatus = Status | Literal["timeout"]
 """The views tell a timeout from a crash, although both have the status "crash"."""
 
-_WORDS: dict[ShownStatus, str] = {
-    "crash": "CRASH",
-    "timeout": "TIMEOUT",
-    "fail": "FAIL",
-    "pass": "ok",
-    "skip": "skip",
+_WORDS: dict[ShownStatus, Message] = {
+    "crash": Message("CRASH"),
+    "timeout": Message("TIMEOUT"),
+    "fail": Message("FAIL"),
+    "pass": Message("ok"),
+    "skip": Message("skip"),
 }
 """The worst comes first."""
 _MOST_WIDE, _NARROW = 4, 9
+_MOST_REASONS = 8
 
 
 def _shown_status(row: Result | Finding) -> ShownStatus:
@@ -26,7 +29,9 @@ def _shown_status(row: Result | Finding) -> ShownStatus:
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridCell:
+    """The results of one check, for one target and dtype."""
+
     counts: Counter[ShownStatus]
 
     @property
@@ -41,10 +46,16 @@ class Cell:
     def colour(self) -> ShownStatus | None:
         return "fail" if self.is_failure else self.status
 
+    @property
+    def parts(self) -> list[str]:
+        """A count for each status. Skips are counted beside passes, and never among them."""
+        counted = [(self.counts[status], word) for status, word in _WORDS.items()]
+        return [Message("{count} {status}", count=n, status=word) for n, word in counted if n] or [
+            "-"
+        ]
+
     def __str__(self) -> str:
-        """Skips are counted beside passes, and never among them."""
-        counts = [f"{n} {word}" for status, word in _WORDS.items() if (n := self.counts[status])]
-        return ", ".join(counts) or "-"
+        return translate(listed(self.parts))
 
 
 @dataclass(frozen=True)
@@ -59,16 +70,19 @@ class Summary:
     @property
     def verdict(self) -> str:
         if self.is_unchecked:
-            return "NOT CHECKED"
-        return "PASSED" if self.checked.passed else "FAILED"
+            return Message("NOT CHECKED")
+        return Message("PASSED") if self.checked.passed else Message("FAILED")
 
     @property
     def headline(self) -> str:
         checked = self.checked
-        parts = [f"{'quick' if checked.quick else 'full'} check"]
+        parts = [Message("quick check") if checked.quick else Message("full check")]
         if checked.coverage.cases:
-            parts += [f"{checked.coverage.cases} cases", f"{checked.compared:,} values compared"]
-        return ", ".join([*parts, f"seed {checked.seed}", f"{checked.seconds:.1f} s"])
+            parts.append(Message("{count} cases", count=checked.coverage.cases))
+            parts.append(Message("{count:,} values compared", count=checked.compared))
+        parts.append(Message("seed {seed}", seed=checked.seed))
+        parts.append(Message("{seconds:.1f} s", seconds=checked.seconds))
+        return listed(parts)
 
     @property
     def _judged(self) -> list[Result]:
@@ -76,26 +90,26 @@ class Summary:
 
     @property
     def columns(self) -> list[tuple[str, str]]:
-        """A target and a dtype."""
+        """A target and a dtype for each column of the grid."""
         found = list(dict.fromkeys((result.target, result.dtype) for result in self._judged))
         targets = [target for target, _ in found]
         return sorted(found, key=lambda column: targets.index(column[0]))
 
     @property
-    def grid(self) -> dict[str, list[Cell]]:
+    def grid(self) -> dict[str, list[GridCell]]:
         counts: dict[str, dict[tuple[str, str], Counter[ShownStatus]]] = {}
         for result in self._judged:
             row = counts.setdefault(result.check, {})
             row.setdefault((result.target, result.dtype), Counter())[_shown_status(result)] += 1
         columns = self.columns
         return {
-            check: [Cell(row.get(column, Counter())) for column in columns]
+            check: [GridCell(row.get(column, Counter())) for column in columns]
             for check, row in counts.items()
         }
 
     @property
     def widths(self) -> list[int]:
-        """In characters, of each column of the grid. If they are many, a cell's counts wrap."""
+        """The width of each column in characters. If they are many, a cell's counts wrap."""
         texts = zip(self.columns, *self.grid.values(), strict=True)
         widths = [max(map(len, [*heading, *map(str, cells)])) for heading, *cells in texts]
         return [min(width, _NARROW) for width in widths] if len(widths) > _MOST_WIDE else widths
@@ -108,43 +122,43 @@ class Summary:
 
     @property
     def own_rows(self) -> list[tuple[Status, str]]:
-        """What stands outside the grid. A build that passed goes without saying."""
+        """The results that stand outside the grid. A build that passed goes without saying."""
         return [
-            (row.status, f"{row.target} {row.check}: {_WORDS[_shown_status(row)]}{_remark(row)}")
+            (row.status, _own_row(row))
             for row in self.checked.results
             if not row.dtype and (row.check != "build" or row.status == "skip")
         ]
 
     @property
     def timings(self) -> list[str]:
-        return [
-            f"{each.target} {each.stage} takes {each.seconds * 1000:.3g} ms, and torch "
-            + (f"{each.torch_seconds * 1000:.3g} ms" if each.torch_seconds else "was not timed")
-            + (f": {each.why_not}" if each.why_not else "")
-            + f" ({each.case})"
-            for each in self.checked.timings
-        ]
+        return [_timing(each) for each in self.checked.timings]
 
     @property
     def skips(self) -> list[str]:
-        reasons = Counter(
-            f"{result.check}: {_first_line(result.detail):.160}"
-            for result in self._judged
-            if result.status == "skip"
-        )
+        skipped = Counter((r.check, r.detail) for r in self._judged if r.status == "skip")
+        reasons = Counter[str]()
+        for (check, detail), count in skipped.items():
+            reasons[f"{check}: {_first_line(detail):.160}"] += count
         return _counted(reasons)
 
     @property
     def notes(self) -> list[str]:
-        borrowed = ", ".join(self.checked.from_wheel)
         notes = _counted(Counter(note for result in self.checked.results for note in result.notes))
-        return notes + [f"still from the wheel: {borrowed}"] * bool(borrowed)
+        if self.checked.from_wheel:
+            notes.append(
+                Message("still from the wheel: {names}", names=listed(self.checked.from_wheel))
+            )
+        return notes
 
     @property
     def covered(self) -> str:
         coverage = self.checked.coverage
-        names = ", ".join(row.name for row in coverage.rows if row.cases) or "nothing"
-        return f"{names}. Cases refused: {coverage.refused}, dropped: {coverage.dropped}"
+        return Message(
+            "{rows}. Cases refused: {refused}, dropped: {dropped}",
+            rows=listed(row.name for row in coverage.rows if row.cases) or Message("nothing"),
+            refused=coverage.refused,
+            dropped=coverage.dropped,
+        )
 
     @property
     def not_covered(self) -> list[str]:
@@ -152,7 +166,7 @@ class Summary:
         for row in self.checked.coverage.rows:
             if row.applies and not row.cases:
                 by_reason.setdefault(row.why_not, []).append(row.name)
-        return [f"{', '.join(names)}: {reason}" for reason, names in by_reason.items()]
+        return [joined(": ", [listed(names), reason]) for reason, names in by_reason.items()]
 
 
 def overall_verdict(summaries: Sequence[Summary], unchecked: int) -> str:
@@ -160,33 +174,71 @@ def overall_verdict(summaries: Sequence[Summary], unchecked: int) -> str:
     total = len(summaries) + unchecked
     passed = sum(summary.checked.passed for summary in summaries)
     if passed == total:
-        return f"PASSED: {passed} of {total} ops passed"
+        return Message("PASSED: {passed} of {total} ops passed", passed=passed, total=total)
     unchecked += sum(summary.is_unchecked for summary in summaries)
     failed = total - passed - unchecked
-    return f"FAILED: {passed} of {total} ops passed, {failed} failed, {unchecked} not checked"
+    return Message(
+        "FAILED: {passed} of {total} ops passed, {failed} failed, {unchecked} not checked",
+        passed=passed,
+        total=total,
+        failed=failed,
+        unchecked=unchecked,
+    )
 
 
 def title_of(finding: Finding) -> str:
-    title = f"{_WORDS[_shown_status(finding)]} {finding.check} on {', '.join(finding.targets)}"
-    if finding.dtypes:
-        times = "once" if finding.count == 1 else f"{finding.count} times"
-        title += f" ({', '.join(finding.dtypes)}; {times})"
-    return title
+    title = Message(
+        "{status} {check} on {targets}",
+        status=_WORDS[_shown_status(finding)],
+        check=finding.check,
+        targets=listed(finding.targets),
+    )
+    if not finding.dtypes:
+        return title
+    dtypes = listed(finding.dtypes)
+    return sentences(
+        title, plural("({dtypes}; once)", "({dtypes}; {count} times)", finding.count, dtypes=dtypes)
+    )
 
 
 def _first_line(text: str) -> str:
-    return text.partition("\n")[0]
+    """Return the first line in the reader's language, for a message cannot be cut before that."""
+    return translate(text).partition("\n")[0]
 
 
-def _remark(row: Result) -> str:
-    """A failure's detail is in its finding."""
-    parts = [
-        row.case,
-        "" if row.is_failure and row.check != "config" else _first_line(row.detail),
-    ]
-    return f" ({'; '.join(filter(None, parts))})" if any(parts) else ""
+def _own_row(row: Result) -> str:
+    remarks = [row.case]
+    # A failure's detail is in its finding, unless it only sums up the findings of a config line.
+    if not row.is_failure or row.check == "config":
+        remarks.append(_first_line(row.detail))
+    text = joined(": ", [f"{row.target} {row.check}", _WORDS[_shown_status(row)]])
+    if not any(remarks):
+        return text
+    return sentences(text, Message("({remark})", remark=joined("; ", filter(None, remarks))))
 
 
-def _counted(counts: Counter[str], most: int = 8) -> list[str]:
-    lines = [f"{text} ({count})" for text, count in counts.most_common(most)]
-    return lines + [f"and {len(counts) - most} other reasons"] * (len(counts) > most)
+def _timing(timing: Timing) -> str:
+    if timing.torch_seconds:
+        return Message(
+            "{target} {stage} takes {ms:.3g} ms, and torch {torch_ms:.3g} ms ({case})",
+            target=timing.target,
+            stage=timing.stage,
+            ms=timing.seconds * 1000,
+            torch_ms=timing.torch_seconds * 1000,
+            case=timing.case,
+        )
+    return Message(
+        "{target} {stage} takes {ms:.3g} ms, and torch was not timed: {reason} ({case})",
+        target=timing.target,
+        stage=timing.stage,
+        ms=timing.seconds * 1000,
+        reason=timing.why_not,
+        case=timing.case,
+    )
+
+
+def _counted(counts: Counter[str]) -> list[str]:
+    shown: list[str] = [sentences(text, f"({n})") for text, n in counts.most_common(_MOST_REASONS)]
+    if len(counts) > _MOST_REASONS:
+        shown.append(Message("and {count} other reasons", count=len(counts) - _MOST_REASONS))
+    return shown

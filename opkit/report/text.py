@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Iterator
 
-from opkit.check.result import CheckedOp, Finding
+from opkit.base.messages import Message, translate
+from opkit.check.results import CheckedOp, Finding
 from opkit.report.characters import encodable
 from opkit.report.summary import Summary, title_of
 
@@ -12,38 +13,45 @@ _WIDTH = 100
 
 def render(checked: CheckedOp) -> str:
     summary = Summary(checked)
-    lines = [f"{checked.op}: {summary.verdict} ({summary.headline})"]
+    title = Message(
+        "{op}: {verdict} ({headline})",
+        op=checked.op,
+        verdict=summary.verdict,
+        headline=summary.headline,
+    )
+    lines = [translate(title)]
     if checked.build:
-        lines.append(f"  {checked.build}")
+        lines.append(f"  {translate(checked.build)}")
     if summary.columns:
         lines += ["", *_grid(summary), ""]
-    lines += [
-        textwrap.fill(row, _WIDTH, initial_indent="  ", subsequent_indent="      ")
-        for _, row in summary.own_rows
-    ]
+    lines += [_filled("", row) for _, row in summary.own_rows]
     if summary.columns:
-        lines += _listed("timed", summary.timings)
-        lines += _listed("covered", [summary.covered])
-        lines += _listed("not covered", summary.not_covered)
-        lines += _listed("skipped", summary.skips)
-        lines += _listed("noted", summary.notes)
+        for heading, items in (
+            (Message("timed: "), summary.timings),
+            (Message("covered: "), [summary.covered]),
+            (Message("not covered: "), summary.not_covered),
+            (Message("skipped: "), summary.skips),
+            (Message("noted: "), summary.notes),
+        ):
+            lines += [_filled(heading, item) for item in items]
     for finding in checked.findings:
         lines += ["", *describe_finding(finding)]
     return encodable("\n".join(lines))
 
 
 def describe_finding(finding: Finding) -> Iterator[str]:
-    yield title_of(finding)
+    """Yield its paragraphs, in the reader's language."""
+    yield translate(title_of(finding))
     if finding.cause:
-        yield from _listed("likely cause", [finding.cause])
-    yield textwrap.indent(finding.detail, "  ")
+        yield _filled(Message("likely cause: "), finding.cause)
+    yield textwrap.indent(translate(finding.detail), "  ")
     for heading, body in (
-        ("input", finding.input),
-        ("source", finding.source),
-        ("to reproduce", finding.reproduce),
+        (Message("input:"), finding.input),
+        (Message("source:"), finding.source),
+        (Message("to reproduce:"), finding.reproduce),
     ):
         if body:
-            yield f"  {heading}:\n{textwrap.indent(body, '    ')}"
+            yield f"  {translate(heading)}\n{textwrap.indent(translate(body), '    ')}"
 
 
 def _grid(summary: Summary) -> list[str]:
@@ -53,12 +61,11 @@ def _grid(summary: Summary) -> list[str]:
 
 
 def aligned(rows: list[list[str]]) -> list[str]:
+    rows = [[translate(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _listed(heading: str, items: list[str]) -> list[str]:
-    return [
-        textwrap.fill(item, _WIDTH, initial_indent=f"  {heading}: ", subsequent_indent="      ")
-        for item in items
-    ]
+def _filled(heading: str, text: str) -> str:
+    start = f"  {translate(heading)}"
+    return textwrap.fill(translate(text), _WIDTH, initial_indent=start, subsequent_indent="      ")

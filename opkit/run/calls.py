@@ -1,19 +1,51 @@
 """What a target is asked, and what it answers."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-import numpy as np
-
+from opkit.base.messages import Message, joined
+from opkit.run.tensors import Args, TensorRef, items_of, present
 from opkit.spec.derivative import Derivative
 from opkit.spec.dtypes import Array
 
-Args = dict[str, Any]
-"""By name: an array, a list of arrays, `None` for an absent input, or an attribute's value."""
-
 POISON = (0xFF, 0x5A)
 """The byte that fills fresh memory, for each `Request.memory`. The first makes a float NaN."""
+
+
+class Stage(enum.Enum):
+    FORWARD = "forward"
+    BACKWARD = "backward"
+
+
+@dataclass(frozen=True)
+class GradientQuery:
+    """Which derivative is wanted: that of the sum of each output times its cotangent."""
+
+    cotangents: tuple[Array | None, ...]
+    """The gradient of each output, or `None` for an output that is not used."""
+    wrt: tuple[TensorRef, ...]
+    """The inputs to differentiate with respect to. The others are frozen."""
+    second: dict[TensorRef, Array] | None = None
+    """A cotangent for the gradient of each of `wrt`. With these, the answer is of second order."""
+
+    @property
+    def used_outputs(self) -> list[int]:
+        return [index for index, each in enumerate(self.cotangents) if each is not None]
+
+    def converted(self, convert: Callable[[Array], Array]) -> "GradientQuery":
+        """Return the query with each of its arrays converted, as to another dtype."""
+        cotangents = tuple(None if each is None else convert(each) for each in self.cotangents)
+        if self.second is None:
+            return GradientQuery(cotangents, self.wrt)
+        second = {ref: convert(array) for ref, array in self.second.items()}
+        return GradientQuery(cotangents, self.wrt, second)
+
+    def from_output(self, index: int) -> "GradientQuery":
+        """Return the query in which only this output is used."""
+        alone = tuple(each if at == index else None for at, each in enumerate(self.cotangents))
+        return replace(self, cotangents=alone)
 
 
 @dataclass(frozen=True)
@@ -33,12 +65,8 @@ class ApiCall:
 @dataclass(frozen=True)
 class Request:
     args: Args
-    cotangents: tuple[Array | None, ...] | None = None
-    """The gradient of each output, `None` for one that is unused. With these, backward runs too."""
-    wrt: tuple[str, ...] = ()
-    """The tensors to differentiate, by label. The others are frozen."""
-    second: dict[str, Array] | None = None
-    """Gradients of the gradients, by label. With these, the answer is of second order."""
+    backward: GradientQuery | None = None
+    """With this, the backward pass runs too."""
     memory: int = 0
     """Which poison to use, and which end of each buffer to guard."""
     mode: Literal["dynamic", "static", "strided", "inplace", "out"] = "dynamic"
@@ -52,15 +80,20 @@ class Request:
     call: ApiCall | None = None
     """For a target that calls whichever API it is told to."""
 
+    @property
+    def wrt(self) -> tuple[TensorRef, ...]:
+        return self.backward.wrt if self.backward else ()
+
 
 @dataclass(frozen=True)
 class Meta:
     shape: tuple[int, ...] | None
     dtype: str | None
 
-    def __str__(self) -> str:
-        shape = "no shape" if self.shape is None else str(list(self.shape))
-        return f"{self.dtype or 'no dtype'} {shape}"
+    @property
+    def title(self) -> str:
+        shape = Message("no shape") if self.shape is None else str(list(self.shape))
+        return joined(" ", [self.dtype or Message("no dtype"), shape])
 
 
 @dataclass(frozen=True)
@@ -85,14 +118,14 @@ class Hazard:
 @dataclass(frozen=True)
 class Run:
     outputs: tuple[Array, ...]
-    """Lists are spread out."""
-    gradients: dict[str, Array | None] = field(default_factory=dict)
+    """The visible outputs, with lists spread out."""
+    gradients: dict[TensorRef, Array | None] = field(default_factory=dict)
     declared: tuple[Declared, ...] = ()
-    modified: tuple[str, ...] = ()
+    modified: tuple[TensorRef, ...] = ()
     """The inputs that the op wrote to."""
     hazards: tuple[Hazard, ...] = ()
     seconds: float = 0.0
-    """For one of the timed runs."""
+    """How long one of the timed runs took."""
     printed: str = ""
 
 
@@ -103,7 +136,17 @@ class Raised:
     message: str
     is_refusal: bool = True
     """False if the kit raised it, over what the op left behind."""
+    is_out_of_device_memory: bool = False
     printed: str = ""
+
+    @property
+    def first_line(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
+    def fingerprint(self) -> str:
+        """It is equal for errors that differ only in their numbers, and so come from one place."""
+        return "".join(filter(str.isalpha, self.first_line[:60]))
 
 
 @dataclass(frozen=True)
@@ -111,6 +154,8 @@ class Crash:
     """The worker died, or was stopped for taking too long."""
 
     cause: str
+    kind: str = ""
+    """The signal, or the first word of a report. Crashes of one kind at one place are one fault."""
     place: str = ""
     """The innermost line of the user's source, if one is known."""
     is_hang: bool = False
@@ -127,41 +172,8 @@ class KernelFaultError(Exception):
     """The kernel did wrong, as by leaving an output unallocated. That is no refusal."""
 
 
-def tensors_of(args: Mapping[str, Any]) -> dict[str, Array]:
-    """Every array, under a label: its argument's name, and for a list its index too."""
-    found = {}
-    for name, value in args.items():
-        if isinstance(value, np.ndarray):
-            found[name] = value
-        elif isinstance(value, list) and value and isinstance(value[0], np.ndarray):
-            found |= {f"{name}[{index}]": item for index, item in enumerate(value)}
-    return found
-
-
-def with_tensors(args: Args, replacements: Mapping[str, Any]) -> Args:
-    """`args` with other values under these labels."""
-    return {
-        name: [replacements.get(f"{name}[{index}]", item) for index, item in enumerate(value)]
-        if isinstance(value, list)
-        else replacements.get(name, value)
-        for name, value in args.items()
-    }
-
-
-def items_of(value: Any) -> list[Any]:
-    """The tensors of one argument or output."""
-    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
-
-
-def regroup(like: Args, flat: Iterable[Any]) -> Args:
-    """`flat` laid out as the tensors of `like` are."""
-    items = iter(flat)
-    return {
-        name: [next(items) for _ in value]
-        if isinstance(value, list | tuple)
-        else (None if value is None else next(items))
-        for name, value in like.items()
-    }
+class DeviceMemoryError(KernelFaultError):
+    """The GPU has too little memory for a run."""
 
 
 def gather(
@@ -171,7 +183,7 @@ def gather(
     incoming: Args,
     zeros_like: Callable[[Any], Any],
 ) -> Args:
-    """A backward entry's arguments, from its parent's arguments, outputs and output gradients."""
+    """Return a backward entry's arguments, from its parent's arguments, outputs and gradients."""
     gathered: Args = {}
     for name, source in derivative.sources.items():
         if source.role == "output_grad":
@@ -188,23 +200,3 @@ def gather(
         else:
             gathered[name] = (args if source.role == "arg" else outputs).get(source.name)
     return gathered
-
-
-def name_of(label: str) -> str:
-    return label.partition("[")[0]
-
-
-def cotangent_label(index: int) -> str:
-    """In second order, the gradient of an output is itself differentiated."""
-    return f"the gradient of output {index}"
-
-
-def spread(returned: Any) -> list[Any]:
-    """What a function returned, as a flat list."""
-    if isinstance(returned, tuple | list):
-        return [item for part in returned for item in spread(part)]
-    return [returned]
-
-
-def present(items: Iterable[Any]) -> list[Any]:
-    return [item for item in items if item is not None]

@@ -4,7 +4,8 @@ import resource
 
 import psutil
 
-from opkit.machine import available_memory
+from opkit.base.machine import available_memory
+from opkit.base.messages import Message
 
 MOST_ELEMENTS = 2**25
 REFERENCE_BYTES = 4 * 2**30
@@ -15,16 +16,24 @@ _BYTES_PER_ELEMENT = 320
 
 
 def why_too_large(elements: int) -> str | None:
-    """A clause that gives this size and the limit, if it is above that."""
+    """Return this size together with the limit that it is above, or None if it fits."""
     if elements > MOST_ELEMENTS:
-        return f"{elements:,} elements, and the limit is {MOST_ELEMENTS:,}"
+        return Message(
+            "{elements:,} elements, and the limit is {limit:,}",
+            elements=elements,
+            limit=MOST_ELEMENTS,
+        )
     if elements > _ALWAYS_FITS and elements > (room := available_memory() // _BYTES_PER_ELEMENT):
-        return f"{elements:,} elements, and the free memory allows {room:,}"
+        return Message(
+            "{elements:,} elements, and the free memory allows {room:,}",
+            elements=elements,
+            room=room,
+        )
     return None
 
 
 def limit_own_memory() -> None:
-    """So that a reference's vast allocation fails at once, and does not end the notebook too."""
+    """Make a vast allocation in this process fail at once, so that it cannot end the notebook."""
     wanted = psutil.Process().memory_info().data + min(REFERENCE_BYTES, available_memory())
     _, most = resource.getrlimit(resource.RLIMIT_DATA)
     if most == resource.RLIM_INFINITY or wanted < most:

@@ -6,7 +6,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 
 MOST_BYTES = 64 * 2**10
 _MOST_DEPTH = 16

@@ -8,7 +8,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.spec.bounds import MOST_BYTES, refuse_oversized
 from opkit.spec.model import Key, SpecError
 from opkit.spec.op_spec import OpSpec

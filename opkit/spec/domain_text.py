@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.spec.document import parse_value, print_value
 from opkit.spec.domain import means_anything
 from opkit.spec.slips import refuse_lookalikes

@@ -108,7 +108,7 @@ class Draft:
 
     def to_spec(self, base: OpSpec | None = None) -> OpSpec:
         """With a `base`, what was written there by hand stays unless this draft changes it."""
-        kernels = base.is_defined_here if base else not self.builtin
+        kernels = base.kind.runs_its_entries if base else not self.builtin
         derived = self._derive(kernels)
         if kernels and (problems := unusable_names(derived, base, self._constants)):
             raise SpecError(problems)

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from opkit.errors import OpkitError, explaining_os_errors
-from opkit.files import CPP_SUFFIXES, is_present, read_bytes, read_text
+from opkit.base.errors import OpkitError, explaining_os_errors
+from opkit.base.files import CPP_SUFFIXES, is_present, read_bytes, read_text
+from opkit.base.messages import Message
 from opkit.spec.bounds import MOST_BYTES
+from opkit.spec.cell_positions import recorded_cells
 from opkit.spec.document import parse_spec
+from opkit.spec.implementation import Implementation
 from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.origin import ORIGIN
+from opkit.spec.sources import Backend, OpSources, SourceFile
 
 SPEC = "op.yaml"
 REFERENCE = "reference.py"
@@ -19,9 +22,8 @@ API = "api.py"
 INFER_META = "infermeta.cc"
 KERNELS = "kernels"
 
-
-Backend = Literal["CPU", "GPU"]
-"""As PD_REGISTER_KERNEL spells it."""
+NUMPY, TORCH, VERIFY, PREPARE = "numpy_reference", "torch_reference", "verify", "prepare"
+"""The functions that reference.py may define."""
 
 
 def kernel_file(kernel: str, backend: Backend = "CPU") -> str:
@@ -35,7 +37,11 @@ def require_op_folder(path: Path) -> Path:
     if not has_spec:
         state = f"has no {SPEC}" if path.is_dir() else "is not a folder"
         raise OpkitError(
-            f"{path} {state}. Name an op folder, or make one: opkit new DIR --args '(Tensor x)'"
+            Message(
+                "{path} {state}. Name an op folder, or make one: opkit new DIR --args '(Tensor x)'",
+                path=path,
+                state=state,
+            )
         )
     return path
 
@@ -57,14 +63,42 @@ class OpFolder:
             is_present(path / name)
         if is_present(path / API):
             read_bytes(path / API)  # A quick check does not import it, and must not hide its state.
-        if not (spec.is_defined_here or spec.builtin or (path / API).is_file()):
+        if spec.kind.needs_api_file and not (path / API).is_file():
             message = f"has no `infer_meta` and `kernel`. Add them, a `builtin`, or an {API}"
             raise SpecError([Problem(("forward",), message)], [str(file)])
         return cls(path, spec)
 
+    def implementation(self) -> Implementation:
+        """Read the code under test. Of the C++, only an op that is compiled has any."""
+        names = self.native_files() if self.spec.kind.is_compiled else []
+        sources = OpSources(
+            self.path,
+            {name: read_bytes(self.path / name) for name in names},
+            api=self._optional(API),
+            origin=self._optional(ORIGIN),
+            cells=recorded_cells(self.path),
+        )
+        return self.spec.kind(sources)
+
+    def reference(self) -> SourceFile:
+        """Read reference.py."""
+        if reference := self._optional(REFERENCE):
+            return reference
+        raise OpkitError(
+            Message(
+                "{path} is missing. Define numpy_reference({parameters}), torch_reference or "
+                "verify in it.",
+                path=self.path / REFERENCE,
+                parameters=", ".join(arg.python_name for arg in self.spec.call_args),
+            )
+        )
+
+    def _optional(self, name: str) -> SourceFile | None:
+        return SourceFile.read(self.path / name) if (self.path / name).is_file() else None
+
     @property
     def has_gpu_kernels(self) -> bool:
-        return self.spec.has_kernels and any(name.endswith(".cu") for name in self.native_files())
+        return self.implementation().sources.has_gpu_kernels
 
     @explaining_os_errors()
     def native_files(self) -> list[str]:
@@ -86,8 +120,12 @@ def _files_at(path: Path, entered: tuple[Path, ...]) -> Iterator[Path]:
         real = path.resolve()
         if any(folder.is_relative_to(real) for folder in entered):
             raise OpkitError(
-                f"{path} is a symbolic link to {real}, which holds it, so it makes a loop. "
-                "Mend or remove the link."
+                Message(
+                    "{path} is a symbolic link to {real}, which holds it, so it makes a loop. "
+                    "Mend or remove the link.",
+                    path=path,
+                    real=real,
+                )
             )
         for child in sorted(path.iterdir()):
             # Editors and Jupyter leave such files behind.

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError, model_validator
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.spec.grammar import did_you_mean
 
 Key = tuple[str | int, ...]

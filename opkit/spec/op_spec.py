@@ -13,6 +13,7 @@ from opkit.spec.derivative import Derivative, link
 from opkit.spec.domain import Domain, DTypeName
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
 from opkit.spec.grammar import NAME, Arg, did_you_mean
+from opkit.spec.implementation import Implementation, kind_of
 from opkit.spec.literals import evaluate
 from opkit.spec.model import Invalid, Model
 from opkit.spec.python_api import PythonApi
@@ -71,15 +72,24 @@ class OpSpec(Model):
         return self.forward.name
 
     @property
-    def has_kernels(self) -> bool:
-        """False for a built-in API, one composed in api.py, and one that only invokes others."""
-        entries = [self.forward, *(self.backward if self.forward.invoke else ())]
-        return not self.builtin and any(entry.kernel or entry.infer_meta for entry in entries)
+    def kind(self) -> type[Implementation]:
+        """The kind of op that this describes."""
+        return kind_of(self)
 
     @property
-    def is_defined_here(self) -> bool:
-        """Whether its entries say what runs, and so which gradients there are."""
-        return self.has_kernels or bool(self.forward.invoke and not self.builtin)
+    def defined_entries(self) -> tuple[Entry, ...]:
+        """The entries that say what runs, forward first. Those of an API only describe it."""
+        return self.entries if self.kind.runs_its_entries else ()
+
+    @property
+    def compiled_entries(self) -> tuple[Entry, ...]:
+        """The entries of an op whose C++ the kit builds, forward first. Other ops have none."""
+        return self.entries if self.kind.is_compiled else ()
+
+    @property
+    def kernel_entries(self) -> dict[str, Entry]:
+        """The entries whose kernel the kit builds, by the kernel's name."""
+        return {entry.kernel.name: entry for entry in self.compiled_entries if entry.kernel}
 
     @property
     def call_args(self) -> tuple[Arg, ...]:
@@ -114,11 +124,9 @@ class OpSpec(Model):
     @property
     def differentiable(self) -> tuple[str, ...]:
         """The inputs whose gradients are checked, whenever they are floating."""
-        names = [arg.name for arg in self.forward.inputs if self.domain(arg.name).grad]
-        if not self.is_defined_here:
-            return tuple(names)
-        have_one = self.derivatives[0].gradient_of.values() if self.derivatives else ()
-        return tuple(name for name in names if name in have_one)
+        have_one = self.kind.inputs_with_gradient(self)
+        names = [arg.name for arg in self.forward.inputs if arg.name in have_one]
+        return tuple(name for name in names if self.domain(name).grad)
 
     def output_counts(self, entry: Entry, args: Mapping[str, Any]) -> dict[str, int]:
         """How many tensors each output has for these arguments. Raises `ValueError`."""
@@ -161,10 +169,10 @@ class OpSpec(Model):
         for key, entry in located:
             with _under(*key):
                 rules.check_names(entry)
-                if self.is_defined_here:
+                if self.kind.runs_its_entries:
                     rules.check_order(entry)
                     rules.check_kernel(entry)
-        if self.is_defined_here or self.backward:
+        if self.kind.runs_its_entries or self.backward:
             _ = self.derivatives
         names = [arg.name for arg in self.forward.args]
         for name in self.cases.keys() - names:

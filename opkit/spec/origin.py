@@ -5,9 +5,11 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from opkit.errors import OpkitError
-from opkit.files import digest, read_text
+from opkit.base.errors import OpkitError
+from opkit.base.files import digest
+from opkit.base.messages import Message
 from opkit.spec.model import Model
+from opkit.spec.sources import SourceFile
 
 ORIGIN = "origin.json"
 
@@ -39,10 +41,18 @@ class Origin(Model):
     @classmethod
     def read(cls, folder: Path) -> "Origin | None":
         file = folder / ORIGIN
+        return cls.of_file(SourceFile.read(file)) if file.is_file() else None
+
+    @classmethod
+    def of_file(cls, file: SourceFile) -> "Origin":
         try:
-            return cls.model_validate_json(read_text(file)) if file.is_file() else None
+            return cls.model_validate_json(file.text)
         except ValidationError as error:
             raise OpkitError(
-                f"{file} is damaged: {error.errors()[0]['msg']}. Adopt the op into another folder, "
-                "and copy the file from there."
+                Message(
+                    "{path} is damaged: {errors}. Adopt the op into another folder, and copy "
+                    "the file from there.",
+                    path=file.path,
+                    errors=error.errors()[0]["msg"],
+                )
             ) from None

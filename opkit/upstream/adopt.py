@@ -5,17 +5,19 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
+from opkit.base.errors import OpkitError
+from opkit.base.files import digest
+from opkit.base.writing import write_if_changed
+from opkit.build.paddle_install import find_paddle_install
 from opkit.build.staging import PHI
-from opkit.build.wheel import find_wheel
-from opkit.errors import OpkitError
-from opkit.files import digest, write_if_changed
 from opkit.spec.document import parse_spec, parse_value, print_value
 from opkit.spec.draft import placeholder_choices
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
-from opkit.spec.folder import INFER_META, SPEC, Backend
+from opkit.spec.folder import INFER_META, SPEC
 from opkit.spec.model import SpecError
 from opkit.spec.op_spec import FORMAT
 from opkit.spec.origin import ORIGIN, Origin, Piece
+from opkit.spec.sources import Backend
 from opkit.upstream import infer_meta, kernel_files
 from opkit.upstream.checkout import KERNELS, Checkout, YamlEntry, includes_of
 
@@ -31,7 +33,7 @@ def adopt(
     paths = _kernel_paths(checkout, entries, helpers, gpu)
     lifted = infer_meta.lift(checkout, [e.infer_meta.func for e in entries if e.infer_meta])
     assembled = infer_meta.assemble(checkout, lifted) if lifted else ""
-    paths = kernel_files.with_headers(checkout, find_wheel(), paths, assembled)
+    paths = kernel_files.with_headers(checkout, find_paddle_install(), paths, assembled)
     files = {path.removeprefix(f"{PHI}/"): checkout.read(path) for path in paths}
     pieces = {own: Piece(path=f"{PHI}/{own}", digest=digest(text)) for own, text in files.items()}
     if lifted:
@@ -124,7 +126,7 @@ def _spec_text(chain: list[tuple[YamlEntry, Entry]], dtypes: list[str]) -> str:
 
 
 def _unlike_wheel(checkout: Checkout, files: dict[str, str]) -> tuple[str, ...]:
-    include = find_wheel().include
+    include = find_paddle_install().include
     headers = {header for text in files.values() for header in includes_of(text)}
     return tuple(
         header

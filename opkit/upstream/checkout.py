@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from opkit.emit.cpp_source import Span, registers
-from opkit.errors import OpkitError
-from opkit.files import read_source
-from opkit.spec.folder import Backend
+from opkit.base.errors import OpkitError
+from opkit.base.files import read_source
+from opkit.source.cpp import Span, registers
 from opkit.spec.grammar import did_you_mean
+from opkit.spec.sources import Backend
 
 KERNELS = "paddle/phi/kernels"
 INFER_META = "paddle/phi/infermeta"

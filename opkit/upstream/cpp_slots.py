@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from opkit.emit.cpp_source import Span, code_of, find_definitions
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.source.cpp import Span, code_of, find_definitions
 from opkit.upstream.slots import Mention, Slot, without_line
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import yaml
 
-from opkit.check.result import Verdict
-from opkit.files import write_if_changed
+from opkit.base.results import Verdict
+from opkit.base.writing import write_if_changed
 from opkit.upstream.checkout import backward_file, find_entries
 from opkit.upstream.tree import Tree
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from opkit.emit.cpp_source import Definition, code_of, find_definitions
+from opkit.source.cpp import Definition, code_of, find_definitions
 from opkit.upstream.checkout import INFER_META, Checkout, includes_of
 
 _BASE_HEADERS = ("paddle/phi/core/enforce.h", "paddle/phi/core/meta_tensor.h")

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
-from opkit.build.wheel import Wheel
-from opkit.emit.cpp_source import code_of, find_registrations
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.build.paddle_install import PaddleInstall
+from opkit.source.cpp import code_of, find_registrations
 from opkit.spec.dtypes import DTYPES
-from opkit.spec.folder import Backend
 from opkit.spec.grammar import did_you_mean
+from opkit.spec.sources import Backend
 from opkit.upstream.checkout import KERNELS, Checkout, includes_of
 
 _CPP_DTYPES = {
@@ -45,7 +45,9 @@ def helper_files(checkout: Checkout, name: str) -> list[str]:
     return [path, *[header] * checkout.has(header)]
 
 
-def with_headers(checkout: Checkout, wheel: Wheel, paths: Iterable[str], more: str) -> list[str]:
+def with_headers(
+    checkout: Checkout, wheel: PaddleInstall, paths: Iterable[str], more: str
+) -> list[str]:
     """These, the headers that belong to them, and any that they include and the wheel lacks.
 
     `more` is the text of one more file. A shared header stays the wheel's, since it declares what

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.check.result import Verdict
-from opkit.files import write_if_changed
+from opkit.base.results import Verdict
+from opkit.base.writing import write_if_changed
 from opkit.upstream import rules, style, tools
 from opkit.upstream.patch import Verification
 from opkit.upstream.rules import Complaint

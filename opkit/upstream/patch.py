@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.check.result import Result, Verdict
-from opkit.errors import CheckFailed
+from opkit.base.errors import CheckFailed
+from opkit.base.results import Result, Verdict
 from opkit.report.html import render_template
 from opkit.report.links import href_of, linked
 from opkit.upstream.notes import Note

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
 
-from opkit.emit.cpp_source import Span
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.source.cpp import Span
 from opkit.upstream.slots import Mention, Slot, without_line
 from opkit.upstream.tree import Tree
 

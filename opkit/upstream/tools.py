@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.upstream.tree import Tree
 
 CPP_SUFFIXES = (".cc", ".cu", ".h", ".cuh", ".cpp")

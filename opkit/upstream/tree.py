@@ -1,15 +1,13 @@
 """Changes to a source tree, held in memory until all of them can be made."""
 
-import contextlib
 import difflib
 import shutil
 import subprocess
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.base.writing import write_together
 
 OWN_FOLDER = ".opkit"
 """In a checkout, what the kit keeps beside the pull request. It hides itself from git."""
@@ -131,41 +129,8 @@ def lines_of(text: str) -> list[str]:
 
 
 def apply(trees: Sequence[Tree]) -> None:
-    """Write all of their changes or none. Undoing needs no free space and keeps time stamps."""
-    replacements = [each for tree in trees for each in tree._replacements()]
-    with ExitStack() as tidying, ExitStack() as undoing:
-        for file, data in replacements:
-            try:
-                _replace(file, data, tidying, undoing)
-            except OSError as error:
-                raise OpkitError(
-                    f"{file} cannot be written: {error.strerror}. Nothing was changed."
-                ) from None
-        undoing.pop_all()
-
-
-def _replace(file: Path, data: bytes | None, tidying: ExitStack, undoing: ExitStack) -> None:
-    for folder in reversed([each for each in file.parents if not each.exists()]):
-        folder.mkdir()
-        undoing.callback(shutil.rmtree, folder, ignore_errors=True)
-    fresh, kept = (file.with_name(f".{uuid.uuid4().hex}.part") for _ in range(2))
-    for scratch in (fresh, kept):
-        tidying.callback(_discard, scratch)
-    if data is not None:
-        fresh.write_bytes(data)
-    if file.is_file():
-        if data is not None:
-            shutil.copymode(file, fresh)
-        file.replace(kept)
-        undoing.callback(kept.replace, file)
-    if data is not None:
-        fresh.replace(file)
-        undoing.callback(file.unlink)
-
-
-def _discard(file: Path) -> None:
-    with contextlib.suppress(OSError):
-        file.unlink()
+    """Write all of their changes or none."""
+    write_together(dict(each for tree in trees for each in tree._replacements()))
 
 
 def _text_of(data: bytes | None) -> str | None:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opkit.check.checklist import Checklist
+from opkit.check.cases.checklist import Checklist
 from opkit.spec.draft import Draft
 from opkit.spec.dtypes import DTYPES
 

@@ -7,7 +7,7 @@ import pytest
 
 from folders import FORMULA, finding_of, plant
 from opkit.check import huge, timing
-from opkit.run import targets
+from opkit.run.host import targets
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ from junitparser import JUnitXml
 
 from folders import opkit
 from opkit import CheckFailed, CompatTests, OpkitError
-from opkit.authoring import BACKUPS, keep_copy
-from opkit.build.wheel import find_wheel
+from opkit.authoring.backups import BACKUPS, keep_copy
+from opkit.build.paddle_install import find_paddle_install
 from permissions import obey_permissions
 
 PASSING = '#include "line.h"\nTEST(A, B) { OPEN("B") << "1\\n"; }\n'
@@ -177,7 +177,7 @@ def test_a_checkout_runs_in_place_as_its_cmake_would(checkout, files, stand_in):
 
 def test_another_paddle_is_used_and_its_headers_may_be_edited(files, tmp_path, monkeypatch):
     other = tmp_path / "other paddle" / "paddle"
-    shutil.copytree(find_wheel().root, other, copy_function=os.symlink)
+    shutil.copytree(find_paddle_install().root, other, copy_function=os.symlink)
     monkeypatch.setenv("OPKIT_PADDLE_DIR", str(other))
     tests = CompatTests(files / "NewerTest.cpp")
     assert rows_of(tests.check())["Declared"]["missing"] == ["at::relu"]
@@ -249,4 +249,5 @@ def test_python_refuses_what_is_no_path():
 
 def test_a_misspelt_header_that_begins_like_cudas_is_no_reason_to_skip(files):
     report = CompatTests(write(files, f'#include "cuda_helpr.h"\n{PASSING}')).check()
-    assert {row["status"] for row in rows_of(report).values()} == {"fail"}
+    statuses = {row["status"] for row in rows_of(report).values()}
+    assert ("fail" in statuses, "skip" in statuses, report.passed) == (True, False, False)

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from opkit.emit.bodies import block_of, find_bodies, find_slip_in_body
-from opkit.emit.cpp_source import splice
+from opkit.source.bodies import block_of, find_bodies, find_slip_in_body
+from opkit.source.cpp import splice
 
 BEFORE = "namespace phi {\n\ntemplate <typename T>\nvoid F(T* out) "
 AFTER = '\n\n/* G */ void G() { f(")\\""); }\n\n}  // namespace phi\n\nREGISTER(f, float) {}\n'

@@ -1,11 +1,11 @@
 import pytest
 
 from folders import EXAMPLES, ROW_SUM
-from opkit.emit.cuda_source import has_ptx, translate
+from opkit.source.cuda import emulated_form, has_ptx
 
 
 def squeezed(text):
-    return "".join(translate(text).replace("::opkit::emulator::", "").split())
+    return "".join(emulated_form(text).replace("::opkit::emulator::", "").split())
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_cuda_syntax_becomes_cpp(cuda, cpp):
     ],
 )
 def test_what_only_looks_like_it_is_left_alone(text):
-    assert translate(text) == text
+    assert emulated_form(text) == text
 
 
 def test_branches_of_an_if_may_open_one_brace_between_them():
@@ -58,7 +58,7 @@ def test_every_line_keeps_its_number(ending):
     for file in [*EXAMPLES.rglob("gpu/*"), *ROW_SUM.rglob("kernels/gpu/*")]:
         text = file.read_text().replace("\n", ending) + "int last;"
         number = 0
-        for line in translate(text).splitlines():
+        for line in emulated_form(text).splitlines():
             number = int(line.split()[1]) - 1 if line.startswith("#line") else number + 1
         assert number == len(text.splitlines()), file
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opkit.emit import rewrite, sources
-from opkit.emit.bodies import block_of, find_bodies
-from opkit.emit.cpp_source import find_functions, find_registrations, splice
 from opkit.emit.signatures import kernel_signature
-from opkit.emit.stores import find_stores
+from opkit.source.bodies import block_of, find_bodies
+from opkit.source.cpp import find_functions, find_registrations, splice
+from opkit.source.stores import find_stores
 from opkit.spec.document import parse_spec, print_spec
 from opkit.spec.draft import Draft
 from opkit.spec.folder import REFERENCE, kernel_file
@@ -47,7 +47,7 @@ def defined(text, entry):
 def test_a_spec_prints_back_and_its_skeletons_agree_with_it(spec):
     assert parse_spec(print_spec(spec)).to_dict() == spec.to_dict()
     skeletons = sources.skeletons(spec)
-    for kernel, entry in sources.kernel_entries(spec).items():
+    for kernel, entry in spec.kernel_entries.items():
         for backend in ("CPU", "GPU"):
             text = skeletons[kernel_file(kernel, backend)]
             found, wanted = defined(text, entry)

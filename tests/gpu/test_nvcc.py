@@ -4,14 +4,14 @@ import shutil
 
 import pytest
 
-from folders import EXAMPLES, HAS_GPU, HAS_NVCC, NAMES, edit, finding_of, opkit
-from opkit.build.builder import build
+from folders import EXAMPLES, HAS_GPU, HAS_NVCC, NAMES, build_of, edit, finding_of, opkit
+from opkit.base.errors import UnsupportedError
 from opkit.build.nvcc import Cuda, CudaCompileOnly
-from opkit.build.toolchain import Profile
-from opkit.emit.sources import kernel_entries, kernel_header
-from opkit.errors import UnsupportedError
-from opkit.run.runner import Runner
-from opkit.run.targets import CUDA
+from opkit.build.phi_toolchain import Profile
+from opkit.emit.sources import kernel_header
+from opkit.run.host.runner import Runner
+from opkit.run.host.targets import CUDA
+from opkit.run.loadable import OpUnderTest
 from opkit.spec.folder import OpFolder
 
 needs_nvcc = pytest.mark.skipif(not HAS_NVCC, reason="nvcc is not installed")
@@ -33,12 +33,12 @@ def test_the_examples_compile(forward_only):
     shutil.rmtree(kernels)
     for name in NAMES:
         shutil.copytree(EXAMPLES / name / "kernels", kernels, dirs_exist_ok=True)
-        for kernel, entry in kernel_entries(OpFolder.open(EXAMPLES / name).spec).items():
+        for kernel, entry in OpFolder.open(EXAMPLES / name).spec.kernel_entries.items():
             (kernels / f"{kernel}_kernel.h").write_text(kernel_header(entry))
     parts = [file.rename(file.with_suffix(".part")) for file in sorted(kernels.glob("gpu/*.cu"))]
     assert len(parts) > len(NAMES)
     (kernels / "gpu/all.cu").write_text("".join(f'#include "{part.name}"\n' for part in parts))
-    built = build(OpFolder.open(forward_only.path), Profile.FULL, kind=CudaCompileOnly)
+    built = build_of(forward_only, Profile.FULL, CudaCompileOnly)
     (compiled,) = built.library.parent.parent.rglob("*.cu.o")
     assert b"AddToBuckets" in compiled.read_bytes()
 
@@ -61,11 +61,17 @@ def test_the_compile_row_finds_what_the_emulator_takes(forward_only):
 def test_the_cuda_library_links_and_stops_at_the_driver(forward_only, bare_wheel, monkeypatch):
     monkeypatch.setenv("OPKIT_PADDLE_DIR", str(bare_wheel))
     folder = OpFolder.open(forward_only.path)
-    built = build(folder, Profile.FULL, kind=Cuda)
+    built = build_of(forward_only, Profile.FULL, Cuda)
     assert not built.imports_paddle
     # Loading binds every symbol first, so this error also shows that none is missing.
     with pytest.raises(UnsupportedError, match=r"CUDA error\((35|100)\): the"):
-        Runner(CUDA, folder, built, timeout=10).start()
+        Runner(
+            CUDA,
+            OpUnderTest(folder.spec, folder.implementation()),
+            built.toolchain.paddle,
+            built,
+            timeout=10,
+        ).start()
 
 
 @needs_no_gpu

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from folders import FORMULA, edit, finding_of, plant
-from opkit.run.fork_server import Flavour, server_for, stop_idle_servers
-from opkit.run.worker import Worker
+from opkit.run.host.fork_server import ServerConfig, server_for, stop_idle_servers
+from opkit.run.host.handle import Worker
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_a_crash_while_loading_fails_the_build(softclip):
 def test_killed_fork_servers_are_replaced(softclip):
     assert softclip.check(quick=True).passed
     servers = [
-        c for c in psutil.Process().children() if "opkit.run.server" in " ".join(c.cmdline())
+        c for c in psutil.Process().children() if "opkit.run.worker.server" in " ".join(c.cmdline())
     ]
     assert len(servers) >= 2
     for server in servers:
@@ -88,7 +88,7 @@ def test_a_sound_op_passes_under_sanitizers(softclip):
 
 
 def test_a_server_is_stopped_only_when_idle_and_comes_back():
-    flavour = Flavour(("json",))
+    flavour = ServerConfig(("json",))
     with closing(Worker(flavour, int, timeout=60)) as worker:
         assert worker.call(str) == "0"
         server = server_for(flavour)

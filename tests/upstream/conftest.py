@@ -5,7 +5,7 @@ import pytest
 
 from folders import EXAMPLES
 from opkit import Op
-from opkit.emit.sources import kernel_entries, kernel_header
+from opkit.emit.sources import kernel_header
 from opkit.spec.folder import OpFolder
 
 OPS = """\
@@ -121,7 +121,7 @@ def checkout(tmp_path):
             }
             """),
     }
-    for kernel, entry in kernel_entries(example.spec).items():
+    for kernel, entry in example.spec.kernel_entries.items():
         files[f"kernels/{kernel}_kernel.h"] = kernel_header(entry)
     for name, text in files.items():
         (phi / name).parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.build.runner import find_ninja
+from opkit.build.ninja_runner import find_ninja
 
 KERNEL = "paddle/phi/kernels/cpu/scale_kernel.cc"
 HEADER = "paddle/phi/kernels/scale_kernel.h"

@@ -5,7 +5,7 @@ import pytest
 
 from folders import edit, finding_of, opkit
 from opkit import Op, OpkitError
-from opkit.check.configs import Line, TensorConfig
+from opkit.check.cases.config_lines import ConfigLine, TensorConfig
 
 TRACES = """\
 paddle.trace(Tensor([3, 4],"float32"), )
@@ -36,7 +36,7 @@ def test_the_notation_is_read():
         'paddle.f(list[Tensor([2, 0],"bfloat16", place=Place(gpu:0)),], tuple(1,-2,), list[], '
         'a=-math.inf, b=Dtype(int64), c=complex(1,2), d="list[", e=type(numpy.float32), f=None, )'
     )
-    assert Line(1, text, "paddle.f").arguments() == (
+    assert ConfigLine(1, text, "paddle.f").arguments() == (
         [[TensorConfig((2, 0), "bfloat16")], (1, -2), []],
         {"a": -math.inf, "b": "int64", "c": 1 + 2j, "d": "list[", "e": "float32", "f": None},
     )

@@ -9,7 +9,7 @@ import yaml
 from folders import EXAMPLES, FORMULA, edit, opkit, write_bodies
 from opkit import BuildError, CheckFailed, Op, OpkitError
 from opkit.upstream.cpp_slots import CppDeclaration
-from opkit.upstream.export.dependencies import compile_in_checkout
+from opkit.upstream.export.op.dependencies import compile_in_checkout
 from opkit.upstream.slots import Piece
 from opkit.upstream.tree import Tree
 from signature_ops import loop

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from folders import EXAMPLES, NAMES, edit
-from opkit.check.references import References
+from opkit.check.examples.source import ExampleSource
 from opkit.spec.folder import OpFolder
 from opkit.upstream.checkout import Checkout, includes_of
 from opkit.upstream.export.material import Material
@@ -23,8 +23,8 @@ def root(tmp_path_factory):
 def run_exported_test(op, root):
     """Leave out the export's full check, which is slow and does not use the checkout."""
     folder = OpFolder.open(op.path)
-    with closing(References(folder, 120)) as references:
-        request = PullRequest(Material(Subject.of(folder), references), Checkout.open(root))
+    with closing(ExampleSource(folder)) as examples:
+        request = PullRequest(Material(Subject.of(folder), examples), Checkout.open(root))
         request.refuse_clashes()
         request.plan()
         (test,) = (each for each in request.verifications() if each.name == "exported test")

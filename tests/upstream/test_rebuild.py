@@ -28,9 +28,9 @@ from upstream.small_paddle import (
 
 import opkit
 from opkit import CheckFailed, OpkitError, rebuild
-from opkit.build.runner import locked
+from opkit.base.machine import available_memory
+from opkit.build.ninja_runner import locked
 from opkit.cli import main
-from opkit.machine import available_memory
 from opkit.upstream.rebuild.failures import find_cause, first_error
 from opkit.upstream.rebuild.process import Ended
 

@@ -9,7 +9,8 @@ import pytest
 from upstream.sink_checkout import write_checkout
 
 import opkit
-from opkit.build.toolchain import Profile, Toolchain
+from opkit.build.paddle_install import find_paddle_install
+from opkit.build.phi_toolchain import PhiToolchain, Profile
 
 HERE = Path(__file__).parent
 PYTHON_HEADERS = Path(sysconfig.get_path("include"))
@@ -46,11 +47,11 @@ with pytest.raises(ValueError, match="missing the required argument 'x'"):
 
 @pytest.mark.skipif(not (PYTHON_HEADERS / "Python.h").is_file(), reason="needs Python's headers")
 def test_mappers_and_pre_processes_run_against_the_wheel(tmp_path):
-    root, toolchain = write_checkout(tmp_path), Toolchain.find()
+    root, toolchain = write_checkout(tmp_path), PhiToolchain.find(find_paddle_install())
     for api in ("argmax", "logsumexp", "ramp"):
         opkit.sink(api, checkout=root).raise_for_failures()
     opkit.sink("shift", checkout=root, aliases={"x": "input"}).raise_for_failures()
-    library, wheel = tmp_path / "mappers.so", toolchain.wheel.root
+    library, wheel = tmp_path / "mappers.so", toolchain.paddle.root
     command = [
         *toolchain.compiler.command,
         *("-std=c++17", "-shared", "-fPIC", "-Wall", "-Werror", f"-I{root}"),

@@ -8,8 +8,8 @@ from opkit import OpkitError
 from opkit.spec.entry import ForwardEntry
 from opkit.upstream import rules
 from opkit.upstream.cpp_slots import CppDefinition, Include
-from opkit.upstream.export import escaping
-from opkit.upstream.export.entries import entry_text, parse_entry
+from opkit.upstream.export.docs import escaping
+from opkit.upstream.export.op.entries import entry_text, parse_entry
 from opkit.upstream.python_slots import ListItem, PyDefinition, PyImport
 from opkit.upstream.slots import YamlItem
 from opkit.upstream.tree import Tree, apply

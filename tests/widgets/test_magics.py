@@ -3,7 +3,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from folders import EXAMPLES, FORMULA, file_of
 from opkit import OpkitError
-from opkit.files import digest
+from opkit.base.files import digest
 
 
 @pytest.fixture

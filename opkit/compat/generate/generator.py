@@ -6,8 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opkit.authoring import BACKUPS, keep_copy
-from opkit.check.checker import Progress
+from opkit.authoring.backups import BACKUPS, keep_copy
+from opkit.base.errors import OpkitError, explaining_os_errors
+from opkit.base.files import is_present, read_source
+from opkit.base.results import Progress
+from opkit.base.writing import write_if_changed
 from opkit.compat.builder import build
 from opkit.compat.frameworks import find_paddle
 from opkit.compat.generate.cpp import render, tidy
@@ -17,8 +20,6 @@ from opkit.compat.generate.plan import GROUPS, Plan, Planner
 from opkit.compat.harness import Harness
 from opkit.compat.signatures import camel_case, find_overloads
 from opkit.compat.sources import NEWER_PADDLE, SUFFIXES, Source, backup_root, checkout_of
-from opkit.errors import OpkitError, explaining_os_errors
-from opkit.files import is_present, read_source, write_if_changed
 
 
 @dataclass(frozen=True)

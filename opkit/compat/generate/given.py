@@ -5,9 +5,9 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from opkit.base.errors import OpkitError
 from opkit.compat.generate.calls import TORCH_DTYPES, Constant, Value
 from opkit.compat.signatures import OPTIONS, Overload, Parameter
-from opkit.errors import OpkitError
 
 _MOST_ELEMENTS = 100_000
 _DTYPES = {name: Constant(aten) for aten, name in TORCH_DTYPES.items()}

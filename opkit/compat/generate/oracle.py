@@ -8,11 +8,11 @@ from typing import Any
 
 import psutil
 
+from opkit.base.errors import OpkitError
 from opkit.compat.generate.calls import TORCH_DTYPES, Answer, Call, Constant, Default, Tensor, Value
 from opkit.compat.signatures import OPTIONS
-from opkit.errors import OpkitError
-from opkit.run.fork_server import Flavour
-from opkit.run.worker import Worker, WorkerDiedError
+from opkit.run.host.fork_server import ServerConfig
+from opkit.run.host.handle import Worker, WorkerDiedError
 
 _SECONDS = 20
 _MOST_ELEMENTS = 200_000
@@ -26,7 +26,7 @@ class Oracle:
     """In a worker, since some of torch's functions crash on what they should refuse."""
 
     def __init__(self) -> None:
-        self._worker = Worker(Flavour(("torch", __name__)), _import_torch, timeout=_SECONDS)
+        self._worker = Worker(ServerConfig(("torch", __name__)), _import_torch, timeout=_SECONDS)
         self._answers: dict[str, Answer] = {}
         self._deaths = 0
 

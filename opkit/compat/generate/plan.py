@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from opkit.base.errors import OpkitError
 from opkit.compat.checklist import Item
 from opkit.compat.generate.calls import Call, Case, Style, Tensor
 from opkit.compat.generate.candidates import (
@@ -22,7 +23,6 @@ from opkit.compat.generate.rows import checklist_cases
 from opkit.compat.generate.search import Found, Search
 from opkit.compat.generate.variants import argument_cases, error_cases, out_case
 from opkit.compat.signatures import Overload, camel_case, is_variant
-from opkit.errors import OpkitError
 
 GROUPS = ("optional", "variants", "errors")
 """Cases that may be left out. `optional` are the checklist's rows that are not mandatory."""

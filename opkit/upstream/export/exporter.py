@@ -7,28 +7,28 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from opkit.check.checker import Progress, check_op
-from opkit.check.plan import Options
-from opkit.check.references import References
-from opkit.check.result import CheckedOp, Verdict
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.base.results import Progress, Verdict
+from opkit.check.examples import ExampleSource
+from opkit.check.folder import check_folder
+from opkit.check.options import CheckOptions
+from opkit.check.results import CheckedOp
 from opkit.report import text
 from opkit.report.summary import Summary
 from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.origin import ORIGIN
 from opkit.upstream import style
 from opkit.upstream.checkout import Checkout
+from opkit.upstream.export.docs.pages import page_pieces
+from opkit.upstream.export.docs.writeups import RFCS, Writeups
 from opkit.upstream.export.ledger import Ledger
 from opkit.upstream.export.material import Material
-from opkit.upstream.export.pages import page_pieces
 from opkit.upstream.export.pull_request import PullRequest
 from opkit.upstream.export.subject import Subject
-from opkit.upstream.export.writeups import RFCS, Writeups
 from opkit.upstream.notes import Note
 from opkit.upstream.patch import Proposal, Verification
 from opkit.upstream.tree import OWN_FOLDER, Tree
 
-_REFERENCE_SECONDS = 120
 _MARK = "# Written by `opkit export --unittest`, which may write over it.\n"
 
 
@@ -47,16 +47,17 @@ def plan_export(
     subject = Subject.of(folder)
     _refuse_unfit(subject, to)
     checkout = Checkout.open(to.paddle) if to.paddle else None
-    with closing(References(folder, _REFERENCE_SECONDS)) as references:
+    with closing(ExampleSource(folder)) as examples:
         progress("building")
-        material, trees, notes = Material(subject, references), list[Tree](), list[Note]()
+        material, trees, notes = Material(subject, examples), list[Tree](), list[Note]()
+        material.require_built()
         ledgers: list[Ledger] = []
         verifications: list[Verification] = []
         request = PullRequest(material, checkout) if checkout else None
         if request:
             request.refuse_clashes()
         # First, as the failures that it shrinks go into the tests.
-        checked = check_op(folder, Options(), progress) if verify and request else None
+        checked = check_folder(folder, CheckOptions(), progress) if verify and request else None
         progress("writing tests")
         if request:
             notes += request.plan()
@@ -127,8 +128,8 @@ def _plain_test(material: Material, file: Path) -> tuple[Tree, Callable[[], Verd
         raise OpkitError(f"{file} is there already, and is not an export. Choose another name.")
     tree.set_original(path, None)
     tree.write(path, style.formatted(tree, path, f"{_MARK}\n{test}"))
-    rehearsal = material.rehearsal(None if test.api else material.api)
-    return tree, lambda: rehearsal.test(tree.read(path), file.name)
+    test_runner = material.test_runner(None if test.api else material.api)
+    return tree, lambda: test_runner.test(tree.read(path), file.name)
 
 
 def _write_up(
@@ -182,5 +183,5 @@ def _unsaid(subject: Subject, to: Destinations, request: PullRequest | None) -> 
     if to.docs and not api.summary_cn:
         text = f"The page has no summary in Chinese. Give one under `api: summary_cn` in {SPEC}."
         yield Note(text, (spec_file,))
-    if to.unittest and subject.is_new and subject.spec.is_defined_here:
+    if to.unittest and subject.is_new and subject.spec.kind.runs_its_entries:
         yield Note(f"{to.unittest} needs a Paddle that was built with {subject.name}.")

@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from opkit.errors import OpkitError
-from opkit.files import digest
+from opkit.base.errors import OpkitError
+from opkit.base.files import digest
 from opkit.spec.model import Model
 from opkit.upstream import style
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
-from opkit.upstream.export.pages import OverviewRow
+from opkit.upstream.export.docs.pages import OverviewRow
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.history import History
 from opkit.upstream.notes import Note

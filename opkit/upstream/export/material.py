@@ -5,26 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from opkit.base.errors import OpkitError
+from opkit.base.files import read_text
 from opkit.build.builder import Build, build
-from opkit.build.staging import Sources
-from opkit.build.toolchain import Profile
-from opkit.check.case import Case
-from opkit.check.reference_module import NUMPY, VERIFY
-from opkit.check.references import References
-from opkit.errors import OpkitError
-from opkit.files import read_text
+from opkit.build.paddle_install import PaddleInstall, find_paddle_install
+from opkit.build.phi_toolchain import Profile
+from opkit.check.examples import Case, ExampleSource
+from opkit.run.host.loading import binaries_of
+from opkit.run.loadable import OpUnderTest
+from opkit.source.python_excerpts import Excerpt, excerpt, imported_by, names_read
 from opkit.spec.dtypes import DTYPES
-from opkit.spec.folder import API, REFERENCE, Backend
-from opkit.upstream.export.api_text import ApiText, example_statements
-from opkit.upstream.export.drawing import Drawing
-from opkit.upstream.export.op_test_cases import Chooser
-from opkit.upstream.export.parameters import Parameter, parameters_of
-from opkit.upstream.export.python_source import Excerpt, excerpt, imported_by, names_read
-from opkit.upstream.export.rehearsal import Rehearsal
-from opkit.upstream.export.samples import LARGEST, Sampler
-from opkit.upstream.export.staging import Staging
+from opkit.spec.folder import API, NUMPY, REFERENCE, VERIFY
+from opkit.spec.sources import Backend, OpSources
+from opkit.upstream.export.api.module_text import ApiText, example_statements
+from opkit.upstream.export.api.parameters import Parameter, parameters_of
 from opkit.upstream.export.subject import Subject
-from opkit.upstream.export.suite_text import SuiteText
+from opkit.upstream.export.tests.patched_paddle import PatchedPaddle
+from opkit.upstream.export.tests.runner import TestRunner
+from opkit.upstream.export.tests.suite_text import SuiteText
 from opkit.upstream.kernel_files import registered_dtypes
 from opkit.upstream.python_slots import Module, names_defined, parse
 
@@ -32,17 +30,30 @@ from opkit.upstream.python_slots import Module, names_defined, parse
 @dataclass
 class Material:
     subject: Subject
-    references: References
+    examples: ExampleSource
     notes: list[str] = field(default_factory=list)
 
     @cached_property
-    def sources(self) -> Sources:
-        return self.build.sources if self.build else Sources(self.subject.folder, {})
+    def op(self) -> OpUnderTest:
+        return OpUnderTest(self.subject.spec, self.subject.folder.implementation())
+
+    @property
+    def sources(self) -> OpSources:
+        return self.op.sources
+
+    @cached_property
+    def paddle(self) -> PaddleInstall:
+        return find_paddle_install()
 
     @cached_property
     def build(self) -> Build | None:
-        folder = self.subject.folder
-        return build(folder, Profile.FULL, extras=["bridge"]) if folder.spec.has_kernels else None
+        if not self.op.spec.compiled_entries:
+            return None
+        return build(self.op.spec, self.sources, self.paddle, Profile.FULL, extras=["bridge"])
+
+    def require_built(self) -> Build | None:
+        """Build the op now. Raises `BuildError`, so that no source that is wrong is exported."""
+        return self.build
 
     @cached_property
     def dtypes(self) -> list[str]:
@@ -66,30 +77,37 @@ class Material:
             return None
         bare = ApiText(subject, self.parameters)
         dtype = "float32" if "float32" in self._on_cpu else self._on_cpu[0]
-        case = Drawing(subject.spec, self.references, dtype).ordinary(decimals=1)
+        case = self.examples.for_docstring(dtype)
         if case is None:
             raise self._nothing_to_test()
         statements = example_statements(subject, self.parameters, case)
-        return replace(bare, example=self.rehearsal(bare).example(statements))
+        return replace(bare, example=self.test_runner(bare).example(statements))
 
-    def rehearsal(self, api: ApiText | None) -> Rehearsal:
-        return Rehearsal(Staging(self.subject, self.build, api.module() if api else None))
+    def test_runner(self, api: ApiText | None) -> TestRunner:
+        return TestRunner(
+            self.op,
+            self.paddle,
+            self.build,
+            PatchedPaddle(
+                self.subject, self.op, binaries_of(self.build), api.module() if api else None
+            ),
+        )
 
     @cached_property
     def failures(self) -> list[Case]:
-        return self._sampler.failures()
+        return self.examples.failures()
 
     @cached_property
     def test(self) -> SuiteText:
         """For a checkout. That of a fix has the inputs that failed, and others only if none did."""
         subject, spec = self.subject, self.subject.spec
         if subject.origin:
-            test = self._test(self.failures or list(self._sampler.usual())[:1])
+            test = self._test(self.failures or list(self.examples.usual(self._on_cpu))[:1])
             return replace(test, has_static=False)
         if not subject.is_new:
             return self.plain_test
-        test = self._test([*self._sampler.usual(), *self.failures])
-        cases = Chooser(spec, self.references, self._on_cpu).choose() if spec.forward.kernel else []
+        test = self._test([*self.examples.usual(self._on_cpu), *self.failures])
+        cases = self.examples.for_op_test(self._on_cpu) if spec.forward.kernel else []
         if spec.forward.kernel and not cases:
             self.notes.append(
                 "The test has no OpTest class, as no reference gives the outputs to compare with, "
@@ -107,8 +125,11 @@ class Material:
     @cached_property
     def plain_test(self) -> SuiteText:
         """For a file that stands alone. An API of existing ops goes into it."""
-        test, own = self._test([*self._sampler.usual(), *self.failures]), self.subject.own_api
-        if own is None or self.subject.spec.is_defined_here:
+        test, own = (
+            self._test([*self.examples.usual(self._on_cpu), *self.failures]),
+            self.subject.own_api,
+        )
+        if own is None or self.subject.spec.defined_entries:
             return replace(test, has_static=self.subject.is_new)
         module = parse(own, str(self.subject.folder.path / API))
         nodes: list[ast.stmt] = [node for node in module.body if names_defined(node)]
@@ -116,22 +137,19 @@ class Material:
         return replace(test, api=Excerpt(tuple(imports), "\n\n\n".join(map(module.source, nodes))))
 
     def _test(self, cases: Sequence[Case]) -> SuiteText:
-        name, writable = self.subject.name, [case for case in cases if case.size <= LARGEST]
-        samples = list(self._sampler.samples([c for c in writable if c.dtype in self._on_cpu]))
+        name, samples = self.subject.name, self.examples.samples(self._on_cpu, cases)
         verify = excerpt(self.reference_module, VERIFY, f"verify_{name}")
         samples = [each for each in samples if verify or each.kind != "verified"]
         kept = [each.case for each in samples]
         for case in (each for each in self.failures if each not in kept):
-            self.notes.append(f"A failure is too large or has no answer, so it is no test: {case}")
+            self.notes.append(
+                f"A failure is too large or has no answer, so it is no test: {case.label}"
+            )
         if not samples:
             raise self._nothing_to_test()
         return SuiteText(
             self.subject, samples, [each.name for each in self.parameters], verify=verify
         )
-
-    @cached_property
-    def _sampler(self) -> Sampler:
-        return Sampler(self.subject.folder, self.references, self._on_cpu)
 
     @cached_property
     def _on_cpu(self) -> list[str]:

@@ -5,25 +5,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from opkit.check.result import Verdict
-from opkit.files import digest
+from opkit.base.files import digest
+from opkit.base.results import Verdict
 from opkit.spec import folder
 from opkit.upstream import lint, style
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition
-from opkit.upstream.export import lists
-from opkit.upstream.export.api_pieces import Merger
-from opkit.upstream.export.api_text import ApiText
-from opkit.upstream.export.callers import callers_to_mend
-from opkit.upstream.export.clashes import clashes
-from opkit.upstream.export.dependencies import compile_in_checkout, find_dependencies
-from opkit.upstream.export.entries import entry_pieces
-from opkit.upstream.export.infer_meta import InferMetaSource
-from opkit.upstream.export.kernels import kernel_pieces, plain_text
+from opkit.upstream.export.api.merging import Merger
+from opkit.upstream.export.api.module_text import ApiText
 from opkit.upstream.export.ledger import Ledger, refuse
 from opkit.upstream.export.material import Material
-from opkit.upstream.export.staging import OpTestHome
-from opkit.upstream.export.suite_text import SuiteText
+from opkit.upstream.export.op import lists
+from opkit.upstream.export.op.callers import callers_to_mend
+from opkit.upstream.export.op.clashes import clashes
+from opkit.upstream.export.op.dependencies import compile_in_checkout, find_dependencies
+from opkit.upstream.export.op.entries import entry_pieces
+from opkit.upstream.export.op.infer_meta import InferMetaSource
+from opkit.upstream.export.op.kernels import kernel_pieces, plain_text
+from opkit.upstream.export.tests.patched_paddle import OpTestHome
+from opkit.upstream.export.tests.suite_text import SuiteText
 from opkit.upstream.generators import run_generators
 from opkit.upstream.notes import Note
 from opkit.upstream.patch import Verification
@@ -107,7 +107,7 @@ class PullRequest:
         if any(slot in slots for slot in entries):
             run = partial(run_generators, self.tree, entries[0].path, self.subject.name)
             yield Verification("generators", run)
-        if self.subject.spec.has_kernels:
+        if self.subject.spec.kind.is_compiled:
             find = partial(find_dependencies, self.subject.spec, self._pieces, self.tree)
             yield Verification("dependencies", find)
         if sources := self._sources_to_compile():
@@ -224,12 +224,12 @@ class PullRequest:
         return is_unedited or slot.read(self.tree) == piece.content
 
     def _run_test(self) -> Verdict:
-        test, rehearsal = self._test, self.material.rehearsal(self._api)
+        test, test_runner = self._test, self.material.test_runner(self._api)
         text = self.tree.read(self.test_file) if self.subject.is_new else str(test)
         if not test.op_test_cases:
-            return rehearsal.test(text, self.test_file)
+            return test_runner.test(text, self.test_file)
         exemptions = [each for each in self._exemptions if self.tree.has(each.path)]
         home = OpTestHome(self.tree.root / _TESTS, exemptions)
-        return rehearsal.op_test(
+        return test_runner.op_test(
             text, self.test_file, home, lambda: str(replace(test, op_test_cases=()))
         )

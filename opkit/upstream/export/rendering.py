@@ -1,7 +1,8 @@
 """The templates of what an export writes."""
 
 from opkit.emit.sources import template_environment
-from opkit.upstream.export import escaping, literals
+from opkit.upstream.export import literals
+from opkit.upstream.export.docs import escaping
 
 
 def render(template: str, **values: object) -> str:

@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 from functools import cached_property
 
-from opkit.files import read_text
+from opkit.base.files import read_text
 from opkit.spec.folder import API, OpFolder
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.origin import Origin

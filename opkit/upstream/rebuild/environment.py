@@ -12,7 +12,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 
 _PROBE = """
 import importlib.util, json, sys, sysconfig

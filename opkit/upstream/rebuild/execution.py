@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from opkit.build.runner import locked
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.build.ninja_runner import locked
 from opkit.report.links import linked
 from opkit.upstream.rebuild import failures, mirror
 from opkit.upstream.rebuild.folder import WHEELS, modified, read_cache

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.build.runner import find_ninja
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.build.ninja_runner import find_ninja
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.tree import OWN_FOLDER
 

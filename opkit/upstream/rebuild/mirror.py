@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.files import write_if_changed
+from opkit.base.writing import write_if_changed
 from opkit.upstream.rebuild.changes import Change, Level
 from opkit.upstream.rebuild.evidence import Evidence
 from opkit.upstream.rebuild.folder import arrived, emptied, modified, text_of

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.spec.grammar import did_you_mean
 from opkit.upstream.checkout import find_entries
 from opkit.upstream.rebuild.folder import BuildFolder, text_of

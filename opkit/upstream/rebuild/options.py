@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.upstream.rebuild.environment import Environment
 
 # Whether to build for a GPU is left to Paddle, which does if it finds CUDA.

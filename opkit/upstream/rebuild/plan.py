@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.upstream.rebuild import mirror, steps
 from opkit.upstream.rebuild.changes import Change, Level
 from opkit.upstream.rebuild.compiled import Stale, changes_for_ninja, find_stale, missing_inputs

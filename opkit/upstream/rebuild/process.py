@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 from tqdm.auto import tqdm
 
-from opkit.build.runner import with_lifeline
+from opkit.base.process import start_build
 from opkit.upstream.rebuild.result import Step
 
 _GLANCE, _GRACE = 0.2, 3.0
@@ -31,15 +31,8 @@ def run_step(step: Step, folder: Path, variables: Mapping[str, str], log: Path) 
     with log.open("ab", buffering=0) as writer, log.open("rb") as reader:
         writer.write(os.fsencode(f"$ {step.command_line}\n"))
         start = reader.seek(0, os.SEEK_END)
-        process = subprocess.Popen(
-            with_lifeline(step.command),
-            cwd=folder,
-            env={**variables, "NINJA_STATUS": "[%f/%t] ", "PYTHONUNBUFFERED": "1"},
-            stdin=subprocess.PIPE,
-            stdout=writer,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
+        environment = {**variables, "NINJA_STATUS": "[%f/%t] ", "PYTHONUNBUFFERED": "1"}
+        process = start_build(step.command, cwd=folder, env=environment, output=writer)
         try:
             form = None if step.name == "ninja" else "{desc}: {elapsed}{postfix}"
             with tqdm(desc=step.name, bar_format=form, leave=False, disable=None) as bar:

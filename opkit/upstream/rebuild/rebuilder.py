@@ -4,7 +4,7 @@ import errno
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.upstream.rebuild.execution import carry_out
 from opkit.upstream.rebuild.failures import FULL_DISK
 from opkit.upstream.rebuild.plan import make_plan

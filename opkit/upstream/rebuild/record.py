@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from opkit.files import write_if_changed
+from opkit.base.writing import write_if_changed
 from opkit.upstream.rebuild.folder import BuildFolder, text_of
 
 _FILE = "rebuild.json"

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from opkit.errors import OpkitError
-from opkit.files import given_path
+from opkit.base.errors import OpkitError
+from opkit.base.files import given_path
 from opkit.upstream.rebuild.environment import Environment
 from opkit.upstream.rebuild.folder import BuildFolder
 from opkit.upstream.rebuild.op_tests import named_test

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from opkit.errors import CheckFailed
+from opkit.base.errors import CheckFailed
 from opkit.report.html import render_template
 from opkit.report.links import href_of, linked
 from opkit.upstream.rebuild.changes import Change, Level

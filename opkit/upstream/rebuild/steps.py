@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from opkit.errors import OpkitError
-from opkit.machine import job_count
+from opkit.base.errors import OpkitError
+from opkit.base.machine import job_count
 from opkit.upstream.rebuild.changes import Change, Level
 from opkit.upstream.rebuild.folder import WHEELS
 from opkit.upstream.rebuild.mirror import Copy

@@ -6,7 +6,7 @@ import keyword
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.spec.grammar import NAME, did_you_mean
 from opkit.upstream.sink.analysis import ALIAS_DECORATORS, decorator_name
 from opkit.upstream.sink.signatures import parameters_of

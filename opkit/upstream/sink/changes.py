@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import yaml
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.spec.grammar import join, parse_args
 from opkit.upstream.notes import Note
 from opkit.upstream.python_slots import Module, PyDefinition, parse

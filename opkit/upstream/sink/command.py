@@ -4,8 +4,8 @@ import os
 from functools import partial
 from pathlib import Path
 
-from opkit.errors import OpkitError
-from opkit.files import given_path
+from opkit.base.errors import OpkitError
+from opkit.base.files import given_path
 from opkit.report.progress import progress_of
 from opkit.upstream import lint, style
 from opkit.upstream.checkout import Checkout

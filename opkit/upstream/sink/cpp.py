@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from opkit.base.errors import OpkitError
 from opkit.emit.sources import template_environment
-from opkit.errors import OpkitError
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
 from opkit.upstream.sink.analysis import Sinkable
 from opkit.upstream.sink.binding import Binding

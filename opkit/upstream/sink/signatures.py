@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.grammar import Arg, Output, parse_args, parse_list, parse_outputs
 from opkit.upstream.checkout import Checkout, YamlEntry

@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import dataclass
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
 from opkit.upstream.python_slots import ListItem, Module, names_defined, parse
 from opkit.upstream.tree import Tree
 

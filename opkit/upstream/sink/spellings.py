@@ -3,11 +3,12 @@
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from opkit.errors import OpkitError
+from opkit.base.errors import OpkitError
+from opkit.build.paddle_install import find_paddle_install
 from opkit.report import html
 from opkit.report.progress import progress_of
-from opkit.run.runner import WITH_PADDLE
-from opkit.run.worker import Worker, WorkerDiedError
+from opkit.run.host.handle import Worker, WorkerDiedError
+from opkit.run.host.runner import server_with_paddle
 from opkit.upstream.sink import trials
 from opkit.upstream.sink.source import candidates
 from opkit.upstream.sink.torch_names import has_torch, pair, torch_function
@@ -49,7 +50,7 @@ def spellings(api: str) -> Spellings:
     names = candidates(api)
     if not has_torch():
         raise OpkitError("The spellings are read from torch, which is missing: pip install torch")
-    worker = Worker(WITH_PADDLE, dict[str, str], timeout=60)
+    worker = Worker(server_with_paddle(find_paddle_install()), dict[str, str], timeout=60)
     with closing(worker), progress_of(api) as progress:
         progress("trying spellings")
         if (found := worker.call(trials.look_up, names)) is None:

@@ -11,9 +11,9 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
-from opkit.errors import OpkitError
-from opkit.run.fork_server import Flavour
-from opkit.run.worker import Worker, WorkerDiedError
+from opkit.base.errors import OpkitError
+from opkit.run.host.fork_server import ServerConfig
+from opkit.run.host.handle import Worker, WorkerDiedError
 
 _SYNONYMS = {
     "x": ("input", "tensors", "A"),
@@ -61,7 +61,7 @@ def has_torch() -> bool:
 @cache
 def torch_function(api: str) -> TorchFunction | None:
     """For a dotted name in Paddle."""
-    with closing(Worker(Flavour(("torch",)), dict[str, str], timeout=60)) as worker:
+    with closing(Worker(ServerConfig(("torch",)), dict[str, str], timeout=60)) as worker:
         try:
             return worker.call(_describe, api)
         except WorkerDiedError as error:

@@ -1,0 +1,1 @@
+"""What every other package stands on: errors, messages, files, processes and the cache."""

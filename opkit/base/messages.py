@@ -1,0 +1,161 @@
+"""Sentences for the user: made as data, and put into the reader's language when they are shown.
+
+Each sentence is one whole template with named values:
+
+    Message("{path} has no {name}. Write it there.", path=path, name=name)
+
+A translator sees the whole template, and may put its values in any order. So a sentence is never
+glued together from fragments. Where the wording depends on a condition, write one template for
+each case, and where it depends on a count, use `plural`. Whole messages can be put side by side
+with `lines`, `sentences` and `listed`, and one can be a value of another.
+
+A `Message` is a `str` that holds its English text, which is what JSON, JUnit and the fields of a
+report give. A view calls `translate` as it shows one. Any operation of `str`, and any f-string,
+gives plain English that can no longer be translated. No code reads a message: whatever it has to
+know travels beside the message, as a value of its own.
+"""
+
+import functools
+import gettext
+import numbers
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_CATALOGUES = Path(__file__).parent / "locale"
+_ENGLISH = gettext.NullTranslations()
+
+
+@dataclass(frozen=True)
+class _Template:
+    text: str
+    values: Mapping[str, object]
+
+    def render(self, catalogue: gettext.NullTranslations) -> str:
+        values = {name: _rendered(value, catalogue) for name, value in self.values.items()}
+        return self.look_up(catalogue).format_map(values)
+
+    def look_up(self, catalogue: gettext.NullTranslations) -> str:
+        return catalogue.gettext(self.text)
+
+
+@dataclass(frozen=True)
+class _PluralTemplate(_Template):
+    plural_text: str
+    count: int
+
+    def look_up(self, catalogue: gettext.NullTranslations) -> str:
+        return catalogue.ngettext(self.text, self.plural_text, self.count)
+
+
+@dataclass(frozen=True)
+class _Series:
+    separator: str
+    parts: tuple[str, ...]
+
+    def render(self, catalogue: gettext.NullTranslations) -> str:
+        parts = [str(_rendered(part, catalogue)) for part in self.parts]
+        return str(_rendered(self.separator, catalogue)).join(parts)
+
+
+class Message(str):
+    """A template with its values. The template is a literal, in the syntax of `str.format`."""
+
+    _form: _Template | _Series
+
+    def __new__(cls, text: str, /, **values: object) -> "Message":
+        return _message_of_form(_Template(text, _snapshots(text, values)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _message_of_form, (self._form,)
+
+
+def template(text: str) -> str:
+    """Mark a template that is kept in a constant or a table, for `Message` to be given later."""
+    return text
+
+
+def plural(one: str, several: str, count: int, /, **values: object) -> Message:
+    """Return the message whose wording suits `count`, which both templates may use as {count}."""
+    values = _snapshots(one + several, {"count": count, **values})
+    return _message_of_form(_PluralTemplate(one, values, several, count))
+
+
+def joined(separator: str, parts: Iterable[str]) -> Message:
+    """Return whole messages or plain texts, with a separator between them."""
+    return _message_of_form(_Series(separator, tuple(parts)))
+
+
+def lines(*parts: str) -> Message:
+    """Return the parts one below the other. An empty part is left out."""
+    return joined("\n", filter(None, parts))
+
+
+def sentences(*parts: str) -> Message:
+    """Return whole sentences one after the other. An empty part is left out."""
+    return joined(" ", filter(None, parts))
+
+
+def listed(items: Iterable[str]) -> Message:
+    """Return names or phrases with commas between them."""
+    return joined(Message(", "), items)
+
+
+def message_of(error: BaseException) -> str:
+    """Return what an exception says. Unlike `str`, this keeps a message translatable."""
+    if len(error.args) == 1 and isinstance(error.args[0], Message):
+        return error.args[0]
+    return str(error)
+
+
+def translate(text: str) -> str:
+    """Return a message in the reader's language. Plain text comes back as it is."""
+    return str(_rendered(text, catalogue()))
+
+
+def catalogue() -> gettext.NullTranslations:
+    """Return the translations for OPKIT_LANGUAGE. What they lack is shown in English."""
+    return _catalogue_for(os.environ.get("OPKIT_LANGUAGE") or "en", _CATALOGUES)
+
+
+@functools.cache
+def _catalogue_for(language: str, folder: Path) -> gettext.NullTranslations:
+    return gettext.translation("opkit", folder, [language], fallback=True)
+
+
+def _message_of_form(form: _Template | _Series) -> Message:
+    message = str.__new__(Message, form.render(_ENGLISH))
+    message._form = form
+    return message
+
+
+def _rendered(value: object, catalogue: gettext.NullTranslations) -> object:
+    if isinstance(value, Message) and catalogue is not _ENGLISH:
+        return value._form.render(catalogue)
+    return value
+
+
+class _Shown(str):
+    """How an object looked when a message was made of it."""
+
+    representation = ""
+
+    def __repr__(self) -> str:
+        return self.representation
+
+
+def _snapshots(text: str, values: Mapping[str, object]) -> dict[str, object]:
+    """Replace each object by its text, so that a message cannot change and can be pickled."""
+    kept: dict[str, object] = {}
+    for name, value in values.items():
+        if type(value) in (str, Message) or isinstance(value, numbers.Number):
+            kept[name] = value
+        elif isinstance(value, BaseException):
+            kept[name] = message_of(value)
+        else:
+            kept[name] = shown = _Shown(value)
+            if f"{{{name}!r" in text:
+                shown.representation = repr(value)
+    return kept

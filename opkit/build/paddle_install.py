@@ -1,0 +1,100 @@
+"""An installation of Paddle, as headers, libraries and an interpreter. It is not imported."""
+
+import importlib.metadata
+import importlib.util
+import itertools
+import os
+import re
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from opkit.base.errors import OpkitError
+from opkit.base.files import text_or_nothing
+from opkit.base.messages import Message, sentences
+
+TESTED_VERSION = "3.3.1"
+
+
+@dataclass(frozen=True)
+class PaddleInstall:
+    root: Path
+    version: str
+    python: str
+    """The interpreter of the workers that run ops."""
+    is_importable: bool
+    """Whether `import paddle` gives this installation there."""
+    has_core: bool
+    """Without libphi_core, native/core stands in for the little of it that most kernels use."""
+
+    @property
+    def include(self) -> Path:
+        return self.root / "include"
+
+    @property
+    def libraries(self) -> tuple[Path, ...]:
+        names = ["libphi_core.so", "libcommon.so"] if self.has_core else ["libcommon.so"]
+        return tuple(self.root / "libs" / name for name in names)
+
+    @property
+    def blas(self) -> Path | None:
+        """The library that has CBLAS: MKL's on x86-64, and otherwise OpenBLAS."""
+        found = (self.root / "libs").glob
+        return next(itertools.chain(found("libmklml_intel.so"), found("libopenblas*.so*")), None)
+
+
+def find_paddle_install() -> PaddleInstall:
+    """Return the folder that OPKIT_PADDLE_DIR names, or else the installed package.
+
+    Only entry points call this. They hand the result down to the builder and the checker.
+    """
+    module = importlib.util.find_spec("paddle")
+    package = Path(module.origin).parent if module and module.origin else None
+    remedy = Message("Install it: pip install paddlepaddle=={version}", version=TESTED_VERSION)
+    if chosen := os.environ.get("OPKIT_PADDLE_DIR"):
+        root = Path(chosen).expanduser().absolute()
+        remedy = Message("OPKIT_PADDLE_DIR must name a folder with a wheel's include/ and libs/.")
+    elif package:
+        root = package
+    else:
+        raise OpkitError(sentences(Message("Paddle is not installed in this environment."), remedy))
+    text = text_or_nothing(root / "version" / "__init__.py")
+    version = re.search(r"^full_version\s*=\s*'(.+)'", text, re.MULTILINE)
+    is_importable = package is not None and root.resolve() == package.resolve()
+    paddle = PaddleInstall(
+        root,
+        version[1] if version else Message("of unknown version"),
+        sys.executable,
+        is_importable=is_importable,
+        has_core=is_importable or (root / "libs" / "libphi_core.so").is_file(),
+    )
+    for path in (paddle.include / "paddle/phi/core/kernel_registry.h", *paddle.libraries):
+        if not path.is_file():
+            lack = Message(
+                "Paddle {version} lacks {path}, which kernels need.",
+                version=paddle.version,
+                path=path,
+            )
+            raise OpkitError(sentences(lack, remedy))
+    return paddle
+
+
+@cache
+def infer_meta_headers(paddle: PaddleInstall) -> dict[str, str]:
+    """Return, for each InferMeta function of Paddle's, the header that declares it."""
+    return {
+        name: header.relative_to(paddle.include).as_posix()
+        for header in sorted((paddle.include / "paddle/phi/infermeta").glob("*.h"))
+        for name in re.findall(r"\bvoid\s+(\w+)\(", header.read_text("utf-8", "replace"))
+    }
+
+
+@cache
+def find_eigen() -> Path | None:
+    """Return the folder of Eigen's headers. Paddle's headers include them, and it ships none."""
+    try:
+        distribution = importlib.metadata.distribution("cmeel-eigen")
+    except importlib.metadata.PackageNotFoundError:
+        return None
+    return Path(str(distribution.locate_file("cmeel.prefix/include/eigen3")))

@@ -1,0 +1,235 @@
+"""One case on one target: the runs that the checks share, each made once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from opkit.base.messages import Message, joined, lines
+from opkit.base.results import Verdict
+from opkit.check.cases.case import Case
+from opkit.check.failure import Failure, Symptom
+from opkit.check.oracle import answers
+from opkit.check.oracle.answers import Expected, Opinion, RoundingEffects
+from opkit.check.oracle.outputs import OutputJudge
+from opkit.check.oracle.queries import differentiable_inputs, gradient_query, output_tensors
+from opkit.check.target_context import TargetContext
+from opkit.run.calls import Crash, GradientQuery, Hazard, Outcome, Raised, Request, Run, Stage
+from opkit.run.host.crash import at_place
+from opkit.run.tensors import GradientRef, OutputRef, TensorRef
+from opkit.spec.dtypes import Array
+from opkit.spec.folder import VERIFY
+
+_MOST_PRINTED = 1500
+
+
+class StopCheck(Exception):
+    """Ends the check that is running with this verdict, or with none if it does not apply.
+
+    The methods of `CaseRun` whose names begin with `require` raise it, and so does `run`.
+    """
+
+    def __init__(self, verdict: Verdict | None) -> None:
+        self.verdict = verdict
+
+
+class CaseRun:
+    def __init__(self, target: TargetContext, case: Case) -> None:
+        self.target = target
+        self.case = case
+        self.spec = target.job.spec
+        self.references = target.job.references
+        self.seed = target.job.options.seed
+        self.hazards: list[Hazard] = []
+        """Those of all its runs so far."""
+        self._outcomes: dict[tuple[Stage, int], Outcome] = {}
+        self._throw_sites: dict[Raised, tuple[int, ...]] = {}
+
+    @property
+    def expected(self) -> Expected:
+        return self.references.expect(self.case)
+
+    @property
+    def is_invalid(self) -> bool:
+        """Whether the input was made invalid on purpose, or every reference refuses it."""
+        return self.case.validity == "invalid" or self.expected.is_refused
+
+    @property
+    def has_many_right_answers(self) -> bool:
+        return self.spec.random or self.references.has(VERIFY)
+
+    def request(self, stage: Stage = Stage.FORWARD) -> Request:
+        """Return the usual request for a stage. A check changes it to make a run of its own."""
+        query = self.require_query() if stage is Stage.BACKWARD else None
+        return Request(self.case.args, query, seed=self.seed, call=self.case.call)
+
+    def run(self, request: Request) -> Outcome:
+        target, dtype = self.target, self.case.dtype
+        if dtype in target.gpu_only_dtypes:
+            reason = Message("only the GPU kernels are registered for {dtype}", dtype=dtype)
+            raise StopCheck(Verdict("skip", reason))
+        if why_not := target.budget.why_not(request):
+            raise StopCheck(Verdict("skip", why_not))
+        outcome = target.runner.run(request)
+        target.budget.count(request, outcome)
+        if isinstance(outcome, Run):
+            self.hazards += outcome.hazards
+        elif isinstance(outcome, Raised) and not self.is_invalid:
+            self._throw_sites[outcome] = target.runner.last_throw_site()
+        return outcome
+
+    def outcome(self, stage: Stage = Stage.FORWARD, *, memory: int = 0) -> Outcome:
+        """Return the outcome of the usual request, which is run only once."""
+        if (stage, memory) not in self._outcomes:
+            self._outcomes[stage, memory] = self.run(replace(self.request(stage), memory=memory))
+        return self._outcomes[stage, memory]
+
+    def require_answer(self, outcome: Outcome, setting: str = "") -> Run:
+        """Return a run that this check is answerable for. An error or a crash fails the check.
+
+        `setting` says how the run differs from the usual one.
+        """
+        if isinstance(outcome, Run):
+            return outcome
+        failure = failure_of(outcome, self.case, setting)
+        if isinstance(outcome, Raised):
+            failure = replace(failure, throw_site=self._throw_sites.get(outcome, ()))
+        raise StopCheck(failure)
+
+    def require_usual(self, stage: Stage = Stage.FORWARD) -> Run:
+        """Return the usual run of a valid input, for a check that builds on it.
+
+        If there is none, another check reports that. This one is skipped after a crash, and
+        otherwise does not apply.
+        """
+        if self.is_invalid:
+            raise StopCheck(None)
+        outcome = self.outcome(stage)
+        if isinstance(outcome, Run):
+            return outcome
+        raise StopCheck(skip_after(outcome, stage) if isinstance(outcome, Crash) else None)
+
+    def require_query(self) -> GradientQuery:
+        """Return the query for all of this case's gradients. A check does not apply without any."""
+        if self._query is None:
+            raise StopCheck(None)
+        return self._query
+
+    @cached_property
+    def _query(self) -> GradientQuery | None:
+        if not differentiable_inputs(self.spec, self.case):
+            return None
+        return gradient_query(self.spec, self.case, self.require_usual().outputs, self.seed)
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The stages that this case can be run to."""
+        try:
+            self.require_query()
+        except StopCheck:
+            return [Stage.FORWARD]
+        return [Stage.FORWARD, Stage.BACKWARD]
+
+    def output_ref(self, position: int) -> OutputRef:
+        tensors = self._output_tensors
+        return OutputRef(position, tensors[position] if position < len(tensors) else None)
+
+    @cached_property
+    def _output_tensors(self) -> list[TensorRef]:
+        run = self.outcome()
+        return output_tensors(self.spec, self.case, len(run.outputs) if isinstance(run, Run) else 0)
+
+    def outputs_of(self, run: Run) -> dict[OutputRef, Array]:
+        return {self.output_ref(position): array for position, array in enumerate(run.outputs)}
+
+    def results_of(self, run: Run, stage: Stage) -> Mapping[Any, Array]:
+        """Return a forward run's outputs, or a backward run's gradients, by `ResultRef`."""
+        if stage is Stage.FORWARD:
+            return self.outputs_of(run)
+        return {GradientRef(ref): each for ref, each in run.gradients.items() if each is not None}
+
+    @cached_property
+    def length(self) -> int:
+        """The most terms that a result can be a sum of."""
+        arrays = (*self.case.tensors.values(), *self.require_usual().outputs)
+        return max([1, *(array.size for array in arrays)])
+
+    @property
+    def matching_opinions(self) -> list[Opinion]:
+        """The opinions whose outputs have the shapes of the op's."""
+        shapes = [output.shape for output in self.require_usual().outputs]
+        return [o for o in self.expected.opinions if [each.shape for each in o.narrow] == shapes]
+
+    def compare_outputs(self, opinions: Sequence[Opinion]) -> Verdict:
+        outputs = self.outputs_of(self.require_usual())
+        return OutputJudge(self.case, outputs, self.length, self._rounding_effects).compare(
+            opinions
+        )
+
+    def _rounding_effects(self) -> RoundingEffects:
+        case, opinions = self.case, self.matching_opinions
+        if not opinions:
+            return RoundingEffects([], [], None)
+        question, source = answers.rounding_effects, opinions[0].source
+        return self.references.remembered(
+            case, question, lambda: self.references.ask(question, source, case.args, case.dtype)
+        )
+
+
+def skip_after(crash: Crash, stage: Stage) -> Verdict:
+    """Return the verdict of a check that needed the results of a run which gave none."""
+    if crash.is_hang:
+        return Verdict("skip", Message("{stage} timed out", stage=stage.value))
+    return Verdict("skip", Message("{stage} crashed", stage=stage.value))
+
+
+def in_setting(setting: str, detail: str) -> str:
+    """Return a failure's detail, after a phrase that says how its run was unusual, if it was."""
+    return joined(": ", [setting, detail]) if setting else detail
+
+
+def with_printed(failure: Failure, printed: str) -> Failure:
+    if not printed:
+        return failure
+    shown = printed[-_MOST_PRINTED:]
+    detail = lines(failure.detail, Message("It printed:"), shown)
+    return replace(failure, detail=detail, op_said=f"{failure.op_said}\n{shown}")
+
+
+def failure_of(outcome: Raised | Crash, case: Case, setting: str = "") -> Failure:
+    """Return the failure for a run that should have given an answer."""
+    if isinstance(outcome, Raised):
+        failure = Failure(
+            in_setting(setting, outcome.message),
+            Symptom.RAISED,
+            variant=outcome.fingerprint,
+            op_said=outcome.message,
+        )
+    else:
+        failure = Failure(
+            lines(in_setting(setting, outcome.cause), at_place(outcome.place)),
+            Symptom.HANG if outcome.is_hang else Symptom.CRASH,
+            status="crash",
+            # A hang is stopped wherever it happens to be.
+            variant=None if outcome.is_hang else (outcome.kind, outcome.place),
+            has_place=bool(outcome.place),
+            timed_out=outcome.is_hang,
+        )
+    return with_printed(replace(failure, cause=_likely_cause(outcome, case)), outcome.printed)
+
+
+def _likely_cause(outcome: Raised | Crash, case: Case) -> str:
+    if isinstance(outcome, Crash):
+        if outcome.is_hang:
+            return Message(
+                "A loop never ends for this input. If the op is only slow, raise the timeout."
+            )
+        if outcome.is_on_wrong_side:
+            return Message(
+                "Read it in a kernel, or bring it over with phi::Copy or TensorToVector first."
+            )
+        if outcome.is_out_of_bounds:
+            return Message("An index or a loop bound is off: compare it with numel() and dims().")
+    if any(array.size == 0 for array in case.tensors.values()):
+        return Message("An empty tensor has a null data pointer and a numel of 0.")
+    return ""

@@ -1,0 +1,138 @@
+"""One input to an op, and how it is written out."""
+
+import enum
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from opkit.base.messages import Message, joined, lines
+from opkit.check.arrays import without_half
+from opkit.run.calls import ApiCall
+from opkit.run.tensors import Args, TensorRef, tensors_of
+from opkit.spec.dtypes import Array
+
+Axes = dict[TensorRef, tuple[str | None, ...]]
+"""A name for each dimension of each tensor. Dimensions of one name change size together."""
+
+_MOST_SHOWN = 64
+
+
+class CaseKind(enum.Enum):
+    """What a case is there to try, or else where it came from."""
+
+    SMALL = enum.auto()
+    LOWEST_RANK = enum.auto()
+    SPECIAL_SHAPE = enum.auto()
+    EMPTY = enum.auto()
+    BROADCAST = enum.auto()
+    MEDIUM = enum.auto()
+    """A few hundred elements. It shows how the outputs grow, before a large case is made."""
+    LARGE = enum.auto()
+    PRESENCE = enum.auto()
+    """Optional inputs are absent, or lists have other lengths."""
+    SPECIAL_VALUES = enum.auto()
+    ATTRIBUTES = enum.auto()
+    RANDOM = enum.auto()
+    INVALID = enum.auto()
+    GIVEN = enum.auto()
+    """The user wrote it."""
+    CONFIG_LINE = enum.auto()
+    SHRUNK = enum.auto()
+    """It is a smaller form of a case that failed, in this check or in an earlier one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    kind: CaseKind
+    title: str
+    """It is only ever shown."""
+    dtype: str
+    args: Args
+    validity: Literal["valid", "doubtful", "invalid"] = "valid"
+    """Frameworks differ on whether to take a doubtful one, so either answer passes."""
+    axes: Axes = field(default_factory=dict)
+    unprepared: Args | None = None
+    """What `prepare` was given, if it made `args`."""
+    seed: int = 0
+    is_structural: bool = True
+    """Whether its shape or attributes are the point. Only such a case is worth a static graph."""
+    has_unit_cotangents: bool = False
+    """The outputs' gradients are 1 and not random, which makes a shrunk failure easier to read."""
+    line: str = ""
+    """The config line that it was made of, if any."""
+    call: ApiCall | None = None
+    """The call that the config line makes."""
+    constants: frozenset[str] = frozenset()
+    """Inputs that reach the op as plain numbers, and so have no gradient."""
+
+    @property
+    def tensors(self) -> dict[TensorRef, Array]:
+        return tensors_of(self.args)
+
+    @property
+    def size(self) -> int:
+        return sum(array.size for array in self.tensors.values())
+
+    @property
+    def label(self) -> str:
+        """One line with its title, shapes and attributes."""
+
+        def brief(value: Any) -> str:
+            if isinstance(value, np.ndarray):
+                return f"[{', '.join(map(str, value.shape))}]"
+            return f"({', '.join(map(brief, value))})" if isinstance(value, list) else f"{value!r}"
+
+        args = " ".join(f"{name}={brief(value)}" for name, value in self.args.items())
+        return self.line or Message(
+            "{dtype} {title}: {args}", dtype=self.dtype, title=self.title, args=args
+        )
+
+    def in_full(self) -> str:
+        """Return its values, one argument to a line."""
+        return lines(*(show_named(name, value) for name, value in self.args.items()))
+
+    def as_python(self) -> str | None:
+        """Return a dict that `cases()` could yield, or None if it would be too long to read."""
+        if self.size > 4 * _MOST_SHOWN:
+            return None
+        return "{" + ", ".join(f'"{k}": {_python(v)}' for k, v in self.args.items()) + "}"
+
+
+def show_array(array: Array) -> str:
+    values = without_half(array)
+    text = np.array2string(values, separator=", ", threshold=_MOST_SHOWN, floatmode="unique")
+    return " ".join(text.split()).replace("[ ", "[").replace(" ,", ",").replace(" ]", "]")
+
+
+def show_named(name: str, value: Any) -> str:
+    return joined(" = ", [name, _show_value(value)])
+
+
+def _show_value(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return Message(
+            "{values} ({dtype}, shape {shape})",
+            values=show_array(value),
+            dtype=value.dtype.name,
+            shape=list(value.shape),
+        )
+    if isinstance(value, list):
+        return joined("", ["[", joined(", ", map(_show_value, value)), "]"])
+    return repr(value)
+
+
+def _python(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        dtype = "ml_dtypes.bfloat16" if value.dtype.name == "bfloat16" else f'"{value.dtype.name}"'
+        if value.size == 0:
+            return f"np.zeros({value.shape}, {dtype})"
+        return f"np.array({_python(value.tolist())}, {dtype})"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_python, value))}]"
+    if isinstance(value, complex):
+        return f"complex({_python(value.real)}, {_python(value.imag)})"
+    is_named = isinstance(value, float) and not np.isfinite(value)
+    return (
+        repr(value).replace("inf", "np.inf").replace("nan", "np.nan") if is_named else repr(value)
+    )

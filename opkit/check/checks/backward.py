@@ -1,0 +1,184 @@
+"""Checks of the backward pass. oracle/gradients.py explains how a gradient is judged."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opkit.base.messages import Message, lines, listed
+from opkit.base.results import Verdict
+from opkit.check.arrays import widen_args
+from opkit.check.case_run import CaseRun, StopCheck, in_setting
+from opkit.check.cases.case import show_array
+from opkit.check.checks.definition import Check
+from opkit.check.checks.reruns import Contrast, rerun
+from opkit.check.failure import Failure, with_cause
+from opkit.check.oracle.gradient_oracle import GradientOracle
+from opkit.check.oracle.gradients import GradientJudge
+from opkit.check.oracle.queries import differentiable_inputs, random_like
+from opkit.check.oracle.tolerance import Tolerance, coarsest, is_close
+from opkit.run.calls import GradientQuery, Run, Stage
+from opkit.run.tensors import Args
+from opkit.spec.dtypes import Array
+from opkit.spec.folder import VERIFY
+
+_MOST_VARIANTS = 4
+_MOST_COTANGENTS_SHOWN = 24
+
+
+def check_backward(run: CaseRun) -> Verdict | None:
+    """The gradients of all inputs are right, starting from all outputs."""
+    for entry in run.spec.defined_entries[1:2]:
+        if not entry.is_runnable:
+            reason = Message(
+                "{op} is `composite`, which only a build of Paddle can run", op=entry.name
+            )
+            return Verdict("skip", reason)
+    answer = run.require_answer(run.outcome(Stage.BACKWARD))
+    return _judge_gradients(run, run.require_query(), answer)
+
+
+def check_frozen_input(run: CaseRun) -> Verdict | None:
+    """With an input frozen, the kernel gets a null pointer for its gradient. The rest stay."""
+    if len(differentiable_inputs(run.spec, run.case)) < 2:
+        return None
+    query = run.require_query()
+    frozen_sets = [[ref] for ref in query.wrt[:_MOST_VARIANTS]]
+    if len(query.wrt) > 2:
+        frozen_sets += [[k for k in query.wrt if k != kept] for kept in query.wrt[:_MOST_VARIANTS]]
+    for frozen in frozen_sets:
+        rest = tuple(ref for ref in query.wrt if ref not in frozen)
+        setting = Message("with {inputs} frozen", inputs=listed(ref.title for ref in frozen))
+        contrast = Contrast(setting, Message("the run with nothing frozen"))
+        request = replace(run.request(), backward=replace(query, wrt=rest))
+        if verdict := rerun(run, request, Stage.BACKWARD, contrast):
+            cause = Message(
+                "A gradient that is not wanted is a null pointer: test each before using it."
+            )
+            return verdict if verdict.timed_out else with_cause(verdict, cause)
+    return Verdict("pass")
+
+
+def check_unused_output(run: CaseRun) -> Verdict | None:
+    """The gradients are right when backward starts from each output alone."""
+    outputs = run.spec.forward.visible_outputs
+    if len(outputs) < 2 and not any(output.is_list for output in outputs):
+        return None
+    used = run.require_query().used_outputs
+    if len(used) < 2:
+        return None
+    run.require_usual(Stage.BACKWARD)
+    verdicts = []
+    for index in dict.fromkeys(used[: _MOST_VARIANTS - 1] + used[-1:]):
+        verdicts.append(_from_one_output(run, index))
+        if verdicts[-1].is_failure:
+            return verdicts[-1]
+    passed = [verdict for verdict in verdicts if verdict.status == "pass"]
+    return (
+        Verdict("pass", compared=sum(each.compared for each in passed)) if passed else verdicts[0]
+    )
+
+
+def _from_one_output(run: CaseRun, index: int) -> Verdict:
+    query = run.require_query().from_output(index)
+    setting = Message("backward from {output} alone", output=run.output_ref(index).title)
+    try:
+        answer = run.require_answer(run.run(replace(run.request(), backward=query)), setting)
+    except StopCheck as stop:
+        cause = Message(
+            "The gradient of an unused output is absent if it is optional, and otherwise zeros."
+        )
+        raise StopCheck(stop.verdict and with_cause(stop.verdict, cause)) from None
+    verdict = _judge_gradients(run, query, answer)
+    if verdict.is_failure:
+        return replace(verdict, detail=in_setting(setting, verdict.detail))
+    return verdict
+
+
+def check_second_order(run: CaseRun) -> Verdict | None:
+    """The gradients of the gradients are right, by the inputs and by the cotangents."""
+    if len(run.spec.derivatives) < 2:
+        return None
+    first_answer = run.require_usual(Stage.BACKWARD)
+    for entry in run.spec.defined_entries[2:3]:
+        if not entry.is_runnable:
+            return Verdict("skip", Message("{op} has no kernel", op=entry.name))
+    first, tensors = run.require_query(), run.case.tensors
+    second = {ref: random_like(tensors[ref], run.seed, 2, i) for i, ref in enumerate(first.wrt)}
+    query = replace(first, second=second)
+    answer = run.require_answer(run.run(replace(run.request(), backward=query)))
+    verdict = _judge_gradients(run, query, answer)
+    if verdict.is_failure:
+        # At a kink the first order may take either side, and the second follows it.
+        judge = _judge_for(run, first)
+        status = judge.judge(first_answer.gradients).status
+        if status == "skip" or (status == "pass" and judge.has_met_kinks):
+            return Verdict("skip", Message("the first order is at a kink here"))
+    return verdict
+
+
+def _judge_gradients(run: CaseRun, query: GradientQuery, answer: Run) -> Verdict:
+    verdict = _judge_for(run, query).judge(answer.gradients)
+    if isinstance(verdict, Failure) and verdict.errors:
+        return replace(verdict, detail=lines(verdict.detail, *_shown_cotangents(run, query)))
+    return verdict
+
+
+def _judge_for(run: CaseRun, query: GradientQuery) -> GradientJudge:
+    def run_op(args: Args, backward: GradientQuery | None) -> Run | None:
+        outcome = run.target.runner.run(replace(run.request(), args=args, backward=backward))
+        return outcome if isinstance(outcome, Run) else None
+
+    sources, outputs = _references_to_differentiate(run), run.require_usual().outputs
+    oracle = GradientOracle(run.references, run.case, query, sources, run_op)
+    if not sources and not _are_alike(
+        outputs, oracle.own_outputs(widen_args(run.case.args)), run.length
+    ):
+        reason = Message(
+            "neither a reference nor the op in float64 gives these outputs to differentiate"
+        )
+        raise StopCheck(Verdict("skip", reason))
+    expected = [array for opinion in run.matching_opinions for array in opinion.narrow]
+    return GradientJudge(run.case, oracle, outputs, expected, run.length)
+
+
+def _references_to_differentiate(run: CaseRun) -> list[str]:
+    """Return the references whose outputs are the op's. Other outputs have other gradients."""
+    if run.spec.random:
+        return []
+    opinions, has_verify = run.matching_opinions, run.references.has(VERIFY)
+    if has_verify or len(opinions) > 1:
+        agreeing = [each for each in opinions if not run.compare_outputs([each]).is_failure]
+        # If none agrees and `verify` does not allow that, forward is wrong, and all still count.
+        if agreeing or has_verify:
+            opinions = agreeing
+    return [opinion.source for opinion in opinions]
+
+
+def _are_alike(outputs: Sequence[Array], wide: Sequence[Array] | None, length: int) -> bool:
+    """Return whether the op gives the same in float64, as a random op may not."""
+    wide = wide or ()
+    return [each.shape for each in wide] == [each.shape for each in outputs] and all(
+        is_close(got, other, Tolerance(coarsest(got), length, scale=100)).all()
+        for got, other in zip(outputs, wide, strict=True)
+    )
+
+
+def _shown_cotangents(run: CaseRun, query: GradientQuery) -> list[Message]:
+    given = {index: each for index, each in enumerate(query.cotangents) if each is not None}
+    if sum(array.size for array in given.values()) > _MOST_COTANGENTS_SHOWN:
+        return []
+    return [
+        Message(
+            "with {output}_grad = {values}",
+            output=run.output_ref(index).title,
+            values=show_array(array),
+        )
+        for index, array in given.items()
+    ]
+
+
+CHECKS = (
+    Check("backward", check_backward, order=1),
+    Check("frozen_input", check_frozen_input, order=1),
+    Check("unused_output", check_unused_output, order=1),
+    Check("second_order", check_second_order, is_quick=False, order=2),
+)

@@ -1,0 +1,209 @@
+"""Checks of the forward pass against the references."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from opkit.base.messages import Message, lines, listed
+from opkit.base.results import Verdict
+from opkit.check.arrays import widened
+from opkit.check.case_run import CaseRun, failure_of, with_printed
+from opkit.check.cases.case import Case, show_named
+from opkit.check.checks.definition import Check
+from opkit.check.failure import Failure, Symptom
+from opkit.check.oracle import answers
+from opkit.check.oracle.answers import Opinion, Refusal
+from opkit.check.oracle.reference_module import Rejection
+from opkit.run.calls import Crash, Meta, Outcome, Raised, Run, Stage
+from opkit.run.host.targets import Ability
+from opkit.spec.dtypes import DTYPES
+from opkit.spec.folder import NUMPY, VERIFY
+
+NO_REFUSAL = Message(
+    "This input is invalid, and the op does not refuse it. Check this in InferMeta with "
+    "PADDLE_ENFORCE, or in the kernel if only a tensor's values show it."
+)
+
+
+def check_forward(run: CaseRun) -> Verdict | None:
+    """The outputs have the right values, for an input that some reference accepts."""
+    if run.is_invalid:
+        return None
+    expected, outcome = run.expected, run.outcome()
+    if isinstance(outcome, Raised) and outcome.is_refusal:
+        if expected.refusals or run.case.validity == "doubtful":
+            notes = (Message("references disagree on refusing"),) if expected.refusals else ()
+            return Verdict("pass", Message("refused, which is allowed"), notes=notes)
+        if not expected.opinions:
+            reason = Message(
+                "no reference says whether it is right to raise {error}", error=outcome.message
+            )
+            return Verdict("skip", reason)
+    answer = run.require_answer(outcome)
+    if run.references.has(VERIFY):
+        return _verified(run, answer)
+    if not expected.opinions:
+        return Verdict("skip", listed(expected.abstentions))
+    if run.spec.random:
+        return Verdict("skip", Message("the outputs are random, and reference.py has no verify"))
+    opinions = run.matching_opinions
+    if not opinions:
+        return Verdict("skip", Message("the shapes differ"))
+    verdict = run.compare_outputs(opinions)
+    return with_printed(verdict, answer.printed) if isinstance(verdict, Failure) else verdict
+
+
+def _verified(run: CaseRun, answer: Run) -> Verdict:
+    case = run.case
+    said = run.references.ask(answers.verify, answer.outputs, case.args, case.dtype)
+    if isinstance(said, Rejection):
+        detail = Message("verify rejects the outputs: {reason}", reason=said.reason)
+        detail = lines(detail, *_shown_outputs(run, answer))
+        return Failure(detail, Symptom.REJECTED_BY_VERIFY, variant=said.line)
+    if said.opinions:
+        return Verdict("pass", compared=sum(output.size for output in answer.outputs))
+    if not said.refusals:
+        return Verdict("skip", said.abstentions[0])
+    if run.expected.opinions or case.validity != "valid":
+        return Verdict("skip", said.refusals[0].title)
+    cause = Message("The op takes an input that it should refuse, or verify trips over an output.")
+    return Failure(_not_refused(run, answer, said.refusals[0]), Symptom.NOT_REFUSED, cause=cause)
+
+
+def check_refusal(run: CaseRun) -> Verdict | None:
+    """What every reference refuses, the op refuses too, with an error and not a crash."""
+    if not run.is_invalid:
+        return None
+    expected, outcome = run.expected, run.outcome()
+    if isinstance(outcome, Crash):
+        return replace(failure_of(outcome, run.case, Message("on invalid input")), cause=NO_REFUSAL)
+    if not expected.is_refused or run.case.validity == "doubtful":
+        return Verdict("skip", Message("no crash, and the references do not insist on an error"))
+    if isinstance(outcome, Raised) and outcome.is_refusal:
+        return Verdict("pass", outcome.message)
+    refusal = expected.refusals[0]
+    detail = _not_refused(run, outcome, refusal)
+    return Failure(detail, Symptom.NOT_REFUSED, variant=refusal.fingerprint, cause=NO_REFUSAL)
+
+
+def _not_refused(run: CaseRun, outcome: Outcome, refusal: Refusal) -> Message:
+    detail = Message(
+        "the op raises no error, and {source} raises {error}",
+        source=refusal.source,
+        error=refusal.error,
+    )
+    return lines(detail, *_shown_outputs(run, outcome)) if isinstance(outcome, Run) else detail
+
+
+def _shown_outputs(run: CaseRun, answer: Run) -> list[str]:
+    return [show_named(ref.title, array) for ref, array in run.outputs_of(answer).items()]
+
+
+def check_shape(run: CaseRun) -> Verdict | None:
+    """The outputs have the number and the shapes of one reference's."""
+    outputs, opinions = run.require_usual().outputs, run.expected.opinions
+    if not opinions:
+        return None
+    if run.matching_opinions:
+        return Verdict("pass")
+    wanted, source = opinions[0].narrow, opinions[0].source
+    if len(outputs) != len(wanted):
+        detail = Message(
+            "there are {count} outputs, and {source} gives {expected}",
+            count=len(outputs),
+            source=source,
+            expected=len(wanted),
+        )
+        return Failure(detail, Symptom.WRONG_COUNT)
+    index = next(i for i, output in enumerate(outputs) if output.shape != wanted[i].shape)
+    detail = Message(
+        "{output} has the shape {shape}, and {source} gives {expected}",
+        output=run.output_ref(index).title,
+        shape=list(outputs[index].shape),
+        source=source,
+        expected=list(wanted[index].shape),
+    )
+    cause = Message("The dims that InferMeta or the kernel sets are wrong for this input.")
+    return Failure(detail, Symptom.WRONG_SHAPE, variant=index, cause=cause)
+
+
+def check_dtype(run: CaseRun) -> Verdict | None:
+    """Each output has a dtype that one of the references allows."""
+    outputs = run.require_usual().outputs
+    opinions = [each for each in run.expected.opinions if len(each.narrow) == len(outputs)]
+    if not opinions:
+        return None
+    for index, output in enumerate(outputs):
+        if not any(
+            output.dtype.name in _dtypes_allowed(run.case, each, index) for each in opinions
+        ):
+            detail = Message(
+                "{output} is {dtype}, and {source} gives {expected}",
+                output=run.output_ref(index).title,
+                dtype=output.dtype.name,
+                source=opinions[-1].source,
+                expected=_dtypes_allowed(run.case, opinions[-1], index)[0],
+            )
+            cause = Message("Look at set_dtype in InferMeta, and at the type given to Alloc.")
+            return Failure(detail, Symptom.WRONG_DTYPE, variant=index, cause=cause)
+    return Verdict("pass")
+
+
+def _dtypes_allowed(case: Case, opinion: Opinion, index: int) -> list[str]:
+    given, own = opinion.narrow[index].dtype.name, DTYPES[case.dtype]
+    if own.is_half and given == "float32":
+        return [own.name, given]  # The reference ran in float32.
+    # NumPy widens to float64 at the least excuse, such as np.zeros or a list of Python floats.
+    is_asked_for = any(isinstance(value, str) and value == given for value in case.args.values())
+    is_widened = given == widened(np.zeros(0, own.numpy)).dtype.name
+    if opinion.source == NUMPY and is_widened and not is_asked_for:
+        return [given, own.name]
+    return [given]
+
+
+def check_infer_meta(run: CaseRun) -> Verdict | None:
+    """The kernel makes what InferMeta says it will, for a static graph is built on that."""
+    outcomes: list[Outcome] = [run.require_usual()]
+    if Stage.BACKWARD in run.stages:
+        outcomes.append(run.outcome(Stage.BACKWARD))
+    for outcome in outcomes:
+        if isinstance(outcome, Run) and (failure := unlike_infer_meta(outcome)):
+            return failure
+    return Verdict("pass")
+
+
+def unlike_infer_meta(answer: Run) -> Failure | None:
+    for each in answer.declared:
+        if not _agrees(each.inferred, each.actual):
+            detail = Message(
+                "InferMeta says that {output} is {inferred}, and the kernel makes it {actual}",
+                output=each.name,
+                inferred=each.inferred.title,
+                actual=each.actual.title,
+            )
+            cause = Message(
+                "InferMeta must set dims and dtype. A size that depends on the data is -1."
+            )
+            return Failure(detail, Symptom.UNLIKE_INFER_META, variant=each.name, cause=cause)
+    return None
+
+
+def _agrees(inferred: Meta, actual: Meta) -> bool:
+    shape = actual.shape or ()
+    if (
+        inferred.dtype != actual.dtype
+        or inferred.shape is None
+        or len(inferred.shape) != len(shape)
+    ):
+        return False
+    # A size of -1 says that it depends on the data.
+    return all(said in (-1, size) for said, size in zip(inferred.shape, shape, strict=True))
+
+
+CHECKS = (
+    Check("forward", check_forward),
+    Check("shape", check_shape, infer_meta_sets=("dims",)),
+    Check("dtype", check_dtype, infer_meta_sets=("dtype",)),
+    Check("infermeta", check_infer_meta, Ability.INFER_META, infer_meta_sets=("dims", "dtype")),
+    Check("refusal", check_refusal, infer_meta_sets=()),
+)

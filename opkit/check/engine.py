@@ -1,0 +1,254 @@
+"""Checking one op, from its sources in memory to its results. Nothing here knows of a folder."""
+
+import itertools
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, listed, sentences
+from opkit.base.results import Progress, Result, ignore_progress
+from opkit.build.agreement import Agreement
+from opkit.build.builder import Build
+from opkit.build.paddle_install import PaddleInstall
+from opkit.build.provenance import from_wheel
+from opkit.check.case_run import CaseRun
+from opkit.check.case_sources import CaseSource, GeneratedCases, GivenCases
+from opkit.check.cases.case import Case, CaseKind
+from opkit.check.checks.registry import CHECKS, refuse_unknown_waivers
+from opkit.check.config_check import ConfigCases
+from opkit.check.coverage import CoverageCounter
+from opkit.check.failure_groups import FailureGroups
+from opkit.check.findings import build_findings, finding_of
+from opkit.check.huge import check_huge
+from opkit.check.job import CheckJob
+from opkit.check.options import CheckOptions
+from opkit.check.oracle.gradient_oracle import GradientOracle
+from opkit.check.oracle.queries import gradient_query
+from opkit.check.oracle.references import References
+from opkit.check.results import CheckedOp, Finding
+from opkit.check.target_context import TargetContext
+from opkit.check.target_setup import Attempts, build_for, builds_among, start_targets
+from opkit.check.timing import time_kernels
+from opkit.run.host.fork_server import server_for
+from opkit.run.host.runner import server_with_paddle
+from opkit.run.host.targets import Ability, Target
+from opkit.run.loadable import OpUnderTest
+from opkit.spec.folder import SPEC
+from opkit.spec.implementation import Implementation
+from opkit.spec.op_spec import OpSpec
+from opkit.spec.sources import SourceFile
+
+_PREFETCHED = 40
+_REFERENCE_TIME = 6
+"""References may be loops in Python, so they get this many times a kernel's time."""
+
+
+def check(
+    spec: OpSpec,
+    implementation: Implementation,
+    reference: SourceFile,
+    options: CheckOptions,
+    *,
+    paddle: PaddleInstall,
+    replayed: Sequence[Case] = (),
+    progress: Progress = ignore_progress,
+) -> CheckedOp:
+    """Build an op against `paddle`, and run every check on every case and target.
+
+    The op's faults are in the result. If the request or the machine is at fault, this raises
+    `OpkitError`. `replayed` are the failing cases of an earlier check, which are tried first.
+    """
+    started = time.perf_counter()
+    refuse_unknown_waivers(spec, implementation.sources.location / SPEC)
+    with ExitStack() as stack:
+        references = References(spec, reference, _REFERENCE_TIME * options.timeout)
+        stack.enter_context(closing(references))
+        job = CheckJob(OpUnderTest(spec, implementation), paddle, references, options)
+        source = _source_of_cases(job, replayed)
+        targets = source.targets()
+        progress(Message("building"))
+        attempts, cases = _build_and_prefetch(job, targets, source.cases())
+        references.load()
+        running = start_targets(job, targets, attempts, stack)
+        checked = CheckedOp(
+            spec.name,
+            str(implementation.sources.location),
+            tuple(running.results),
+            errors=tuple(running.errors),
+            seed=options.seed,
+            quick=options.quick,
+        )
+        if running.contexts:
+            checked = _run_cases(checked, source, cases, running.contexts, progress)
+            checked = _conclude(checked, job, builds_among(attempts), running.contexts, progress)
+    findings = (*build_findings(running.results), *checked.findings)
+    return replace(checked, findings=findings, seconds=time.perf_counter() - started)
+
+
+def _source_of_cases(job: CheckJob, replayed: Sequence[Case]) -> CaseSource:
+    if job.options.configs:
+        return ConfigCases(job, job.options.configs)
+    if job.options.cases is not None:
+        return GivenCases(job)
+    return GeneratedCases(job, replayed)
+
+
+def _build_and_prefetch(
+    job: CheckJob, targets: Sequence[Target], cases: Iterator[Case]
+) -> tuple[Attempts, Iterator[Case]]:
+    """Build the op. Meanwhile Paddle is imported, and the first cases go to the references."""
+    imports_paddle = any(target.platform.may_import_paddle for target in targets)
+    if imports_paddle and job.paddle.is_importable and not job.options.sanitize:
+        server_for(server_with_paddle(job.paddle))
+    if not job.spec.compiled_entries:
+        if job.options.sanitize:
+            raise OpkitError(
+                Message(
+                    "Sanitizers are compiled into kernels, and {folder} has none. Check it "
+                    "without them.",
+                    folder=job.op.sources.location,
+                )
+            )
+        return {}, cases
+    build_ended = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        prefetched = pool.submit(_prefetch, job, cases, build_ended)
+        try:
+            attempts = build_for(job, targets)
+        finally:
+            build_ended.set()
+    return attempts, itertools.chain(prefetched.result(), cases)
+
+
+def _prefetch(job: CheckJob, cases: Iterator[Case], stop: threading.Event) -> list[Case]:
+    """Take cases until `stop` is set, and ask what their checks will ask. The answers are kept."""
+    taken = []
+    for case in itertools.islice(cases, _PREFETCHED):
+        taken.append(case)
+        opinions = job.references.expect(case).opinions
+        if stop.is_set():
+            break
+        if not opinions or case.validity == "invalid":
+            continue
+        if query := gradient_query(job.spec, case, opinions[0].narrow, job.options.seed):
+            oracle = GradientOracle(job.references, case, query, [o.source for o in opinions])
+            oracle.slopes(oracle.sample())
+    return taken
+
+
+def _run_cases(
+    checked: CheckedOp,
+    source: CaseSource,
+    cases: Iterator[Case],
+    targets: Sequence[TargetContext],
+    progress: Progress,
+) -> CheckedOp:
+    """Judge every case, then group the failures and shrink them."""
+    job = source.job
+    results = [*checked.results, *_left_out(job.spec, targets[0].name)]
+    failures, coverage = FailureGroups(job), CoverageCounter(job.spec)
+    for number, case in enumerate(cases, start=1):
+        progress(Message("case {number}, {dtype}", number=number, dtype=case.dtype))
+        own = [row for each in targets for row in _judge(CaseRun(each, case), number, failures)]
+        results += [*own, *source.summary_of(case, own)]
+        coverage.count(case, own, is_refused=job.references.expect(case).is_refused)
+        job.references.forget(case)
+    progress(Message("shrinking"))
+    groups = failures.conclude()
+    return replace(
+        checked,
+        results=(*results, *source.skipped()),
+        findings=tuple(map(finding_of, groups)),
+        coverage=coverage.summary(job.options, dropped=source.dropped),
+        failing_cases=tuple(each.case for each in groups if each.case.kind is not CaseKind.GIVEN),
+    )
+
+
+def _judge(run: CaseRun, number: int, failures: FailureGroups) -> Iterator[Result]:
+    """Run every check on one case and one target."""
+    case = run.case
+    label = case.line or sentences(f"#{number}", case.label)
+    for each in CHECKS:
+        if run.target.job.options.quick and not each.is_quick:
+            continue
+        if verdict := each.judge(run):
+            failures.add(each, run, number, verdict)
+            yield verdict.as_result(
+                run.spec.name, run.target.name, each.name, label, dtype=case.dtype
+            )
+
+
+def _conclude(
+    checked: CheckedOp,
+    job: CheckJob,
+    builds: Sequence[Build],
+    targets: Sequence[TargetContext],
+    progress: Progress,
+) -> CheckedOp:
+    """Add what no ordinary case shows: the huge case, faults of the whole run, and timings."""
+    results, findings = list(checked.results), list(checked.findings)
+    if job.options.huge:
+        for target in targets:
+            progress(Message("the huge case"))
+            more_results, more_findings = check_huge(target)
+            results += more_results
+            findings += more_findings
+    names = tuple(target.name for target in targets)
+    for name, detail in _faults_of_whole_run(builds, results):
+        results.append(Result(checked.op, names[0], name, "", "fail", detail))
+        findings.insert(0, Finding(checked.op, name, "fail", detail, names))
+    checked = replace(checked, results=tuple(results), findings=tuple(findings))
+    if builds:
+        source = Message("source {digest}", digest=builds[0].source_digest)
+        compilers = dict.fromkeys(each.platform.description for each in builds)
+        checked = replace(checked, build=listed([source, *compilers]))
+        if job.op.sources.is_adopted:
+            checked = replace(
+                checked, from_wheel=tuple(from_wheel(job.op.sources, builds[0].library))
+            )
+    options = job.options
+    if not findings and options.is_generated and not (options.quick or options.sanitize):
+        timed = [target for target in targets if target.can(Ability.DEVICE_TIME)]
+        checked = replace(checked, timings=tuple(t for each in timed for t in time_kernels(each)))
+    return checked
+
+
+def _left_out(spec: OpSpec, target: str) -> list[Result]:
+    """Return a skip for each thing that op.yaml names and a pass says nothing about."""
+    entries = spec.compiled_entries
+    variants = [each for entry in entries if entry.kernel for each in entry.kernel.func]
+    reasons = [
+        Message("{kernel} is sparse or SelectedRows", kernel=each)
+        for each in variants
+        if not each.is_dense
+    ]
+    reasons += [Message("{op} is beyond second order", op=entry.name) for entry in entries[3:]]
+    return [Result(spec.name, target, "left_out", "", "skip", reason) for reason in reasons]
+
+
+def _faults_of_whole_run(
+    builds: Sequence[Build], results: Sequence[Result]
+) -> list[tuple[str, str]]:
+    """Return each with the name of the check that it fails."""
+    if any(result.is_failure for result in results):
+        agreements = [Agreement(each.spec, each.sources, each.platform.backend) for each in builds]
+        details = [detail for each in agreements for detail in each.misordered_parameters()]
+        return [("build", detail) for detail in dict.fromkeys(details)]
+    # A gradient may have been judged by the op's own outputs, which proves nothing by itself.
+    if any(result.compared for result in results if result.check in ("forward", "same_as")):
+        return []
+    skips = Counter(
+        r.detail for r in results if r.check in ("forward", "config") and r.status == "skip"
+    )
+    reason: str = Message("every case was dropped by prepare, was refused, or gave empty outputs")
+    if skips:
+        reason = skips.most_common(1)[0][0]
+    detail = Message(
+        "no value was compared, so nothing is known to be right: {reason}", reason=reason
+    )
+    return [("forward", detail)]

@@ -1,0 +1,1 @@
+"""What the right answer is, and how close to it a result must be."""

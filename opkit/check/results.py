@@ -1,0 +1,91 @@
+"""The outcome of checking an op: its results, findings and coverage."""
+
+from dataclasses import dataclass, field
+
+from opkit.base.results import Result, Status
+from opkit.check.cases.case import Case
+from opkit.check.error_map import ErrorMap
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Failures that are alike, shown by the smallest input that was found for them."""
+
+    op: str
+    check: str
+    status: Status
+    detail: str
+    targets: tuple[str, ...]
+    dtypes: tuple[str, ...] = ()
+    count: int = 1
+    input: str = ""
+    cause: str = ""
+    reproduce: str = ""
+    source: str = ""
+    """The lines that make the wrong result, unless `detail` has a place of its own."""
+    picture: ErrorMap | None = field(default=None, repr=False)
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class CoverageRow:
+    """One row of the checklist."""
+
+    name: str
+    cases: int
+    """How many cases of this kind were judged."""
+    why_not: str = ""
+    applies: bool = True
+    """Whether this op could have such a case at all. If not, the views leave the row out."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    rows: tuple[CoverageRow, ...] = ()
+    cases: int = 0
+    refused: int = 0
+    """How many of them the references refused."""
+    dropped: int = 0
+    """How many more were left out, by `prepare` or for their size."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    target: str
+    stage: str
+    """Either "forward" or "backward"."""
+    case: str
+    seconds: float
+    torch_seconds: float | None
+    why_not: str = ""
+    """Why torch was not timed."""
+
+
+@dataclass(frozen=True)
+class CheckedOp:
+    op: str
+    folder: str
+    results: tuple[Result, ...]
+    findings: tuple[Finding, ...] = ()
+    coverage: Coverage = Coverage()
+    build: str = ""
+    """The compiler and the source that ran."""
+    seed: int = 0
+    quick: bool = False
+    seconds: float = 0.0
+    from_wheel: tuple[str, ...] = ()
+    """For an adopted op, the kernels and helpers that are not the folder's."""
+    timings: tuple[Timing, ...] = ()
+    errors: tuple[str, ...] = ()
+    """Why a target that was asked for by name could not run this op."""
+    failing_cases: tuple[Case, ...] = ()
+    """The smallest input of each finding, for a later check to try first."""
+
+    @property
+    def compared(self) -> int:
+        return sum(result.compared for result in self.results)
+
+    @property
+    def passed(self) -> bool:
+        is_faultless = not self.errors and not any(result.is_failure for result in self.results)
+        return self.compared > 0 and is_faultless

@@ -1,0 +1,163 @@
+"""Starting fork servers and asking them for children. One server for each framework is kept."""
+
+import atexit
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+
+from opkit.base.errors import OpkitError
+from opkit.base.files import working_directory
+from opkit.base.machine import available_memory
+from opkit.base.messages import Message, joined, lines
+from opkit.run.worker.server import DISCARD, FORK, MESSAGE, REAP
+
+_LAUNCHER_LOG_HEAD = 1400
+_IDLE_SECONDS = 30
+_SCARCE_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class ServerConfig:
+    """What a server imports, and in what environment."""
+
+    modules: tuple[str, ...]
+    environment: tuple[tuple[str, str], ...] = ()
+    launcher: tuple[str, ...] = ()
+    """A command that runs it and watches its children. What that prints joins their logs."""
+    python: str = sys.executable
+
+
+class ForkServer:
+    def __init__(self, config: ServerConfig) -> None:
+        self._config = config
+        self._lock = threading.Lock()
+        self._children: set[int] = set()
+        self.last_wanted = time.monotonic()
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        environment = {
+            **os.environ,
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+            **dict(config.environment),
+        }
+        # Run by -c and not -m, which would put the user's folder ahead of the real packages.
+        start = (
+            f"import sys; sys.path[:] = {import_path()!r}; "
+            f"from opkit.run.worker.server import main; main({list(config.modules)!r})"
+        )
+        self._log = tempfile.TemporaryFile() if config.launcher else None  # noqa: SIM115
+        self._log_read = 0
+        with theirs:
+            # In a session of its own, so that an interrupt meant for a cell does not end it.
+            self._process = subprocess.Popen(
+                [*config.launcher, config.python, "-c", start],
+                env=environment,
+                stdin=theirs.fileno(),  # The one that any launcher passes on.
+                stdout=self._log or subprocess.DEVNULL,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def idle_seconds(self) -> float:
+        return 0.0 if self._children else time.monotonic() - self.last_wanted
+
+    def fork(self, channel: int, log: int) -> int:
+        """Start a child that answers on `channel` and prints to `log`, and return its id."""
+        pid = self._ask(FORK, 0, [channel, log])
+        if pid is None:
+            modules = joined(Message(" and "), (m for m in self._config.modules if "." not in m))
+            cause = Message(
+                "Python died while importing {modules}. Run `opkit doctor` to see why.",
+                modules=modules or "opkit",
+            )
+            raise OpkitError(lines(cause, self.launcher_said().strip()))
+        self._children.add(pid)
+        return pid
+
+    def reap(self, pid: int) -> int | None:
+        """End a child and give its exit code, negative for a signal."""
+        return self._ask(REAP, pid, [])
+
+    def discard(self, pid: int) -> None:
+        """End a child without waiting for it."""
+        self._ask(DISCARD, pid, [])
+
+    def launcher_said(self) -> str:
+        """Return what the launcher has printed since this was last asked."""
+        if self._log is None:
+            return ""
+        text = os.pread(self._log.fileno(), _LAUNCHER_LOG_HEAD, self._log_read)
+        self._log_read = os.fstat(self._log.fileno()).st_size
+        return text.decode(errors="replace").replace("========= COMPUTE-SANITIZER\n", "")
+
+    def stop(self) -> None:
+        self._control.close()  # That ends a server which is a launcher's child.
+        self._process.kill()
+        self._process.wait()
+
+    def _ask(self, verb: bytes, pid: int, descriptors: list[int]) -> int | None:
+        with self._lock:
+            self.last_wanted = time.monotonic()
+            self._children.discard(pid)
+            try:
+                socket.send_fds(self._control, [MESSAGE.pack(verb, pid)], descriptors)
+                answer = b"" if verb == DISCARD else self._control.recv(MESSAGE.size)
+            except OSError:
+                return None
+            except BaseException:
+                self.stop()  # Interrupted: its answer would be taken for that to the next question.
+                raise
+        return MESSAGE.unpack(answer)[1] if answer else None
+
+
+def import_path() -> list[str]:
+    """Return this process's path, with the working directory last so that it hides no package."""
+    return [entry for entry in sys.path if entry] + [str(working_directory())]
+
+
+_servers: dict[ServerConfig, ForkServer] = {}
+_servers_lock = threading.Lock()
+
+
+def server_for(config: ServerConfig) -> ForkServer:
+    """Return a server at once. A new one does its importing while the caller goes on."""
+    with _servers_lock:
+        if _watcher.ident is None:
+            _watcher.start()
+        if config not in _servers or not _servers[config].is_alive:
+            _servers[config] = ForkServer(config)
+        _servers[config].last_wanted = time.monotonic()
+        return _servers[config]
+
+
+def stop_idle_servers(seconds: float) -> None:
+    with _servers_lock:
+        for config in [key for key, each in _servers.items() if each.idle_seconds > seconds]:
+            _servers.pop(config).stop()
+
+
+def _watch_memory() -> None:
+    """Stop idle servers when memory is scarce. An open notebook would keep half a gigabyte."""
+    while True:
+        time.sleep(_IDLE_SECONDS / 3)
+        if available_memory() < _SCARCE_BYTES:
+            stop_idle_servers(_IDLE_SECONDS)
+
+
+_watcher = threading.Thread(target=_watch_memory, daemon=True)
+
+
+@atexit.register
+def _stop_servers() -> None:
+    for server in list(_servers.values()):
+        server.stop()

@@ -1,0 +1,43 @@
+"""What a worker is told of the op that it is to run. It knows nothing else of the build."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from opkit.base.errors import BuildError
+from opkit.spec.implementation import Implementation
+from opkit.spec.op_spec import OpSpec
+from opkit.spec.sources import OpSources
+
+
+@dataclass(frozen=True)
+class OpUnderTest:
+    spec: OpSpec
+    implementation: Implementation
+
+    @property
+    def sources(self) -> OpSources:
+        return self.implementation.sources
+
+
+@dataclass(frozen=True)
+class Binaries:
+    """An op's library, and the libraries of the kit's own that go with it."""
+
+    library: Path
+    runtime: Path
+    bridge: Path
+    replace: Path
+    imports_paddle: bool
+    """Whether Paddle is imported before these are loaded."""
+    host_inputs: Mapping[str, Collection[int]]
+    """For each GPU kernel, the positions of the inputs that it takes in host memory."""
+    source_digest: str
+
+
+class LoadError(BuildError):
+    """The op's library does not load. The parent process decides whose fault that is."""
+
+    @property
+    def loader_said(self) -> str:
+        return str(self.args[0])

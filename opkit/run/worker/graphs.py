@@ -1,0 +1,200 @@
+"""The `paddle` target's side in a worker: a function run in Paddle's dynamic or static graph."""
+
+import ctypes
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import paddle
+
+from opkit.base.messages import Message
+from opkit.run.calls import POISON, Declared, GradientQuery, KernelFaultError, Meta, Request, Run
+from opkit.run.tensors import OutputRef, TensorRef, present, spread, tensors_of, with_tensors
+from opkit.run.worker.invocation import call_paddle_op
+from opkit.run.worker.stopwatch import mean_seconds
+from opkit.spec.dtypes import DTYPES, Array, dtype_name
+
+_M_PERTURB = -6
+_libc = ctypes.CDLL(None)
+
+
+@dataclass(frozen=True)
+class GraphRun:
+    function: Callable[..., Any]
+    """It takes the request's arguments by position."""
+    request: Request
+
+    def answer(self) -> Run:
+        paddle.seed(self.request.seed)
+        if self.request.timed_runs:
+            return self._timed()
+        if self.request.mode != "static":
+            return self._dynamic()
+        paddle.enable_static()
+        try:
+            with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+                return self._static()
+        finally:
+            paddle.disable_static()
+
+    def _call(self, tensors: dict[TensorRef, Any]) -> list[Any]:
+        for ref, tensor in tensors.items():
+            tensor.stop_gradient = ref not in self.request.wrt
+        args = with_tensors(self.request.args, tensors)
+        keywords = {spelling: args.pop(name) for name, spelling in self.request.keywords.items()}
+        outputs = present(spread(self.function(*args.values(), **keywords)))
+        if self.request.mode != "out":
+            return outputs
+        given = [paddle.full(each.shape, 1, each.dtype) for each in outputs]
+        paddle.seed(self.request.seed)
+        returned = self.function(*args.values(), out=tuple(given) if given[1:] else given[0])
+        pairs = zip(spread(returned), given, strict=True)
+        if any(_array(result).tobytes() != _array(out).tobytes() for result, out in pairs):
+            raise KernelFaultError(Message("out does not hold what is returned"))
+        return given
+
+    def _dynamic(self) -> Run:
+        request, arrays = self.request, tensors_of(self.request.args)
+        convert = _strided_tensor if request.mode == "strided" else _tensor
+        tensors = {ref: convert(array) for ref, array in arrays.items()}
+        # Paddle's CPU allocator is malloc, and glibc fills what that returns with the complement.
+        _libc.mallopt(_M_PERTURB, 0x100 | (POISON[request.memory] ^ 0xFF))
+        outputs = self._call(tensors)
+        gradients = {}
+        if request.backward:
+            gradients = _dynamic_gradients(request.backward, tensors, outputs, convert)
+        return Run(
+            tuple(map(_array, outputs)),
+            {ref: None if value is None else _array(value) for ref, value in gradients.items()},
+            modified=tuple(
+                ref
+                for ref, array in arrays.items()
+                if _array(tensors[ref]).tobytes() != array.tobytes()
+            ),
+        )
+
+    def _timed(self) -> Run:
+        """Time the forward pass or, if the request has one, the backward pass alone."""
+        request = self.request
+        tensors = {ref: _tensor(array) for ref, array in tensors_of(request.args).items()}
+        _libc.mallopt(_M_PERTURB, 0)
+        outputs = self._call(tensors)
+        action = partial(self.function, *with_tensors(request.args, tensors).values())
+        if request.backward:
+            cotangents = [
+                None if array is None else _tensor(array) for array in request.backward.cotangents
+            ]
+            wrt = {ref: tensors[ref] for ref in request.wrt}
+            action = partial(_gradients, outputs, cotangents, wrt, retain_graph=True)
+        return Run((), seconds=mean_seconds(action, request.timed_runs))
+
+    def _static(self) -> Run:
+        feed: dict[str, Array] = {}
+
+        def placeholder(array: Array) -> Any:
+            name = f"feed_{len(feed)}"
+            feed[name] = _paddle_view(array)
+            return paddle.static.data(name, list(array.shape), array.dtype.name)
+
+        request = self.request
+        tensors = {ref: placeholder(array) for ref, array in tensors_of(request.args).items()}
+        outputs = self._call(tensors)
+        inferred = [Meta(tuple(out.shape), dtype_name(out.dtype)) for out in outputs]
+        gradients = {}
+        if request.backward:
+            cotangents = [
+                None if a is None else placeholder(a) for a in request.backward.cotangents
+            ]
+            gradients = _gradients(outputs, cotangents, {k: tensors[k] for k in request.wrt})
+        fetched = paddle.static.Executor(paddle.CPUPlace()).run(
+            feed=feed, fetch_list=outputs + present(gradients.values()), scope=paddle.static.Scope()
+        )
+        arrays = iter(map(_from_paddle_view, fetched))
+        values = tuple(next(arrays) for _ in outputs)
+        return Run(
+            values,
+            {ref: None if value is None else next(arrays) for ref, value in gradients.items()},
+            declared=tuple(
+                Declared(OutputRef(index).title, meta, Meta(value.shape, value.dtype.name))
+                for index, (meta, value) in enumerate(zip(inferred, values, strict=True))
+            ),
+        )
+
+
+def call_on_arrays(name: str, values: list[Any]) -> Any:
+    """Call one of Paddle's ops, from arrays to arrays."""
+
+    def mapped(convert: Callable[[Any], Any], kind: type, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(mapped(convert, kind, item) for item in value)
+        return convert(value) if isinstance(value, kind) else value
+
+    return mapped(_array, paddle.Tensor, call_paddle_op(name, mapped(_tensor, np.ndarray, values)))
+
+
+def _dynamic_gradients(
+    query: GradientQuery,
+    tensors: dict[TensorRef, Any],
+    outputs: list[Any],
+    convert: Callable[[Array], Any],
+) -> dict[TensorRef, Any]:
+    cotangents = [None if array is None else convert(array) for array in query.cotangents]
+    wrt = {ref: tensors[ref] for ref in query.wrt}
+    if query.second is None:
+        return _gradients(outputs, cotangents, wrt)
+    # A gradient depends on the cotangents too, so in second order they are differentiated.
+    variables = {TensorRef.to_cotangent(i): c for i, c in enumerate(cotangents) if c is not None}
+    for cotangent in variables.values():
+        cotangent.stop_gradient = False
+    first = _gradients(outputs, cotangents, wrt, create_graph=True)
+    second = [_tensor(query.second[ref]) for ref in first]
+    return _gradients(list(first.values()), second, wrt | variables)
+
+
+def _gradients(
+    outputs: list[Any], cotangents: list[Any], inputs: dict[TensorRef, Any], **keeping: bool
+) -> dict[TensorRef, Any]:
+    used = [
+        (output, cotangent)
+        for output, cotangent in zip(outputs, cotangents, strict=True)
+        if cotangent is not None and output is not None and not output.stop_gradient
+    ]
+    if not used:
+        return dict.fromkeys(inputs)
+    ends, seeds = map(list, zip(*used, strict=True))
+    if paddle.in_dynamic_mode():
+        found = paddle.grad(ends, [*inputs.values()], seeds, allow_unused=True, **keeping)
+    else:
+        found = paddle.autograd.ir_backward.grad(ends, [*inputs.values()], seeds, allow_unused=True)
+    return dict(zip(inputs, found, strict=True))
+
+
+def _paddle_view(array: Array) -> Array:
+    """Paddle holds bfloat16 in NumPy's uint16."""
+    return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
+
+
+def _from_paddle_view(array: Array) -> Array:
+    return array.view(DTYPES["bfloat16"].numpy) if array.dtype == np.uint16 else array
+
+
+def _tensor(array: Array) -> Any:
+    return paddle.to_tensor(_paddle_view(np.array(array, order="C")), place=paddle.CPUPlace())
+
+
+def _strided_tensor(array: Array) -> Any:
+    """Return the same values as a view with an offset, gaps, and its dimensions in reverse."""
+    if array.ndim == 0 or array.size == 0:
+        return _tensor(array)
+    flipped = array.T
+    spaced = np.zeros((2 * len(flipped), *flipped.shape[1:]), array.dtype)
+    spaced[1::2] = flipped
+    return _tensor(spaced)[1::2].transpose(list(reversed(range(array.ndim)))).detach()
+
+
+def _array(value: Any) -> Array:
+    if not isinstance(value, paddle.Tensor):
+        return np.asarray(value)
+    return _from_paddle_view(np.array(value.numpy(), order="C"))

@@ -1,0 +1,116 @@
+"""An entry's `invoke`: a call of another op, which is the folder's own or Paddle's."""
+
+import importlib.util
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from opkit.base.errors import UnsupportedError
+from opkit.base.files import text_or_nothing
+from opkit.base.messages import Message
+from opkit.run.calls import KernelFaultError
+from opkit.run.tensors import Args
+from opkit.spec.dtypes import dtype_name
+from opkit.spec.entry import Entry
+from opkit.spec.grammar import parse_call, split
+from opkit.spec.literals import evaluate
+from opkit.spec.op_spec import OpSpec
+
+CallOwn = Callable[[Entry, Args], Args]
+CallPaddle = Callable[[str, list[Any]], Any]
+
+
+def invoke(spec: OpSpec, entry: Entry, args: Args, own: CallOwn, paddles: CallPaddle) -> Args:
+    """Make the call, and return the entry's outputs by name."""
+    assert entry.invoke
+    name, texts = parse_call(entry.invoke)
+    callee = next((each for each in spec.entries if each.name == name and each.kernel), None)
+    if callee is None:
+        _parameters_of(name)  # It raises for an unknown op, whose arguments may not evaluate.
+    values = [evaluate(text, args) for text in texts]
+    if callee is None:
+        returned = paddles(name, values)
+        results = list(returned) if isinstance(returned, tuple) else [returned]
+    else:
+        values += [arg.default_value for arg in callee.args[len(values) :] if arg.default]
+        if len(values) != len(callee.args):
+            raise KernelFaultError(
+                Message(
+                    "`{call}` in op.yaml has {count} arguments, and needs {wanted}",
+                    call=entry.invoke,
+                    count=len(values),
+                    wanted=len(callee.args),
+                )
+            )
+        outputs = own(callee, {a.name: v for a, v in zip(callee.args, values, strict=True)})
+        results = [outputs[output.name] for output in callee.visible_outputs]
+    if len(results) != len(entry.output):
+        raise KernelFaultError(
+            Message(
+                "`{call}` in op.yaml has {count} results, and needs {wanted}",
+                call=entry.invoke,
+                count=len(results),
+                wanted=len(entry.output),
+            )
+        )
+    return {output.name: result for output, result in zip(entry.output, results, strict=True)}
+
+
+def call_paddle_op(name: str, values: list[Any]) -> Any:
+    """Call one of Paddle's ops as C++ would, with defaults for the arguments that are left out."""
+    import paddle
+
+    def converted(declared: str, value: Any) -> Any:
+        if "Place" in declared:
+            return paddle.CPUPlace()
+        if "DataType" in declared:
+            kinds = paddle.base.core.DataType
+            is_undefined = value is None or value == "UNDEFINED"
+            return kinds.UNDEFINED if is_undefined else getattr(kinds, dtype_name(value).upper())
+        return [value] if "IntArray" in declared and isinstance(value, int) else value
+
+    parameters = _parameters_of(name)
+    values = values + [evaluate(default) for _, default in parameters[len(values) :] if default]
+    if len(values) != len(parameters):
+        takes = ", ".join(declared for declared, _ in parameters)
+        raise KernelFaultError(
+            Message(
+                "op.yaml invokes {name} with {count} arguments. It takes: {takes}",
+                name=name,
+                count=len(values),
+                takes=takes,
+            )
+        )
+    pairs = zip(parameters, values, strict=True)
+    return getattr(paddle._C_ops, name)(*(converted(declared, v) for (declared, _), v in pairs))
+
+
+def _parameters_of(name: str) -> list[tuple[str, str]]:
+    """Return the declaration of each parameter of one of Paddle's ops, with its default or ""."""
+    if name not in _declarations():
+        raise UnsupportedError(
+            Message(
+                "op.yaml invokes {name}, which is no op of the folder's or of Paddle's. A "
+                "plain C++ function of upstream's, such as one that ends in _impl, cannot be "
+                "run",
+                name=name,
+            )
+        )
+    parts = (each.partition("=") for each in split(_declarations()[name]))
+    return [
+        (head.strip(), default.strip())
+        for head, _, default in parts
+        if "predefined_out" not in head
+    ]
+
+
+@cache
+def _declarations() -> Mapping[str, str]:
+    """Return the parameters of each op of the Paddle that this process would import."""
+    package = importlib.util.find_spec("paddle")
+    if package is None or package.origin is None:
+        return {}
+    text = text_or_nothing(Path(package.origin).parent / "include/paddle/phi/api/include/api.h")
+    return dict(re.findall(r"^PADDLE_API [^(\n]*?(\w+)\((.*)\);", text, re.MULTILINE))

@@ -1,0 +1,151 @@
+"""What a target's worker holds, and how it answers a request.
+
+The checker imports this to name its functions, so Paddle is imported only inside them.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from opkit.base.errors import OpkitError, UnsupportedError
+from opkit.base.messages import Message, message_of
+from opkit.base.results import Unavailable
+from opkit.run.bulk import ArraySample, Bulk
+from opkit.run.calls import DeviceMemoryError, GradientQuery, KernelFaultError, Raised, Request, Run
+from opkit.run.limits import why_too_large
+from opkit.run.loadable import Binaries, OpUnderTest
+from opkit.run.tensors import Args, present
+from opkit.run.worker.abi import Library, load_library
+from opkit.run.worker.direct import DirectRun
+from opkit.run.worker.user_code import describe
+from opkit.spec.dtypes import Array
+from opkit.spec.registered import RegisteredKernel
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Session:
+    run: Callable[[Request], Run]
+    library: Library | None = None
+
+    def answer(self, request: Request) -> Run | Raised:
+        def run() -> Run:
+            answer = self.run(request)
+            for result in present([*answer.outputs, *answer.gradients.values()]):
+                if why := why_too_large(result.size):
+                    raise KernelFaultError(
+                        Message("a result is too large to check: it has {why}", why=why)
+                    )
+            return answer
+
+        return _answering(run)
+
+    def sample(self, bulk: Bulk) -> list[ArraySample | None] | Raised:
+        def run(request: Request) -> Run:
+            answer = self.run(request)
+            for hazard in answer.hazards:
+                raise KernelFaultError(hazard.text)
+            return answer
+
+        def backward(args: Args, query: GradientQuery) -> list[Array | None]:
+            gradients = run(Request(args, query)).gradients
+            return [gradients.get(ref) for ref in query.wrt]
+
+        return _answering(lambda: bulk.samples(lambda args: run(Request(args)).outputs, backward))
+
+    def registered(self) -> list[RegisteredKernel]:
+        return self.library.kernels if self.library else []
+
+    def last_throw_site(self) -> tuple[int, ...]:
+        return self.library.last_throw_site() if self.library else ()
+
+
+def _answering(action: Callable[[], Answer]) -> Answer | Raised:
+    try:
+        return action()
+    except OpkitError:
+        raise
+    except KernelFaultError as error:
+        is_full = isinstance(error, DeviceMemoryError)
+        return Raised(message_of(error), is_refusal=False, is_out_of_device_memory=is_full)
+    except Exception as error:  # noqa: BLE001 - what the op raises is the answer
+        return Raised(describe(error))
+
+
+def _load(binaries: Binaries) -> Library:
+    if binaries.imports_paddle:
+        import paddle  # noqa: F401 - sets up its libraries
+    library = load_library(binaries)
+    library.report_crashes()
+    return library
+
+
+def open_direct(op: OpUnderTest, binaries: Binaries | None) -> Session:
+    """Open a session that calls InferMeta and the kernels itself."""
+    assert binaries
+    library = _load(binaries)
+
+    def run(request: Request) -> Run:
+        return DirectRun(
+            library, op.spec, request, binaries.host_inputs, binaries.imports_paddle
+        ).answer()
+
+    return Session(run, library)
+
+
+def open_paddle(op: OpUnderTest, binaries: Binaries | None) -> Session:
+    """Open a session that calls the op's Python function in Paddle's graphs."""
+    from opkit.run.worker.function_loader import load_function
+    from opkit.run.worker.graphs import GraphRun
+
+    library = _load(binaries) if binaries else None
+    variant = cache(lambda in_place: load_function(op, binaries, in_place=in_place))
+    variant(False)
+    if op.spec.forward.inplace:
+        # If op.yaml is wrong to promise this variant, no case is worth running. If the variant is
+        # only unsupported, its check is skipped when it comes up.
+        with suppress(UnsupportedError):
+            variant(True)
+    order = dict.fromkeys(arg.name for arg in op.implementation.parameters(op.spec))
+
+    def run(request: Request) -> Run:
+        function = variant(request.mode == "inplace")
+        return GraphRun(function, replace(request, args=order | request.args)).answer()
+
+    return Session(run, library)
+
+
+def open_public_api(op: OpUnderTest, binaries: Binaries | None) -> Session:
+    """Open a session that calls Paddle's own API, with the op's kernels behind it if it has any."""
+    from opkit.run.worker.graphs import GraphRun
+    from opkit.run.worker.public_api import function_for, replace_kernels
+
+    library = _load(binaries) if binaries else None
+    if binaries and library:
+        replace_kernels(op.spec, binaries, library)
+
+    def run(request: Request) -> Run:
+        assert request.call
+        through = op.spec.name if binaries else None
+        return GraphRun(function_for(request.call, list(request.args), through), request).answer()
+
+    return Session(run, library)
+
+
+def open_same_as(op: OpUnderTest, binaries: Binaries | None) -> Session:
+    """Open a session that calls the built-in which the op is compared with."""
+    from opkit.run.worker.function_loader import resolve_api
+    from opkit.run.worker.graphs import GraphRun
+
+    assert op.spec.same_as
+    function = resolve_api(op, "same_as", op.spec.same_as)
+    return Session(lambda request: GraphRun(function, request).answer())
+
+
+def api_parameters(_: object, api: str) -> dict[str, Any] | Unavailable:
+    from opkit.run.worker.public_api import parameters_of
+
+    return parameters_of(api)

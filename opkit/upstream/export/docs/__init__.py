@@ -1,0 +1,1 @@
+"""The Chinese page, the RFC and the text of the pull request."""

@@ -1,0 +1,91 @@
+"""The op's entries as ops.yaml and backward.yaml spell them."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from opkit.spec.document import parse_value
+from opkit.spec.entry import Entry, ForwardEntry
+from opkit.spec.op_spec import OpSpec
+from opkit.upstream.checkout import Checkout, YamlEntry, backward_file
+from opkit.upstream.export.subject import Subject
+from opkit.upstream.slots import Piece, YamlItem
+from opkit.upstream.tree import Tree
+
+
+def entry_pieces(subject: Subject, checkout: Checkout, tree: Tree) -> Iterator[Piece]:
+    adopted = subject.origin.entries if subject.origin else {}
+    forward_file = adopted[subject.name].path if adopted else checkout.ops_yaml
+    for entry in subject.spec.defined_entries:
+        if entry.name in adopted:
+            slot = YamlItem(adopted[entry.name].path, entry.name)
+            yield Piece(slot, _updated(slot, slot.read(tree), entry))
+        elif isinstance(entry, ForwardEntry):
+            traits = _traits(subject.spec, tree.read(forward_file))
+            text = entry_text(entry.model_copy(update={"traits": traits}) if traits else entry)
+            yield Piece(YamlItem(forward_file, entry.name), text)
+        else:
+            yield Piece(YamlItem(backward_file(forward_file), entry.name), entry_text(entry))
+
+
+def entry_text(entry: Entry) -> str:
+    data: dict[str, Any] = entry.to_dict()
+    # Upstream's two generators fill in an omitted `param` differently, unless both are omitted.
+    if entry.kernel and entry.kernel.param and entry.infer_meta and not entry.infer_meta.param:
+        data["infer_meta"]["param"] = list(entry.params_of(entry.infer_meta))
+    return _joined([_key_text(key, value) for key, value in data.items()])
+
+
+def parse_entry(slot: YamlItem, text: str, like: Entry) -> Entry:
+    return type(like).parse(parse_value(YamlEntry(slot.name, slot.path, text).mapping, str(slot)))
+
+
+def _traits(spec: OpSpec, ops_yaml: str) -> tuple[str, ...]:
+    """With those that the static graph needs of such an op, if this revision has them."""
+    implied = {
+        # Without it, two calls with the same inputs may be merged into one.
+        "pir::SideEffectTrait": spec.random,
+        # Without it, taking any gradient behind the op raises "has no grad op".
+        "paddle::dialect::ForwardOnlyTrait": not spec.forward.backward,
+    }
+    needed = [trait for trait, applies in implied.items() if applies and trait in ops_yaml]
+    return tuple(dict.fromkeys([*spec.forward.traits, *needed]))
+
+
+def _updated(slot: YamlItem, text: str | None, entry: Entry) -> str:
+    """Only the keys that differ are rewritten."""
+    if text is None:
+        return entry_text(entry)
+    old, new = parse_entry(slot, text, entry).to_dict(), entry.to_dict()
+    blocks = []
+    for block in re.split(r"\n(?=  \w)", f"  {text[1:].lstrip()}"):
+        key = block.partition(":")[0].strip()
+        if key in new or key not in old:
+            blocks.append(block if old.get(key) == new.get(key) else _key_text(key, new[key]))
+    blocks += [_key_text(key, value) for key, value in new.items() if key not in old]
+    return text if old == new else _joined(blocks)
+
+
+def _joined(blocks: list[str]) -> str:
+    return "- " + "\n".join(blocks).lstrip()
+
+
+def _key_text(key: str, value: Any, indent: str = "  ") -> str:
+    if isinstance(value, dict):
+        inner = (_key_text(name, each, f"{indent}  ") for name, each in value.items())
+        return "\n".join([f"{indent}{key} :", *inner])
+    if isinstance(value, list):
+        return f"{indent}{key} : [{', '.join(_scalar(each, '[{}]') for each in value)}]"
+    return f"{indent}{key} : {_scalar(value, '- {}')}"
+
+
+def _scalar(value: Any, setting: str) -> str:
+    """Bare, as upstream's are, unless upstream's parser would then read something else."""
+    try:
+        is_safe = isinstance(value, str) and yaml.safe_load(setting.format(value)) == [value]
+    except yaml.YAMLError:
+        is_safe = False
+    return value if is_safe else json.dumps(value, ensure_ascii=False)

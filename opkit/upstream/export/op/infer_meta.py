@@ -1,0 +1,180 @@
+"""Sharing out the folder's infermeta.cc among upstream's large files."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from opkit.base.errors import OpkitError
+from opkit.emit.signatures import infer_meta_signature
+from opkit.source.cpp import (
+    Definition,
+    Function,
+    code_of,
+    find_definitions,
+    find_functions,
+    line_at,
+    same_type,
+    splice,
+)
+from opkit.spec import folder
+from opkit.spec.entry import Entry, ForwardEntry
+from opkit.upstream import infer_meta as lifting
+from opkit.upstream.checkout import INFER_META, Checkout, includes_of
+from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include, with_comment
+from opkit.upstream.export.subject import Subject
+from opkit.upstream.slots import Piece
+from opkit.upstream.tree import Tree
+
+_BY_ARITY = ("nullary", "unary", "binary", "ternary", "multiary")
+_HEADERS_OF_TYPES = {
+    "Scalar": "paddle/phi/common/scalar.h",
+    "IntArray": "paddle/phi/common/int_array.h",
+}
+"""Not each of upstream's headers has needed these before."""
+_SCAFFOLDING = r"^[ \t]*#[ \t]*(?:include|pragma).*|\bnamespace\s*[\w:]*\s*\{|[};]"
+
+
+@dataclass(frozen=True)
+class InferMetaSource:
+    subject: Subject
+    text: str
+    checkout: Checkout
+    tree: Tree
+
+    @cached_property
+    def _definitions(self) -> dict[str, Definition]:
+        return lifting.by_key(find_definitions(self.text))
+
+    @cached_property
+    def homes(self) -> dict[str, str]:
+        """The file for each of the folder's functions that an entry names."""
+        origin = self.subject.origin
+        adopted = {name: each.path for name, each in origin.definitions.items()} if origin else {}
+        return {
+            entry.infer_meta.func: adopted.get(entry.infer_meta.func) or _file_for(entry)
+            for entry in reversed(self.subject.spec.entries)
+            if entry.infer_meta and entry.infer_meta.func in self._definitions
+        }
+
+    def takes_config(self, name: str) -> bool:
+        return any("MetaConfig" in each.type for each in self._function(name).parameters)
+
+    def commented(self, names: Collection[str]) -> list[str]:
+        spans = {key: each.span for key, each in self._definitions.items() if key in names}
+        return [key for key, span in spans.items() if with_comment(self.text, span) != span]
+
+    def pieces(self) -> Iterator[Piece]:
+        self._refuse_what_would_be_lost()
+        for name, path in reversed(self.homes.items()):
+            yield from self._declared(name, path)
+            yield from self._defined(name, path)
+        for path in dict.fromkeys(self.homes.values()):
+            yield from (Piece.of(Include(path, header)) for header in self._includes(path))
+
+    def _refuse_what_would_be_lost(self) -> None:
+        code = code_of(self.text)
+        spans = [each.span for each in self._definitions.values()]
+        rest = splice(code, [(span, "\n" * code.count("\n", *span)) for span in spans])
+        if found := re.search(r"\S", rest := re.sub(_SCAFFOLDING, "", rest, flags=re.MULTILINE)):
+            raise OpkitError(
+                f"{self.subject.folder.path / folder.INFER_META}:{line_at(rest, found.start())}: "
+                "this would not travel with the functions into upstream's shared file. Keep to "
+                "includes and definitions there, and move the rest inside a function."
+            )
+
+    def _function(self, name: str) -> Function:
+        return next(f for f in find_functions(self.text) if f.name == name and f.body_span)
+
+    def _declared(self, name: str, path: str) -> Iterator[Piece]:
+        slot, function = CppDeclaration(path.removesuffix(".cc") + ".h", name), self._function(name)
+        present, origin = slot.read(self.tree), self.subject.origin
+        head, old = "PADDLE_API " * ("PADDLE_API void" in self.tree.read(slot.path)), []
+        if origin and name in origin.definitions:
+            if present is None:
+                return
+            head, declared = present.partition("void")[0], find_functions(present)[0]
+            pairs = zip(declared.parameters, function.parameters, strict=False)
+            is_same = all(same_type(a.type, b.type) for a, b in pairs)
+            if is_same and len(declared.parameters) == len(function.parameters):
+                yield Piece(slot, present)
+                return
+            old = list(declared.parameter_texts)
+        defaults = {re.findall(r"\w+", a)[-1]: b for a, _, b in map(_parts, old) if b}
+        parameters = []
+        for each, written in zip(function.parameters, function.parameter_texts, strict=True):
+            default = _parts(written)[2] or defaults.get(each.name, "")
+            default = default or "MetaConfig()" * ("MetaConfig" in each.type)
+            parameters.append(f"{each} = {default.strip()}" if default else str(each))
+        yield Piece(slot, f"{head}void {name}({', '.join(parameters)});")
+        types = " ".join(each.type for each in function.parameters)
+        reached = self._reached_from(slot.path)
+        for word, header in _HEADERS_OF_TYPES.items():
+            if re.search(rf"\b{word}\b", types) and header not in reached:
+                yield Piece.of(Include(slot.path, f'"{header}"'))
+
+    def _defined(self, name: str, path: str) -> Iterator[Piece]:
+        """Last first, so that each helper can go in ahead of what follows it in the folder."""
+        origin, following = self.subject.origin, ""
+        used = lifting.with_helpers(self.text, {name})
+        for key, each in [pair for pair in reversed(self._definitions.items()) if pair[1] in used]:
+            if origin and key in origin.definitions:
+                slot = CppDefinition(origin.definitions[key].path, key, has_comment=False)
+                yield Piece(slot, self.text[slice(*each.span)])
+            elif key == name:
+                yield Piece(CppDefinition(path, key), self._without_defaults(each))
+            elif key not in self.homes:
+                content = self.text[slice(*with_comment(self.text, each.span))]
+                inner = _inner_namespaces(each, self.text)
+                yield Piece(
+                    CppDefinition(path, key, inner=inner, ahead_of=following or name), content
+                )
+            following = each.name if each.name == name or following else ""
+
+    def _without_defaults(self, definition: Definition) -> str:
+        """They belong to the declaration."""
+        function = self._function(definition.name)
+        start, end = with_comment(self.text, definition.span)
+        opening, closing = function.parameters_span
+        listed = self.text[opening:closing]
+        if "=" in code_of(listed):
+            listed = f"({', '.join(_parts(each)[0] for each in function.parameter_texts)})"
+        return self.text[start:opening] + listed + self.text[closing:end]
+
+    def _includes(self, path: str) -> list[str]:
+        wanted = re.findall(r'^#\s*include\s*([<"].+?[>"])', self.text, re.MULTILINE)
+        if self.subject.origin:
+            lifted = lifting.lift(self.checkout, self.homes)
+            had = lifting.assemble(self.checkout, lifted) if lifted else ""
+            wanted = [header for header in wanted if header not in had]
+        own = [name for name, home in self.homes.items() if home == path]
+        called = {each.name for each in lifting.with_helpers(self.text, set(own))}
+        others = {home for name, home in self.homes.items() if name in called and home != path}
+        wanted += [f'"{home.removesuffix(".cc")}.h"' for home in sorted(others)]
+        reached = self._reached_from(path)
+        reached |= {each.slot.name.strip('"') for n in own for each in self._declared(n, path)}
+        return [header for header in wanted if header.strip('"') not in reached]
+
+    def _reached_from(self, path: str) -> set[str]:
+        return set(lifting.reachable(self.checkout, includes_of(self.tree.read(path))))
+
+
+def _parts(parameter: str) -> tuple[str, str, str]:
+    return parameter.partition("=")
+
+
+def _file_for(entry: Entry) -> str:
+    if not isinstance(entry, ForwardEntry):
+        return f"{INFER_META}/backward.cc"
+    types = [each.type for each in infer_meta_signature(entry).parameters]
+    inputs = [each for each in types if each.startswith("const") and "MetaTensor" in each]
+    has_list = any("vector" in each for each in inputs)
+    return f"{INFER_META}/{_BY_ARITY[-1 if has_list else min(len(inputs), 4)]}.cc"
+
+
+def _inner_namespaces(helper: Definition, text: str) -> tuple[str, ...]:
+    """A helper may be needed in two files, so each gets a copy that the linker does not see."""
+    inner = [part for name in helper.namespaces for part in name.split("::")]
+    inner = inner[1:] if inner[:1] == ["phi"] else inner
+    is_local = text.startswith(("static", "inline", "template", "const", "#"), helper.span[0])
+    return tuple(inner) if is_local or "" in inner else (*inner, "")

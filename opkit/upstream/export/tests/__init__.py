@@ -1,0 +1,1 @@
+"""The exported tests: choosing their inputs, writing them, and running them."""
