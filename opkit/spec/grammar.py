@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from opkit.base.messages import Message, listed
 from opkit.spec.literals import evaluate
 from opkit.spec.types import TYPES, ArgType
 
@@ -114,12 +115,14 @@ def camel_case(name: str) -> str:
     return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `known`, or all of them."""
+def did_you_mean(word: str, known: Iterable[str]) -> Message:
+    """Return a sentence that offers the nearest of `known`, or all of them."""
     by_lower = {name.lower(): name for name in known}
     if near := difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7):
-        return f"Did you mean {by_lower[near[0]]}?"
-    return f"Use one of: {join(by_lower.values())}." if by_lower else "There is none to choose."
+        return Message("Did you mean {name}?", name=by_lower[near[0]])
+    if by_lower:
+        return Message("Use one of: {names}.", names=listed(by_lower.values()))
+    return Message("There is none to choose.")
 
 
 def split(text: str) -> list[str]:
