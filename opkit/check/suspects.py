@@ -11,7 +11,8 @@ from opkit.emit.signatures import kernel_signature
 from opkit.run.calls import Stage
 from opkit.run.host.crash import source_line
 from opkit.run.tensors import ResultRef
-from opkit.source.cpp import find_functions, line_at
+from opkit.source.cpp import find_functions
+from opkit.source.spans import line_at
 from opkit.source.stores import find_stores
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, KERNELS

@@ -22,7 +22,8 @@ from opkit.compat.lines import printable
 from opkit.compat.missing import missing_api, missing_header, needs_cuda, with_callees_named
 from opkit.compat.sources import Block, Source
 from opkit.compat.staging import Staged, copy_name, is_test_copy
-from opkit.source.cpp import Span, find_definitions, line_at
+from opkit.source.cpp import find_definitions
+from opkit.source.spans import Span, line_at
 
 _LONGEST_MESSAGE = 240
 

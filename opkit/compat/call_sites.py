@@ -27,7 +27,8 @@ from opkit.compat.lines import printable
 from opkit.compat.results import CallSite
 from opkit.compat.signatures import function_under_test
 from opkit.compat.sources import Block, Source, call_pattern, closing_brace
-from opkit.source.cpp import Span, find_definitions, line_at
+from opkit.source.cpp import find_definitions
+from opkit.source.spans import Span, line_at
 
 _MOST_CALLS = 3
 _MOST_INPUTS = 8

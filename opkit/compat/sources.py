@@ -13,7 +13,8 @@ from opkit.authoring.backups import BACKUPS
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import is_present, read_text
 from opkit.report.links import LINKS
-from opkit.source.cpp import Span, code_of
+from opkit.source.cpp import code_of
+from opkit.source.spans import Span
 
 SUFFIXES = (".cpp", ".cc", ".cxx")
 NEWER_PADDLE = "WITH_NEWER_PADDLE"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from opkit.base.files import digest, is_present
 from opkit.compat.sources import Source
-from opkit.source.cpp import Span, splice
+from opkit.source.spans import Span, splice
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"][^\n>"]*[>"])', re.MULTILINE)
 

@@ -10,7 +10,8 @@ import contextlib
 from dataclasses import dataclass
 
 from opkit.source.brackets import Unbalanced, has_unpaired_macro, pair_brackets
-from opkit.source.cpp import Span, code_of, find_functions, line_at
+from opkit.source.cpp import code_of, find_functions
+from opkit.source.spans import Span, line_at
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Finding functions and kernel registrations in the user's C++."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -10,9 +10,7 @@ import tree_sitter
 import tree_sitter_cpp
 
 from opkit.source.brackets import Unbalanced, pair_brackets
-
-Span = tuple[int, int]
-"""Offsets into the text."""
+from opkit.source.spans import Span, blanked, line_at
 
 
 @dataclass(frozen=True)
@@ -87,22 +85,12 @@ def code_of(text: str) -> str:
     """Code alone, in ASCII and of the same length, so that byte offsets are text offsets."""
 
     def blank(match: re.Match[str]) -> str:
-        spaces = re.sub(r"[^\n]", " ", match[0])
+        spaces = blanked(match[0])
         quote = match[0][0]
         return f"{quote}{spaces[1:-1]}{quote}" if quote in "'\"" else spaces
 
     code = _ANNOTATION.sub(blank, _COMMENT_OR_STRING.sub(blank, text))
     return code.encode("ascii", errors="replace").decode()
-
-
-def splice(text: str, edits: Iterable[tuple[Span, str]]) -> str:
-    for (start, end), replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text
-
-
-def line_at(text: str, offset: int) -> int:
-    return text.count("\n", 0, offset) + 1
 
 
 def find_functions(text: str) -> list[Function]:
@@ -141,7 +129,7 @@ def _outline(code: str) -> str:
         if start < kept_from or code[start] != "{":
             continue
         if not _NAMESPACE_HEAD.search(code, previous, start):
-            pieces += [code[kept_from : start + 1], re.sub(r"[^\n]", " ", code[start + 1 : end])]
+            pieces += [code[kept_from : start + 1], blanked(code[start + 1 : end])]
             kept_from = end
         previous = max(start, kept_from)
     return "".join([*pieces, code[kept_from:]])

@@ -7,9 +7,8 @@ way. native/emulator/include/opkit/cuda/kernel.h declares what the results call.
 import re
 from collections.abc import Iterator
 
-from opkit.source.cpp import Span, code_of, line_at, splice
-
-Edit = tuple[Span, str]
+from opkit.source.cpp import code_of
+from opkit.source.spans import Edit, line_at, splice
 
 CUDA_SYNTAX = re.compile(r'<<<|__global__|__shared__|__device__|"trap;"')
 """A file without any of these is C++ as it stands."""

@@ -7,8 +7,8 @@ handed one. This points a reader at a line, and no verdict rests on it.
 import re
 from collections.abc import Iterator, Mapping
 
-from opkit.source.cpp import Function, code_of, find_functions, line_at
-from opkit.spec.grammar import split
+from opkit.source.cpp import Function, code_of, find_functions
+from opkit.source.spans import line_at
 
 _MOST_CALLS_DEEP = 4
 _LAUNCH = re.compile(r"<<<.*?>>>|\b__(?:global|device|host|forceinline|restrict)__\b", re.DOTALL)
@@ -71,7 +71,7 @@ def _statements(code: str, function: Function) -> Iterator[tuple[int, str]]:
 
 
 def _arguments(text: str) -> list[str]:
-    try:
-        return split(text)
-    except ValueError:
-        return [text]
+    outline, count = text, 1
+    while count:
+        outline, count = re.subn(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}", _blank, outline)
+    return [text[slice(*match.span())] for match in re.finditer(r"[^,]+", outline)]

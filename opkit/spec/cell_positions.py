@@ -16,7 +16,7 @@ from opkit.base.errors import OpkitError
 from opkit.base.files import digest, text_or_nothing
 from opkit.base.messages import Message
 from opkit.base.writing import write_if_changed
-from opkit.source.cpp import line_at
+from opkit.source.spans import line_at
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import read_source
-from opkit.source.cpp import Span, registers
+from opkit.source.cpp import registers
+from opkit.source.spans import Span
 from opkit.spec.grammar import did_you_mean
 from opkit.spec.sources import Backend
 

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from opkit.base.errors import OpkitError
-from opkit.source.cpp import Span, code_of, find_definitions
+from opkit.source.cpp import code_of, find_definitions
+from opkit.source.spans import Span
 from opkit.upstream.slots import Mention, Slot, without_line
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import accumulate
 
 from opkit.base.errors import OpkitError
-from opkit.source.cpp import Span
+from opkit.source.spans import Span
 from opkit.upstream.slots import Mention, Slot, without_line
 from opkit.upstream.tree import Tree
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from opkit.source.cpp import code_of, line_at
+from opkit.source.cpp import code_of
+from opkit.source.spans import line_at
 from opkit.upstream.checkout import KERNELS, find_entries
 from opkit.upstream.style import has_licence
 from opkit.upstream.tools import CPP_SUFFIXES

@@ -8,7 +8,7 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from opkit.source.cpp import Span, splice
+from opkit.source.spans import Span, splice
 from opkit.upstream.checkout import find_entries
 from opkit.upstream.tree import Tree
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from opkit.source.bodies import block_of, find_bodies, find_slip_in_body
-from opkit.source.cpp import splice
+from opkit.source.spans import splice
 
 BEFORE = "namespace phi {\n\ntemplate <typename T>\nvoid F(T* out) "
 AFTER = '\n\n/* G */ void G() { f(")\\""); }\n\n}  // namespace phi\n\nREGISTER(f, float) {}\n'

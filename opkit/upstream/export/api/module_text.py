@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opkit.check.examples import Case
-from opkit.source.cpp import splice
+from opkit.source.spans import splice
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import API
 from opkit.upstream.export.api.parameters import Parameter, further_parameters

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from opkit.base.errors import OpkitError
-from opkit.source.cpp import Span
+from opkit.source.spans import Span
 from opkit.upstream.export.api.parameters import Parameter, bare_signature, further_parameters
 from opkit.upstream.export.docs.escaping import rst
 from opkit.upstream.export.rendering import render

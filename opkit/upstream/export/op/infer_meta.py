@@ -13,10 +13,9 @@ from opkit.source.cpp import (
     code_of,
     find_definitions,
     find_functions,
-    line_at,
     same_type,
-    splice,
 )
+from opkit.source.spans import line_at, splice
 from opkit.spec import folder
 from opkit.spec.entry import Entry, ForwardEntry
 from opkit.upstream import infer_meta as lifting

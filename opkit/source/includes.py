@@ -1,0 +1,54 @@
+"""Finding the #include lines of a C++ file.
+
+A directive is a line and no part of C++'s grammar, so the file is not parsed. A parser would be
+slower, and would lose the directives that follow a macro which it cannot read.
+"""
+
+import re
+from dataclasses import dataclass
+
+from opkit.source.cpp import code_of
+from opkit.source.spans import Span
+
+_DIRECTIVE = re.compile(
+    r'^[ \t]*#[ \t]*(?:include[ \t]*(?P<header>"[^\n"]+"|<[^\n>]+>).*\n?|if|define|undef)',
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class IncludeLine:
+    written: str
+    """The header's name with its quotes or its angle brackets."""
+    span: Span
+    """Where `written` stands."""
+    line_span: Span
+    """The whole line, with its line break."""
+    is_leading: bool
+    """Whether it comes before the file's first #if, #define and #undef."""
+
+    @property
+    def header(self) -> str:
+        return self.written[1:-1]
+
+    @property
+    def is_quoted(self) -> bool:
+        return self.written.startswith('"')
+
+
+def find_includes(text: str) -> list[IncludeLine]:
+    """Return the includes in every branch of every #if. Those in comments are left out."""
+    found = []
+    is_leading = True
+    for match in _DIRECTIVE.finditer(code_of(text)):
+        if match["header"]:
+            start, end = match.span("header")
+            found.append(IncludeLine(text[start:end], (start, end), match.span(), is_leading))
+        else:
+            is_leading = False
+    return found
+
+
+def quoted_headers(text: str) -> list[str]:
+    """Return the names of the headers that are included in quotes."""
+    return [each.header for each in find_includes(text) if each.is_quoted]

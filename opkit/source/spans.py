@@ -1,0 +1,27 @@
+"""Places in a text, and edits that leave the rest of it as it is."""
+
+import re
+from collections.abc import Iterable
+
+Span = tuple[int, int]
+"""The offset of a piece's first character, and the offset just after its last."""
+
+Edit = tuple[Span, str]
+"""A piece of a text, and what is to stand in its place."""
+
+
+def splice(text: str, edits: Iterable[Edit]) -> str:
+    """Return the text with these edits made. Their spans must not overlap."""
+    for (start, end), replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def line_at(text: str, offset: int) -> int:
+    """Return the number of the line that holds this offset, counted from 1."""
+    return text.count("\n", 0, offset) + 1
+
+
+def blanked(text: str) -> str:
+    """Return spaces in place of a text, so that all after it keeps its offset and its line."""
+    return re.sub(r"[^\n]", " ", text)
