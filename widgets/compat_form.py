@@ -13,7 +13,7 @@ from opkit import CompatTests, OpkitError
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import given_path, is_present
 from opkit.compat.comparer import TIMEOUT, compare_with_progress
-from opkit.compat.generate.generator import Generated, Saved, existing_test, generate, save
+from opkit.compat.generate.generator import GeneratedTest, SavedTest, existing_test, generate, save
 from opkit.compat.generate.given import parse_arguments, rejoin
 from opkit.compat.inventory import take_inventory
 from opkit.compat.signatures import find_overloads
@@ -151,7 +151,7 @@ class CompatForm(BaseForm):
     def _destination(self) -> Path:
         return given_path("Write to", self._to.value.strip() or ".")
 
-    def _generated(self) -> Generated:
+    def _generated(self) -> GeneratedTest:
         try:
             words = rejoin(shlex.split(self._arguments.value))
         except ValueError as error:
@@ -171,7 +171,7 @@ class CompatForm(BaseForm):
         finally:
             self._progress.value = ""
 
-    def _show_notes(self, generated: Generated, saved: Saved | None) -> None:
+    def _show_notes(self, generated: GeneratedTest, saved: SavedTest | None) -> None:
         backup = saved.backup if saved else None
         href = (href_of(backup) or href_of(linked(backup))) if backup else None
         html = render_template("compat_notes", generated=generated, saved=saved, href=href)

@@ -14,7 +14,7 @@ from opkit.authoring.cells import Outcome, write_source
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import read_text
 from opkit.compat.comparer import TIMEOUT, compare_with_progress, require_timeout
-from opkit.compat.sources import Source, backup_root, require_suffix
+from opkit.compat.sources import CppTestFile, backup_root, require_suffix
 from opkit_widgets.cell_output import cell_label, say_of_file
 
 _USAGE = """%%compat [FILE] [--timeout SECONDS] [--force]
@@ -64,7 +64,7 @@ def _run(shell: Any, line: str, cell: str | None = None) -> None:
         print(f"Wrote {file}")
         if written.backup:
             say_of_file("What it held is kept in {file}", written.backup, str(written.backup))
-    source = Source(file or Path("cell.cpp"), cell, cell_label(shell))
+    source = CppTestFile(file or Path("cell.cpp"), cell, cell_label(shell))
     display(compare_with_progress([source], options["timeout"]))
 
 

@@ -20,7 +20,7 @@ from opkit.compat.googletest import require_stand_in_suffices
 from opkit.compat.harness import Harness, Prelude, prelude_for
 from opkit.compat.lines import printable
 from opkit.compat.missing import missing_api, missing_header, needs_cuda, with_callees_named
-from opkit.compat.sources import Block, Source
+from opkit.compat.sources import CppTest, CppTestFile
 from opkit.compat.staging import Staged, copy_name, is_test_copy
 from opkit.source.cpp import find_definitions
 from opkit.source.spans import Span, line_at
@@ -29,22 +29,22 @@ _LONGEST_MESSAGE = 240
 
 
 @dataclass(frozen=True)
-class Fault:
+class BuildFault:
     message: str
     """With its place."""
     api: str | None
     """What is missing, if the message says."""
-    block: Block | None = None
+    block: CppTest | None = None
     """The test that was left out for it."""
     needs_cuda: bool = False
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltFile:
     staged: Staged
     library: Path | None
     """`None` if no part of the file compiles."""
-    faults: tuple[Fault, ...]
+    faults: tuple[BuildFault, ...]
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,11 @@ class _Part:
     """Something that can be left out."""
 
     span: Span
-    block: Block | None = None
+    block: CppTest | None = None
     helper: str = ""
 
 
-def build(source: Source, harness: Harness, scratch: Path) -> Built:
+def build(source: CppTestFile, harness: Harness, scratch: Path) -> BuiltFile:
     """The library is copied into `scratch`, where no other run will replace it."""
     if not harness.googletest:
         require_stand_in_suffices(source)
@@ -64,7 +64,7 @@ def build(source: Source, harness: Harness, scratch: Path) -> Built:
     cache.lease("compat", harness.directory.name)  # Again, or a long run of files would end it.
     harness.prepare(harness.main, *([harness.precompiled(prelude)] if prelude else []))
     directory = cache.lease("compat", digest(str(source.path.absolute()), harness.directory.name))
-    left_out: dict[_Part, list[Fault]] = {}
+    left_out: dict[_Part, list[BuildFault]] = {}
     with locked(directory) as lock:
         for attempt in range(len(source.text) + 1):
             name = copy_name(attempt)
@@ -74,7 +74,9 @@ def build(source: Source, harness: Harness, scratch: Path) -> Built:
             failure = run_ninja(directory, lock, [f"{name}.so"])
             faults = tuple(fault for each in left_out.values() for fault in each)
             if failure is None:
-                return Built(staged, Path(shutil.copy(directory / f"{name}.so", scratch)), faults)
+                return BuiltFile(
+                    staged, Path(shutil.copy(directory / f"{name}.so", scratch)), faults
+                )
             raise_if_machine_at_fault(failure)
             errors = parse_errors(with_callees_named(failure))
             errors = errors or [CompilerError(" ".join(failure.splitlines()[-4:-1]))]
@@ -89,10 +91,12 @@ def build(source: Source, harness: Harness, scratch: Path) -> Built:
     # Beside what stops the whole file, the errors in its tests may be mere consequences.
     fatal = [fault for part, fault in found if not part or fault.needs_cuda]
     headers = [fault for fault in faults if missing_header(fault.message)]
-    return Built(staged, None, (*headers, *(fatal or (fault for _, fault in found))))
+    return BuiltFile(staged, None, (*headers, *(fatal or (fault for _, fault in found))))
 
 
-def _causes(found: Iterable[tuple[_Part | None, Fault]]) -> list[tuple[_Part | None, Fault]]:
+def _causes(
+    found: Iterable[tuple[_Part | None, BuildFault]],
+) -> list[tuple[_Part | None, BuildFault]]:
     """After a part's first error, only one that names a member of something is news."""
     causes, seen = [], set()
     for part, fault in found:
@@ -112,7 +116,9 @@ def _graph(harness: Harness, prelude: Prelude | None, name: str) -> str:
     return graph.text()
 
 
-def _fault(staged: Staged, error: CompilerError, left_out: dict[_Part, list[Fault]]) -> Fault:
+def _fault(
+    staged: Staged, error: CompilerError, left_out: dict[_Part, list[BuildFault]]
+) -> BuildFault:
     api = missing_api(error.message)
     for part, faults in left_out.items():
         if part.helper and api and api.rpartition("::")[2] == part.helper:
@@ -120,10 +126,10 @@ def _fault(staged: Staged, error: CompilerError, left_out: dict[_Part, list[Faul
     places = (staged.place(*place) for place in error.places)
     place = next(filter(None, places), staged.source.title)
     message = re.sub(r" \[with .*|; did you mean .*", "", error.message)[:_LONGEST_MESSAGE]
-    return Fault(printable(f"{place}: {message}"), api, needs_cuda=needs_cuda(error.message))
+    return BuildFault(printable(f"{place}: {message}"), api, needs_cuda=needs_cuda(error.message))
 
 
-def _part_with(source: Source, error: CompilerError) -> _Part | None:
+def _part_with(source: CppTestFile, error: CompilerError) -> _Part | None:
     """A test comes first: an error in a template is that of the test that instantiates it."""
     lines = [line for path, line in error.places if is_test_copy(path)]
     if lines and missing_header(error.message):
@@ -141,7 +147,7 @@ def _part_with(source: Source, error: CompilerError) -> _Part | None:
     return None
 
 
-def _helpers(source: Source) -> list[_Part]:
+def _helpers(source: CppTestFile) -> list[_Part]:
     """Not one of several overloads, for its callers would quietly get another."""
     functions = [each for each in find_definitions(source.text) if each.is_function]
     counts = Counter(each.name for each in functions)

@@ -26,7 +26,7 @@ import tree_sitter_cpp
 from opkit.compat.lines import printable
 from opkit.compat.results import CallSite
 from opkit.compat.signatures import function_under_test
-from opkit.compat.sources import Block, Source, call_pattern, closing_brace
+from opkit.compat.sources import CppTest, CppTestFile, call_pattern, closing_brace
 from opkit.source.cpp import find_definitions
 from opkit.source.spans import Span, line_at
 
@@ -75,7 +75,7 @@ class _Statement:
 class CallSites:
     """The call sites of one file."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: CppTestFile) -> None:
         self._source = source
         function = function_under_test(source)
         self._subject = call_pattern(function) if function else None
@@ -160,7 +160,7 @@ class CallSites:
         names_aten = re.search(r"\b(?:at|torch|c10)::", self._code(statement))
         return bool(is_helper or names_aten or self._methods(statement))
 
-    def _set_up(self, block: Block) -> list[_Statement]:
+    def _set_up(self, block: CppTest) -> list[_Statement]:
         """Return the statements of the fixture's SetUp, which run before the test's own."""
         code, suite = self._source.code, block.name.partition(".")[0]
         fixture = re.search(rf"\b(?:class|struct)\s+{suite}\b[^;{{]*\{{", code)

@@ -7,31 +7,31 @@ WAIVER = "Not applicable"
 
 
 @dataclass(frozen=True)
-class Item:
+class ChecklistItem:
     name: str
     facts: tuple[str, ...]
     """Any one of these, as native/observer.cc logs them, covers it."""
     is_mandatory: bool = False
 
 
-SCALAR = Item("0-d tensor", ("scalar",), True)
-SMALL = Item("small shape", ("small",), True)
-LARGE = Item("large shape", ("large",), True)
-EMPTY = Item("size of 0", ("empty",))
-ONES = Item("all sizes 1", ("ones",))
-STRIDED = Item("non-contiguous tensor", ("strided",))
-FLOAT32 = Item("float32", ("Float",), True)
-FLOAT64 = Item("float64", ("Double",), True)
-INT32 = Item("int32", ("Int",), True)
-INT64 = Item("int64", ("Long",), True)
-BOOL = Item("bool", ("Bool",))
-NARROW = Item("narrow integers", ("Char", "Byte", "Short"))
-POSITIVE = Item("positive values", ("positive",), True)
-NEGATIVE = Item("negative values", ("negative",), True)
-ZERO = Item("zeros", ("zero",), True)
-NONFINITE = Item("NaN or infinity", ("nonfinite",))
-EXTREME = Item("extreme values", ("extreme",))
-SIGNED_ZERO = Item("negative zero", ("negative_zero",))
+SCALAR = ChecklistItem("0-d tensor", ("scalar",), True)
+SMALL = ChecklistItem("small shape", ("small",), True)
+LARGE = ChecklistItem("large shape", ("large",), True)
+EMPTY = ChecklistItem("size of 0", ("empty",))
+ONES = ChecklistItem("all sizes 1", ("ones",))
+STRIDED = ChecklistItem("non-contiguous tensor", ("strided",))
+FLOAT32 = ChecklistItem("float32", ("Float",), True)
+FLOAT64 = ChecklistItem("float64", ("Double",), True)
+INT32 = ChecklistItem("int32", ("Int",), True)
+INT64 = ChecklistItem("int64", ("Long",), True)
+BOOL = ChecklistItem("bool", ("Bool",))
+NARROW = ChecklistItem("narrow integers", ("Char", "Byte", "Short"))
+POSITIVE = ChecklistItem("positive values", ("positive",), True)
+NEGATIVE = ChecklistItem("negative values", ("negative",), True)
+ZERO = ChecklistItem("zeros", ("zero",), True)
+NONFINITE = ChecklistItem("NaN or infinity", ("nonfinite",))
+EXTREME = ChecklistItem("extreme values", ("extreme",))
+SIGNED_ZERO = ChecklistItem("negative zero", ("negative_zero",))
 
 ITEMS = (
     *(SCALAR, SMALL, LARGE, EMPTY, ONES, STRIDED),

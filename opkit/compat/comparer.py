@@ -8,13 +8,13 @@ from pathlib import Path
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.machine import job_count
 from opkit.compat.builder import build
-from opkit.compat.execution import Run, execute, flavour_of
+from opkit.compat.execution import FileRun, execute, server_config_for
 from opkit.compat.frameworks import find_paddle, find_torch
 from opkit.compat.googletest import HOW_TO_INSTALL
 from opkit.compat.harness import Harness
 from opkit.compat.report import CompatReport
-from opkit.compat.results import ComparedFile, Row
-from opkit.compat.sources import Source
+from opkit.compat.results import ComparedCase, ComparedFile
+from opkit.compat.sources import CppTestFile
 from opkit.compat.verdicts import judge
 from opkit.report.progress import Line, progress_of
 from opkit.run.host.fork_server import server_for
@@ -22,13 +22,13 @@ from opkit.run.host.fork_server import server_for
 TIMEOUT = 10.0
 _LONGEST_TIMEOUT = 86_400
 _BYTES_PER_JOB = 1500 * 2**20
-_EXCLUDED = Row(
+_EXCLUDED = ComparedCase(
     "", "skipped", "PaddleCppAPITest leaves out unmatch_ files. Name it alone to run it"
 )
 
 
 def compare(
-    sources: Sequence[Source],
+    sources: Sequence[CppTestFile],
     timeout: float = TIMEOUT,
     on_file: Callable[[ComparedFile], None] = lambda _: None,
     unread: Sequence[OpkitError] = (),
@@ -37,7 +37,7 @@ def compare(
     require_timeout(timeout)
     started, harnesses = time.monotonic(), [Harness.of(find_paddle()), Harness.of(find_torch())]
     for harness in harnesses:
-        server_for(flavour_of(harness))  # It loads while the compiler works.
+        server_for(server_config_for(harness))  # It loads while the compiler works.
     files, errors = [], list(map(str, unread))
     # Unlike an executor's, this pool's threads do not hold up an interrupt.
     with ThreadPool(job_count(_BYTES_PER_JOB)) as pool:
@@ -68,7 +68,7 @@ def compare(
 
 
 def compare_with_progress(
-    sources: Sequence[Source], timeout: float, line: Line | None = None
+    sources: Sequence[CppTestFile], timeout: float, line: Line | None = None
 ) -> CompatReport:
     with progress_of("compat", line) as progress:
         progress("building and running on both sides")
@@ -80,11 +80,11 @@ def require_timeout(timeout: float) -> None:
         raise OpkitError(f"timeout is {timeout!r}. Give a number of seconds above 0, up to a day.")
 
 
-def _is_excluded(source: Source) -> bool:
+def _is_excluded(source: CppTestFile) -> bool:
     return source.checkout is not None and source.path.name.startswith("unmatch_")
 
 
 @explaining_os_errors()
-def _run(source: Source, harness: Harness, timeout: float) -> Run:
+def _run(source: CppTestFile, harness: Harness, timeout: float) -> FileRun:
     with harness.scratch() as scratch:
         return execute(build(source, harness, scratch), harness, timeout)

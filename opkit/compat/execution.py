@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from opkit.compat import host
-from opkit.compat.builder import Built, Fault
+from opkit.compat.builder import BuildFault, BuiltFile
 from opkit.compat.harness import Harness
 from opkit.compat.lines import printable
 from opkit.run.host.crash import source_lines
@@ -24,7 +24,7 @@ _MOST_LINES_AFTER_A_DEATH = 100
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CppTestOutcome:
     """Of one test on one side."""
 
     text: str = ""
@@ -38,62 +38,64 @@ class Outcome:
     crash: str = ""
     timed_out: bool = False
     """Whether `crash` tells of a test that was stopped for taking too long."""
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[BuildFault, ...] = ()
     """Why it could not be compiled or linked."""
 
 
 @dataclass(frozen=True)
-class Run:
+class FileRun:
     """Of one file on one side."""
 
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-    faults: tuple[Fault, ...] = ()
+    outcomes: dict[str, CppTestOutcome] = field(default_factory=dict)
+    faults: tuple[BuildFault, ...] = ()
     """Those that belong to no one test."""
     crashes: tuple[str, ...] = ()
     """Likewise."""
     has_run: bool = False
 
 
-def flavour_of(harness: Harness) -> ServerConfig:
+def server_config_for(harness: Harness) -> ServerConfig:
     environment = {host.HOST_VARIABLE: str(harness.framework.host), "GLOG_minloglevel": "2"}
     if harness.googletest and (runtime := harness.googletest.runtime):
         environment["LD_PRELOAD"] = str(runtime)
     return ServerConfig(("opkit.compat.preload",), tuple(environment.items()))
 
 
-def execute(built: Built, harness: Harness, timeout: float, calls: Path | None = None) -> Run:
+def execute(
+    built: BuiltFile, harness: Harness, timeout: float, calls: Path | None = None
+) -> FileRun:
     """On torch, `calls` is a file in which to log each ATen call that the tests make."""
     if built.library is None:
-        return Run(faults=built.faults)
+        return FileRun(faults=built.faults)
     # A helper's fault is told at the tests that call it.
     told = {fault.message for fault in built.faults if fault.block}
     loose = tuple(fault for fault in built.faults if fault.message not in told)
     with closing(_Process(built, built.library, harness, timeout, calls)) as process:
         try:
             names = process.load()
-        except host.LoadError as error:
-            return Run(faults=(*loose, _unlinked(str(error)) or Fault(str(error), None)))
+        except host.DlopenError as error:
+            return FileRun(faults=(*loose, _unlinked(str(error)) or BuildFault(str(error), None)))
         except WorkerDiedError as death:
             if fault := _unlinked(death.log):
-                return Run(faults=(*loose, fault))
-            return Run(faults=loose, crashes=(f"before any test: {process.describe(death)}",))
+                return FileRun(faults=(*loose, fault))
+            return FileRun(faults=loose, crashes=(f"before any test: {process.describe(death)}",))
         outcomes, crashes = _run_all(process, names)
     for block in built.staged.source.blocks:
         if faults := tuple(fault for fault in built.faults if fault.block == block):
-            outcomes[block.name] = Outcome(faults=faults)
-    return Run(outcomes, loose, crashes, has_run=True)
+            outcomes[block.name] = CppTestOutcome(faults=faults)
+    return FileRun(outcomes, loose, crashes, has_run=True)
 
 
 class _Process:
     """A worker with the tests in it. They are loaded again after each death."""
 
     def __init__(
-        self, built: Built, library: Path, harness: Harness, timeout: float, calls: Path | None
+        self, built: BuiltFile, library: Path, harness: Harness, timeout: float, calls: Path | None
     ) -> None:
         self._staged, self._library = built.staged, library
         self._observing = calls and (harness.observer, calls)
         setup = partial(host.open_main, harness.main, library.parent)
-        self._worker = Worker(flavour_of(harness), setup, timeout=timeout)
+        self._worker = Worker(server_config_for(harness), setup, timeout=timeout)
         self._is_loaded = False
         self.has_run_any = False
 
@@ -108,7 +110,7 @@ class _Process:
         self._is_loaded = True
         return names
 
-    def run(self, name: str) -> Outcome:
+    def run(self, name: str) -> CppTestOutcome:
         output = self._library.with_suffix(".txt")
         output.write_bytes(b"")
         try:
@@ -120,9 +122,11 @@ class _Process:
             self._is_loaded = self.has_run_any = False
             fault = _unlinked(death.log)
             if fault:
-                outcome = Outcome(faults=(fault,))
+                outcome = CppTestOutcome(faults=(fault,))
             else:
-                outcome = Outcome(crash=self.describe(death), timed_out=death.timeout is not None)
+                outcome = CppTestOutcome(
+                    crash=self.describe(death), timed_out=death.timeout is not None
+                )
         # Escapes keep apart bytes that are not UTF-8.
         with output.open(encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             if self._is_loaded:
@@ -141,7 +145,7 @@ class _Process:
         place = next(filter(None, places), None)
         return f"{death} at {place}" if place else str(death)
 
-    def _recorded(self, events: str) -> Outcome:
+    def _recorded(self, events: str) -> CppTestOutcome:
         said = defaultdict(list)
         for kind, file, line, message in (each.split("\t", 3) for each in events.split("\n")[:-1]):
             place = self._staged.place(file, int(line)) if kind == "assertion" else None
@@ -149,15 +153,17 @@ class _Process:
         exception, assertion, skip, caught = (
             next(iter(said[kind]), "") for kind in ("exception", "assertion", "skip", "caught")
         )
-        return Outcome("", exception, assertion, skip, caught * (len(said["caught"]) == 1))
+        return CppTestOutcome("", exception, assertion, skip, caught * (len(said["caught"]) == 1))
 
 
-def _run_all(process: _Process, names: list[str]) -> tuple[dict[str, Outcome], tuple[str, ...]]:
+def _run_all(
+    process: _Process, names: list[str]
+) -> tuple[dict[str, CppTestOutcome], tuple[str, ...]]:
     """Tests share a process, as they do under CMake, until one of them ends it."""
     outcomes, crashes = {}, []
     for name in names:
         if re.search(r"(?:^|[./])DISABLED_", name):
-            outcomes[name] = Outcome(skip="it is disabled")
+            outcomes[name] = CppTestOutcome(skip="it is disabled")
             continue
         follows_others = process.has_run_any
         outcomes[name] = process.run(name)
@@ -179,7 +185,7 @@ def _gist(message: str) -> str:
     return printable(said[:200]) or "no reason is given"
 
 
-def _unlinked(said: str) -> Fault | None:
+def _unlinked(said: str) -> BuildFault | None:
     """Under CMake this would be a linker's error."""
     match = re.search(r"undefined symbol: (\w+)", said)
     if not match:
@@ -187,4 +193,4 @@ def _unlinked(said: str) -> Fault | None:
     symbol = match[1]
     if program := shutil.which("c++filt"):
         symbol = subprocess.run([program, symbol], capture_output=True, text=True).stdout.strip()
-    return Fault(f"{symbol} is declared, and no library defines it", symbol.partition("(")[0])
+    return BuildFault(f"{symbol} is declared, and no library defines it", symbol.partition("(")[0])

@@ -12,13 +12,13 @@ from pathlib import Path
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.compat.builder import build
 from opkit.compat.checklist import ITEMS, WAIVER
-from opkit.compat.execution import Run, execute
+from opkit.compat.execution import FileRun, execute
 from opkit.compat.frameworks import find_torch
 from opkit.compat.harness import Harness
 from opkit.compat.lines import parse_lines
 from opkit.compat.report import filled
 from opkit.compat.signatures import function_under_test
-from opkit.compat.sources import Source
+from opkit.compat.sources import CppTestFile
 
 _MOST_NAMED = 5
 
@@ -50,7 +50,7 @@ class Gaps:
 
 
 @explaining_os_errors()
-def find_gaps(source: Source, timeout: float) -> Gaps:
+def find_gaps(source: CppTestFile, timeout: float) -> Gaps:
     run, facts = _observed(source, timeout)
     function = function_under_test(source)
     counted = [function, f"{function}_"] if function else list(facts)
@@ -69,7 +69,7 @@ def find_gaps(source: Source, timeout: float) -> Gaps:
     )
 
 
-def _observed(source: Source, timeout: float) -> tuple[Run, dict[str, set[str]]]:
+def _observed(source: CppTestFile, timeout: float) -> tuple[FileRun, dict[str, set[str]]]:
     harness = Harness.of(find_torch())
     harness.prepare(harness.observer)
     with harness.scratch() as scratch:
@@ -89,7 +89,7 @@ def _observed(source: Source, timeout: float) -> tuple[Run, dict[str, set[str]]]
     return run, dict(facts)
 
 
-def _broken_conventions(source: Source, run: Run) -> Iterator[str]:
+def _broken_conventions(source: CppTestFile, run: FileRun) -> Iterator[str]:
     bodies = {block.name: source.code[slice(*block.span)] for block in source.blocks}
     creating = [name for name, body in bodies.items() if re.search(r"\bcreateFile\b", body)]
     first = list(bodies)[:1]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
-from opkit.compat.sources import Source
+from opkit.compat.sources import CppTestFile
 
 STAND_IN = Path(__file__).parent / "native/stand_in"
 HOW_TO_INSTALL = (
@@ -57,7 +57,7 @@ def _under(prefix: Path) -> Googletest | None:
     return Googletest(headers, library) if library and (headers / "gtest.h").is_file() else None
 
 
-def require_stand_in_suffices(source: Source) -> None:
+def require_stand_in_suffices(source: CppTestFile) -> None:
     """Otherwise a framework would be blamed for what the stand-in lacks."""
     known = set(re.findall(r"\w+", (STAND_IN / "gtest/gtest.h").read_text()))
     known |= set(re.findall(r"#\s*define\s+(\w+)", source.code))

@@ -15,7 +15,7 @@ HOST_VARIABLE = "OPKIT_COMPAT_HOST"
 MOST_OUTPUT = 2**26
 
 
-class LoadError(OpkitError):
+class DlopenError(OpkitError):
     """The dynamic loader refuses a library."""
 
 
@@ -50,7 +50,7 @@ def open_main(main: Path, folder: Path) -> ctypes.CDLL:
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     try:
         kit = _open(main)
-    except LoadError as error:
+    except DlopenError as error:
         raise OpkitError(
             f"The kit's main for C++ tests does not load: {error}. If that is googletest's doing, "
             "choose another with OPKIT_GTEST_DIR, or set that to `none`."
@@ -83,5 +83,5 @@ def _open(library: Path) -> ctypes.CDLL:
     libc.dlopen.restype, libc.dlerror.restype = ctypes.c_void_p, ctypes.c_char_p
     handle = libc.dlopen(os.fsencode(library), os.RTLD_LAZY)
     if not handle:
-        raise LoadError(libc.dlerror().decode(errors="replace"))
+        raise DlopenError(libc.dlerror().decode(errors="replace"))
     return ctypes.CDLL(str(library), handle=handle)

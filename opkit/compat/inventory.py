@@ -7,7 +7,7 @@ from pathlib import Path
 
 from opkit.compat.frameworks import Framework, find_paddle
 from opkit.compat.signatures import all_functions, camel_case, function_under_test
-from opkit.compat.sources import Source, call_pattern, closing_brace
+from opkit.compat.sources import CppTestFile, call_pattern, closing_brace
 from opkit.source.cpp import code_of
 
 _TENSOR_CLASS = re.compile(r"\bclass\s+(?:\w+\s+)?Tensor(?:Base)?\b[^;{]*\{")
@@ -45,7 +45,7 @@ class Inventory:
         return "\n".join([*lines, "", f"{summary}."])
 
 
-def take_inventory(sources: Sequence[Source]) -> Inventory:
+def take_inventory(sources: Sequence[CppTestFile]) -> Inventory:
     paddle = find_paddle()
     functions, methods = _declared(paddle)
     named = set(map(function_under_test, sources))
@@ -79,7 +79,7 @@ def _outer_level(code: str, opening: int) -> str:
     return inside
 
 
-def _tests(source: Source, function: str) -> bool:
+def _tests(source: CppTestFile, function: str) -> bool:
     """Calling it is not enough, for nearly every file calls at::zeros. A name must say so too."""
     call = call_pattern(function)
     if (own := function_under_test(source)) == function:

@@ -22,7 +22,7 @@ _LONGEST_FIELD = 60
 
 
 @dataclass(frozen=True)
-class Line:
+class OutputLine:
     label: str
     fields: tuple[str, ...]
     text: str
@@ -52,7 +52,7 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def parse_lines(text: str, default_label: str) -> list[Line]:
+def parse_lines(text: str, default_label: str) -> list[OutputLine]:
     lines = []
     for written in text.split("\n"):
         kept, quotes = _QUOTED.subn(r"\1", written) if "exception:" in written else (written, 0)
@@ -60,17 +60,17 @@ def parse_lines(text: str, default_label: str) -> list[Line]:
         if words := kept.split():
             is_labelled = not (_NUMBER.fullmatch(words[0]) or is_thrown(words[0]))
             label = words.pop(0) if is_labelled else default_label
-            lines.append(Line(label, tuple(words), kept, is_labelled, bool(quotes)))
+            lines.append(OutputLine(label, tuple(words), kept, is_labelled, bool(quotes)))
     return lines
 
 
-def differing(left: Line, right: Line) -> list[int]:
+def differing(left: OutputLine, right: OutputLine) -> list[int]:
     """Which kind of exception was caught is as little compared as its text."""
     pairs = enumerate(zip_longest(left.fields, right.fields, fillvalue=""))
     return [i for i, (a, b) in pairs if a != b and not (is_thrown(a) and is_thrown(b))]
 
 
-def name_field(line: Line, index: int) -> str:
+def name_field(line: OutputLine, index: int) -> str:
     """Counted from 1 after the label, with its meaning where the line follows the convention."""
     for skipped in range(3):
         if names := _meanings(line.fields[skipped:]):

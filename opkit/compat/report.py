@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from opkit.base.messages import Message, joined
 from opkit.base.results import Result, Status, Suite
 from opkit.compat.lines import shortened
-from opkit.compat.results import ComparedFile, Row, tally
+from opkit.compat.results import ComparedCase, ComparedFile, tally
 from opkit.report.base import BaseReport
 from opkit.report.html import render_template
 
@@ -133,7 +133,7 @@ def describe(file: ComparedFile) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _site_lines(row: Row) -> list[str]:
+def _site_lines(row: ComparedCase) -> list[str]:
     """Return a case's place, and under it the source that makes its inputs and its call."""
     if not row.site.place:
         return []

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from opkit.base.results import Result, Status
 
-Kind = Literal[
+ComparisonKind = Literal[
     "same",
     "different",
     "throws",
@@ -17,7 +17,7 @@ Kind = Literal[
     "compares nothing",
     "skipped",
 ]
-STATUS: dict[Kind, Status] = {"same": "pass", "crashes": "crash", "skipped": "skip"}
+STATUS: dict[ComparisonKind, Status] = {"same": "pass", "crashes": "crash", "skipped": "skip"}
 """Any other is a failure."""
 
 BOTH = "both"
@@ -35,11 +35,11 @@ class CallSite:
 
 
 @dataclass(frozen=True)
-class Row:
+class ComparedCase:
     """One case side by side, or something that concerns the whole file."""
 
     case: str
-    kind: Kind
+    kind: ComparisonKind
     detail: str = ""
     target: str = BOTH
     """The side that throws, crashes or does not compile."""
@@ -73,7 +73,7 @@ class Row:
 class ComparedFile:
     name: str
     path: str
-    rows: tuple[Row, ...]
+    rows: tuple[ComparedCase, ...]
 
     @property
     def compared(self) -> int:
@@ -90,9 +90,9 @@ class ComparedFile:
         return "pass" if any(row.status == "pass" for row in self.rows) else "skip"
 
     @property
-    def groups(self) -> list[list[Row]]:
+    def groups(self) -> list[list[ComparedCase]]:
         """Rows that would be told in the same words, less their labels. Failures come first."""
-        groups: dict[object, list[Row]] = {}
+        groups: dict[object, list[ComparedCase]] = {}
         for row in self.rows:
             words = row.detail.partition("\n")[0] if row.missing else row.detail
             groups.setdefault((row.kind, words), []).append(row)
@@ -115,7 +115,7 @@ class ComparedFile:
         ]
 
 
-def tally(rows: Iterable[Row]) -> str:
+def tally(rows: Iterable[ComparedCase]) -> str:
     counts = Counter(row.shown_kind for row in rows)
-    kinds = (*get_args(Kind), "times out")
+    kinds = (*get_args(ComparisonKind), "times out")
     return ", ".join(f"{kind} {counts[kind]}" for kind in kinds if counts[kind])

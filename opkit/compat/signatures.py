@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, Literal
 
 from opkit.base.errors import OpkitError
-from opkit.compat.sources import Source, call_pattern
+from opkit.compat.sources import CppTestFile, call_pattern
 
 OPTIONS = "TensorOptions"
 """The type of C++'s one parameter for a schema's dtype, layout, device and pin_memory."""
@@ -21,7 +21,7 @@ _UNINITIALISED = re.compile(r"(?:new_)?empty(?:_\w+)?|resize(?:_as)?")
 
 
 @dataclass(frozen=True)
-class Parameter:
+class AtenParameter:
     name: str
     type: str
     """As in the schema, with SymInt as int, and less any `?` or length: `int[]`, `Tensor`."""
@@ -44,9 +44,9 @@ class Overload:
     """As `abs_` or `sum.dim_IntList`."""
     schema: str
     effect: Effect
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[AtenParameter, ...]
     """In C++'s order, less the outs, which come first there."""
-    outs: tuple[Parameter, ...]
+    outs: tuple[AtenParameter, ...]
     returns: tuple[str, ...]
     is_function: bool
     is_method: bool
@@ -93,7 +93,7 @@ def _hand_written() -> Iterator[Overload]:
             operator=name,
             schema=f"{name}{signature} -> Tensor",
             effect="functional",
-            parameters=(Parameter(parameter, "Tensor"),),
+            parameters=(AtenParameter(parameter, "Tensor"),),
             outs=(),
             returns=("Tensor",),
             is_function=True,
@@ -104,7 +104,7 @@ def _hand_written() -> Iterator[Overload]:
         )
 
 
-def function_under_test(source: Source) -> str | None:
+def function_under_test(source: CppTestFile) -> str | None:
     """`zeros_like` for ZerosLikeTest.cpp, if that calls it."""
     function = _by_camel_case().get(source.path.stem.removeprefix("unmatch_").removesuffix("Test"))
     return function if function and call_pattern(function).search(source.code) else None
@@ -160,7 +160,7 @@ def _overload(native: Any) -> Overload:
     for argument in native.func.arguments.non_out:
         if isinstance(argument, TensorOptionsArguments):
             has_default = all(each.default is not None for each in argument.all())
-            parameters.append(Parameter("options", OPTIONS, has_default=has_default))
+            parameters.append(AtenParameter("options", OPTIONS, has_default=has_default))
         else:
             plain = argument.argument if isinstance(argument, SelfArgument) else argument
             parameters.append(_parameter(plain, native))
@@ -186,10 +186,10 @@ def _overload(native: Any) -> Overload:
     )
 
 
-def _parameter(argument: Any, native: Any) -> Parameter:
+def _parameter(argument: Any, native: Any) -> AtenParameter:
     written = str(argument.type).replace("SymInt", "int")
     length = re.search(r"\[(\d+)\]", written)
-    return Parameter(
+    return AtenParameter(
         argument.name,
         re.sub(r"\[\d+\]", "[]", written).removesuffix("?"),
         is_optional=written.endswith("?"),

@@ -26,7 +26,7 @@ _TEST = re.compile(r"\b(?:TYPED_)?TEST(?:_[FP])?\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)\s
 
 
 @dataclass(frozen=True)
-class Block:
+class CppTest:
     """One TEST or TEST_F, as written."""
 
     name: str
@@ -39,7 +39,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Source:
+class CppTestFile:
     path: Path
     """As the user gave it. A notebook cell has one too, at which there need be no file."""
     text: str
@@ -47,7 +47,7 @@ class Source:
     """The notebook cell that holds the text, under its magic."""
 
     @classmethod
-    def read(cls, path: Path) -> "Source":
+    def read(cls, path: Path) -> "CppTestFile":
         """Read a file. Its comments need not be UTF-8, as a compiler does not ask that either."""
         return cls(path, read_text(path, errors="surrogateescape"))
 
@@ -70,7 +70,7 @@ class Source:
         return checkout_of(self.path)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[CppTest]:
         blocks, awaiting = [], [match.span() for match in _AWAITING.finditer(self.code)]
         for match in _TEST.finditer(self.code):
             if end := closing_brace(self.code, match.end() - 1):
@@ -79,7 +79,7 @@ class Source:
                 span = match.start(), following.start() if following else end
                 awaits = any(start < span[0] < stop for start, stop in awaiting)
                 label = self._label(span) or match[2]
-                blocks.append(Block(f"{match[1]}.{match[2]}", span, label, awaits))
+                blocks.append(CppTest(f"{match[1]}.{match[2]}", span, label, awaits))
         return blocks
 
     def _label(self, span: Span) -> str | None:
@@ -121,12 +121,12 @@ def _raise(error: Exception) -> NoReturn:
 
 def find_sources(
     paths: Iterable[str | os.PathLike[str]], on_error: Callable[[OpkitError], None] = _raise
-) -> list[Source]:
+) -> list[CppTestFile]:
     """Return each file once. From a folder, take the C++ files at any depth that have a test.
 
     `on_error` is told of each file or folder that cannot be used. It may raise, or return.
     """
-    found: dict[Path, Source] = {}
+    found: dict[Path, CppTestFile] = {}
     for path in map(Path, paths):
         with _reporting(on_error):
             for source in _sources_at(path.expanduser(), on_error):
@@ -143,7 +143,7 @@ def _reporting(on_error: Callable[[OpkitError], None]) -> Iterator[None]:
         on_error(error)
 
 
-def _sources_at(path: Path, on_error: Callable[[OpkitError], None]) -> list[Source]:
+def _sources_at(path: Path, on_error: Callable[[OpkitError], None]) -> list[CppTestFile]:
     if not is_present(path) or not (path.is_file() or path.is_dir()):
         raise OpkitError(
             f"There is no file or folder {path}. Name a C++ test, or write one with "
@@ -151,7 +151,7 @@ def _sources_at(path: Path, on_error: Callable[[OpkitError], None]) -> list[Sour
         )
     if path.is_file():
         require_suffix(path)
-        return [Source.read(path)]
+        return [CppTestFile.read(path)]
     errors: list[OpkitError] = []
     sources = [each for each in _sources_under(path, errors.append) if _TEST.search(each.code)]
     for error in errors:
@@ -169,7 +169,7 @@ def require_suffix(path: Path) -> None:
         raise OpkitError(f"{path} is not a C++ test. Name a {' or '.join(SUFFIXES)} file.")
 
 
-def _sources_under(top: Path, on_error: Callable[[OpkitError], None]) -> Iterator[Source]:
+def _sources_under(top: Path, on_error: Callable[[OpkitError], None]) -> Iterator[CppTestFile]:
     def cannot_list(error: OSError) -> None:
         with _reporting(on_error):
             raise error
@@ -185,4 +185,4 @@ def _sources_under(top: Path, on_error: Callable[[OpkitError], None]) -> Iterato
         for file in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
             with _reporting(on_error):
                 if file.suffix in SUFFIXES and is_present(file) and file.is_file():
-                    yield Source.read(file)
+                    yield CppTestFile.read(file)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opkit.base.files import digest, is_present
-from opkit.compat.sources import Source
+from opkit.compat.sources import CppTestFile
 from opkit.source.spans import Span, splice
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"][^\n>"]*[>"])', re.MULTILINE)
@@ -16,15 +16,15 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"][^\n>"]*[>"])', re.MULTI
 
 @dataclass
 class Staged:
-    source: Source
-    headers: dict[str, Source] = field(default_factory=dict)
+    source: CppTestFile
+    headers: dict[str, CppTestFile] = field(default_factory=dict)
     """By the name of the copy."""
 
     def files(self, name: str, left_out: list[Span]) -> dict[str, str]:
         """The test under `name`, blank where it is left out, and its headers."""
         text = self.source.text
         blanks = [(span, re.sub(r"[^\n]", " ", text[slice(*span)])) for span in left_out]
-        files = {name: self._redirected(Source(self.source.path, splice(text, blanks)))}
+        files = {name: self._redirected(CppTestFile(self.source.path, splice(text, blanks)))}
         while pending := self.headers.keys() - files.keys():
             files |= {each: self._redirected(self.headers[each]) for each in pending}
         return files
@@ -35,7 +35,7 @@ class Staged:
         source = self.source if is_test_copy(path) else self.headers.get(name)
         return source.place(line) if source else None
 
-    def _redirected(self, source: Source) -> str:
+    def _redirected(self, source: CppTestFile) -> str:
         edits = []
         for match in _INCLUDE.finditer(source.code):
             written = source.text[slice(*match.span(1))]
@@ -44,11 +44,11 @@ class Staged:
             elif header := self._own_header(source, written):
                 name = f"opkit_header_{digest(str(header))}.h"
                 if name not in self.headers:
-                    self.headers[name] = Source.read(header)
+                    self.headers[name] = CppTestFile.read(header)
                 edits.append((match.span(1), f'"{name}"'))
         return splice(source.text, edits)
 
-    def _own_header(self, includer: Source, written: str) -> Path | None:
+    def _own_header(self, includer: CppTestFile, written: str) -> Path | None:
         root = self.source.checkout
         folders = [includer.path.parent] if written.startswith('"') else []
         folders += [root, root / "include", root / "src"] if root else []

@@ -11,7 +11,7 @@ from opkit.compat.gaps import Gaps, find_gaps
 from opkit.compat.generate.generator import generate, save
 from opkit.compat.inventory import Inventory, take_inventory
 from opkit.compat.report import CompatReport
-from opkit.compat.sources import Source, find_sources
+from opkit.compat.sources import CppTestFile, find_sources
 from opkit.report.progress import progress_of
 
 
@@ -60,7 +60,7 @@ class CompatTests:
         """The ATen functions that Paddle offers, and which of these files test each."""
         return take_inventory(find_sources(self.paths))
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[CppTestFile]:
         if not self.paths:
             raise OpkitError("No file was named. Give CompatTests a C++ test or a folder of them.")
         return find_sources(self.paths)

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from opkit.cli import main
 from opkit.compat.call_sites import CallSites
 from opkit.compat.generate.given import parse_arguments, rejoin
-from opkit.compat.sources import Source
+from opkit.compat.sources import CppTestFile
 
 TEXT = r"""#include <ATen/ATen.h>
 static at::Tensor run_abs(at::ScalarType t) { return at::abs(at::ones({2}, t)); }
@@ -100,14 +100,14 @@ FILLED = ["shape = {2, 3}", "at::zeros(shape", "int* p", "p[i] = -i"]
     ],
 )
 def test_a_row_has_its_own_call_and_no_other_rows_inputs(file, test, label, call, inputs):
-    site = CallSites(Source(Path(file), TEXT)).find(f"AbsTest.{test}", label)
+    site = CallSites(CppTestFile(Path(file), TEXT)).find(f"AbsTest.{test}", label)
     line = TEXT[: TEXT.index(call)].count("\n") + 1
     assert (site.place, call in site.call) == (f"{file}:{line}", True), site
     assert all(part in text for part, text in zip(inputs, site.inputs, strict=True)), site
 
 
 def test_a_helper_and_an_accessor_are_shown():
-    sites = CallSites(Source(Path("AbsTest.cpp"), TEXT))
+    sites = CallSites(CppTestFile(Path("AbsTest.cpp"), TEXT))
     helper = sites.find("Some/AbsTest.Helper/0", "Helper")
     assert "run_abs(at::kChar)" in helper.call
     assert "at::abs(at::ones({2}, t))" in helper.inputs[0]

@@ -13,11 +13,11 @@ from opkit.compat.builder import build
 from opkit.compat.execution import execute
 from opkit.compat.frameworks import find_torch
 from opkit.compat.generate.cpp import render
-from opkit.compat.generate.oracle import Oracle
-from opkit.compat.generate.plan import Planner
+from opkit.compat.generate.oracle import TorchOracle
+from opkit.compat.generate.plan import CasePlanner
 from opkit.compat.harness import Harness
 from opkit.compat.signatures import find_overloads
-from opkit.compat.sources import Source
+from opkit.compat.sources import CppTestFile
 
 OFFERED = ("abs", "sum", "reshape", "zeros", "cat")
 # Each brings a kind of parameter or result that the others lack.
@@ -80,16 +80,16 @@ def test_generated_tests_lack_no_mandatory_row_and_pass_upstreams_lint(generated
 def test_the_cpp_for_any_signature_does_on_torch_what_was_planned(tmp_path):
     """In one file, each in a namespace of its own, since the compiler is slow to start."""
     texts, planned = [], {}
-    with closing(Oracle()) as oracle:
+    with closing(TorchOracle()) as oracle:
         for index, function in enumerate(OTHERS):
-            plan = Planner(oracle, find_overloads(function), {}).plan(())
+            plan = CasePlanner(oracle, find_overloads(function), {}).plan(())
             assert not plan.cases[0].answer.refusal
             planned |= {f"Of{index}.{case.label}": case.answer for case in plan.cases}
             texts.append(
                 render(plan, f"Of{index}").replace("namespace test", f"namespace t{index}")
             )
     harness = Harness.of(find_torch())
-    built = build(Source(tmp_path / "All.cpp", "".join(texts)), harness, tmp_path)
+    built = build(CppTestFile(tmp_path / "All.cpp", "".join(texts)), harness, tmp_path)
     assert built.faults == ()
     outcomes = execute(built, harness, 60).outcomes
     assert outcomes.keys() == planned.keys()

@@ -27,7 +27,7 @@ FLOATING = ("Float", "Double", "ComplexFloat")
 
 
 @dataclass(frozen=True)
-class Tensor:
+class TensorSpec:
     shape: Shape
     dtype: str
     values: Values
@@ -58,21 +58,21 @@ class Default:
     """The argument is left out."""
 
 
-Value = bool | int | float | str | Tensor | Constant | Default | tuple["Value", ...] | None
-Style = Literal["function", "method"]
+Value = bool | int | float | str | TensorSpec | Constant | Default | tuple["Value", ...] | None
+CallStyle = Literal["function", "method"]
 
 
 @dataclass(frozen=True)
-class Call:
+class AtenCall:
     overload: Overload
-    style: Style
+    style: CallStyle
     arguments: Mapping[str, Value]
     """By parameter, the outs among them."""
 
     @property
-    def tensors(self) -> list[Tensor]:
+    def tensors(self) -> list[TensorSpec]:
         lists = (each if isinstance(each, tuple) else (each,) for each in self.arguments.values())
-        return [each for values in lists for each in values if isinstance(each, Tensor)]
+        return [each for values in lists for each in values if isinstance(each, TensorSpec)]
 
     @property
     def api(self) -> str:
@@ -80,11 +80,11 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Answer:
+class TorchAnswer:
     """What torch makes of a call."""
 
     refusal: str = ""
-    tensors: tuple[Tensor, ...] = ()
+    tensors: tuple[TensorSpec, ...] = ()
     """The shape and dtype of each that it returns."""
     is_finite: bool = True
     has_died: bool = False
@@ -95,9 +95,9 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Case:
+class PlannedCase:
     label: str
-    call: Call
-    answer: Answer
+    call: AtenCall
+    answer: TorchAnswer
     lacking: str = ""
     """What the Paddle at hand would need to compile it."""

@@ -10,8 +10,16 @@ import re
 from dataclasses import replace
 from typing import cast
 
-from opkit.compat.generate.calls import FLOATING, Constant, Default, Shape, Tensor, Value, Values
-from opkit.compat.signatures import OPTIONS, Overload, Parameter
+from opkit.compat.generate.calls import (
+    FLOATING,
+    Constant,
+    Default,
+    Shape,
+    TensorSpec,
+    Value,
+    Values,
+)
+from opkit.compat.signatures import OPTIONS, AtenParameter, Overload
 
 # Multiples of 1/8, so that a sum is exact in whatever order it is taken. Their counts are prime, so
 # that the rows of a large input differ.
@@ -46,11 +54,11 @@ _STRINGS = {
 _CONSTANTS = {"MemoryFormat": "Contiguous", "Layout": "Strided", "Device": "CPU"}
 
 
-def is_dim(parameter: Parameter) -> bool:
+def is_dim(parameter: AtenParameter) -> bool:
     return parameter.type in ("int", "int[]") and bool(_DIM.fullmatch(parameter.name))
 
 
-def subject_of(overload: Overload) -> Parameter | None:
+def main_parameter_of(overload: Overload) -> AtenParameter | None:
     """The input whose shape the checklist varies: a tensor, or else a factory's size."""
     required = [each for each in overload.parameters if not each.is_optional]
     tensors = [each for each in required if each.holds_tensors]
@@ -59,7 +67,7 @@ def subject_of(overload: Overload) -> Parameter | None:
     return next(iter([*leading, *tensors, *sizes]), None)
 
 
-def default_of(parameter: Parameter) -> Value:
+def default_of(parameter: AtenParameter) -> Value:
     named = {"Mean": 1, "long": Constant("Long"), "contiguous_format": Constant("Contiguous")}
     if parameter.default in named:
         return cast(Value, named[parameter.default])
@@ -77,11 +85,11 @@ def with_shape(value: Value, shape: Value) -> Value:
     """For a tensor or a list of them."""
     if isinstance(value, tuple):
         return tuple(with_shape(each, shape) for each in value)
-    assert isinstance(value, Tensor)
+    assert isinstance(value, TensorSpec)
     return replace(value, shape=shape_of(shape))
 
 
-def fitted(tensor: Tensor) -> Tensor:
+def fitted(tensor: TensorSpec) -> TensorSpec:
     """With values that its dtype holds. Rounding is away from 0, so that no divisor becomes 0."""
     values: Values = tensor.values
     if tensor.dtype == "Bool":
@@ -92,36 +100,40 @@ def fitted(tensor: Tensor) -> Tensor:
     return replace(tensor, values=values[: max(tensor.numel, 1)])
 
 
-def choices(overload: Overload, parameter: Parameter, subject: Tensor) -> list[Value]:
+def choices(overload: Overload, parameter: AtenParameter, main_input: TensorSpec) -> list[Value]:
     """With none, the generator cannot make a value of this type."""
-    is_subject = parameter == subject_of(overload)
+    is_main = parameter == main_parameter_of(overload)
     if parameter.type == OPTIONS and not any(each.holds_tensors for each in overload.parameters):
-        return [Constant(subject.dtype)]
-    if is_subject and parameter.type == "int[]":
-        return [subject.shape]
-    if is_subject:
-        tensor, other = fitted(subject), fitted(_beside(subject))
+        return [Constant(main_input.dtype)]
+    if is_main and parameter.type == "int[]":
+        return [main_input.shape]
+    if is_main:
+        tensor, other = fitted(main_input), fitted(_beside(main_input))
         return [tensor] if parameter.type == "Tensor" else [(tensor, other), (tensor,)]
-    given = _given(parameter, subject, has_subject=subject_of(overload) is not None)
+    given = _given(
+        parameter, main_input, has_main_parameter=main_parameter_of(overload) is not None
+    )
     absent: list[Value] = [Default()] if parameter.has_default else [None] * parameter.is_optional
     return [*absent, *given] if parameter.has_default else [*given[:1], *absent, *given[1:]]
 
 
-def _beside(subject: Tensor) -> Tensor:
+def _beside(main_input: TensorSpec) -> TensorSpec:
     """Like it, with other values in each place."""
-    values = subject.values
-    return replace(subject, values=(*values[2:], *values[:2]), is_transposed=False)
+    values = main_input.values
+    return replace(main_input, values=(*values[2:], *values[:2]), is_transposed=False)
 
 
-def _given(parameter: Parameter, subject: Tensor, *, has_subject: bool) -> list[Value]:
-    shape, name = subject.shape, parameter.name
+def _given(
+    parameter: AtenParameter, main_input: TensorSpec, *, has_main_parameter: bool
+) -> list[Value]:
+    shape, name = main_input.shape, parameter.name
     first, last = (shape[0], shape[-1]) if shape else (1, 1)
     if parameter.holds_tensors:
-        tensors = [fitted(each) for each in _tensors(name, subject)]
+        tensors = [fitted(each) for each in _tensors(name, main_input)]
         return [each if parameter.type == "Tensor" else (each,) for each in tensors]
-    if not has_subject and parameter.type in ("int", "Scalar"):
+    if not has_main_parameter and parameter.type in ("int", "Scalar"):
         # These numbers decide the size of the result, as in arange or eye.
-        return [1, 0, 2] if name in ("start", "step") else [first, subject.numel, 4, 1]
+        return [1, 0, 2] if name in ("start", "step") else [first, main_input.numel, 4, 1]
     match parameter.type:
         case "int" if is_dim(parameter):
             return [1, -1, 0] if _SECOND_DIM.fullmatch(name) else [0, -1, 1]
@@ -147,7 +159,7 @@ def _given(parameter: Parameter, subject: Tensor, *, has_subject: bool) -> list[
     return [Constant(_CONSTANTS[parameter.type])] if parameter.type in _CONSTANTS else []
 
 
-def _integer_lists(parameter: Parameter, shape: Shape) -> list[Shape]:
+def _integer_lists(parameter: AtenParameter, shape: Shape) -> list[Shape]:
     rank, count, name = len(shape), parameter.length or 1, parameter.name
     if is_dim(parameter):
         lead = (1,) if _SECOND_DIM.fullmatch(name) else (0,)
@@ -159,8 +171,8 @@ def _integer_lists(parameter: Parameter, shape: Shape) -> list[Shape]:
     return [*shapes, *lists] if name in ("size", "shape", "sizes") else [*lists, *shapes]
 
 
-def _tensors(name: str, subject: Tensor) -> list[Tensor]:
-    shape, other = subject.shape, _beside(subject)
+def _tensors(name: str, main_input: TensorSpec) -> list[TensorSpec]:
+    shape, other = main_input.shape, _beside(main_input)
     first, second, last = shape[:1], shape[1:2], shape[-1:]
     swapped = (*shape[:-2], *shape[-2:][::-1])
     kernel = (2, *second, *(min(size, 2) for size in shape[2:]))
@@ -169,9 +181,9 @@ def _tensors(name: str, subject: Tensor) -> list[Tensor]:
     alike = [replace(other, shape=each) for each in shapes]
     alike += [replace(other, values=FRACTIONS), replace(other, values=DEFINITE, shape=first * 2)]
     positions = (1.0, 0.0) if min(shape, default=1) > 1 else (0.0,)
-    indices = [Tensor(each, "Long", positions) for each in (shape, (2,), first, last, ())]
-    indices += [Tensor(each, "Int", (1.0,)) for each in (first, last)]
-    masks = [Tensor(shape, "Bool", (1.0, 0.0, 0.0, 1.0, 1.0))]
+    indices = [TensorSpec(each, "Long", positions) for each in (shape, (2,), first, last, ())]
+    indices += [TensorSpec(each, "Int", (1.0,)) for each in (first, last)]
+    masks = [TensorSpec(shape, "Bool", (1.0, 0.0, 0.0, 1.0, 1.0))]
     if _INDEX.fullmatch(name):
         return [*indices, *masks, *alike]
     return [*masks, *alike] if _MASK.fullmatch(name) else [*alike, *indices, *masks]

@@ -9,10 +9,10 @@ from pathlib import Path
 import jinja2
 
 from opkit.compat.checklist import WAIVER
-from opkit.compat.generate.calls import Call, Constant, Default, Tensor, Value
+from opkit.compat.generate.calls import AtenCall, Constant, Default, TensorSpec, Value
 from opkit.compat.generate.candidates import default_of
-from opkit.compat.generate.plan import Plan
-from opkit.compat.signatures import OPTIONS, Overload, Parameter, rivals_of
+from opkit.compat.generate.plan import CasePlan
+from opkit.compat.signatures import OPTIONS, AtenParameter, Overload, rivals_of
 from opkit.compat.sources import NEWER_PADDLE
 from opkit.upstream.style import formatted
 from opkit.upstream.tree import Tree
@@ -56,11 +56,11 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"braced": _braced}
-    environment.tests |= {"tensor": lambda value: isinstance(value, Tensor)}
+    environment.tests |= {"tensor": lambda value: isinstance(value, TensorSpec)}
     return environment.get_template("test.cpp.j2")
 
 
-def render(plan: Plan, suite: str) -> str:
+def render(plan: CasePlan, suite: str) -> str:
     overloads = [case.call.overload for case in plan.cases]
     bodies = [_body(case.call) for case in plan.cases]
     inputs = [each for case in plan.cases for each in case.call.tensors]
@@ -87,7 +87,7 @@ def tidy(text: str) -> str:
     return formatted(Tree(Path(__file__).parent), "test.cpp", text)
 
 
-def _body(call: Call) -> _Body:
+def _body(call: AtenCall) -> _Body:
     overload, variables, spelt = call.overload, [], {}
     has_ended = False
     for position, parameter in enumerate((*overload.parameters, *overload.outs)):
@@ -123,7 +123,7 @@ def _is_ambiguous(overload: Overload, count: int) -> bool:
     )
 
 
-def _is_contested(call: Call, position: int) -> bool:
+def _is_contested(call: AtenCall, position: int) -> bool:
     """Whether a bare literal might choose another overload."""
     own = call.overload.parameters[position]
     return any(
@@ -138,7 +138,7 @@ def _type(name: str) -> str:
     return _TYPES.get(name, f"at::{name}")
 
 
-def _spelt(parameter: Parameter, value: Value, is_contested: bool) -> str:
+def _spelt(parameter: AtenParameter, value: Value, is_contested: bool) -> str:
     cpp = _type(parameter.type)
     if parameter.type == OPTIONS:
         return f"{cpp}()" + ("" if value is None else f".dtype({_literal(value)})")

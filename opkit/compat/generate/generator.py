@@ -15,15 +15,15 @@ from opkit.compat.builder import build
 from opkit.compat.frameworks import find_paddle
 from opkit.compat.generate.cpp import render, tidy
 from opkit.compat.generate.given import fitting
-from opkit.compat.generate.oracle import Oracle
-from opkit.compat.generate.plan import GROUPS, Plan, Planner
+from opkit.compat.generate.oracle import TorchOracle
+from opkit.compat.generate.plan import GROUPS, CasePlan, CasePlanner
 from opkit.compat.harness import Harness
 from opkit.compat.signatures import camel_case, find_overloads
-from opkit.compat.sources import NEWER_PADDLE, SUFFIXES, Source, backup_root, checkout_of
+from opkit.compat.sources import NEWER_PADDLE, SUFFIXES, CppTestFile, backup_root, checkout_of
 
 
 @dataclass(frozen=True)
-class Generated:
+class GeneratedTest:
     path: Path
     text: str
     cases: int
@@ -31,8 +31,8 @@ class Generated:
 
 
 @dataclass(frozen=True)
-class Saved:
-    generated: Generated
+class SavedTest:
+    generated: GeneratedTest
     backup: Path | None
     """A copy of the file that was replaced."""
 
@@ -49,7 +49,7 @@ def generate(
     arguments: Mapping[str, object],
     without: Iterable[str],
     progress: Progress = lambda _: None,
-) -> Generated:
+) -> GeneratedTest:
     """Nothing is written."""
     without = [without] if isinstance(without, str) else list(without)
     if unknown := [each for each in without if each not in GROUPS]:
@@ -57,9 +57,9 @@ def generate(
     overloads = fitting(find_overloads(function), arguments)
     path = _destination(to.expanduser(), _file_name(overloads[0].function))
     harness = Harness.of(find_paddle())
-    with closing(Oracle()) as oracle:
+    with closing(TorchOracle()) as oracle:
         progress("trying calls on torch")
-        planner = Planner(oracle, overloads, arguments)
+        planner = CasePlanner(oracle, overloads, arguments)
         draft = planner.plan(())
         progress("compiling the calls against Paddle")
         plan = _tried(draft, path.stem, harness)
@@ -80,10 +80,10 @@ def generate(
         notes += [guarded] * bool(lacking)
         cases = sorted(plan.cases, key=lambda case: bool(case.lacking))
     text = tidy(render(replace(plan, cases=tuple(cases)), path.stem))
-    return Generated(path, text, len(cases), tuple(notes))
+    return GeneratedTest(path, text, len(cases), tuple(notes))
 
 
-def save(generated: Generated, *, force: bool = False) -> Saved:
+def save(generated: GeneratedTest, *, force: bool = False) -> SavedTest:
     path, backup = generated.path, None
     if path.is_file() and (previous := read_source(path)) != generated.text:
         if not force:
@@ -94,7 +94,7 @@ def save(generated: Generated, *, force: bool = False) -> Saved:
             )
         backup = keep_copy(backup_root(path) / BACKUPS, path, previous)
     write_if_changed(path, generated.text)
-    return Saved(generated, backup)
+    return SavedTest(generated, backup)
 
 
 def existing_test(function: str, to: Path) -> Path:
@@ -135,9 +135,9 @@ def _destination(to: Path, name: str) -> Path:
     return path
 
 
-def _tried(plan: Plan, suite: str, harness: Harness) -> Plan:
+def _tried(plan: CasePlan, suite: str, harness: Harness) -> CasePlan:
     """With what Paddle lacks for each case. Only the compiler knows which overloads it has."""
-    source = Source(harness.directory / "drafts" / f"{suite}.cpp", render(plan, suite))
+    source = CppTestFile(harness.directory / "drafts" / f"{suite}.cpp", render(plan, suite))
     with harness.scratch() as scratch:
         built = build(source, harness, scratch)
     missing = {fault.block.label: fault.api for fault in reversed(built.faults) if fault.block}

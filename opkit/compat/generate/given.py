@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from opkit.base.errors import OpkitError
 from opkit.compat.generate.calls import TORCH_DTYPES, Constant, Value
-from opkit.compat.signatures import OPTIONS, Overload, Parameter
+from opkit.compat.signatures import OPTIONS, AtenParameter, Overload
 
 _MOST_ELEMENTS = 100_000
 _DTYPES = {name: Constant(aten) for aten, name in TORCH_DTYPES.items()}
@@ -90,13 +90,13 @@ def converted(overload: Overload, arguments: Mapping[str, object]) -> dict[str, 
     }
 
 
-def _kind(parameter: Parameter) -> str:
+def _kind(parameter: AtenParameter) -> str:
     if parameter.holds_tensors:
         return "Tensor"
     return {OPTIONS: "ScalarType", "Scalar[]": "float[]"}.get(parameter.type, parameter.type)
 
 
-def _holds(parameter: Parameter, value: object) -> bool:
+def _holds(parameter: AtenParameter, value: object) -> bool:
     def is_integer(each: object) -> bool:
         return type(each) is int and abs(each) < 2**63
 
@@ -126,7 +126,7 @@ def _holds(parameter: Parameter, value: object) -> bool:
     return False
 
 
-def _value(parameter: Parameter, value: object) -> Value:
+def _value(parameter: AtenParameter, value: object) -> Value:
     if isinstance(value, list | tuple):
         return tuple(value)
     assert value is None or isinstance(value, int | float | str)

@@ -9,7 +9,15 @@ from typing import Any
 import psutil
 
 from opkit.base.errors import OpkitError
-from opkit.compat.generate.calls import TORCH_DTYPES, Answer, Call, Constant, Default, Tensor, Value
+from opkit.compat.generate.calls import (
+    TORCH_DTYPES,
+    AtenCall,
+    Constant,
+    Default,
+    TensorSpec,
+    TorchAnswer,
+    Value,
+)
 from opkit.compat.signatures import OPTIONS
 from opkit.run.host.fork_server import ServerConfig
 from opkit.run.host.handle import Worker, WorkerDiedError
@@ -22,15 +30,15 @@ _ATEN_DTYPES = {name: aten for aten, name in TORCH_DTYPES.items()}
 _CONSTANTS = {"Contiguous": "contiguous_format", "Strided": "strided"} | TORCH_DTYPES
 
 
-class Oracle:
+class TorchOracle:
     """In a worker, since some of torch's functions crash on what they should refuse."""
 
     def __init__(self) -> None:
         self._worker = Worker(ServerConfig(("torch", __name__)), _import_torch, timeout=_SECONDS)
-        self._answers: dict[str, Answer] = {}
+        self._answers: dict[str, TorchAnswer] = {}
         self._deaths = 0
 
-    def ask(self, call: Call) -> Answer:
+    def ask(self, call: AtenCall) -> TorchAnswer:
         arguments = {
             each.name if each.type != OPTIONS else "dtype": call.arguments[each.name]
             for each in (*call.overload.parameters, *call.overload.outs)
@@ -41,7 +49,7 @@ class Oracle:
             if each.type == "int[]" and each.default.isdigit():
                 arguments.setdefault(each.name, (int(each.default),))
         if any(each.numel > _MOST_ELEMENTS for each in call.tensors):
-            return Answer("an input is too large", is_unwritable=True)
+            return TorchAnswer("an input is too large", is_unwritable=True)
         operator = call.overload.likeness or call.overload.operator
         if call.overload.likeness:
             arguments = {"self": call.tensors[0]}
@@ -50,7 +58,7 @@ class Oracle:
             try:
                 self._answers[key] = self._worker.call(_try, operator, arguments)
             except WorkerDiedError as death:
-                self._answers[key] = Answer(f"it crashes: {death}", has_died=True)
+                self._answers[key] = TorchAnswer(f"it crashes: {death}", has_died=True)
                 self._deaths += 1
                 if self._deaths > _MOST_DEATHS:
                     raise OpkitError(
@@ -76,7 +84,7 @@ def _import_torch() -> Any:
     return torch
 
 
-def _try(torch: Any, operator: str, arguments: Mapping[str, Value]) -> Answer:
+def _try(torch: Any, operator: str, arguments: Mapping[str, Value]) -> TorchAnswer:
     name, _, overload = operator.partition(".")
     torch.manual_seed(0)
     try:
@@ -85,21 +93,23 @@ def _try(torch: Any, operator: str, arguments: Mapping[str, Value]) -> Answer:
     except Exception as error:  # noqa: BLE001 - torch refuses with errors of many classes
         said = re.split(r"\n|(?<=\.) (?=[A-Z])", str(error).strip())[0].rstrip(".")
         if isinstance(error, MemoryError) or re.search("allocate memory|bad_alloc", str(error)):
-            return Answer("it takes too much memory", is_unwritable=True)
-        return Answer(said or "an error", has_no_kernel="from the 'CPU' backend" in said)
+            return TorchAnswer("it takes too much memory", is_unwritable=True)
+        return TorchAnswer(said or "an error", has_no_kernel="from the 'CPU' backend" in said)
     parts = result if isinstance(result, tuple | list) else [result]
     flat = [each for part in parts for each in (part if isinstance(part, list) else [part])]
-    tensors = [each for each in flat if isinstance(each, torch.Tensor)]
+    tensors = [each for each in flat if isinstance(each, torch.TensorSpec)]
     if any(each.layout != torch.strided or each.is_quantized or each.is_nested for each in tensors):
-        return Answer("its result is not a dense tensor", is_unwritable=True)
+        return TorchAnswer("its result is not a dense tensor", is_unwritable=True)
     if sum(each.numel() for each in tensors) > _MOST_ELEMENTS:
-        return Answer("its result is too large to write", is_unwritable=True)
+        return TorchAnswer("its result is too large to write", is_unwritable=True)
     dtypes = [_ATEN_DTYPES.get(str(each.dtype).removeprefix("torch."), "") for each in tensors]
     if not all(dtypes):
-        return Answer("the dtype of its result cannot be written", is_unwritable=True)
-    made = (Tensor(tuple(t.shape), dtype, (0,)) for t, dtype in zip(tensors, dtypes, strict=True))
+        return TorchAnswer("the dtype of its result cannot be written", is_unwritable=True)
+    made = (
+        TensorSpec(tuple(t.shape), dtype, (0,)) for t, dtype in zip(tensors, dtypes, strict=True)
+    )
     is_finite = all(each.isfinite().all() for each in tensors if each.is_floating_point())
-    return Answer(tensors=tuple(made), is_finite=is_finite)
+    return TorchAnswer(tensors=tuple(made), is_finite=is_finite)
 
 
 def _made(torch: Any, value: Value) -> Any:
@@ -110,7 +120,7 @@ def _made(torch: Any, value: Value) -> Any:
         return torch.device("cpu")
     if isinstance(value, Constant):
         return getattr(torch, _CONSTANTS[value.name])
-    if not isinstance(value, Tensor):
+    if not isinstance(value, TensorSpec):
         return value
     dtype = getattr(torch, TORCH_DTYPES[value.dtype])
     index = torch.arange(value.numel * (1 + dtype.is_complex))

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from opkit.base.errors import OpkitError
-from opkit.compat.checklist import Item
-from opkit.compat.generate.calls import Call, Case, Style, Tensor
+from opkit.compat.checklist import ChecklistItem
+from opkit.compat.generate.calls import AtenCall, CallStyle, PlannedCase, TensorSpec
 from opkit.compat.generate.candidates import (
     DEFINITE,
     FRACTIONS,
@@ -14,13 +14,13 @@ from opkit.compat.generate.candidates import (
     POSITIVE,
     SMALL_SHAPES,
     choices,
+    main_parameter_of,
     shape_of,
-    subject_of,
 )
+from opkit.compat.generate.checklist_cases import checklist_cases
 from opkit.compat.generate.given import converted
-from opkit.compat.generate.oracle import Oracle
-from opkit.compat.generate.rows import checklist_cases
-from opkit.compat.generate.search import Found, Search
+from opkit.compat.generate.oracle import TorchOracle
+from opkit.compat.generate.search import ArgumentSearch, Attempt
 from opkit.compat.generate.variants import argument_cases, error_cases, out_case
 from opkit.compat.signatures import Overload, camel_case, is_variant
 
@@ -28,30 +28,30 @@ GROUPS = ("optional", "variants", "errors")
 """Cases that may be left out. `optional` are the checklist's rows that are not mandatory."""
 
 _WRITABLE = ("Tensor", "Tensor[]", "bool", "int", "float", "Scalar", "ScalarType")
-_PLAIN = Tensor((2, 3), "Float", MIXED)
+_PLAIN = TensorSpec((2, 3), "Float", MIXED)
 
 
 @dataclass(frozen=True)
-class Plan:
-    cases: tuple[Case, ...]
-    waived: tuple[Item, ...]
+class CasePlan:
+    cases: tuple[PlannedCase, ...]
+    waived: tuple[ChecklistItem, ...]
     """Mandatory rows that no call can cover."""
     left_out: tuple[str, ...]
     """Overloads, each with the reason."""
 
 
-class Planner:
+class CasePlanner:
     def __init__(
-        self, oracle: Oracle, overloads: Sequence[Overload], arguments: Mapping[str, object]
+        self, oracle: TorchOracle, overloads: Sequence[Overload], arguments: Mapping[str, object]
     ) -> None:
         overloads = [each for each in overloads if not each.is_generated] or overloads
         self._outs = [each for each in overloads if each.outs]
-        self._working: list[tuple[Search, Found]] = []
+        self._working: list[tuple[ArgumentSearch, Attempt]] = []
         self._left_out: list[str] = []
         plain = (each for each in overloads if not each.outs)
         for overload in sorted(plain, key=lambda each: each.effect != "functional"):
-            style: Style = "function" if overload.is_function else "method"
-            search = Search(oracle, overload, style, converted(overload, arguments))
+            style: CallStyle = "function" if overload.is_function else "method"
+            search = ArgumentSearch(oracle, overload, style, converted(overload, arguments))
             if reason := _why_unsupported(search):
                 self._left_out.append(f"{overload.operator}: {reason}")
             elif base := _base(search, self._base_like(overload)):
@@ -68,7 +68,7 @@ class Planner:
                 + "\nIf valid arguments are all that is lacking, give them with --arg NAME=VALUE."
             )
 
-    def _base_like(self, overload: Overload) -> Found | None:
+    def _base_like(self, overload: Overload) -> Attempt | None:
         """What worked for the overload of which this is the in-place variant."""
         count = len(overload.parameters)
         for search, base in self._working:
@@ -76,7 +76,7 @@ class Planner:
                 return base
         return None
 
-    def plan(self, without: Collection[str], like: Call | None = None) -> Plan:
+    def plan(self, without: Collection[str], like: AtenCall | None = None) -> CasePlan:
         """The checklist is run on the overload and in the style of `like`, or else on the first."""
         main = like or self._working[0][1].call
         (search, base), *others = sorted(
@@ -97,25 +97,25 @@ class Planner:
             if all(case.call != each.call for each in cases):
                 cases.append(case)
         waived = tuple(item for item, case in rows if item.is_mandatory and not case)
-        return Plan(tuple(_with_unique_labels(cases)), waived, tuple(self._left_out))
+        return CasePlan(tuple(_with_unique_labels(cases)), waived, tuple(self._left_out))
 
-    def _variants(self, search: Search, base: Found) -> Iterator[Case]:
+    def _variants(self, search: ArgumentSearch, base: Attempt) -> Iterator[PlannedCase]:
         overload = search.overload
-        yield Case("", base.call, base.answer)
+        yield PlannedCase("", base.call, base.answer)
         if overload.is_function and overload.is_method:
-            other: Style = "method" if search.style == "function" else "function"
-            yield Case(other.title(), replace(base.call, style=other), base.answer)
+            other: CallStyle = "method" if search.style == "function" else "function"
+            yield PlannedCase(other.title(), replace(base.call, style=other), base.answer)
         if overload.effect == "functional":
             yield from argument_cases(search, base)
             for variant in (each for each in self._outs if is_variant(each, overload)):
                 yield from filter(None, [out_case(search, base, variant)])
 
 
-def _errors(search: Search, base: Found) -> Iterator[Case]:
+def _errors(search: ArgumentSearch, base: Attempt) -> Iterator[PlannedCase]:
     return error_cases(search, base) if search.overload.effect == "functional" else iter(())
 
 
-def _why_unsupported(search: Search) -> str:
+def _why_unsupported(search: ArgumentSearch) -> str:
     overload = search.overload
     for each in overload.parameters:
         if each.name not in search.given and not choices(overload, each, _PLAIN):
@@ -126,13 +126,17 @@ def _why_unsupported(search: Search) -> str:
     return f"a {unwritable[0]} cannot be written" if unwritable else ""
 
 
-def _starts(search: Search) -> list[Tensor]:
-    lead = subject_of(search.overload)
-    shapes = [shape_of(search.given[lead.name])] if lead and lead.name in search.given else []
+def _starts(search: ArgumentSearch) -> list[TensorSpec]:
+    main_parameter = main_parameter_of(search.overload)
+    shapes = (
+        [shape_of(search.given[main_parameter.name])]
+        if main_parameter and main_parameter.name in search.given
+        else []
+    )
     return [replace(_PLAIN, shape=shape) for shape in shapes or SMALL_SHAPES]
 
 
-def _base(search: Search, hint: Found | None) -> Found | None:
+def _base(search: ArgumentSearch, hint: Attempt | None) -> Attempt | None:
     """The plainest call that works. If it can be had, one with no NaN in its result."""
     starts = _starts(search)
     others = [
@@ -142,7 +146,7 @@ def _base(search: Search, hint: Found | None) -> Found | None:
         for start in starts
     ]
     found = (
-        (hint and search.near(hint).first([hint.subject], 1))
+        (hint and search.near(hint).first([hint.main_input], 1))
         or search.first(starts, 60)
         or search.first(others, 20)
         or search.first([replace(start, values=FRACTIONS) for start in starts], 500)
@@ -151,10 +155,10 @@ def _base(search: Search, hint: Found | None) -> Found | None:
         return None
     pools = [MIXED, POSITIVE, FRACTIONS]
     # What takes square matrices only is likely to be ill-conditioned on any but these.
-    if found.subject.shape == (3, 3) != starts[0].shape:
+    if found.main_input.shape == (3, 3) != starts[0].shape:
         pools.insert(0, DEFINITE)
-    subjects = [replace(found.subject, values=values) for values in pools]
-    return search.near(found).first(subjects, 1, lambda answer: answer.is_finite) or found
+    main_inputs = [replace(found.main_input, values=values) for values in pools]
+    return search.near(found).first(main_inputs, 1, lambda answer: answer.is_finite) or found
 
 
 def _prefix(overload: Overload, main: Overload) -> str:
@@ -167,7 +171,7 @@ def _prefix(overload: Overload, main: Overload) -> str:
     return kind + name
 
 
-def _with_unique_labels(cases: Sequence[Case]) -> Iterator[Case]:
+def _with_unique_labels(cases: Sequence[PlannedCase]) -> Iterator[PlannedCase]:
     seen: Counter[str] = Counter()
     for case in cases:
         label = case.label or "Plain"

@@ -5,21 +5,28 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from opkit.compat import checklist
-from opkit.compat.checklist import Item
-from opkit.compat.generate.calls import FLOATING, Answer, Case, Shape, Tensor, Values
-from opkit.compat.generate.candidates import DEFINITE, POSITIVE, SMALL_SHAPES, subject_of
-from opkit.compat.generate.search import Found, Search
+from opkit.compat.checklist import ChecklistItem
+from opkit.compat.generate.calls import (
+    FLOATING,
+    PlannedCase,
+    Shape,
+    TensorSpec,
+    TorchAnswer,
+    Values,
+)
+from opkit.compat.generate.candidates import DEFINITE, POSITIVE, SMALL_SHAPES, main_parameter_of
+from opkit.compat.generate.search import ArgumentSearch, Attempt
 from opkit.compat.signatures import OPTIONS
 
 _TRIALS = 60
 
-_Rows = Iterator[tuple[str, Item, Found | None]]
+_Rows = Iterator[tuple[str, ChecklistItem, Attempt | None]]
 
 
 @dataclass(frozen=True)
 class _ShapeRow:
     label: str
-    item: Item
+    item: ChecklistItem
     shapes: tuple[Shape, ...]
     holds: Callable[[Shape], bool]
 
@@ -58,7 +65,7 @@ _DTYPES = (
     ("UInt8", checklist.NARROW, "Byte"),
     ("Int16", checklist.NARROW, "Short"),
 )
-_VALUES: tuple[tuple[str, Item, Values], ...] = (
+_VALUES: tuple[tuple[str, ChecklistItem, Values], ...] = (
     ("PositiveValues", checklist.POSITIVE, POSITIVE),
     ("NegativeValues", checklist.NEGATIVE, tuple(-each for each in POSITIVE)),
     ("ZeroValues", checklist.ZERO, (0.0,)),
@@ -69,55 +76,64 @@ _VALUES: tuple[tuple[str, Item, Values], ...] = (
 )
 
 
-def checklist_cases(search: Search, base: Found) -> Iterator[tuple[Item, Case | None]]:
+def checklist_cases(
+    search: ArgumentSearch, base: Attempt
+) -> Iterator[tuple[ChecklistItem, PlannedCase | None]]:
     """`None` where the function has no way to be given such an input."""
     for rows in (_shapes, _dtypes, _values):
         for label, item, found in rows(search, base):
             is_usable = found and not found.answer.has_died and not found.answer.is_unwritable
-            yield item, Case(label, found.call, found.answer) if found and is_usable else None
+            yield (
+                item,
+                PlannedCase(label, found.call, found.answer) if found and is_usable else None,
+            )
 
 
-def _shapes(search: Search, base: Found) -> _Rows:
-    lead, subject = subject_of(search.overload), base.subject
+def _shapes(search: ArgumentSearch, base: Attempt) -> _Rows:
+    main_parameter, main_input = main_parameter_of(search.overload), base.main_input
     for row in _SHAPES:
-        shapes = sorted(row.shapes, key=lambda shape: len(shape) != len(subject.shape))
-        shapes = [subject.shape] * row.holds(subject.shape) + shapes
-        subjects = [replace(subject, shape=shape) for shape in shapes]
-        subjects.append(replace(subjects[0], values=DEFINITE))
-        found = _best(search, subjects) if lead else search.first(subjects, _TRIALS, _making(row))
+        shapes = sorted(row.shapes, key=lambda shape: len(shape) != len(main_input.shape))
+        shapes = [main_input.shape] * row.holds(main_input.shape) + shapes
+        main_inputs = [replace(main_input, shape=shape) for shape in shapes]
+        main_inputs.append(replace(main_inputs[0], values=DEFINITE))
+        found = (
+            _best(search, main_inputs)
+            if main_parameter
+            else search.first(main_inputs, _TRIALS, _making(row))
+        )
         yield row.label, row.item, found
-    if lead and lead.holds_tensors:
-        shapes = [s for s in (subject.shape, *SMALL_SHAPES) if sum(size > 1 for size in s) > 1]
-        subjects = [replace(subject, shape=each, is_transposed=True) for each in shapes]
-        yield "NonContiguous", checklist.STRIDED, _best(search, subjects)
+    if main_parameter and main_parameter.holds_tensors:
+        shapes = [s for s in (main_input.shape, *SMALL_SHAPES) if sum(size > 1 for size in s) > 1]
+        main_inputs = [replace(main_input, shape=each, is_transposed=True) for each in shapes]
+        yield "NonContiguous", checklist.STRIDED, _best(search, main_inputs)
 
 
-def _best(search: Search, subjects: list[Tensor]) -> Found:
+def _best(search: ArgumentSearch, main_inputs: list[TensorSpec]) -> Attempt:
     """If torch refuses them all, the case is whether Paddle refuses too."""
-    return search.first(subjects, _TRIALS) or next(search.attempts(subjects[0]))
+    return search.first(main_inputs, _TRIALS) or next(search.attempts(main_inputs[0]))
 
 
-def _making(row: _ShapeRow) -> Callable[[Answer], bool]:
+def _making(row: _ShapeRow) -> Callable[[TorchAnswer], bool]:
     return lambda answer: any(row.holds(each.shape) for each in answer.tensors)
 
 
-def _dtypes(search: Search, base: Found) -> _Rows:
+def _dtypes(search: ArgumentSearch, base: Attempt) -> _Rows:
     """Other arguments are not sought: that torch refuses a dtype is worth a case."""
     is_typed = any(p.holds_tensors or p.type == OPTIONS for p in search.overload.parameters)
     for label, item, dtype in _DTYPES:
-        attempts = search.attempts(replace(base.subject, dtype=dtype))
+        attempts = search.attempts(replace(base.main_input, dtype=dtype))
         yield label, item, next(attempts) if is_typed else None
 
 
-def _values(search: Search, base: Found) -> _Rows:
-    lead, parameters = subject_of(search.overload), search.overload.parameters
+def _values(search: ArgumentSearch, base: Attempt) -> _Rows:
+    main_parameter, parameters = main_parameter_of(search.overload), search.overload.parameters
     scalars = [each.name for each in parameters if each.type == "Scalar" and each.name != "step"]
     for label, item, values in _VALUES:
-        if not item.is_mandatory and base.subject.dtype not in FLOATING:
+        if not item.is_mandatory and base.main_input.dtype not in FLOATING:
             continue
-        if lead and lead.holds_tensors:
-            yield label, item, next(search.attempts(replace(base.subject, values=values)))
+        if main_parameter and main_parameter.holds_tensors:
+            yield label, item, next(search.attempts(replace(base.main_input, values=values)))
         elif scalars:
-            yield label, item, next(search.attempts(base.subject, {scalars[-1]: values[0]}))
+            yield label, item, next(search.attempts(base.main_input, {scalars[-1]: values[0]}))
         else:
             yield label, item, None
