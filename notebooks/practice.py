@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from opkit.build.wheel import find_wheel
+from opkit.build.paddle_install import find_paddle_install
 
 TEMPLATE = Path(__file__).parent / "practice_checkout"
 EXAMPLES = Path(__file__).parent / "ops"
@@ -30,12 +30,15 @@ def example(path: str) -> Path:
 def link_headers(root: Path) -> None:
     """Those that every kernel includes are the installed Paddle's."""
     for shared in ("common", "phi/core", "phi/common", "phi/backends"):
-        (root / "paddle" / shared).symlink_to(find_wheel().include / "paddle" / shared)
+        (root / "paddle" / shared).symlink_to(find_paddle_install().include / "paddle" / shared)
 
 
 def _copy_helpers(root: Path) -> None:
     """Copy the helpers that kernels share. An export would write through a link, into Paddle."""
-    source, target = find_wheel().include / "paddle/phi/kernels", root / "paddle/phi/kernels"
+    source, target = (
+        find_paddle_install().include / "paddle/phi/kernels",
+        root / "paddle/phi/kernels",
+    )
     for folder in ("funcs", "primitive"):
         shutil.copytree(source / folder, target / folder)
     for header in ("empty_kernel.h", "full_kernel.h"):
