@@ -49,7 +49,7 @@ def verifications(
 
 
 def _hooks(tree: Tree) -> list[_Hook]:
-    cpp, python, formatter = tools.CPP_SUFFIXES, (".py",), tools.python_formatter(tree)
+    cpp, python, formatter = tools.LINTED_CPP_SUFFIXES, (".py",), tools.python_formatter(tree)
     return [
         _Hook("clang-format", cpp, _unformatted, tools.CLANG_FORMAT),
         _Hook("cpplint", cpp, _cpplint, tools.CPPLINT),

@@ -9,7 +9,7 @@ from opkit.source.cpp import code_of
 from opkit.source.spans import line_at
 from opkit.upstream.checkout import KERNELS, find_entries
 from opkit.upstream.style import has_licence
-from opkit.upstream.tools import CPP_SUFFIXES
+from opkit.upstream.tools import LINTED_CPP_SUFFIXES
 
 _SHORTEST_MESSAGE = 21
 _A_SIZE = r"(?:\.|->)(?:numel\(\)|(?:dims|shape|strides)(?:\(\))?\[[^;\]]*\])"
@@ -29,7 +29,7 @@ def text_rules(path: str, text: str) -> Iterator[Complaint]:
         yield Complaint(line_at(text, match.start()), "the line ends in a blank or a CR")
     if not text.endswith("\n") or text.endswith("\n\n"):
         yield Complaint(0, "the file does not end in one newline")
-    if path.endswith((*CPP_SUFFIXES, ".py")):
+    if path.endswith((*LINTED_CPP_SUFFIXES, ".py")):
         for match in re.finditer(r"\t+", text):
             yield Complaint(line_at(text, match.start()), "there is a tab. Use spaces, or \\t")
         if not has_licence(text):

@@ -72,7 +72,7 @@ def hunks(old: str, new: str) -> Iterator[tuple[str, str]]:
 
 def formatted(tree: Tree, path: str, text: str) -> str:
     commands: list[tuple[tools.Tool, list[str]]] = []
-    if path.endswith(tools.CPP_SUFFIXES):
+    if path.endswith(tools.LINTED_CPP_SUFFIXES):
         style = "file" if tree.has(".clang-format") else _CLANG_STYLE
         commands = [(tools.CLANG_FORMAT, [f"--style={style}", f"--assume-filename={path}"])]
     elif path.endswith(".py"):

@@ -12,7 +12,8 @@ from pathlib import Path
 from opkit.base.errors import OpkitError
 from opkit.upstream.tree import Tree
 
-CPP_SUFFIXES = (".cc", ".cu", ".h", ".cuh", ".cpp")
+LINTED_CPP_SUFFIXES = (".cc", ".cu", ".h", ".cuh", ".cpp")
+"""The files that are given upstream's format and licence header, and that cpplint reads."""
 _HOOKS = ".pre-commit-config.yaml"
 
 

@@ -16,6 +16,7 @@ from opkit.base.files import digest
 from opkit.spec.model import Model
 from opkit.upstream import style
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
+from opkit.upstream.export.conflicts import Conflict, clash, refuse
 from opkit.upstream.export.docs.pages import OverviewRow
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.history import History
@@ -173,7 +174,7 @@ class Ledger:
         forms = {digest(found), digest(found.replace("\n", "\r\n"))}
         return bool(forms & {self.written.get(slot), self.adopted.get(slot)})
 
-    def _problem(self, slot: Slot) -> str:
+    def _problem(self, slot: Slot) -> Conflict:
         if slot not in self.written and slot not in self.adopted:
             return clash(str(slot))
         since = "exported" if slot in self.written else "adopted"
@@ -208,16 +209,3 @@ class Ledger:
 def _history_name(ledger: str) -> str:
     folder, _, kind = ledger.rpartition("/written-")
     return f"{folder}/history-{kind}.json"
-
-
-def clash(what: str) -> str:
-    return f"{what} is there already, and is not this folder's."
-
-
-def refuse(tree: Tree, problems: Sequence[str]) -> None:
-    if not problems:
-        return
-    remedy = "\nRename yours (`opkit edit --name`), or to change upstream's op, `opkit adopt` it."
-    has_clash = any(each.endswith(clash("")) for each in problems)
-    listed = "".join(f"\n  - {each}" for each in dict.fromkeys(problems))
-    raise OpkitError(f"Nothing was written to {tree.root}:{listed}{remedy * has_clash}")

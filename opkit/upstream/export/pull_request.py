@@ -13,7 +13,8 @@ from opkit.upstream.checkout import Checkout
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition
 from opkit.upstream.export.api.merging import Merger
 from opkit.upstream.export.api.module_text import ApiText
-from opkit.upstream.export.ledger import Ledger, refuse
+from opkit.upstream.export.conflicts import refuse
+from opkit.upstream.export.ledger import Ledger
 from opkit.upstream.export.material import Material
 from opkit.upstream.export.op import lists
 from opkit.upstream.export.op.callers import callers_to_mend

@@ -9,7 +9,7 @@ from opkit.base.errors import OpkitError
 from opkit.source.python_excerpts import Imported, imported_by, names_read
 from opkit.spec.folder import API, SPEC
 from opkit.upstream.export.api.module_text import ApiText
-from opkit.upstream.export.ledger import clash
+from opkit.upstream.export.conflicts import Conflict, clash
 from opkit.upstream.python_slots import (
     Import,
     ListItem,
@@ -31,7 +31,7 @@ class Merger:
     tree: Tree
     ours: Collection[Slot]
     """What earlier exports of this op wrote."""
-    problems: list[str] = field(default_factory=list)
+    problems: list[Conflict] = field(default_factory=list)
 
     def api_pieces(self, api: ApiText) -> Iterator[Piece]:
         subject, tree = api.subject, self.tree

@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator
 from opkit.emit.signatures import kernel_signature
 from opkit.spec.entry import BackwardEntry
 from opkit.upstream.checkout import INFER_META, KERNELS, Checkout
-from opkit.upstream.export.ledger import clash
+from opkit.upstream.export.conflicts import NameClash, clash
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.slots import Slot
 
 
 def clashes(
     subject: Subject, checkout: Checkout, functions: Collection[str], ours: Collection[Slot]
-) -> Iterator[str]:
+) -> Iterator[NameClash]:
     """`functions` are its InferMeta functions, and `ours` the slots that it has or had."""
     own = {(slot.path, slot.name) for slot in ours}
     spec, origin = subject.spec, subject.origin

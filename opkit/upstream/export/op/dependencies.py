@@ -16,7 +16,7 @@ from opkit.spec.op_spec import OpSpec
 from opkit.upstream.checkout import INFER_META, Checkout, includes_of
 from opkit.upstream.cpp_slots import Include
 from opkit.upstream.slots import Piece
-from opkit.upstream.tools import CPP_SUFFIXES
+from opkit.upstream.tools import LINTED_CPP_SUFFIXES
 from opkit.upstream.tree import Tree
 
 _MADE_BY_THE_BUILD = ("paddle/phi/api/", "paddle/phi/config.h")
@@ -45,7 +45,7 @@ def compile_in_checkout(sources: Sequence[str], pieces: Sequence[Piece], tree: T
 
     A file is blamed only if it would compile that way without the op.
     """
-    own = {each.slot.path for each in pieces if each.slot.path.endswith(CPP_SUFFIXES)}
+    own = {each.slot.path for each in pieces if each.slot.path.endswith(LINTED_CPP_SUFFIXES)}
     changed = {path: tree.read(path) for path in own}
     failed, untried = list[str](), list[str]()
     for path in sources:

@@ -25,7 +25,7 @@ def kernel_pieces(subject: Subject, sources: OpSources, tree: Tree) -> Iterator[
         path = f"{PHI}/{name}"
         if origin and name in origin.files:
             yield Piece(File(path), text)
-        elif name.endswith(tools.CPP_SUFFIXES):
+        elif name.endswith(tools.LINTED_CPP_SUFFIXES):
             yield Piece(File(path), style.licensed(tree, path, text))
 
 
