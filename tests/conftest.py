@@ -3,10 +3,15 @@ import shutil
 import signal
 
 import pytest
+from hypothesis import settings
 
 from folders import EXAMPLES
 from opkit import Op
 from opkit.build.paddle_install import find_paddle_install
+
+# No test is timed, and the same examples are drawn on every run.
+settings.register_profile("opkit", deadline=None, derandomize=True)
+settings.load_profile("opkit")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -120,3 +120,18 @@ def test_a_stopped_build_leaves_no_process_lock_or_bad_entry(softclip, tmp_path,
     assert [each.cmdline() for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
     edit(softclip, "softclip_kernel.cc", include, "<cmath>")
     assert softclip.check(quick=True).passed
+
+
+def test_a_copy_of_a_folder_compiles_only_what_differs(softclip, tmp_path):
+    # With a comment of its own in each file, no other folder's build is as much like the copies.
+    for file in softclip.path.rglob("*.cc"):
+        file.write_text(f"{file.read_text()}// {tmp_path}\n")
+    original = objects(softclip)
+    same, edited = (Op(shutil.copytree(softclip.path, tmp_path / n)) for n in ("same", "edited"))
+    plant(edited, "y[i] = in[i];")
+    assert objects(same) == original
+    assert {name for name, time in objects(edited).items() if time != original[name]} == {
+        "softclip_kernel.cc.o"
+    }
+    assert same.check(quick=True).passed
+    assert "forward" in failed_checks(edited.check(quick=True))

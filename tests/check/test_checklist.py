@@ -50,7 +50,7 @@ def test_a_seed_decides_the_cases():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "complex64", "int8", "uint8"])
-@settings(max_examples=15, deadline=None)
+@settings(max_examples=15)
 @given(low=st.floats(0, 100), width=st.floats(1, 1e30) | st.just(np.inf))
 def test_no_value_leaves_its_range(dtype, low, width):
     for case in cases_of("(Tensor x)", {"x": {"range": [low, low + width]}}, dtype):

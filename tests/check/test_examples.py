@@ -1,6 +1,6 @@
 import pytest
 
-from folders import EXAMPLES, HAS_GPU, HAS_NVCC, NAMES, SHARED
+from folders import EXAMPLES, HAS_GPU, HAS_NVCC, NAMES
 from opkit import Op
 
 
@@ -19,10 +19,8 @@ def test_an_example_passes_on_twenty_seeds(name):
         assert report.passed, report
 
 
-def test_a_folder_written_against_the_contract_passes():
-    if not (SHARED / "ops" / "softclip").is_dir():
-        pytest.skip("the contract's example is not beside the checkout")
-    report = Op(SHARED / "ops" / "softclip").check()
+def test_a_whole_check_uses_every_target_that_the_machine_has():
+    report = Op(EXAMPLES / "softclip").check()
     assert report.passed, report
     assert {"cpu", "paddle", "emulated"} <= {r.target for r in report.results if r.compared}
     if not HAS_GPU:

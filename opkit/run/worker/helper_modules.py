@@ -100,6 +100,8 @@ class _HelperLoader(SourceFileLoader):
 
 def _module_names(folder: Path) -> set[str]:
     """Return the names of the Python files in a folder, and of the folders that hold any."""
+    if not folder.exists():
+        return set()  # An op that was given in memory need not be anywhere.
     names = {path.stem for path in folder.iterdir() if path.suffix == ".py"}
     return names | {path.parent.name for path in folder.glob("*/*.py")}
 
