@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: demo lab test test-gpu lint bench clean
+.PHONY: demo lab test-unit test test-long test-gpu lint bench clean
 
 demo: $(READY)
 	$(BIN)/opkit demo
@@ -11,8 +12,15 @@ demo: $(READY)
 lab: $(READY)
 	$(BIN)/opkit lab
 
+# CXX names no compiler, so that a test which needs one cannot hide in this tier.
+test-unit: $(READY)
+	CXX=false $(PYTEST) -m unit
+
 test: $(READY)
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(PYTEST) -m 'not long'
+
+test-long: $(READY)
+	$(PYTEST) -m long
 
 test-gpu: $(READY)
 	$(BIN)/pytest -m gpu

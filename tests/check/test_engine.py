@@ -35,7 +35,7 @@ def test_kernels_in_memory_fail_and_are_mended(tmp_path):
     assert "y[i] = std::tanh(in[i]) * limit;" in wrong.findings[0].source
     mended = check_softclip(tmp_path / "nowhere", FORMULA, wrong.failing_cases)
     assert mended.passed
-    assert "replayed" in next(result.case for result in mended.results if result.case)
+    assert next(each.case for each in mended.results if each.case).startswith("#1 float32 shrunk")
     assert list(tmp_path.iterdir()) == []
 
 
