@@ -11,6 +11,7 @@ from opkit.base.errors import OpkitError
 from opkit.base.files import CPP_SUFFIXES
 from opkit.base.writing import write_together
 from opkit.emit import rewrite, sources
+from opkit.emit.rewrite_references import update_references
 from opkit.source.cpp import registers
 from opkit.spec.bounds import refuse_oversized
 from opkit.spec.document import print_spec
@@ -167,8 +168,6 @@ def _placed(name: str, versions: list[tuple[int | None, _File]], *, is_wanted: b
 
 def _updated(name: str, text: str, old: OpSpec, new: OpSpec) -> str:
     if name == REFERENCE:
-        from opkit.source.python_parameters import update_references  # LibCST is slow to import.
-
         return update_references(text, old, new)
     if split_unused(name)[0].endswith(CPP_SUFFIXES):
         return rewrite.update_cpp(text, old, new)

@@ -3,70 +3,71 @@
 import ast
 import re
 import sys
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from opkit.upstream.python_slots import Import, Module, module_of, names_defined
+from opkit.source.python import (
+    Import,
+    Module,
+    imported_by,
+    names_defined,
+    names_imported,
+    names_read,
+    nodes_in,
+)
 
-_UPSTREAM_HAS = {"numpy", "scipy", *sys.stdlib_module_names}
-
-
-@dataclass(frozen=True)
-class Imported:
-    module: str
-    """Empty for a plain `import`."""
-    alias: ast.alias
-    for_typing: bool = False
-
-    @property
-    def bound(self) -> str:
-        return self.alias.asname or self.alias.name.partition(".")[0]
-
-    @property
-    def package(self) -> str:
-        """Upstream's relative imports all stay within paddle."""
-        return (self.module or self.alias.name).partition(".")[0] or "paddle"
-
-    def __str__(self) -> str:
-        return f"from {self.module} " * bool(self.module) + f"import {ast.unparse(self.alias)}"
+_PACKAGES_IN_UPSTREAM_CI = {"numpy", "scipy", *sys.stdlib_module_names}
 
 
 @dataclass(frozen=True)
 class Excerpt:
+    """Definitions that can be copied into another file, with the import lines that they need."""
+
     imports: tuple[str, ...]
     definitions: str
 
 
-def imported_by(module: Module) -> Iterator[Imported]:
-    for for_typing in (False, True):
-        for node in module.imports(for_typing=for_typing):
-            yield from (Imported(module_of(node), alias, for_typing) for alias in node.names)
-
-
-def names_read(nodes: Iterable[ast.AST]) -> set[str]:
-    return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
-
-
 def excerpt(module: Module, function: str, renamed: str) -> Excerpt | None:
-    """`None` if it is not there, or needs what upstream's CI lacks, as torch."""
-    needed, taken = {function}, list[ast.stmt]()
-    while (more := [each for each in module.body if needed & {*names_defined(each)}]) != taken:
-        taken, needed = more, needed | names_read(more)
+    """Return a function under a new name, with the definitions that it relies on.
+
+    The answer is None if the function is missing, or if a copy might not work in upstream's CI.
+    """
+    taken, needed = _definitions_behind(module, function)
+    if not taken or needed & _names_in_other_statements(module):
+        return None
     imports = [each for each in imported_by(module) if each.bound in needed]
-    inner = [each for node in taken for each in ast.walk(node) if isinstance(each, Import)]
-    used = imports + [Imported(module_of(node), alias) for node in inner for alias in node.names]
-    # Any other statement, such as a loop or a `try`, may set something up that the function reads.
-    others = [
-        each for each in module.body if not names_defined(each) and not isinstance(each, Import)
+    inner_imports = [
+        each
+        for node in nodes_in(taken)
+        if isinstance(node, Import)
+        for each in names_imported(node)
     ]
-    touched = {name for each in others for node in ast.walk(each) for name in _bound_by(node)}
-    if not taken or touched & needed or any(each.package not in _UPSTREAM_HAS for each in used):
+    if any(each.package not in _PACKAGES_IN_UPSTREAM_CI for each in imports + inner_imports):
         return None
     text = "\n\n\n".join(map(module.source, taken))
     return Excerpt(tuple(map(str, imports)), re.sub(rf"\b{function}\b", renamed, text))
 
 
-def _bound_by(node: ast.AST) -> set[str]:
-    if isinstance(node, ast.alias):
-        return {Imported("", node).bound}
-    return names_read([node]) | {*names_defined(node)} if isinstance(node, ast.stmt) else set()
+def _definitions_behind(module: Module, name: str) -> tuple[list[ast.stmt], set[str]]:
+    """Return the definitions that a name leads to, directly or not, and all names that they use."""
+    needed = {name}
+    while True:
+        taken = [each for each in module.body if needed.intersection(names_defined(each))]
+        more = names_read(taken) - needed
+        if not more:
+            return taken, needed
+        needed |= more
+
+
+def _names_in_other_statements(module: Module) -> set[str]:
+    """Return the names in what is neither a definition nor an import, such as a loop or a `try`.
+
+    Such a statement is not copied, and may set up something that the function reads.
+    """
+    others = [each for each in module.body if not (names_defined(each) or isinstance(each, Import))]
+    names = names_read(others)
+    for node in nodes_in(others):
+        if isinstance(node, Import):
+            names.update(each.bound for each in names_imported(node))
+        elif isinstance(node, ast.stmt):
+            names.update(names_defined(node))
+    return names

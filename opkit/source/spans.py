@@ -25,3 +25,8 @@ def line_at(text: str, offset: int) -> int:
 def blanked(text: str) -> str:
     """Return spaces in place of a text, so that all after it keeps its offset and its line."""
     return re.sub(r"[^\n]", " ", text)
+
+
+def without_line(text: str, span: Span) -> str:
+    """Return the text without the whole lines that a span touches."""
+    return text[: text.rfind("\n", 0, span[0]) + 1] + text[span[1] :].partition("\n")[2]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from opkit.base.errors import OpkitError
 from opkit.source.cpp import code_of, find_definitions
-from opkit.source.spans import Span
-from opkit.upstream.slots import Mention, Slot, without_line
+from opkit.source.spans import Span, without_line
+from opkit.upstream.slots import Mention, Slot
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,3 @@ class YamlItem(Slot):
         comments = re.search(r"(?<=\n\n)(?:#.*\n)+\Z", text[: following[0]])
         at = comments.start() if comments else following[0]
         return f"{text[:at]}{content}\n\n{text[at:]}"
-
-
-def without_line(text: str, span: Span) -> str:
-    return text[: text.rfind("\n", 0, span[0]) + 1] + text[span[1] :].partition("\n")[2]

@@ -13,18 +13,18 @@ from opkit.build.phi_toolchain import Profile
 from opkit.check.examples import Case, ExampleSource
 from opkit.run.host.loading import binaries_of
 from opkit.run.loadable import OpUnderTest
-from opkit.source.python_excerpts import Excerpt, excerpt, imported_by, names_read
+from opkit.source.python import Module, imported_by, names_defined, names_read, parse
+from opkit.source.python_excerpts import Excerpt, excerpt
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import API, NUMPY, REFERENCE, VERIFY
 from opkit.spec.sources import Backend, OpSources
 from opkit.upstream.export.api.module_text import ApiText, example_statements
-from opkit.upstream.export.api.parameters import Parameter, parameters_of
+from opkit.upstream.export.api.parameters import ApiParameter, parameters_of
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.export.tests.patched_paddle import PatchedPaddle
 from opkit.upstream.export.tests.runner import TestRunner
 from opkit.upstream.export.tests.suite_text import SuiteText
 from opkit.upstream.kernel_files import registered_dtypes
-from opkit.upstream.python_slots import Module, names_defined, parse
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Material:
         return list(dict.fromkeys(names))
 
     @cached_property
-    def parameters(self) -> list[Parameter]:
+    def parameters(self) -> list[ApiParameter]:
         return parameters_of(self.subject, self.dtypes)
 
     @cached_property

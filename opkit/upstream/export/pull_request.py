@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from opkit.base.files import digest
 from opkit.base.results import Verdict
+from opkit.source.python import parse
 from opkit.spec import folder
 from opkit.upstream import lint, style
 from opkit.upstream.checkout import Checkout
@@ -28,7 +29,7 @@ from opkit.upstream.export.tests.suite_text import SuiteText
 from opkit.upstream.generators import run_generators
 from opkit.upstream.notes import Note
 from opkit.upstream.patch import Verification
-from opkit.upstream.python_slots import ListItem, PyDefinition, parse
+from opkit.upstream.python_slots import ListItem, PyDefinition
 from opkit.upstream.slots import File, Piece, Slot, YamlItem
 from opkit.upstream.sunk import DOCS
 from opkit.upstream.tree import Tree

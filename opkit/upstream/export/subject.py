@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from opkit.base.files import read_text
+from opkit.source.python import parse
 from opkit.spec.folder import API, OpFolder
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.origin import Origin
-from opkit.upstream.python_slots import parse
 
 
 @dataclass(frozen=True)

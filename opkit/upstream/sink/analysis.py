@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.sink.binding import Binding, bind, mismatches, order_difference
 from opkit.upstream.sink.flow import Flow
-from opkit.upstream.sink.signatures import OpSignature, Parameter, is_default, parameters_of
-from opkit.upstream.sink.source import Definition, Sources
+from opkit.upstream.sink.signatures import FunctionParameter, OpSignature, is_default, parameters_of
+from opkit.upstream.sink.source import ApiDefinition, ApiFinder
 from opkit.upstream.slots import YamlItem
 from opkit.upstream.sunk import API_INFO
 
@@ -28,7 +28,7 @@ class Sinkable:
     reason: str
     function: ast.FunctionDef
     op: OpSignature
-    parameters: Sequence[Parameter]
+    parameters: Sequence[FunctionParameter]
     bindings: Sequence[Binding]
     dynamic: Flow
     static: Flow
@@ -49,7 +49,7 @@ class Sinkable:
         return is_plain and not self.op.name.endswith("_")
 
 
-def analyse(checkout: Checkout, sources: Sources, found: Definition) -> Sinkable | Unsinkable:
+def analyse(checkout: Checkout, finder: ApiFinder, found: ApiDefinition) -> Sinkable | Unsinkable:
     if (function := found.function) is None:
         return Unsinkable("it is a class or is made at import time, so it has no `def` to move")
     dynamic, static = Flow.of(function, "dynamic"), Flow.of(function, "static")
@@ -69,7 +69,7 @@ def analyse(checkout: Checkout, sources: Sources, found: Definition) -> Sinkable
             return Unsinkable(f"`{ast.unparse(call)}` relies on the op's present keywords")
     parameters = parameters_of(function)
     bindings = bind(op, parameters, [dynamic, static])
-    if reason := _other_owner(sources, found, name) or order_difference(parameters, bindings):
+    if reason := _other_owner(finder, found, name) or order_difference(parameters, bindings):
         return Unsinkable(reason)
     steps = _pre_processing(bindings, dynamic)
     if differences := mismatches(op, parameters, bindings):
@@ -113,15 +113,15 @@ def _composition(dynamic: Flow, static: Flow) -> str:
     return ""
 
 
-def _other_owner(sources: Sources, found: Definition, op: str) -> str:
+def _other_owner(finder: ApiFinder, found: ApiDefinition, op: str) -> str:
     """An op has one parser, and so can serve one signature."""
-    if YamlItem(API_INFO, op).read(sources.tree):
+    if YamlItem(API_INFO, op).read(finder.tree):
         return (
             f"{op} has an entry in python_api_info.yaml already. If the signatures agree, add this "
             "API to its names by hand"
         )
     for dotted in (f"paddle.{op}", f"paddle.nn.functional.{op}") if op != found.name else ():
-        if (owner := sources.resolve(dotted)) and owner != found:
+        if (owner := finder.resolve(dotted)) and owner != found:
             return f"its op has one parser, which belongs to {dotted}"
     return ""
 

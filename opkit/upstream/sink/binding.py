@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from opkit.spec.grammar import Arg
 from opkit.upstream.sink.flow import Flow
-from opkit.upstream.sink.signatures import OpSignature, Parameter, cpp_literal
+from opkit.upstream.sink.signatures import FunctionParameter, OpSignature, cpp_literal
 
 
 @dataclass(frozen=True)
 class Binding:
     arg: Arg
-    parameter: Parameter | None
+    parameter: FunctionParameter | None
     """The one that stands for it, as it is or converted."""
     constant: str | None
     """In C++, if every call passes the same."""
@@ -24,7 +24,9 @@ class Binding:
         return cpp_literal(self.parameter.default, self.arg) if self.parameter else None
 
 
-def bind(op: OpSignature, parameters: Sequence[Parameter], flows: Sequence[Flow]) -> list[Binding]:
+def bind(
+    op: OpSignature, parameters: Sequence[FunctionParameter], flows: Sequence[Flow]
+) -> list[Binding]:
     by_name = {each.name: each for each in parameters}
     passed = [
         [(flow, call.args[at]) for flow in flows for call in flow.calls if at < len(call.args)]
@@ -51,7 +53,7 @@ def bind(op: OpSignature, parameters: Sequence[Parameter], flows: Sequence[Flow]
     return bindings
 
 
-def order_difference(parameters: Sequence[Parameter], bindings: Sequence[Binding]) -> str:
+def order_difference(parameters: Sequence[FunctionParameter], bindings: Sequence[Binding]) -> str:
     theirs = list(dict.fromkeys(each.parameter.name for each in bindings if each.parameter))
     ours = [each.name for each in parameters if each.name in theirs]
     if ours == theirs:
@@ -60,7 +62,7 @@ def order_difference(parameters: Sequence[Parameter], bindings: Sequence[Binding
 
 
 def mismatches(
-    op: OpSignature, parameters: Sequence[Parameter], bindings: Sequence[Binding]
+    op: OpSignature, parameters: Sequence[FunctionParameter], bindings: Sequence[Binding]
 ) -> list[str]:
     """Why the parser that upstream generates from ops.yaml would misread a call."""
     bound = [each.parameter for each in bindings]

@@ -9,14 +9,15 @@ from dataclasses import replace
 import yaml
 
 from opkit.base.errors import OpkitError
+from opkit.source.python import Module, parse
 from opkit.spec.grammar import join, parse_args
 from opkit.upstream.notes import Note
-from opkit.upstream.python_slots import Module, PyDefinition, parse
+from opkit.upstream.python_slots import PyDefinition
 from opkit.upstream.sink import cpp, imports, stub
 from opkit.upstream.sink.aliases import Aliases
 from opkit.upstream.sink.analysis import MODE_DECORATORS, Sinkable, decorator_name
 from opkit.upstream.sink.signatures import is_default
-from opkit.upstream.sink.source import Definition
+from opkit.upstream.sink.source import ApiDefinition
 from opkit.upstream.slots import YamlItem
 from opkit.upstream.sunk import API_INFO, DOCS, DOCS_DECORATOR, SunkApi
 from opkit.upstream.tree import Tree
@@ -37,7 +38,7 @@ def obstacle(tree: Tree) -> str:
 
 
 def make(
-    tree: Tree, api: Sinkable, found: Definition, names: Sequence[str], aliases: Aliases
+    tree: Tree, api: Sinkable, found: ApiDefinition, names: Sequence[str], aliases: Aliases
 ) -> list[Note]:
     """Returns what is left to a person."""
     keywords = {each.name: [each.name, *aliases.get(each.name, ())] for each in api.parameters}
@@ -114,7 +115,7 @@ def _porting(tree: Tree, api: Sinkable) -> Iterator[Note]:
         )
 
 
-def _kept(tree: Tree, found: Definition, home: Module) -> Iterator[Note]:
+def _kept(tree: Tree, found: ApiDefinition, home: Module) -> Iterator[Note]:
     """A function that git could not bring back."""
     span = PyDefinition(found.path, found.name).find(home.text)
     text = home.text[slice(*span)] if span else ""

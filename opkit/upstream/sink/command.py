@@ -17,7 +17,7 @@ from opkit.upstream.sink import changes, cpp
 from opkit.upstream.sink.aliases import Aliases, Given, choose, decorator_line
 from opkit.upstream.sink.analysis import Sinkable, Unsinkable, analyse
 from opkit.upstream.sink.signatures import OpSignature
-from opkit.upstream.sink.source import Definition, Sources
+from opkit.upstream.sink.source import ApiDefinition, ApiFinder
 from opkit.upstream.tree import Tree
 
 _WAYS = {1: "aliases only", 2: "a pre-process function", 3: "an argument mapper"}
@@ -44,12 +44,12 @@ def sink(
 def plan(api: str, root: Path, given: Given, *, dry_run: bool) -> Proposal:
     checkout = Checkout.open(root)
     tree = Tree(checkout.root)
-    sources = Sources(tree)
-    dotted, found = sources.locate(api)
+    finder = ApiFinder(tree)
+    dotted, found = finder.locate(api)
     if found.is_sunk:
         return _sunk_already(checkout, tree, dotted, found, given)
-    names = sources.public_names(found, dotted)
-    verdict = analyse(checkout, sources, found)
+    names = finder.public_names(found, dotted)
+    verdict = analyse(checkout, finder, found)
     aliases, origin = choose(names[0], found.function, given) if found.function else ({}, "")
     summary = f"{_said(dotted, verdict)}\n{origin}".strip()
     notes = [_decorating(tree, found.path, aliases)] if isinstance(verdict, Unsinkable) else []
@@ -67,7 +67,7 @@ def plan(api: str, root: Path, given: Given, *, dry_run: bool) -> Proposal:
 
 
 def _sunk_already(
-    checkout: Checkout, tree: Tree, api: str, found: Definition, given: Given
+    checkout: Checkout, tree: Tree, api: str, found: ApiDefinition, given: Given
 ) -> Proposal:
     """Change nothing. If the kit sank the API, show and verify that pull request again."""
     summary = f"{api} is sunk already: {found.path} imports it from _C_ops."

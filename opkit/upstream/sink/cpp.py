@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from opkit.base.errors import OpkitError
 from opkit.emit.sources import template_environment
+from opkit.source.python import names_read
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
 from opkit.upstream.sink.analysis import Sinkable
 from opkit.upstream.sink.binding import Binding
 from opkit.upstream.sink.signatures import is_default
-from opkit.upstream.sink.source import names_in
 from opkit.upstream.tree import Tree
 
 MARK = "TODO(port)"
@@ -64,11 +64,11 @@ def function_name(api: Sinkable) -> str:
 
 def involved(api: Sinkable) -> list[Binding]:
     """A mapper fills every argument, and a pre-process gets those that it needs."""
-    read = names_in(*api.dynamic.logic, *api.static.logic)
+    read = names_read([*api.dynamic.logic, *api.static.logic])
     for flow in (api.dynamic, api.static):
         for call in flow.calls:
             passed = zip(api.bindings, call.args, strict=False)
-            read |= names_in(*(value for each, value in passed if each.is_computed))
+            read |= names_read(value for each, value in passed if each.is_computed)
     return [
         each
         for each in api.bindings

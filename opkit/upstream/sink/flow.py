@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeGuard
 
-from opkit.upstream.sink.source import names_in
+from opkit.source.python import names_read
 
 Mode = Literal["dynamic", "static"]
 
@@ -27,10 +27,10 @@ class Flow:
     @classmethod
     def of(cls, function: ast.FunctionDef, mode: Mode) -> "Flow":
         body = _pruned(copy.deepcopy(function.body), mode, set(_IDLE))
-        used = names_in(*(each for each in body if not isinstance(each, ast.FunctionDef)))
+        used = names_read(each for each in body if not isinstance(each, ast.FunctionDef))
         for each in reversed(body):
             if isinstance(each, ast.FunctionDef) and each.name in used:
-                used |= names_in(each)
+                used |= names_read([each])
         body = [each for each in body if not _is_dead(each, body)]
         return cls([e for e in body if not isinstance(e, ast.FunctionDef) or e.name in used])
 
@@ -66,7 +66,7 @@ class Flow:
 
     def origins(self, value: ast.expr, known: set[str]) -> set[str]:
         """The names whose values flow into it, other than by way of `known` ones."""
-        found = names_in(value)
+        found = names_read([value])
         assignments = [each for each in self._assignments() if each[0] not in known]
         while more := {n for name, used in assignments if name in found for n in used} - found:
             found |= more
@@ -79,7 +79,7 @@ class Flow:
         for node in _own_nodes(self.body):
             match node:
                 case ast.Assign(targets=targets, value=value):
-                    yield from ((name, names_in(value)) for name in names_in(*targets))
+                    yield from ((name, names_read([value])) for name in names_read(targets))
                 case (
                     ast.AugAssign(target=target, value=value)
                     | ast.AnnAssign(target=target, value=ast.expr() as value)
@@ -87,7 +87,7 @@ class Flow:
                     | ast.For(target=target, iter=value)
                     | ast.Expr(value=ast.Call(func=ast.Attribute(value=target)) as value)
                 ):
-                    yield from ((name, names_in(value)) for name in names_in(target))
+                    yield from ((name, names_read([value])) for name in names_read([target]))
 
 
 def _pruned(body: list[ast.stmt], mode: Mode, idle: set[str]) -> list[ast.stmt]:
@@ -126,7 +126,7 @@ def _is_dead(node: ast.stmt, body: list[ast.stmt]) -> bool:
     """A constant that only another mode reads."""
     match node:
         case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant()):
-            return name not in names_in(*(each for each in body if each is not node))
+            return name not in names_read(each for each in body if each is not node)
     return False
 
 

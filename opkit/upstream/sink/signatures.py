@@ -10,10 +10,10 @@ from typing import Any
 import yaml
 
 from opkit.base.errors import OpkitError
+from opkit.source.python import defaults_of
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.grammar import Arg, Output, parse_args, parse_list, parse_outputs
 from opkit.upstream.checkout import Checkout, YamlEntry
-from opkit.upstream.python_slots import defaults_of
 from opkit.upstream.slots import YamlItem
 
 _COMPAT = "paddle/phi/ops/yaml/op_compat.yaml"
@@ -31,7 +31,7 @@ _FOREIGN = {
 
 
 @dataclass(frozen=True)
-class Parameter:
+class FunctionParameter:
     name: str
     annotation: str
     default: ast.expr | None
@@ -47,10 +47,10 @@ class Parameter:
         return bool(words & _FOREIGN.get(arg.type.kind, set())) or is_many > arg.type.is_list
 
 
-def parameters_of(function: ast.FunctionDef) -> list[Parameter]:
+def parameters_of(function: ast.FunctionDef) -> list[FunctionParameter]:
     """Without `name` and `out`, which upstream's parser handles for every API."""
     return [
-        Parameter(
+        FunctionParameter(
             each.arg,
             ast.unparse(each.annotation) if each.annotation else "",
             default,

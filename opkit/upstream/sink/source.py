@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 
 from opkit.base.errors import OpkitError
-from opkit.upstream.python_slots import ListItem, Module, names_defined, parse
+from opkit.source.python import Import, Module, names_defined, parse
+from opkit.upstream.python_slots import ListItem
 from opkit.upstream.tree import Tree
 
 C_OPS = "paddle._C_ops"
@@ -15,7 +16,7 @@ _METHODS = "python/paddle/tensor/__init__.py"
 
 
 @dataclass(frozen=True)
-class Definition:
+class ApiDefinition:
     module: str
     path: str
     """Of the last Python file on the way to it."""
@@ -28,7 +29,7 @@ class Definition:
         return self.module == C_OPS
 
 
-class Sources:
+class ApiFinder:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._parsed: dict[str, Module] = {}
@@ -38,7 +39,7 @@ class Sources:
             self._parsed[path] = parse(self.tree.read(path), path)
         return self._parsed[path]
 
-    def locate(self, api: str) -> tuple[str, Definition]:
+    def locate(self, api: str) -> tuple[str, ApiDefinition]:
         """With its whole dotted name."""
         for dotted in candidates(api):
             if found := self.resolve(dotted):
@@ -48,7 +49,7 @@ class Sources:
             "paddle.log2 or paddle.nn.functional.gelu."
         )
 
-    def resolve(self, dotted: str, seen: tuple[str, ...] = ()) -> Definition | None:
+    def resolve(self, dotted: str, seen: tuple[str, ...] = ()) -> ApiDefinition | None:
         module, _, name = dotted.rpartition(".")
         stem = f"python/{module.replace('.', '/')}"
         path = next(filter(self.tree.has, (f"{stem}/__init__.py", f"{stem}.py")), None)
@@ -56,19 +57,19 @@ class Sources:
             return None
         for node in reversed(self.module(path).body):
             if isinstance(node, ast.ImportFrom):
-                origin = absolute(node, path)
+                origin = absolute_module(node, path)
                 for alias in (each for each in node.names if (each.asname or each.name) == name):
                     if origin == C_OPS:
-                        return Definition(C_OPS, path, alias.name)
+                        return ApiDefinition(C_OPS, path, alias.name)
                     return self.resolve(f"{origin}.{alias.name}", (*seen, dotted))
             elif name in names_defined(node):
                 if isinstance(node, ast.Assign) and isinstance(node.value, ast.Name):
                     return self.resolve(f"{module}.{node.value.id}", (*seen, dotted))
                 function = node if isinstance(node, ast.FunctionDef) else None
-                return Definition(module, path, name, function)
+                return ApiDefinition(module, path, name, function)
         return None
 
-    def public_names(self, found: Definition, asked: str) -> list[str]:
+    def public_names(self, found: ApiDefinition, asked: str) -> list[str]:
         """Those that lead to this very function, and not to a namesake.
 
         A synonym needs its place too, as a method that is parsed in C++ is not given its `self`.
@@ -95,10 +96,9 @@ def candidates(api: str) -> list[str]:
     return [f"paddle.{name}"] if "." in api else [f"{space}.{name}" for space in _SEARCHED]
 
 
-def absolute(node: ast.ImportFrom, path: str) -> str:
+def absolute_module(node: Import, path: str) -> str:
+    """Return the whole name of the module that a statement in the file `path` imports from."""
+    if isinstance(node, ast.Import):
+        return ""
     package = path.split("/")[1 : -node.level] if node.level else []
     return ".".join([*package, *filter(None, [node.module])])
-
-
-def names_in(*nodes: ast.AST) -> set[str]:
-    return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}

@@ -6,19 +6,19 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from opkit.base.errors import OpkitError
-from opkit.source.python_excerpts import Imported, imported_by, names_read
+from opkit.source.python import (
+    Import,
+    Imported,
+    Module,
+    imported_by,
+    names_defined,
+    names_read,
+    parse,
+)
 from opkit.spec.folder import API, SPEC
 from opkit.upstream.export.api.module_text import ApiText
 from opkit.upstream.export.conflicts import Conflict, clash
-from opkit.upstream.python_slots import (
-    Import,
-    ListItem,
-    Module,
-    PyDefinition,
-    PyImport,
-    names_defined,
-    parse,
-)
+from opkit.upstream.python_slots import ListItem, PyDefinition, PyImport
 from opkit.upstream.slots import Piece, Slot
 from opkit.upstream.sunk import API_INFO, DOCS, DOCS_DECORATOR, SunkApi
 from opkit.upstream.tree import Tree
@@ -106,14 +106,17 @@ class Merger:
         for_typing: bool,
     ) -> Iterator[Piece]:
         for_typing &= wanted.module != "__future__"
-        slot = PyImport(path, ast.unparse(wanted.alias), wanted.module, for_typing)
+        slot = PyImport(path, wanted.name, wanted.module, for_typing)
         found = there.get(wanted.bound)
         # Paddle offers one thing under many paths, and a module need not import what it defines.
-        is_same = found and (found.package, found.alias.name) == (wanted.package, wanted.alias.name)
+        is_same = found and (found.package, found.original_name) == (
+            wanted.package,
+            wanted.original_name,
+        )
         is_same = is_same or (wanted.bound in defined and wanted.package == "paddle")
         if slot in self.ours or (not found and wanted.bound not in defined):
             yield Piece.of(slot)
-        elif found and not found.module and not wanted.alias.asname and not is_same:
+        elif found and not found.module and not wanted.is_renamed and not is_same:
             yield Piece.of(slot)  # Another part of one package.
         elif not is_same or (found and found.for_typing and not for_typing):
             self.problems.append(

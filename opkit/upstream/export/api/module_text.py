@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opkit.check.examples import Case
+from opkit.source.python import parse
 from opkit.source.spans import splice
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import API
-from opkit.upstream.export.api.parameters import Parameter, further_parameters
+from opkit.upstream.export.api.parameters import ApiParameter, further_parameters
 from opkit.upstream.export.literals import numbers, python
 from opkit.upstream.export.rendering import render
 from opkit.upstream.export.subject import Subject
-from opkit.upstream.python_slots import parse
 
 Example = Sequence[tuple[str, str]]
 """Statements, each with what it printed."""
@@ -22,7 +22,7 @@ Example = Sequence[tuple[str, str]]
 @dataclass(frozen=True)
 class ApiText:
     subject: Subject
-    parameters: Sequence[Parameter]
+    parameters: Sequence[ApiParameter]
     example: Example = ()
     language: str = "pycon"
     """Of the example's block. Upstream once wrote `python`."""
@@ -52,7 +52,9 @@ class ApiText:
         return render(template, **vars(self), spec=self.subject.spec, further=further)
 
 
-def example_statements(subject: Subject, parameters: Sequence[Parameter], case: Case) -> list[str]:
+def example_statements(
+    subject: Subject, parameters: Sequence[ApiParameter], case: Case
+) -> list[str]:
     statements, arguments = ["import paddle", *["_ = paddle.seed(2024)"] * subject.spec.random], []
     for each in parameters:
         value = case.args[each.arg.name]

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from opkit.source.python import defaults_of
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 from opkit.upstream.export.literals import python
 from opkit.upstream.export.subject import Subject
-from opkit.upstream.python_slots import defaults_of
 
 _HINTS = {"tensor": "Tensor", "scalar": "float", "layout": "str", "dtype": "DTypeLike"}
 _DOCUMENTED = {"DTypeLike": "str|paddle.dtype|np.dtype"}
 
 
 @dataclass(frozen=True)
-class Parameter:
+class ApiParameter:
     arg: Arg
     name: str
     is_nullable: bool
@@ -50,7 +50,7 @@ class Parameter:
         return f"{self.name}: {self.hint}" + f" = {self.default}" * (self.default is not None)
 
 
-def parameters_of(subject: Subject, dtypes: Sequence[str]) -> list[Parameter]:
+def parameters_of(subject: Subject, dtypes: Sequence[str]) -> list[ApiParameter]:
     """One for each of the op's arguments. An api.py may give it another name and default."""
     derived, own = _derived(subject.spec, dtypes), _own_parameters(subject)
     return [
@@ -68,7 +68,7 @@ def further_parameters(subject: Subject) -> dict[str, str | None]:
     return {name: default for name, default in further if name != "out" or not spec.api.out}
 
 
-def bare_signature(subject: Subject, name: str, parameters: Sequence[Parameter]) -> str:
+def bare_signature(subject: Subject, name: str, parameters: Sequence[ApiParameter]) -> str:
     """Without hints, as the Chinese page has it."""
     if function := subject.own_function(name):
         bare = copy.deepcopy(function.args)
@@ -87,8 +87,8 @@ def _own_parameters(subject: Subject) -> dict[str, str | None]:
     return {each.arg: ast.unparse(value) if value else None for each, value in defaults.items()}
 
 
-def _derived(spec: OpSpec, dtypes: Sequence[str]) -> list[Parameter]:
-    found: list[Parameter] = []
+def _derived(spec: OpSpec, dtypes: Sequence[str]) -> list[ApiParameter]:
+    found: list[ApiParameter] = []
     rest_have_defaults = True
     for arg in reversed(spec.call_args):
         domain, is_optional = spec.domain(arg.name), arg.name in spec.forward.optional
@@ -98,7 +98,7 @@ def _derived(spec: OpSpec, dtypes: Sequence[str]) -> list[Parameter]:
         takes_dtypes = arg.is_tensor or (arg.type.kind == "dtype" and not spec.forward.inputs)
         choices = domain.choices if arg.type.kind == "str" and not arg.type.is_list else None
         found.append(
-            Parameter(
+            ApiParameter(
                 arg,
                 arg.python_name,
                 is_nullable,

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from opkit.base.errors import OpkitError
-from opkit.source.spans import Span
-from opkit.upstream.export.api.parameters import Parameter, bare_signature, further_parameters
+from opkit.source.spans import Span, without_line
+from opkit.upstream.export.api.parameters import ApiParameter, bare_signature, further_parameters
 from opkit.upstream.export.docs.escaping import rst
 from opkit.upstream.export.rendering import render
 from opkit.upstream.export.subject import Subject
-from opkit.upstream.slots import File, Piece, Slot, without_line
+from opkit.upstream.slots import File, Piece, Slot
 from opkit.upstream.tree import Tree
 
 _ROW = re.compile(r'^ +" ?:ref:`([\w.]+) <.*\n?', re.MULTILINE)
@@ -38,7 +38,9 @@ class OverviewRow(Slot):
         return without_line(text, span)
 
 
-def page_pieces(subject: Subject, parameters: Sequence[Parameter], tree: Tree) -> Iterator[Piece]:
+def page_pieces(
+    subject: Subject, parameters: Sequence[ApiParameter], tree: Tree
+) -> Iterator[Piece]:
     spec, folder = subject.spec, f"docs/api/{subject.package.replace('.', '/')}"
     if not tree.has(overview := f"{folder}/Overview_cn.rst"):
         raise OpkitError(

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from opkit.base.files import digest
 from opkit.check.results import CheckedOp
 from opkit.emit.sources import signatures_preview
+from opkit.source.python import parse
 from opkit.spec.folder import NUMPY, TORCH
 from opkit.upstream.export.material import Material
 from opkit.upstream.export.op.entries import entry_text
 from opkit.upstream.export.rendering import render
-from opkit.upstream.python_slots import PyDefinition, parse
+from opkit.upstream.python_slots import PyDefinition
 from opkit.upstream.tree import OWN_FOLDER, Tree
 
 RFCS = "rfcs/APIs"
