@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 
 import ipywidgets as widgets
 from markupsafe import Markup
@@ -18,8 +19,8 @@ from opkit.spec.draft import Draft, default_name
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.grammar import Arg, Output, join, parse_arg, parse_args, parse_name, parse_outputs
-from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.problems import Problem, SpecError
 from opkit_widgets.base_form import BaseForm
 from opkit_widgets.language import LanguageMenu, Words
 from opkit_widgets.parts import FieldError, checkbox, code, pane, section, text_field
@@ -319,22 +320,22 @@ class OpForm(BaseForm):
         named = {row.label: row.message for row in self._rows}
         match problem.key:
             case ("row", int(index)):
-                return self._rows[index].message, problem.message
+                return self._rows[index].message, problem.short_text
             case ("forward", "op"):
-                return self._name_message, problem.message
+                return self._name_message, problem.short_text
             case ("dtypes", *_):
                 return self._dtypes_message, f"The list of dtypes {problem.message}"
             case ("api", "aliases", str(name), *_) if name in named:
-                return named[name], problem.message
+                return named[name], problem.short_text
             case ("cases", str(name), *rest) if name in named:
-                return named[name], str(Problem(tuple(rest), problem.message))
+                return named[name], replace(problem, key=tuple(rest)).full_text
             case ("forward", "args" | "output" as key):
                 group = self._outputs if key == "output" else self._inputs
-                return named.get(problem.about or "", group.message), problem.message
+                return named.get(problem.about or "", group.message), problem.short_text
             case ("forward", "inplace" | "view"):
-                return self._outputs.message, problem.message
+                return self._outputs.message, problem.short_text
             case ("backward", 0, "invoke"):
-                return self._gradient_message, problem.message
+                return self._gradient_message, problem.short_text
             case ("forward", "kernel") if not self._inputs.rows:
-                return self._attributes.message, problem.message
-        return self._other_message, str(problem)
+                return self._attributes.message, problem.short_text
+        return self._other_message, problem.full_text

@@ -14,7 +14,7 @@ from opkit.authoring.journal import Journal
 from opkit.base.errors import OpkitError
 from opkit.spec.draft import Draft, default_name
 from opkit.spec.folder import OpFolder
-from opkit.spec.model import SpecError
+from opkit.spec.problems import SpecError
 
 
 def remember_arguments(path: Path, draft: Draft, *, gpu: bool) -> None:

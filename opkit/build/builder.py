@@ -24,9 +24,9 @@ from opkit.build.reuse import reuse_similar_build
 from opkit.build.staging import StagedTree, units_of
 from opkit.source.bodies import find_slip_in_file
 from opkit.spec.folder import SPEC
-from opkit.spec.model import SpecError
 from opkit.spec.names import uncompilable_names
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.problems import SpecError
 from opkit.spec.registered import RegisteredKernel
 from opkit.spec.sources import OpSources
 

@@ -9,9 +9,10 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, lines, sentences
 from opkit.spec.bounds import MOST_BYTES, refuse_oversized
-from opkit.spec.model import Key, SpecError
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.problems import Key, SpecError
 from opkit.spec.slips import find_slips
 
 _MOST_SLIPS = 5
@@ -27,7 +28,8 @@ class _Constructor(SafeConstructor):
         return bool(super().check_mapping_key(node, key_node, mapping, key, value))
 
 
-def _yaml() -> YAML:
+def _round_trip_yaml() -> YAML:
+    """Return a reader and writer that keeps comments, quotes and line numbers."""
     yaml = YAML()
     yaml.allow_duplicate_keys = True
     yaml.preserve_quotes = True
@@ -37,7 +39,7 @@ def _yaml() -> YAML:
 
 
 def parse_value(text: str, source: str = "op.yaml") -> Any:
-    """Plain data from YAML text."""
+    """Return the plain data of YAML text. An error names `source`."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
@@ -46,12 +48,14 @@ def parse_value(text: str, source: str = "op.yaml") -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f"{source}:{mark.line + 1}" if mark else source
         problem = getattr(error, "problem", None) or str(error)
-        remedy = (
-            'Put the value in quotes, as in shape: "*batch n".'
-            if "alias" in problem
-            else "Indent with spaces, put a space after each colon, and give each key once."
-        )
-        raise OpkitError(f"{place}: this is not YAML: {problem}. {remedy}") from None
+        fault = Message("{place}: this is not YAML: {problem}.", place=place, problem=problem)
+        if "alias" in problem:  # To YAML, a bare *batch is an alias.
+            remedy = Message('Put the value in quotes, as in shape: "*batch n".')
+        else:
+            remedy = Message(
+                "Indent with spaces, put a space after each colon, and give each key once."
+            )
+        raise OpkitError(sentences(fault, remedy)) from None
     except (
         RecursionError,
         ValueError,
@@ -60,49 +64,70 @@ def parse_value(text: str, source: str = "op.yaml") -> Any:
         OverflowError,
         AssertionError,
     ) as error:
-        raise OpkitError(f"{source}: this YAML cannot be read: {error}. Simplify it.") from None
+        raise OpkitError(
+            Message(
+                "{source}: this YAML cannot be read: {error}. Simplify it.",
+                source=source,
+                error=error,
+            )
+        ) from None
 
 
 def parse_spec(text: str, source: str = "op.yaml") -> OpSpec:
+    """Return the spec in the text of an op.yaml. Raises `OpkitError`, which names `source`."""
     try:
         return _parse_spec(text, source)
     except OpkitError as error:
+        # A slip, such as a fullwidth colon, leads to an error that points elsewhere. So the slips
+        # are reported in its place, unless the text fails in just the same way without them.
         slips, mended = find_slips(text[:MOST_BYTES])
-        if not slips or _complaint(mended, source) == str(error):
+        if not slips or _fails_with(error, mended, source):
             raise
-    lines = (f"{source}:{slip.line}: {slip.message}." for slip in slips[:_MOST_SLIPS])
-    raise OpkitError("\n".join(lines))
+    located = [
+        Message("{file}:{line}: {problem}.", file=source, line=slip.line, problem=slip.message)
+        for slip in slips[:_MOST_SLIPS]
+    ]
+    raise OpkitError(lines(*located))
 
 
-def _complaint(text: str, source: str) -> str:
+def _fails_with(error: OpkitError, text: str, source: str) -> bool:
+    """Return whether parsing `text` raises an error that equals this one."""
     try:
         _parse_spec(text, source)
-    except OpkitError as error:
-        return str(error)
-    return ""
+    except OpkitError as other:
+        return other.args == error.args
+    return False
 
 
 def _parse_spec(text: str, source: str) -> OpSpec:
     refuse_oversized(text, source)
     data = parse_value(text, source)
     if data is None:
-        raise OpkitError(f"{source} is empty. It needs the keys format, forward and dtypes.")
+        raise OpkitError(
+            Message(
+                "{source} is empty. It needs the keys format, forward and dtypes.", source=source
+            )
+        )
     first = data[0] if isinstance(data, list) and data else data
     if isinstance(first, dict) and first.keys() & {"op", "backward_op"}:
         raise OpkitError(
-            f"{source}:1: this is an entry of Paddle's YAML on its own. Indent the op's entry "
-            "under `forward:` and its gradient's under `backward:`, and add `format` and `dtypes`."
+            Message(
+                "{source}:1: this is an entry of Paddle's YAML on its own. Indent the op's "
+                "entry under `forward:` and its gradient's under `backward:`, and add `format` "
+                "and `dtypes`.",
+                source=source,
+            )
         )
     try:
         return OpSpec.parse(data)
     except SpecError as error:
-        document = _yaml().load(text)
+        document = _round_trip_yaml().load(text)
         places = [f"{source}:{_line_of(document, problem.key)}" for problem in error.problems]
         raise SpecError(error.problems, places) from None
 
 
 def _line_of(node: Any, key: Key) -> int:
-    """The line of the deepest part of `key` that is there."""
+    """Return the line of the deepest part of `key` that is there."""
     line = 0
     for part in key:
         if isinstance(node, CommentedMap) and part in (node.lc.data or ()):
@@ -118,26 +143,27 @@ def _line_of(node: Any, key: Key) -> int:
 
 
 def print_spec(spec: OpSpec, previous: str | None = None) -> str:
-    """The text of op.yaml. Given the `previous` text, only what differs is rewritten."""
+    """Return the text of op.yaml. Given the `previous` text, only what differs is rewritten."""
     document: Any = _styled(spec.to_dict())
     if previous is not None:
         before = parse_spec(previous).to_dict()
         if before == spec.to_dict():
             return previous
-        document = _updated(_yaml().load(previous), before, spec.to_dict())
+        document = _updated(_round_trip_yaml().load(previous), before, spec.to_dict())
     stream = io.StringIO()
-    _yaml().dump(document, stream)
+    _round_trip_yaml().dump(document, stream)
     return stream.getvalue()
 
 
 def print_value(value: Any) -> str:
-    """One line of YAML, without the brackets of a list."""
+    """Return a list as one line of YAML, without its brackets."""
     stream = io.StringIO()
-    _yaml().dump(_styled(list(value)), stream)
+    _round_trip_yaml().dump(_styled(list(value)), stream)
     return stream.getvalue().strip()[1:-1]
 
 
 def _styled(value: Any) -> Any:
+    """Return plain data as YAML nodes, in which a list of plain values stands on one line."""
     if isinstance(value, dict):
         return CommentedMap((key, _styled(item)) for key, item in value.items())
     if isinstance(value, list):
@@ -149,6 +175,7 @@ def _styled(value: Any) -> Any:
 
 
 def _updated(node: Any, before: Any, after: Any) -> Any:
+    """Return a node that held `before`, changed as little as can be so that it holds `after`."""
     if before == after:
         return node
     if isinstance(node, CommentedSeq) and isinstance(after, dict):  # An entry with its dash.

@@ -7,8 +7,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import PlainSerializer, PlainValidator, model_validator
 
+from opkit.base.messages import Message
 from opkit.spec.dtypes import dtype_name
-from opkit.spec.model import Invalid, Model, from_text
+from opkit.spec.model import Model, from_text
+from opkit.spec.problems import Invalid
 from opkit.spec.shapes import Dim, parse_shape
 
 _MOST_LENGTH = 256
@@ -30,29 +32,41 @@ def _is_bound(value: object) -> bool:
 def _parse_bounds(value: Any) -> tuple[float, float]:
     is_pair = isinstance(value, list | tuple) and len(value) == 2
     if not is_pair or not all(map(_is_bound, value)):
-        raise ValueError(f"should be two numbers, [low, high], not {value!r:.60}")
+        raise ValueError(
+            Message("should be two numbers, [low, high], not {given!r:.60}", given=value)
+        )
     if value[0] > value[1]:
-        raise ValueError(f"{value[0]} is above {value[1]}. Write [low, high]")
+        raise ValueError(
+            Message("{low} is above {high}. Write [low, high]", low=value[0], high=value[1])
+        )
     return value[0], value[1]
 
 
 def _parse_lengths(value: Any) -> tuple[int, int]:
     low, high = _parse_bounds(value)
     if not (isinstance(low, int) and isinstance(high, int) and low >= 0):
-        raise ValueError(f"should be two whole numbers from 0 up, not {value!r}")
+        raise ValueError(
+            Message("should be two whole numbers from 0 up, not {given!r}", given=value)
+        )
     if high > _MOST_LENGTH:
-        raise ValueError(f"{high:,} is over the limit of {_MOST_LENGTH}. Try shorter lists")
+        raise ValueError(
+            Message(
+                "{length:,} is over the limit of {limit}. Try shorter lists",
+                length=high,
+                limit=_MOST_LENGTH,
+            )
+        )
     return low, high
 
 
 DTypeName = Annotated[str, PlainValidator(dtype_name), PlainSerializer(str)]
-Shape = Annotated[
+ShapePattern = Annotated[
     tuple[Dim, ...], from_text(parse_shape), PlainSerializer(lambda dims: " ".join(map(str, dims)))
 ]
 
 
 class Domain(Model):
-    shape: Shape | None = None
+    shape: ShapePattern | None = None
     range: Annotated[tuple[float, float], PlainValidator(_parse_bounds)] | None = None
     dtype: DTypeName | None = None
     grad: bool = True
@@ -63,7 +77,7 @@ class Domain(Model):
     @model_validator(mode="before")
     @classmethod
     def _drop_any_shape(cls, data: Any) -> Any:
-        """As a pattern, `any` would be one dimension of that name, and no matrix would be tried."""
+        """Leave out a shape of `any`, which as a pattern would be one dimension of that name."""
         if isinstance(data, dict) and means_anything(data.get("shape")):
             return {key: value for key, value in data.items() if key != "shape"}
         return data
@@ -71,10 +85,12 @@ class Domain(Model):
     @model_validator(mode="after")
     def _check_choices(self) -> Self:
         if self.choices == ():
-            raise Invalid("choices", message="is empty. List at least one value")
+            raise Invalid("choices", message=Message("is empty. List at least one value"))
         for choice in self.choices or ():
             if isinstance(choice, str) and _WIDE_COMMA.search(choice):
-                message = f"{choice!r} is one value, as its comma is not ASCII. Type ','"
+                message = Message(
+                    "{choice!r} is one value, as its comma is not ASCII. Type ','", choice=choice
+                )
                 raise Invalid("choices", message=message)
         return self
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.spec.document import parse_value, print_value
 from opkit.spec.domain import means_anything
 from opkit.spec.slips import refuse_lookalikes
@@ -14,6 +15,7 @@ _ZERO_D = '""'
 
 
 def domain_to_text(domain: Mapping[str, Any]) -> dict[str, str]:
+    """Return the text for the field of each key that an entry of `cases` has."""
     return {
         key: print_value(value) if key in _LISTS else str(value) or _ZERO_D
         for key, value in domain.items()
@@ -21,7 +23,10 @@ def domain_to_text(domain: Mapping[str, Any]) -> dict[str, str]:
 
 
 def domain_from_text(texts: Mapping[str, str], previous: Mapping[str, Any]) -> dict[str, Any]:
-    """Keys that `texts` has no field for stay as in `previous`. Raises `ValueError`."""
+    """Return the entry of `cases` that the fields spell. Raises `ValueError`.
+
+    Keys that `texts` has no field for stay as they are in `previous`.
+    """
     domain = {key: value for key, value in previous.items() if key not in texts}
     for key, text in texts.items():
         text = text.strip()
@@ -31,8 +36,14 @@ def domain_from_text(texts: Mapping[str, str], previous: Mapping[str, Any]) -> d
         if key not in _LISTS:
             domain[key] = text.strip("\"'")
             continue
+        # A choice may itself be a list, so there the brackets count.
+        items = text if key == "choices" else text.strip("[]")
         try:
-            domain[key] = parse_value(f"[{text if key == 'choices' else text.strip('[]')}]")
+            domain[key] = parse_value(f"[{items}]")
         except OpkitError:
-            raise ValueError(f"{key}: {text!r} is not a list of values, such as 0.5, 1") from None
+            raise ValueError(
+                Message(
+                    "{key}: {text!r} is not a list of values, such as 0.5, 1", key=key, text=text
+                )
+            ) from None
     return domain

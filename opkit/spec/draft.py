@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from opkit.base.messages import Message
 from opkit.spec.entry import ForwardEntry
 from opkit.spec.gradients import Gradients
 from opkit.spec.grammar import (
@@ -19,14 +20,14 @@ from opkit.spec.grammar import (
     parse_outputs,
 )
 from opkit.spec.merging import merge, take_over
-from opkit.spec.model import Problem, SpecError
 from opkit.spec.names import unusable_names
 from opkit.spec.op_spec import FORMAT, OpSpec
+from opkit.spec.problems import Problem, SpecError
 from opkit.spec.rules import needs_choices
 
 
 def placeholder_choices(args: Iterable[Arg]) -> dict[str, list[Any]]:
-    """Something to try for each attribute that would otherwise have nothing."""
+    """Return something to try for each attribute that would otherwise have nothing."""
     found = {}
     for arg in filter(needs_choices, args):
         item = {"str": "", "layout": "NCHW", "bool": True}.get(arg.type.kind, 1)
@@ -41,7 +42,10 @@ def default_name(folder: str, builtin: str | None = None) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
-    """Text fields are in upstream's grammar. Nothing is checked until `to_spec`."""
+    """The choices that the form and `Op.new` offer. Nothing is checked until `to_spec`.
+
+    The text fields are in upstream's grammar.
+    """
 
     name: str
     args: str
@@ -60,7 +64,7 @@ class Draft:
     invoke: str = ""
     """The op that this one calls, in place of having kernels."""
     backward_invoke: str = ""
-    """Likewise for its gradient."""
+    """The op that its gradient calls, in place of having kernels."""
     double_backward: bool = False
     cases: dict[str, dict[str, Any]] = field(default_factory=dict)
     builtin: str | None = None
@@ -71,6 +75,7 @@ class Draft:
 
     @classmethod
     def from_spec(cls, spec: OpSpec) -> "Draft":
+        """Return the choices that a spec was derived from."""
         forward = spec.forward
         needs, no_gradient = None, []
         if spec.derivatives:
@@ -107,15 +112,18 @@ class Draft:
         )
 
     def to_spec(self, base: OpSpec | None = None) -> OpSpec:
-        """With a `base`, what was written there by hand stays unless this draft changes it."""
-        kernels = base.kind.runs_its_entries if base else not self.builtin
-        derived = self._derive(kernels)
-        if kernels and (problems := unusable_names(derived, base, self._constants)):
+        """Return the spec that follows from these choices. Raises `SpecError`.
+
+        With a `base`, what was written there by hand stays unless this draft changes it.
+        """
+        defines_entries = bool(base.defined_entries) if base else not self.builtin
+        derived = self._derive(defines_entries)
+        if defines_entries and (problems := unusable_names(derived, base, self._constants)):
             raise SpecError(problems)
         spec = OpSpec.parse(derived)
         if base is None:
             return spec
-        merged = merge(base.to_dict(), Draft.from_spec(base)._derive(kernels), derived)
+        merged = merge(base.to_dict(), Draft.from_spec(base)._derive(defines_entries), derived)
         while True:
             try:
                 return OpSpec.parse(merged)
@@ -125,7 +133,10 @@ class Draft:
                     raise
 
     def with_signature(self, args: str, output: str) -> "Draft":
-        """What was said of a tensor that is now gone goes with it, or follows a renamed output."""
+        """Return this draft with other arguments and outputs.
+
+        What was said of a tensor that is now gone is dropped, or follows a renamed output.
+        """
         try:
             new_args, outputs = parse_args(args), parse_outputs(output)
         except ValueError:
@@ -164,13 +175,15 @@ class Draft:
         )
 
     def with_placeholders(self) -> "Draft":
+        """Return this draft with `choices` for each attribute that must have some."""
         cases = dict(self.cases)
         with contextlib.suppress(ValueError):  # `to_spec` says what is wrong with the arguments.
             for name, choices in placeholder_choices(parse_args(self.args)).items():
                 cases.setdefault(name, {"choices": choices})
         return replace(self, cases=cases)
 
-    def _derive(self, kernels: bool) -> dict[str, Any]:
+    def _derive(self, defines_entries: bool) -> dict[str, Any]:
+        """Return op.yaml as plain data. Without `defines_entries`, it has a signature alone."""
         forward: dict[str, Any] = {"op": self.name, "args": self.args, "output": self.output}
         more = {"optional": join(self.optional), "intermediate": join(self.intermediate)}
         more |= {"inplace": self.inplace, "view": self.view, "invoke": self.invoke}
@@ -187,23 +200,30 @@ class Draft:
         tensors = [arg.name for arg in entry.inputs] + [output.name for output in entry.output]
         for key in ("backward_needs", "no_gradient"):
             for name in set(getattr(self, key) or ()).difference(tensors):
-                message = f"{name} is no input or output. {did_you_mean(name, tensors)}"
-                raise SpecError([Problem((key,), message)])
-        data |= {key: name for key in ("builtin", "same_as") if (name := getattr(self, key))}
-        if kernels:
-            data["forward"] |= {} if self.invoke else self._forward_kernel(entry)
+                message = Message("{name} is no input or output", name=name)
+                raise SpecError([Problem((key,), message, suggestion=did_you_mean(name, tensors))])
+        if self.builtin:
+            data["builtin"] = self.builtin
+        if self.same_as:
+            data["same_as"] = self.same_as
+        if defines_entries:
+            if not self.invoke:
+                data["forward"] |= self._forward_kernel(entry)
             if self.backward and (entries := self._gradients(entry).entries()):
                 data["forward"]["backward"] = entries[0]["backward_op"]
                 data["backward"] = entries
         return data
 
     def _forward_kernel(self, entry: ForwardEntry) -> dict[str, Any]:
+        """Return the keys `infer_meta` and `kernel` of the forward entry."""
         infer_meta: dict[str, Any] = {"func": f"{camel_case(self.name)}InferMeta"}
         kernel: dict[str, Any] = {"func": self.name.removesuffix("_")}
+        # The first argument of each kind.
         by_kind: dict[str, str] = {arg.type.kind: arg.name for arg in reversed(entry.args)}
         if "place" in by_kind:
             params = [arg.name for arg in entry.args if arg.type.kind != "place"]
             infer_meta["param"], kernel["param"] = params, list(params)
+        # The kernel is chosen by the dtype of an input, and one with a fixed dtype will not do.
         varying = [arg for arg in entry.inputs if not self.cases.get(arg.name, {}).get("dtype")]
         if entry.inputs and (len(entry.inputs) > 1 or "dtype" in by_kind):
             kernel["data_type"] = (varying or entry.inputs)[0].name

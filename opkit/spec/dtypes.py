@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from opkit.base.messages import Message, listed
 from opkit.spec.slips import refuse_lookalikes
 
 Array = npt.NDArray[Any]
@@ -24,7 +25,7 @@ class DType:
 
     @property
     def is_floating(self) -> bool:
-        """Real or complex floating point: the dtypes that have gradients."""
+        """Whether it is real or complex floating point. Only those dtypes have gradients."""
         return self.eps > 0
 
     @property
@@ -80,14 +81,18 @@ _OTHER_NAMES = {
 
 
 def dtype_name(value: object) -> str:
-    """The NumPy name of a dtype given as text, or as a NumPy or Paddle dtype."""
+    """Return the NumPy name of a dtype given as text, or as a NumPy or Paddle dtype."""
     if isinstance(value, type):
         value = np.dtype(value).name
     name = str(value).strip().lower().replace("::", ".").rpartition(".")[2]
     name = _OTHER_NAMES.get(name, name)
     if name not in DTYPES:
         refuse_lookalikes(name)
-        raise ValueError(f"{value!r} is not a dtype. Use one of: {', '.join(DTYPES)}")
+        raise ValueError(
+            Message(
+                "{value!r} is not a dtype. Use one of: {names}", value=value, names=listed(DTYPES)
+            )
+        )
     return name
 
 

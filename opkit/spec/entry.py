@@ -43,7 +43,7 @@ class Kernel(Model):
 
     @property
     def name(self) -> str:
-        """The kernel that takes dense tensors."""
+        """The name of the kernel that takes dense tensors."""
         return next((variant for variant in self.func if variant.is_dense), self.func[0]).name
 
 
@@ -89,12 +89,12 @@ class Entry(Model):
 
     @property
     def visible_outputs(self) -> tuple[Output, ...]:
-        """Those that the API returns."""
+        """The outputs that the API returns."""
         return tuple(output for output in self.output if output.name not in self.intermediate)
 
     @property
     def is_runnable(self) -> bool:
-        """One with `composite` alone is C++ that only a build of Paddle has."""
+        """Whether the kit can run it. A `composite` alone is C++ that only Paddle's build has."""
         return bool(self.kernel or self.invoke)
 
     @property
@@ -109,7 +109,7 @@ class Entry(Model):
         return next((arg for arg in self.args if arg.name == name), None)
 
     def params_of(self, part: InferMeta | Kernel) -> Params:
-        """What InferMeta or the kernel is called with, before the outputs."""
+        """Return what InferMeta or the kernel is called with, before the outputs."""
         return tuple(arg.name for arg in self.args) if part.param is None else part.param
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import CPP_SUFFIXES, is_present, read_bytes, read_text
-from opkit.base.messages import Message
+from opkit.base.messages import Message, sentences
 from opkit.spec.bounds import MOST_BYTES
 from opkit.spec.cell_positions import recorded_cells
 from opkit.spec.document import parse_spec
 from opkit.spec.implementation import Implementation
-from opkit.spec.model import Problem, SpecError
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.origin import ORIGIN
+from opkit.spec.problems import Problem, SpecError
 from opkit.spec.sources import Backend, OpSources, SourceFile
 
 SPEC = "op.yaml"
@@ -32,17 +32,16 @@ def kernel_file(kernel: str, backend: Backend = "CPU") -> str:
 
 @explaining_os_errors()
 def require_op_folder(path: Path) -> Path:
+    """Return the resolved path of an op folder. Raises `OpkitError` if it is not one."""
     has_spec = is_present(path / SPEC) and (path / SPEC).is_file()
     path = path.resolve()
     if not has_spec:
-        state = f"has no {SPEC}" if path.is_dir() else "is not a folder"
-        raise OpkitError(
-            Message(
-                "{path} {state}. Name an op folder, or make one: opkit new DIR --args '(Tensor x)'",
-                path=path,
-                state=state,
-            )
-        )
+        if path.is_dir():
+            fault = Message("{path} has no {file}.", path=path, file=SPEC)
+        else:
+            fault = Message("{path} is not a folder.", path=path)
+        remedy = Message("Name an op folder, or make one: opkit new DIR --args '(Tensor x)'")
+        raise OpkitError(sentences(fault, remedy))
     return path
 
 
@@ -64,13 +63,15 @@ class OpFolder:
         if is_present(path / API):
             read_bytes(path / API)  # A quick check does not import it, and must not hide its state.
         if spec.kind.needs_api_file and not (path / API).is_file():
-            message = f"has no `infer_meta` and `kernel`. Add them, a `builtin`, or an {API}"
+            message = Message(
+                "has no `infer_meta` and `kernel`. Add them, a `builtin`, or an {file}", file=API
+            )
             raise SpecError([Problem(("forward",), message)], [str(file)])
         return cls(path, spec)
 
     def implementation(self) -> Implementation:
         """Read the code under test. Of the C++, only an op that is compiled has any."""
-        names = self.native_files() if self.spec.kind.is_compiled else []
+        names = self.native_files() if self.spec.compiled_entries else []
         sources = OpSources(
             self.path,
             {name: read_bytes(self.path / name) for name in names},

@@ -13,10 +13,13 @@ _COPIES_META = {
     4: "GeneralQuaternaryGradInferMeta",
     5: "GeneralQuinaryGradInferMeta",
 }
+"""By the number of gradients, Paddle's function that gives each the shape of its input."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gradients:
+    """The choices from which an op's backward entries are derived."""
+
     forward: ForwardEntry
     needs: tuple[str, ...]
     """The inputs and outputs whose values the gradient kernel reads."""
@@ -26,7 +29,7 @@ class Gradients:
     has_second_order: bool
 
     def entries(self) -> list[dict[str, Any]]:
-        """As plain data. There are none if nothing has a gradient."""
+        """Return the backward entries as plain data. There are none if nothing has a gradient."""
         first = self._first_order()
         if first is None:
             return []
@@ -68,7 +71,7 @@ class Gradients:
         return {key: value for key, value in backward.items() if value}
 
     def _second_order(self, first: dict[str, Any]) -> dict[str, Any]:
-        """The gradient of `first`, which upstream restates with grad_out for out_grad."""
+        """Return the gradient of `first`. Upstream restates that with grad_out for out_grad."""
 
         def renamed(name: str) -> str:
             return f"grad_{name.removesuffix('_grad')}" if name.endswith("_grad") else name
@@ -80,11 +83,10 @@ class Gradients:
         varying = [arg for arg in inputs if arg.name not in bare and arg.name not in self.constants]
         incoming = [_as_arg(out, f"{out.name}_grad") for out in outputs]
         name = f"{self.forward.name}_double_grad"
-        # With several, an input that is frozen leaves its own absent.
-        optional = [
-            *map(renamed, parse_list(first.get("optional", ""))),
-            *(a.name for a in incoming if incoming[1:]),
-        ]
+        optional = [renamed(each) for each in parse_list(first.get("optional", ""))]
+        if len(incoming) > 1:
+            # An input that is frozen has no first gradient, so no gradient of that comes in.
+            optional += [arg.name for arg in incoming]
         second = {
             "backward_op": name,
             "forward": f"{first['backward_op']} ({join(args)}) -> {join(outputs)}",

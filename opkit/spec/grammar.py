@@ -1,6 +1,6 @@
 """The small languages inside the strings of an ops.yaml entry. Each prints what it parsed.
 
-Parsers raise `ValueError` with a message for the user.
+Parsers raise `ValueError` with a message for the user, as `problems` describes.
 """
 
 import difflib
@@ -12,6 +12,7 @@ from typing import Any
 
 from opkit.base.messages import Message, listed
 from opkit.spec.literals import evaluate
+from opkit.spec.problems import Invalid
 from opkit.spec.types import TYPES, ArgType
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -36,7 +37,7 @@ class Arg:
 
     @property
     def python_name(self) -> str:
-        """Upstream has attributes such as `lambda`, which Python spells `lambda_`."""
+        """The name in Python, where upstream's attribute `lambda` is spelt `lambda_`."""
         return f"{self.name}_" if keyword.iskeyword(self.name) else self.name
 
     @property
@@ -131,9 +132,16 @@ def split(text: str) -> list[str]:
     for piece in _PIECE.findall(text):
         if len(piece) == 1 and not piece.isascii():
             raise ValueError(
-                f"{piece!r} (U+{ord(piece):04X}) is not ASCII. Retype it in English mode"
+                Message(
+                    "{character!r} (U+{code:04X}) is not ASCII. Retype it in English mode",
+                    character=piece,
+                    code=ord(piece),
+                )
             )
-        depth += (piece in ("(", "{", "[")) - (piece in (")", "}", "]"))
+        if piece in ("(", "{", "["):
+            depth += 1
+        elif piece in (")", "}", "]"):
+            depth -= 1
         if depth < 0:
             break
         if piece == "," and depth == 0:
@@ -141,14 +149,17 @@ def split(text: str) -> list[str]:
         else:
             items[-1] += piece
     if depth:
-        raise ValueError(f"the brackets in {text!r} do not match")
+        raise ValueError(Message("the brackets in {text!r} do not match", text=text))
     return [item.strip() for item in items if item.strip()]
 
 
 def parse_name(text: str) -> str:
     if not re.fullmatch(NAME, text):
         raise ValueError(
-            f"{text!r} is not a name. Use ASCII letters, digits and _, and no digit first"
+            Message(
+                "{text!r} is not a name. Use ASCII letters, digits and _, and no digit first",
+                text=text,
+            )
         )
     return text
 
@@ -160,27 +171,46 @@ def parse_arg(text: str) -> Arg:
         re.DOTALL,
     )
     if not match:
-        raise ValueError(f"{text!r} is not of the form `type name` or `type name = default`")
+        raise ValueError(
+            Message("{text!r} is not of the form `type name` or `type name = default`", text=text)
+        )
     type_name = "".join(match[1].split())
     if type_name not in TYPES:
-        hint = did_you_mean(_TYPE_HINTS.get(type_name, type_name), TYPES)
-        raise ValueError(f"{match[2]} has the unknown type {type_name}. {hint}")
+        raise Invalid(
+            message=Message("{name} has the unknown type {type}", name=match[2], type=type_name),
+            suggestion=did_you_mean(_TYPE_HINTS.get(type_name, type_name), TYPES),
+        )
     arg = Arg(type_name, match[2], match[3])
     if arg.default is not None:
-        if arg.is_tensor:
-            raise ValueError(f"the tensor {arg.name} cannot have a default. List it in `optional`")
-        try:
-            _ = arg.default_value
-        except ValueError as error:
-            raise ValueError(f"the default of {type_name} {arg.name}: {error}") from None
+        _check_default(arg, arg.default)
     return arg
+
+
+def _check_default(arg: Arg, default: str) -> None:
+    if arg.is_tensor:
+        raise ValueError(
+            Message("the tensor {name} cannot have a default. List it in `optional`", name=arg.name)
+        )
+    try:
+        arg.type.coerce(evaluate(default))
+    except ValueError as error:
+        raise ValueError(
+            Message(
+                "the default of {type} {name}: {problem}",
+                type=arg.type_name,
+                name=arg.name,
+                problem=error,
+            )
+        ) from None
 
 
 def parse_args(text: str) -> tuple[Arg, ...]:
     text = text.strip()
-    split(text)
+    split(text)  # A fullwidth parenthesis is named as such, and not as a missing one.
     if not (text.startswith("(") and text.endswith(")")):
-        raise ValueError(f"{text!r} must be in parentheses, as in (Tensor x, float a = 1.0)")
+        raise ValueError(
+            Message("{text!r} must be in parentheses, as in (Tensor x, float a = 1.0)", text=text)
+        )
     return tuple(parse_arg(item) for item in split(text[1:-1]))
 
 
@@ -189,32 +219,40 @@ def parse_outputs(text: str) -> tuple[Output, ...]:
     for item in split(text):
         match = re.fullmatch(rf"Tensor\s*(\[\])?\s*(?:\(\s*({NAME})\s*\))?\s*(?:\{{(.+)\}})?", item)
         if not match:
-            raise ValueError(f"{item!r} is not of the form Tensor(name) or Tensor[](name){{size}}")
+            raise ValueError(
+                Message(
+                    "{item!r} is not of the form Tensor(name) or Tensor[](name){{size}}", item=item
+                )
+            )
         outputs.append(Output(bool(match[1]), match[2], match[3] and match[3].strip()))
     if not outputs:
-        raise ValueError("there must be an output, such as Tensor(out)")
+        raise ValueError(Message("there must be an output, such as Tensor(out)"))
     return tuple(outputs)
 
 
 def parse_prototype(text: str) -> Prototype:
     match = re.fullmatch(rf"\s*({NAME})\s*(\(.*\))\s*->\s*(.+)", text, re.DOTALL)
     if not match:
-        raise ValueError(f"{text!r} is not of the form `name (Tensor x) -> Tensor(out)`")
+        raise ValueError(
+            Message("{text!r} is not of the form `name (Tensor x) -> Tensor(out)`", text=text)
+        )
     return Prototype(match[1], parse_args(match[2]), parse_outputs(match[3]))
 
 
 def parse_call(text: str) -> tuple[str, list[str]]:
-    """The function of an `invoke`, and its arguments."""
+    """Return the function of an `invoke`, and its arguments."""
     match = re.fullmatch(rf"\s*({NAME})\s*\((.*)\)\s*", text, re.DOTALL)
     if not match:
-        raise ValueError(f"{text!r} is not of the form `flip(out_grad, axis)`")
+        raise ValueError(Message("{text!r} is not of the form `flip(out_grad, axis)`", text=text))
     return match[1], split(match[2])
 
 
 def parse_variants(text: str) -> tuple[KernelVariant, ...]:
     variant = rf"({NAME})\s*(?:\{{([\w\s,]*)->([\w\s,]+)\}})?"
     if not re.fullmatch(rf"\s*(?:{variant}(?!\w)[\s,]*)+", text):
-        raise ValueError(f"{text!r} is not of the form `name` or `name {{dense -> dense}}`")
+        raise ValueError(
+            Message("{text!r} is not of the form `name` or `name {{dense -> dense}}`", text=text)
+        )
     return tuple(
         KernelVariant(name, tuple(split(inputs)), tuple(split(outputs)))
         for name, inputs, outputs in re.findall(variant, text)
@@ -224,7 +262,7 @@ def parse_variants(text: str) -> tuple[KernelVariant, ...]:
 def parse_aliases(text: str) -> tuple[Alias, ...]:
     pair = rf"({NAME})\s*->\s*({NAME})"
     if re.sub(pair, "", text).strip("(), \n"):
-        raise ValueError(f"{text!r} is not of the form (x -> out)")
+        raise ValueError(Message("{text!r} is not of the form (x -> out)", text=text))
     return tuple(Alias(*names) for names in re.findall(pair, text))
 
 

@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from opkit.base.messages import Message
+
 _CONSTANTS: dict[str, object] = {
     "true": True,
     "false": False,
@@ -31,6 +33,7 @@ _ENUMERATOR = re.compile(r"(?:\w+::)*(?:DataType|DataLayout)::(\w+)")
 
 
 def _divide(left: Any, right: Any) -> Any:
+    """Divide as C++ does, which rounds a quotient of integers towards zero."""
     both_integers = isinstance(left, int) and isinstance(right, int)
     return int(left / right) if both_integers else left / right
 
@@ -65,7 +68,7 @@ _METHODS: dict[str, Callable[[Any], Any]] = {
 
 
 def evaluate(text: str, names: Mapping[str, object] | None = None) -> Any:
-    """The value of `text`. An enumerator gives its name, and a `Place` gives `None`."""
+    """Return the value of `text`. An enumerator gives its name, and a `Place` gives `None`."""
     text = text.strip()
     if enumerator := _ENUMERATOR.fullmatch(text):
         return enumerator[1]
@@ -89,14 +92,20 @@ def evaluate(text: str, names: Mapping[str, object] | None = None) -> Any:
         MemoryError,  # Python's parser, on a long run of signs.
     ):
         if names:
-            raise ValueError(f"{text} cannot be worked out from the arguments") from None
+            raise ValueError(
+                Message("{text} cannot be worked out from the arguments", text=text)
+            ) from None
         raise ValueError(
-            f'{text} is not a C++ constant such as 1.0f, true, "mean", {{1, 1}} or DataType::INT64'
+            Message(
+                '{text} is not a C++ constant such as 1.0f, true, "mean", {{1, 1}} or '
+                "DataType::INT64",
+                text=text,
+            )
         ) from None
 
 
 def _conditionals(source: str) -> str:
-    """Each `a ? b : c` as Python writes it, the last first."""
+    """Rewrite each `a ? b : c` as Python writes it, starting from the last."""
     while (mark := source.rfind("?")) >= 0 and '"' not in source:
         start, end = _operand_edge(source, mark, -1), _operand_edge(source, mark, 1)
         last = _operand_edge(source, end, 1)
@@ -110,11 +119,17 @@ def _conditionals(source: str) -> str:
 
 
 def _operand_edge(source: str, at: int, step: int) -> int:
+    """Return the index just outside the operand beside `at`: on its left if `step` is -1."""
     depth = 0
-    while 0 <= (at := at + step) < len(source):
-        depth += step * ((source[at] in "([") - (source[at] in ")]"))
+    at += step
+    while 0 <= at < len(source):
+        if source[at] in "([":
+            depth += step
+        elif source[at] in ")]":
+            depth -= step
         if depth < 0 or (depth == 0 and source[at] in "?:"):
             break
+        at += step
     return at
 
 

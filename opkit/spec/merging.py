@@ -21,7 +21,7 @@ def merge(base: Any, before: Any, after: Any) -> Any:
 
 
 def take_over(merged: Any, derived: Any, key: tuple[str | int, ...]) -> bool:
-    """Replace one key of an entry by the derived one. False if that changes nothing."""
+    """Replace one key of an entry by the derived one. Return whether that changed anything."""
     if key[:1] == ("forward",) and len(key) > 1:
         ours, theirs, name = merged["forward"], derived["forward"], key[1]
     elif (

@@ -1,49 +1,22 @@
 """What all parts of op.yaml share: they are frozen, refuse unknown keys, and say what is wrong."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError, model_validator
 
-from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, template
 from opkit.spec.grammar import did_you_mean
+from opkit.spec.problems import Invalid, Problem, SpecError
 
-Key = tuple[str | int, ...]
-
-
-@dataclass(frozen=True)
-class Problem:
-    key: Key
-    message: str
-    about: str | None = None
-    """The argument or output that is at fault, where the key names a list of them."""
-
-    def under(self, parent: str) -> "Problem":
-        return Problem((parent, *self.key), self.message, self.about)
-
-    def __str__(self) -> str:
-        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.key)
-        message = self.message if self.message.endswith((".", "?")) else self.message + "."
-        return f"{path.lstrip('.')}: {message}" if path else message
-
-
-class SpecError(OpkitError):
-    """An op's description is wrong. `problems` lets a form show each beside its field."""
-
-    def __init__(self, problems: Sequence[Problem], places: Sequence[str] | None = None) -> None:
-        self.problems = tuple(problems)
-        places = places or ["op.yaml"] * len(problems)
-        lines = (f"{place}: {problem}" for place, problem in zip(places, problems, strict=True))
-        super().__init__("\n".join(lines))
-
-
-class Invalid(ValueError):
-    """Raised by a validator to blame a key below the model that it validates."""
-
-    def __init__(self, *key: str | int, message: str, about: str | None = None) -> None:
-        super().__init__(message)
-        self.key, self.about = key, about
+_WRONG_TYPE = {
+    "model_type": template("should be a mapping of keys to values, not {given!r:.60}"),
+    "dict_type": template("should be a mapping of keys to values, not {given!r:.60}"),
+    "tuple_type": template("should be a list, such as [a, b], not {given!r:.60}"),
+    "string_type": template("should be a valid string, not {given!r:.60}"),
+    "bool_type": template("should be a valid boolean, not {given!r:.60}"),
+}
+"""By pydantic's name for an error. For any other, its own words are used."""
 
 
 class Model(BaseModel):
@@ -52,44 +25,51 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
+        if not isinstance(data, dict):
+            return data
+        for key in data:
             if key not in cls.model_fields:
-                hint = did_you_mean(str(key), cls.model_fields)
-                raise Invalid(str(key), message=f"unknown key. {hint}")
+                raise Invalid(
+                    str(key),
+                    message=Message("unknown key"),
+                    suggestion=did_you_mean(str(key), cls.model_fields),
+                )
         return data
 
     @classmethod
     def parse(cls, data: object) -> Self:
+        """Return the model of plain data. Raises `SpecError`."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
             raise SpecError([_problem(details) for details in error.errors()]) from None
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data that parses to an equal model."""
+        """Return plain data that parses to an equal model."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
 def _problem(details: Any) -> Problem:
-    key, cause = details["loc"], details.get("ctx", {}).get("error")
+    """Return the problem that one item of `ValidationError.errors()` stands for."""
+    key, given = details["loc"], details["input"]
+    # pydantic keeps the exception that a validator raised, and so its message is not flattened.
+    cause = details.get("ctx", {}).get("error")
     if isinstance(cause, ValueError):
-        return Problem(key + getattr(cause, "key", ()), str(cause), getattr(cause, "about", None))
+        return Problem.of_error(cause).under(*key)
     if details["type"] == "missing":
-        return Problem(key, "this key is missing. Add it")
-    expected = {
-        "model_type": "should be a mapping of keys to values",
-        "dict_type": "should be a mapping of keys to values",
-        "tuple_type": "should be a list, such as [a, b]",
-    }.get(details["type"], details["msg"].removeprefix("Input "))
-    return Problem(key, f"{expected}, not {details['input']!r:.60}")
+        return Problem(key, Message("this key is missing. Add it"))
+    if details["type"] in _WRONG_TYPE:
+        return Problem(key, Message(_WRONG_TYPE[details["type"]], given=given))
+    expected = details["msg"].removeprefix("Input ")
+    return Problem(key, Message("{expected}, not {given!r:.60}", expected=expected, given=given))
 
 
 def from_text(parse: Callable[[str], Any]) -> PlainValidator:
-    """A validator for a field that is written as a string in one of the small languages."""
+    """Return a validator for a field that is a string in one of the small languages."""
 
     def validate(value: object) -> Any:
         if not isinstance(value, str):
-            raise ValueError(f"should be text, not {value!r:.60}")
+            raise ValueError(Message("should be text, not {given!r:.60}", given=value))
         return parse(value)
 
     return PlainValidator(validate)

@@ -8,9 +8,10 @@ import keyword
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from opkit.base.messages import Message
 from opkit.spec.entry import Entry, ForwardEntry
-from opkit.spec.model import Problem
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.problems import Problem
 
 _CPP17_KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t
@@ -46,15 +47,19 @@ def unusable_names(
     problems = []
     is_keyword = forward.name in _KEYWORDS or keyword.iskeyword(forward.name)
     if is_keyword and not (base and base.name == forward.name):
-        message = f"{forward.name} is a keyword of C++ or Python. Give the op another name"
+        message = Message(
+            "{name} is a keyword of C++ or Python. Give the op another name", name=forward.name
+        )
         problems.append(Problem(("op",), message))
     taken = _gradient_names(forward, len(derived.get("backward", ())), constants)
     for key, name in _names(forward):
         if name in _NEVER_COMPILE or (name in _KEYWORDS and name not in had):
             problems.append(_reserved(key, name))
         elif name in taken and not (name in had and base and base.derivatives):
-            message = (
-                f"{name} is what a gradient kernel calls a gradient of {taken[name]}. Rename it"
+            message = Message(
+                "{name} is what a gradient kernel calls a gradient of {tensor}. Rename it",
+                name=name,
+                tensor=taken[name],
             )
             problems.append(Problem((key,), message, name))
     return [problem.under("forward") for problem in problems]
@@ -67,7 +72,9 @@ def _names(entry: Entry) -> list[tuple[str, str]]:
 
 
 def _reserved(key: str, name: str) -> Problem:
-    return Problem((key,), f"{name} is reserved in a C++ kernel. Rename it", name)
+    return Problem(
+        (key,), Message("{name} is reserved in a C++ kernel. Rename it", name=name), name
+    )
 
 
 def _gradient_names(

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
+from opkit.base.messages import Message
 from opkit.spec import rules
 from opkit.spec.derivative import Derivative, link
 from opkit.spec.domain import Domain, DTypeName
@@ -15,7 +16,8 @@ from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
 from opkit.spec.grammar import NAME, Arg, did_you_mean
 from opkit.spec.implementation import Implementation, kind_of
 from opkit.spec.literals import evaluate
-from opkit.spec.model import Invalid, Model
+from opkit.spec.model import Model
+from opkit.spec.problems import Invalid, Key
 from opkit.spec.python_api import PythonApi
 
 FORMAT = 1
@@ -26,19 +28,23 @@ _LONGEST_LIST = 100_000
 def _check_format(value: object) -> int:
     if value != FORMAT or isinstance(value, bool):
         raise ValueError(
-            f"this opkit reads format {FORMAT}, not {value!r}. Write 1, or upgrade opkit"
+            Message(
+                "this opkit reads format {format}, not {given!r}. Write 1, or upgrade opkit",
+                format=FORMAT,
+                given=value,
+            )
         )
     return FORMAT
 
 
 def _check_dotted(name: str) -> str:
     if not re.fullmatch(rf"{NAME}(\.{NAME})+", name):
-        raise ValueError(f"{name!r} is not a dotted name such as paddle.trace")
+        raise ValueError(Message("{name!r} is not a dotted name such as paddle.trace", name=name))
     return name
 
 
 def _without_dash(value: object) -> object:
-    """An entry that is pasted from ops.yaml is a list of one."""
+    """Unwrap an entry that was pasted from ops.yaml with its dash, as a list of one."""
     return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
@@ -98,14 +104,20 @@ class OpSpec(Model):
 
     @cached_property
     def derivatives(self) -> tuple[Derivative, ...]:
-        """First order, then second order and so on."""
+        """The backward entries: first order, then second order and so on."""
+        return self._link_derivatives()
+
+    def _link_derivatives(self) -> tuple[Derivative, ...]:
+        """Follow each entry's `backward` to the next. Raises `Invalid` if the chain is broken."""
         found: list[Derivative] = []
         unused = {entry.name: index for index, entry in enumerate(self.backward)}
         parent: Entry = self.forward
-        key: tuple[str | int, ...] = ("forward",)
+        key: Key = ("forward",)
         while parent.backward:
             if parent.backward not in unused:
-                message = f"no entry is called {parent.backward}. Add it under `backward`"
+                message = Message(
+                    "no entry is called {name}. Add it under `backward`", name=parent.backward
+                )
                 raise Invalid(*key, "backward", message=message)
             index = unused.pop(parent.backward)
             key = ("backward", index)
@@ -113,7 +125,11 @@ class OpSpec(Model):
                 found.append(link(parent, self.backward[index]))
             parent = self.backward[index]
         for name, index in unused.items():
-            message = f"nothing leads to {name}. Add `backward: {name}` to {parent.name}"
+            message = Message(
+                "nothing leads to {name}. Add `backward: {name}` to {parent}",
+                name=name,
+                parent=parent.name,
+            )
             raise Invalid("backward", index, message=message)
         return tuple(found)
 
@@ -129,7 +145,9 @@ class OpSpec(Model):
         return tuple(name for name in names if self.domain(name).grad)
 
     def output_counts(self, entry: Entry, args: Mapping[str, Any]) -> dict[str, int]:
-        """How many tensors each output has for these arguments. Raises `ValueError`."""
+        """Return how many tensors each output has for these arguments. Raises `ValueError`."""
+        # Some outputs have as many tensors as an argument has: an optional one that is written in
+        # place of that argument, and a gradient.
         like = {
             alias.output: alias.input for alias in entry.inplace if alias.output in entry.optional
         }
@@ -145,7 +163,9 @@ class OpSpec(Model):
             else:
                 count = evaluate(output.size or "1", args) if output.is_list else 1
             if not isinstance(count, int) or not 0 <= count <= _LONGEST_LIST:
-                raise ValueError(f"{output} would hold {count} tensors")
+                raise ValueError(
+                    Message("{output} would hold {count} tensors", output=output, count=count)
+                )
             counts[output.name] = count
         return counts
 
@@ -163,8 +183,8 @@ class OpSpec(Model):
     @model_validator(mode="after")
     def _check_rules(self) -> Self:
         if not self.dtypes:
-            raise Invalid("dtypes", message="is empty. List at least one, such as float32")
-        located: list[tuple[tuple[str | int, ...], Entry]] = [(("forward",), self.forward)]
+            raise Invalid("dtypes", message=Message("is empty. List at least one, such as float32"))
+        located: list[tuple[Key, Entry]] = [(("forward",), self.forward)]
         located += [(("backward", index), entry) for index, entry in enumerate(self.backward)]
         for key, entry in located:
             with _under(*key):
@@ -173,10 +193,15 @@ class OpSpec(Model):
                     rules.check_order(entry)
                     rules.check_kernel(entry)
         if self.kind.runs_its_entries or self.backward:
-            _ = self.derivatives
+            self._link_derivatives()
         names = [arg.name for arg in self.forward.args]
         for name in self.cases.keys() - names:
-            raise Invalid("cases", name, message=f"is no argument. {did_you_mean(name, names)}")
+            raise Invalid(
+                "cases",
+                name,
+                message=Message("is no argument"),
+                suggestion=did_you_mean(name, names),
+            )
         for arg in self.forward.args:
             with _under("cases", arg.name):
                 rules.check_domain(self.forward, arg, self.domain(arg.name))
@@ -192,7 +217,8 @@ _ANYTHING = Domain.model_construct()
 
 @contextmanager
 def _under(*key: str | int) -> Iterator[None]:
+    """Put `key` in front of the key of any `Invalid` that the block raises."""
     try:
         yield
     except Invalid as error:
-        raise Invalid(*key, *error.key, message=str(error), about=error.about) from None
+        raise Invalid.of_problem(error.problem.under(*key)) from None

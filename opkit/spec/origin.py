@@ -15,10 +15,12 @@ ORIGIN = "origin.json"
 
 
 class Piece(Model):
+    """A file, a YAML entry or a function that was taken from the checkout."""
+
     path: str
-    """In the checkout."""
+    """Its file's path in the checkout."""
     digest: str
-    """Of its text when it was adopted."""
+    """The digest of its text when it was adopted."""
 
     def is_unchanged(self, content: str | bytes) -> bool:
         return digest(content) == self.digest
@@ -30,9 +32,9 @@ class Origin(Model):
     revision: str
     """The commit and its date, if git could tell."""
     entries: dict[str, Piece]
-    """By the name of the op or the backward op."""
+    """The YAML entries, by the name of the op or the backward op."""
     files: dict[str, Piece]
-    """By path in the folder. infermeta.cc is among them, with the first file that it drew on."""
+    """The files, by path in the folder. infermeta.cc has the first file that it drew on."""
     definitions: dict[str, Piece]
     """What infermeta.cc holds, by name. A second overload is `name#2`."""
     unlike_wheel: tuple[str, ...]
@@ -50,9 +52,9 @@ class Origin(Model):
         except ValidationError as error:
             raise OpkitError(
                 Message(
-                    "{path} is damaged: {errors}. Adopt the op into another folder, and copy "
+                    "{path} is damaged: {problem}. Adopt the op into another folder, and copy "
                     "the file from there.",
                     path=file.path,
-                    errors=error.errors()[0]["msg"],
+                    problem=error.errors()[0]["msg"],
                 )
             ) from None

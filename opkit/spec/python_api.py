@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from opkit.base.messages import Message
 from opkit.spec.entry import ForwardEntry, Name
 from opkit.spec.grammar import did_you_mean
-from opkit.spec.model import Invalid, Model
+from opkit.spec.model import Model
+from opkit.spec.problems import Invalid
 
 
 def _as_list(value: Any) -> Any:
@@ -21,7 +23,7 @@ class PythonApi(Model):
         Literal["math", "creation", "linalg", "logic", "manipulation", "random", "search", "stat"]
         | None
     ) = None
-    """In paddle.tensor."""
+    """The module of paddle.tensor that the function goes into."""
     aliases: dict[str, Annotated[tuple[Name, ...], BeforeValidator(_as_list)]] = Field(
         default_factory=dict
     )
@@ -29,20 +31,31 @@ class PythonApi(Model):
     out: bool = False
 
     def check_against(self, forward: ForwardEntry) -> None:
+        """Raise `Invalid`, with a key of `api`, for a name that does not fit the entry."""
         names = [arg.name for arg in forward.args if arg.type.kind != "place"]
-        taken = {*names, "name", *["out"] * self.out}
+        taken = {*names, "name"}
+        if self.out:
+            taken.add("out")
         for name, aliases in self.aliases.items():
             if name not in names:
-                message = f"is no argument. {did_you_mean(name, names)}"
-                raise Invalid("aliases", name, message=message)
+                raise Invalid(
+                    "aliases",
+                    name,
+                    message=Message("is no argument"),
+                    suggestion=did_you_mean(name, names),
+                )
             for alias in aliases:
                 if alias in taken or keyword.iskeyword(alias):
-                    message = f"the name {alias} is taken. Choose another alias"
+                    message = Message(
+                        "the name {alias} is taken. Choose another alias", alias=alias
+                    )
                     raise Invalid("aliases", name, message=message)
                 taken.add(alias)
         if self.out and forward.arg("out"):
-            raise Invalid("out", message="an argument is called out already. Rename that")
+            message = Message("an argument is called out already. Rename that")
+            raise Invalid("out", message=message)
         if self.out and any(
             o.is_list or o.name in forward.optional for o in forward.visible_outputs
         ):
-            raise Invalid("out", message="needs outputs that are plain tensors. Turn it off")
+            message = Message("needs outputs that are plain tensors. Turn it off")
+            raise Invalid("out", message=message)

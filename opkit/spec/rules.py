@@ -7,20 +7,23 @@ from itertools import pairwise
 
 import numpy as np
 
+from opkit.base.messages import Message, message_of
 from opkit.spec.domain import Domain
 from opkit.spec.dtypes import DTYPES, dtype_name
 from opkit.spec.entry import Entry, ForwardEntry
 from opkit.spec.grammar import NAME, Arg, did_you_mean, parse_call
 from opkit.spec.literals import evaluate
-from opkit.spec.model import Invalid
+from opkit.spec.problems import Invalid
 
 
 def check_names(entry: Entry) -> None:
+    """Check that no name is used twice, and that each list names tensors of the entry."""
     seen: set[str] = set()
     names = [("args", arg.name) for arg in entry.args]
     for key, name in names + [("output", output.name) for output in entry.output]:
         if name in seen:
-            raise Invalid(key, message=f"{name} is used twice. Give each its own name", about=name)
+            message = Message("{name} is used twice. Give each its own name", name=name)
+            raise Invalid(key, message=message, about=name)
         seen.add(name)
     inputs = [arg.name for arg in entry.inputs]
     outputs = [output.name for output in entry.output]
@@ -32,42 +35,52 @@ def check_names(entry: Entry) -> None:
         _require_among(key, [alias.output for alias in aliases], outputs)
 
 
-def _require_among(key: str, names: Iterable[str], known: list[str]) -> None:
+def _require_among(
+    key: str, names: Iterable[str], known: list[str], *, about: str | None = None
+) -> None:
     for name in names:
         if name not in known:
-            message = f"{name} does not belong here. {did_you_mean(name, known)}"
-            raise Invalid(*key.split("."), message=message)
+            raise Invalid(
+                *key.split("."),
+                message=Message("{name} does not belong here", name=name),
+                about=about,
+                suggestion=did_you_mean(name, known),
+            )
 
 
 def check_order(entry: Entry) -> None:
-    """Upstream's generators insist on this order."""
+    """Check that tensors come first and defaults last, as upstream's generators insist."""
     for before, after in pairwise(entry.args):
         if after.is_tensor and not before.is_tensor:
-            message = f"move the tensor {after.name} before the attributes"
+            message = Message("move the tensor {name} before the attributes", name=after.name)
             raise Invalid("args", message=message, about=after.name)
         if before.default is not None and after.default is None:
-            message = f"{after.name} follows an attribute with a default. Give it one, or move it"
+            message = Message(
+                "{name} follows an attribute with a default. Give it one, or move it",
+                name=after.name,
+            )
             raise Invalid("args", message=message, about=after.name)
 
 
 def check_kernel(entry: Entry) -> None:
-    for output in entry.output if isinstance(entry, ForwardEntry) else ():
-        try:
-            _require_arguments("output", output.size or "", entry)
-        except Invalid as error:
-            error.about = output.name
-            raise
+    """Check that the entry has something to run, and that this is given the entry's arguments."""
+    if isinstance(entry, ForwardEntry):
+        for output in entry.output:
+            _require_arguments("output", output.size or "", entry, about=output.name)
     if entry.invoke:
         try:
-            _require_arguments("invoke", " ".join(parse_call(entry.invoke)[1]), entry)
+            _, arguments = parse_call(entry.invoke)
         except ValueError as error:
-            raise Invalid("invoke", message=str(error)) from None
+            raise Invalid("invoke", message=message_of(error)) from None
+        _require_arguments("invoke", " ".join(arguments), entry)
     if entry.invoke or (entry.composite and not entry.kernel):
         return
     if entry.infer_meta is None or entry.kernel is None:
         raise Invalid(
             "kernel" if entry.infer_meta else "infer_meta",
-            message="this key is missing. Add it with a `func`, or name an API in `builtin`",
+            message=Message(
+                "this key is missing. Add it with a `func`, or name an API in `builtin`"
+            ),
         )
     names = [arg.name for arg in entry.args]
     for key, part in (("infer_meta", entry.infer_meta), ("kernel", entry.kernel)):
@@ -77,29 +90,39 @@ def check_kernel(entry: Entry) -> None:
                     evaluate(param)
                 except ValueError:
                     _require_among(f"{key}.param", [param], names)
+    _check_data_type(entry, entry.kernel.data_type or "")
+
+
+def _check_data_type(entry: Entry, selector: str) -> None:
+    """Check `kernel.data_type`, which says what the dtype of the kernel is taken from."""
     choices = [arg.name for arg in entry.args if arg.is_tensor or arg.type.kind == "dtype"]
-    selector = entry.kernel.data_type or ""
     if selector.startswith("DataType::"):
         try:
             dtype_name(selector)
         except ValueError as error:
-            raise Invalid("kernel", "data_type", message=str(error)) from None
+            raise Invalid("kernel", "data_type", message=message_of(error)) from None
     elif selector:
         _require_among("kernel.data_type", re.findall(rf"{NAME}\b(?!\()", selector), choices)
     elif not entry.inputs:
-        message = "an op with no tensor input needs a DataType attribute, named in `data_type`"
+        message = Message(
+            "an op with no tensor input needs a DataType attribute, named in `data_type`"
+        )
         raise Invalid("kernel", message=message)
 
 
-def _require_arguments(key: str, expression: str, entry: Entry) -> None:
-    """Of the words in lower case, but for those of strings, methods and types."""
+def _require_arguments(
+    key: str, expression: str, entry: Entry, *, about: str | None = None
+) -> None:
+    """Check that each variable in a C++ expression is an argument or an output of the entry."""
+    # A variable is a word in lower case. The other branches pass over strings, methods and types.
     words = re.findall(r'"[^"]*"|(?:\.|->|::|<)\w+(?:>(?=\())?|\w+::|\b([a-z_]\w*)', expression)
     known = [arg.name for arg in entry.args] + [output.name for output in entry.output]
-    _require_among(key, (word for word in words if word not in ("", "true", "false")), known)
+    variables = [word for word in words if word not in ("", "true", "false")]
+    _require_among(key, variables, known, about=about)
 
 
 def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
-    """Raises with a key of `domain`."""
+    """Check that an entry of `cases` suits its argument. Raises with a key of `domain`."""
     kind = arg.type.kind
     applies = {
         "shape": arg.is_tensor,
@@ -112,39 +135,52 @@ def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
     }
     for key in domain.to_dict():
         if not applies[key]:
-            raise Invalid(key, message=f"does not apply to {arg.type_name} {arg.name}. Remove it")
+            message = Message(
+                "does not apply to {type} {name}. Remove it", type=arg.type_name, name=arg.name
+            )
+            raise Invalid(key, message=message)
     if domain.axis_of:
         _require_among("axis_of", [domain.axis_of], [tensor.name for tensor in entry.inputs])
     if domain.range and (kind == "int" or (domain.dtype and not DTYPES[domain.dtype].is_floating)):
         low, high = domain.range
         if np.ceil(low) > np.floor(high) or (math.isinf(low) and low == high):
-            raise Invalid("range", message="holds no integer. Widen it")
+            raise Invalid("range", message=Message("holds no integer. Widen it"))
     for choice in domain.choices or ():
         try:
             if choice is not None:
                 arg.type.coerce(choice)
         except ValueError as error:
-            raise Invalid("choices", message=f"{error}, as {arg} must be") from None
+            message = Message("{problem}, as {arg} must be", problem=error, arg=arg)
+            raise Invalid("choices", message=message) from None
     can_be_drawn = kind not in ("str", "layout") and (domain.range or domain.length)
     if needs_choices(arg) and not (domain.choices or domain.axis_of or can_be_drawn):
-        message = f"{arg} has no default. List the values to try, as in `choices: [...]`"
+        message = Message(
+            "{arg} has no default. List the values to try, as in `choices: [...]`", arg=arg
+        )
         raise Invalid(message=message)
 
 
 def needs_choices(arg: Arg) -> bool:
-    """Whether there is no telling what values to try without a word in `cases`."""
+    """Return whether the values to try cannot be guessed, so that `cases` must give them."""
     unguessable = arg.type.is_list or arg.type.kind in ("str", "layout")
     return unguessable and not arg.is_tensor and arg.default is None
 
 
 def check_shape_names(domains: dict[str, Domain]) -> None:
-    """Raises with a key of `domains`."""
+    """Check that the shapes agree on what each name means. Raises with a key of `domains`."""
     dims = [(name, dim) for name, domain in domains.items() for dim in domain.shape or ()]
     variadic = {dim.text for _, dim in dims if dim.variadic}
     single = {dim.text for _, dim in dims if dim.is_free and not dim.variadic}
     for name, dim in dims:
         if dim.text in variadic & single and not dim.is_anonymous:
-            raise Invalid(name, "shape", message=f"{dim.text} is used both with * and without")
-        for unknown in () if dim.is_free else set(dim.names) - single:
-            message = f"{dim.text} uses {unknown}, which must also stand alone in some shape"
+            message = Message("{name} is used both with * and without", name=dim.text)
+            raise Invalid(name, "shape", message=message)
+        if dim.is_free:
+            continue
+        for unknown in set(dim.names) - single:
+            message = Message(
+                "{size} uses {name}, which must also stand alone in some shape",
+                size=dim.text,
+                name=unknown,
+            )
             raise Invalid(name, "shape", message=message)

@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from opkit.base.messages import Message
 from opkit.spec.grammar import NAME
 from opkit.spec.literals import evaluate
 
 MAX_RANK = 9
-"""What `phi::DDim` holds."""
+"""The most dimensions that `phi::DDim` holds."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,15 @@ class Dim:
 def parse_shape(text: str) -> tuple[Dim, ...]:
     dims = tuple(_parse_dim(word) for word in text.split())
     if sum(dim.variadic for dim in dims) > 1:
-        raise ValueError(f"{text!r} has more than one *name. Keep one")
+        raise ValueError(Message("{text!r} has more than one *name. Keep one", text=text))
     if len(dims) > MAX_RANK:
-        raise ValueError(f"{text!r} has more than the {MAX_RANK} dimensions that Paddle allows")
+        raise ValueError(
+            Message(
+                "{text!r} has more than the {max_rank} dimensions that Paddle allows",
+                text=text,
+                max_rank=MAX_RANK,
+            )
+        )
     return dims
 
 
@@ -51,12 +58,16 @@ def _parse_dim(word: str) -> Dim:
     dim = Dim(body, variadic="*" in marks or body == "...", broadcasts="#" in marks)
     if dim.is_free:
         return dim
+    # Anything else must be arithmetic, which is tried with a size of 8 for every name.
     try:
         size = evaluate(body, dict.fromkeys(dim.names, 8))
     except ValueError:
         size = None
     if dim.variadic or not isinstance(size, int) or (size < 0 and not dim.names):
         raise ValueError(
-            f'{word!r} is not a dimension. Separate them by spaces, as in "m n" or "*batch 3"'
+            Message(
+                '{word!r} is not a dimension. Separate them by spaces, as in "m n" or "*batch 3"',
+                word=word,
+            )
         )
     return dim

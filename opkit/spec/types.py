@@ -11,9 +11,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from opkit.base.messages import Message, listed
 from opkit.spec.dtypes import DTYPES, dtype_name
 
-Kind = Literal["tensor", "bool", "int", "float", "scalar", "str", "dtype", "layout", "place"]
+ArgKind = Literal["tensor", "bool", "int", "float", "scalar", "str", "dtype", "layout", "place"]
 
 _LAYOUTS = {"ANY": 0, "NHWC": 1, "NCHW": 2, "NCDHW": 3, "NDHWC": 4}
 
@@ -22,7 +23,7 @@ _LAYOUTS = {"ANY": 0, "NHWC": 1, "NCHW": 2, "NCDHW": 3, "NDHWC": 4}
 class Element:
     """One value of an attribute: how to make it plain Python, and how to send it."""
 
-    kind: Kind
+    kind: ArgKind
     coerce: Callable[[Any], Any]
     encode: Callable[[Any], str]
 
@@ -31,24 +32,24 @@ class Element:
 class ArgType:
     name: str
     cpp: str
-    """As a kernel takes it."""
+    """The type of a kernel's parameter."""
     element: Element
     is_list: bool = False
     sent_as: str | None = None
     """The type whose decoder reads this one, if not its own."""
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ArgKind:
         return self.element.kind
 
     def coerce(self, value: Any) -> Any:
-        """The plain Python value that references and kernels see. Raises `ValueError`."""
+        """Return the plain Python value that references and kernels see. Raises `ValueError`."""
         if not self.is_list:
             return self.element.coerce(value)
         if self.name == "IntArray" and isinstance(value, numbers.Integral):
             value = [value]
         if isinstance(value, str) or not isinstance(value, Iterable):
-            raise ValueError(f"{value!r} is not a list")
+            raise ValueError(Message("{value!r} is not a list", value=value))
         return [self.element.coerce(item) for item in value]
 
     def encode(self, value: Any) -> str:
@@ -60,16 +61,18 @@ class ArgType:
 
 def _to_bool(value: Any) -> bool:
     if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
-        raise ValueError(f"{value!r} is not true or false")
+        raise ValueError(Message("{value!r} is not true or false", value=value))
     return bool(value)
 
 
 def _to_integer(bits: int) -> Callable[[Any], int]:
     def coerce(value: Any) -> int:
         if not isinstance(value, numbers.Integral):
-            raise ValueError(f"{value!r} is not an integer")
+            raise ValueError(Message("{value!r} is not an integer", value=value))
         if not -(2 ** (bits - 1)) <= int(value) < 2 ** (bits - 1):
-            raise ValueError(f"{value!r} does not fit in {bits} bits")
+            raise ValueError(
+                Message("{value!r} does not fit in {bits} bits", value=value, bits=bits)
+            )
         return int(value)
 
     return coerce
@@ -77,7 +80,7 @@ def _to_integer(bits: int) -> Callable[[Any], int]:
 
 def _to_double(value: Any) -> float:
     if not isinstance(value, numbers.Real):
-        raise ValueError(f"{value!r} is not a number")
+        raise ValueError(Message("{value!r} is not a number", value=value))
     return float(value)
 
 
@@ -98,12 +101,12 @@ def _to_scalar(value: Any) -> bool | int | float | complex:
 
 def _to_str(value: Any) -> str:
     if not isinstance(value, str):
-        raise ValueError(f"{value!r} is not text")
+        raise ValueError(Message("{value!r} is not text", value=value))
     return str(value)
 
 
 def _to_dtype(value: Any) -> str | None:
-    """`None` stands for `DataType::UNDEFINED`."""
+    """Return a dtype's name. `None` stands for `DataType::UNDEFINED`."""
     is_undefined = value is None or str(value).upper().endswith(("UNDEFINED", "[]"))
     return None if is_undefined else dtype_name(value)
 
@@ -112,7 +115,13 @@ def _to_layout(value: Any) -> str:
     name = str(value).removeprefix("k").upper()
     name = "ANY" if name in ("ANYLAYOUT", "ALL_LAYOUT", "UNDEFINED") else name
     if name not in _LAYOUTS:
-        raise ValueError(f"{value!r} is not a layout. Use one of: {', '.join(_LAYOUTS)}")
+        raise ValueError(
+            Message(
+                "{value!r} is not a layout. Use one of: {names}",
+                value=value,
+                names=listed(_LAYOUTS),
+            )
+        )
     return name
 
 
@@ -121,7 +130,7 @@ def _encode_integer(value: int) -> str:
 
 
 def _encode_double(value: float) -> str:
-    """Its bits: exact, and the same in every locale."""
+    """Return the number's bits as an integer, which is exact and the same in every locale."""
     return str(struct.unpack("q", struct.pack("d", value))[0])
 
 

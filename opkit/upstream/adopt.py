@@ -14,9 +14,9 @@ from opkit.spec.document import parse_spec, parse_value, print_value
 from opkit.spec.draft import placeholder_choices
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
 from opkit.spec.folder import INFER_META, SPEC
-from opkit.spec.model import SpecError
 from opkit.spec.op_spec import FORMAT
 from opkit.spec.origin import ORIGIN, Origin, Piece
+from opkit.spec.problems import SpecError
 from opkit.spec.sources import Backend
 from opkit.upstream import infer_meta, kernel_files
 from opkit.upstream.checkout import KERNELS, Checkout, YamlEntry, includes_of
