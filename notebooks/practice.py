@@ -10,7 +10,7 @@ EXAMPLES = Path(__file__).parent / "ops"
 
 
 def checkout(path: str) -> Path:
-    """Make one at `path`. One that is there already is left as it is."""
+    """Make a practice checkout at `path`. One that is there already is left as it is."""
     root = Path(path)
     if not root.exists():
         shutil.copytree(TEMPLATE, root, ignore=shutil.ignore_patterns("__pycache__", ".ipynb_*"))
@@ -28,17 +28,16 @@ def example(path: str) -> Path:
 
 
 def link_headers(root: Path) -> None:
-    """Those that every kernel includes are the installed Paddle's."""
+    """Link to the installed Paddle's copies of the headers that every kernel includes."""
+    include = find_paddle_install().include
     for shared in ("common", "phi/core", "phi/common", "phi/backends"):
-        (root / "paddle" / shared).symlink_to(find_paddle_install().include / "paddle" / shared)
+        (root / "paddle" / shared).symlink_to(include / "paddle" / shared)
 
 
 def _copy_helpers(root: Path) -> None:
     """Copy the helpers that kernels share. An export would write through a link, into Paddle."""
-    source, target = (
-        find_paddle_install().include / "paddle/phi/kernels",
-        root / "paddle/phi/kernels",
-    )
+    source = find_paddle_install().include / "paddle/phi/kernels"
+    target = root / "paddle/phi/kernels"
     for folder in ("funcs", "primitive"):
         shutil.copytree(source / folder, target / folder)
     for header in ("empty_kernel.h", "full_kernel.h"):

@@ -4,15 +4,16 @@ import importlib.metadata
 import platform
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from enum import Enum, auto
 
 from opkit.base import cache
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import working_directory
+from opkit.base.messages import Message, message_of
+from opkit.base.process import Finished, run_program
 from opkit.build.compiler import find_compiler
 from opkit.build.driver import find_gpu
 from opkit.build.ninja_runner import find_ninja
@@ -20,42 +21,80 @@ from opkit.build.nvcc import CudaCompileOnly
 from opkit.build.paddle_install import TESTED_VERSION, find_paddle_install
 from opkit.build.phi_toolchain import PhiToolchain, Profile
 
+_IMPORT_SECONDS = 600
+"""Paddle and torch take seconds to import, but minutes from a cold network disk."""
+
+
+class Health(Enum):
+    OK = auto()
+    NOTE = auto()
+    """The kit works, and lacks one ability."""
+    FAULT = auto()
+    """No check can run."""
+
+    @property
+    def title(self) -> Message:
+        titles = {
+            Health.OK: Message("ok"),
+            Health.NOTE: Message("note"),
+            Health.FAULT: Message("FAULT"),
+        }
+        return titles[self]
+
 
 @dataclass(frozen=True)
-class Item:
+class ProbeResult:
     name: str
-    state: Literal["ok", "note", "FAULT"]
+    health: Health
     detail: str
 
 
-def examine() -> Iterator[Item]:
-    """A fault stops every check. A note only takes something away."""
-    probes: list[tuple[str, Callable[[], str], Literal["note", "FAULT"]]] = [
-        ("system", _system, "FAULT"),
-        ("cache", _cache, "FAULT"),
-        ("compiler", _compiler, "FAULT"),
-        ("ninja", find_ninja, "FAULT"),
-        ("paddle", _paddle, "FAULT"),
-        ("runtime", _runtime, "FAULT"),
-        ("torch", lambda: _imports("torch"), "note"),
-        ("jupyterlab", lambda: _imports("jupyterlab"), "note"),
-        ("addr2line", _addr2line, "note"),
-        ("nvcc", _nvcc, "note"),
-        ("gpu", _gpu, "note"),
-        ("sanitizers", lambda: shlex.join(find_compiler(sanitize=True).command), "note"),
+@dataclass(frozen=True)
+class _Probe:
+    name: str
+    run: Callable[[], str]
+    """It describes one part of the toolchain, or raises `OpkitError`."""
+    health_if_failed: Health
+    is_needed_by_rest: bool = False
+    """Whether the later probes would fail just because this one has."""
+
+
+def examine() -> Iterator[ProbeResult]:
+    """Try each part of the toolchain, and yield its result as soon as that is known."""
+    probes = [
+        _Probe(Message("system"), _system, Health.FAULT, is_needed_by_rest=True),
+        _Probe(Message("cache"), _cache, Health.FAULT, is_needed_by_rest=True),
+        _Probe(Message("compiler"), _compiler, Health.FAULT),
+        _Probe("ninja", find_ninja, Health.FAULT),
+        _Probe("paddle", _paddle, Health.FAULT),
+        _Probe(Message("runtime"), _runtime, Health.FAULT),
+        _Probe("torch", lambda: _version_of("torch", sys.executable), Health.NOTE),
+        _Probe("jupyterlab", lambda: _version_of("jupyterlab", sys.executable), Health.NOTE),
+        _Probe("addr2line", _addr2line, Health.NOTE),
+        _Probe("nvcc", _nvcc, Health.NOTE),
+        _Probe("gpu", _gpu, Health.NOTE),
+        _Probe(Message("sanitizers"), _sanitizers, Health.NOTE),
     ]
-    for name, probe, severity in probes:
+    for probe in probes:
         try:
-            yield Item(name, "ok", explaining_os_errors()(probe)())
+            with explaining_os_errors():
+                detail = probe.run()
         except OpkitError as error:
-            yield Item(name, severity, str(error))
-            if probe in (_system, _cache):
-                return  # The other probes need these two, and would fail for their sake.
+            yield ProbeResult(probe.name, probe.health_if_failed, message_of(error))
+            if probe.is_needed_by_rest:
+                return
+        else:
+            yield ProbeResult(probe.name, Health.OK, detail)
 
 
-def describe_cache() -> str:
+def describe_cache() -> Message:
     size = sum(entry.size for entry in cache.entries())
-    return f"{cache.root()} holds {size / 10**9:.2f} GB of at most {cache.limit() / 10**9:g}"
+    return Message(
+        "{folder} holds {size:.2f} GB of at most {limit:g}",
+        folder=cache.root(),
+        size=size / 10**9,
+        limit=cache.limit() / 10**9,
+    )
 
 
 def _cache() -> str:
@@ -65,7 +104,7 @@ def _cache() -> str:
 
 def _system() -> str:
     if sys.platform != "linux":
-        raise OpkitError("opkit runs on Linux. On Windows, use WSL.")
+        raise OpkitError(Message("opkit runs on Linux. On Windows, use WSL."))
     working_directory()
     version = importlib.metadata.version("paddle-opkit")
     return f"opkit {version}, Python {platform.python_version()}, Linux {platform.machine()}"
@@ -73,44 +112,72 @@ def _system() -> str:
 
 def _compiler() -> str:
     compiler = find_compiler()
-    advice = "" if compiler.is_clang else "; clang++ would make the quick check about twice as fast"
-    return f"{shlex.join(compiler.command)} ({compiler.version}){advice}"
-
-
-def _python(code: str, failure: str) -> str:
-    result = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, errors="replace"
+    found = f"{shlex.join(compiler.command)} ({compiler.version})"
+    if compiler.is_clang:
+        return found
+    return Message(
+        "{compiler}; clang++ would make the quick check about twice as fast", compiler=found
     )
-    if result.returncode:
-        last_words = result.stderr.strip().rpartition("\n")[2] or f"status {result.returncode}"
-        raise OpkitError(f"{failure}: {last_words}")
-    return result.stdout.strip().rpartition("\n")[2]
 
 
-def _imports(module: str) -> str:
-    return _python(f"import {module}; print({module}.__version__)", f"`import {module}` fails")
+def _sanitizers() -> str:
+    return shlex.join(find_compiler(sanitize=True).command)
+
+
+def _run_python(python: str, code: str) -> Finished:
+    return run_program([python, "-c", code], timeout=_IMPORT_SECONDS)
+
+
+def _last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2]
+
+
+def _why_failed(finished: Finished) -> str:
+    return _last_line(finished.error_output) or Message("status {status}", status=finished.status)
+
+
+def _version_of(module: str, python: str) -> str:
+    """Import a module in a new process of this interpreter, and return its version."""
+    finished = _run_python(python, f"import {module}; print({module}.__version__)")
+    if finished.status:
+        raise OpkitError(
+            Message(
+                "`import {module}` fails: {reason}", module=module, reason=_why_failed(finished)
+            )
+        )
+    return _last_line(finished.output)
 
 
 def _paddle() -> str:
-    wheel = find_paddle_install()
-    untested = "" if wheel.version == TESTED_VERSION else f" (only {TESTED_VERSION} is tested)"
-    if not wheel.is_importable:
-        return f"{wheel.version}{untested} at {wheel.root}, which is not imported"
-    return f"{_imports('paddle')}{untested} at {wheel.root}"
+    paddle = find_paddle_install()
+    version = _version_of("paddle", paddle.python) if paddle.is_importable else paddle.version
+    if paddle.version != TESTED_VERSION:
+        version = Message(
+            "{version} (only {tested} is tested)", version=version, tested=TESTED_VERSION
+        )
+    if paddle.is_importable:
+        return Message("{version} at {folder}", version=version, folder=paddle.root)
+    return Message(
+        "{version} at {folder}, which is not imported", version=version, folder=paddle.root
+    )
 
 
 def _runtime() -> str:
-    toolchain = PhiToolchain.find(find_paddle_install())
+    paddle = find_paddle_install()
+    toolchain = PhiToolchain.find(paddle)
     toolchain.prepare(Profile.QUICK)
-    modules = "ctypes, paddle" if toolchain.paddle.is_importable else "ctypes"
-    _python(f"import {modules}; ctypes.CDLL({str(toolchain.runtime)!r})", "It does not load")
-    return "builds against the wheel, and loads"
+    modules = "ctypes, paddle" if paddle.is_importable else "ctypes"
+    code = f"import {modules}; ctypes.CDLL({str(toolchain.runtime)!r})"
+    finished = _run_python(paddle.python, code)
+    if finished.status:
+        raise OpkitError(Message("It does not load: {reason}", reason=_why_failed(finished)))
+    return Message("builds against the wheel, and loads")
 
 
 def _addr2line() -> str:
     if program := shutil.which("addr2line") or shutil.which("llvm-addr2line"):
         return program
-    raise OpkitError("not found, so a crash has no source line. Install binutils.")
+    raise OpkitError(Message("not found, so a crash has no source line. Install binutils."))
 
 
 def _nvcc() -> str:
@@ -123,5 +190,7 @@ def _gpu() -> str:
     try:
         gpu = find_gpu()
     except OpkitError as error:
-        raise OpkitError(f"{error}, so GPU kernels are run by the emulator alone.") from None
+        raise OpkitError(
+            Message("{reason}, so GPU kernels are run by the emulator alone.", reason=error)
+        ) from None
     return f"{gpu.name}, sm_{gpu.capability}, {gpu.memory >> 30} GiB"

@@ -27,16 +27,18 @@ _NOT_SHIPPED = re.compile(r"^(?:__init__\.py|work/|opkit-links/)|(?:^|/)(?:\.|__
 
 @dataclass(frozen=True)
 class Demo:
+    """What came of running the main notebook."""
+
     notebook: Path
-    """With its outputs."""
+    """The notebook, with its outputs."""
     report: str
-    """The last one that it showed."""
+    """The text of the last report that it showed."""
     error: str = ""
     is_op_at_fault: bool = False
 
 
 def copy_notebooks(destination: Path) -> None:
-    """Only what is not there yet: a file that is may hold the user's work."""
+    """Copy the files that are not there yet. One that is there may hold the user's work."""
     shipped = _home_of("opkit_notebooks")
     for file in shipped.rglob("*"):
         relative = file.relative_to(shipped)
@@ -46,7 +48,7 @@ def copy_notebooks(destination: Path) -> None:
 
 
 def _home_of(package: str) -> Path:
-    """Without importing it."""
+    """Return a package's folder, without importing it."""
     spec = importlib.util.find_spec(package)
     assert spec and spec.origin
     return Path(spec.origin).parent
@@ -75,9 +77,8 @@ def run_demo() -> Demo:
     import papermill
     from traitlets.config import Config
 
-    PhiToolchain.find(
-        find_paddle_install()
-    )  # A missing compiler is said plainly, and not from within a cell.
+    # A missing compiler is said plainly here, and not from within a cell.
+    PhiToolchain.find(find_paddle_install())
     home = cache.lease("demo", digest(MAIN_NOTEBOOK))
     with locked(home):
         directory = home / "notebooks"

@@ -14,7 +14,7 @@ from opkit.authoring.existing import explain_differences, remember_arguments
 from opkit.authoring.set_aside import EditedOp
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import given_path
-from opkit.base.messages import Message
+from opkit.base.messages import Message, translate
 from opkit.build.builder import Build, build
 from opkit.build.paddle_install import find_paddle_install
 from opkit.build.phi_toolchain import Extra, Profile
@@ -37,14 +37,14 @@ from opkit.upstream.checkout import Checkout
 from opkit.upstream.patch import Patch
 
 Cases = Mapping[str, Mapping[str, Any]]
-Place = str | os.PathLike[str]
-Aliases = Mapping[str, Sequence[str]]
+PathArgument = str | os.PathLike[str]
+TorchNames = Mapping[str, Sequence[str]]
 
 
 class Op:
     """An op folder: op.yaml, reference.py and the C++ sources."""
 
-    def __init__(self, path: Place) -> None:
+    def __init__(self, path: PathArgument) -> None:
         self.path = require_op_folder(given_path("path", path))
 
     def __repr__(self) -> str:
@@ -57,7 +57,7 @@ class Op:
     @explaining_os_errors()
     def new(
         cls,
-        path: Place,
+        path: PathArgument,
         *,
         args: str,
         output: str = "Tensor(out)",
@@ -78,7 +78,7 @@ class Op:
         backward_invoke: str = "",
         double_backward: bool = False,
         summary: str = "",
-        aliases: Aliases | None = None,
+        aliases: TorchNames | None = None,
         out: bool = False,
         exist_ok: bool = False,
     ) -> "Op":
@@ -105,9 +105,9 @@ class Op:
         if not exists and not name and not re.fullmatch(NAME, fallback):
             raise OpkitError(
                 Message(
-                    "The op cannot be called {fallback!r}, as its folder is. Give it a name of "
+                    "The op cannot be called {name!r}, as its folder is. Give it a name of "
                     "ASCII letters, digits and _, with `name` or --name.",
-                    fallback=fallback,
+                    name=fallback,
                 )
             )
         draft = Draft(
@@ -119,7 +119,7 @@ class Op:
             backward_needs=None if backward_needs is None else _names(backward_needs),
             no_gradient=_names(no_gradient),
             same_as=same_as,
-            cases=_plain(cases or {}),
+            cases=_cases(cases or {}),
             builtin=builtin,
             optional=_names(optional),
             intermediate=_names(intermediate),
@@ -134,7 +134,7 @@ class Op:
         )
         if exists:
             if differences := explain_differences(folder, draft, gpu=gpu):
-                print(differences, file=sys.stderr)
+                print(translate(differences), file=sys.stderr)
             return cls(folder)
         authoring.save_spec(folder, draft.with_placeholders().to_spec(), gpu=gpu)
         if exist_ok:
@@ -147,8 +147,8 @@ class Op:
         cls,
         name: str,
         *,
-        checkout: Place,
-        to: Place,
+        checkout: PathArgument,
+        to: PathArgument,
         helpers: Sequence[str] = (),
         gpu: bool = True,
     ) -> "Op":
@@ -194,7 +194,7 @@ class Op:
         double_backward: bool | None = None,
         same_as: str | None = None,
         summary: str | None = None,
-        aliases: Aliases | None = None,
+        aliases: TorchNames | None = None,
         out: bool | None = None,
     ) -> list[str]:
         """Change op.yaml as the form does, and give the files that changed.
@@ -235,7 +235,7 @@ class Op:
         draft = replace(
             draft,
             name=name or draft.name,
-            cases=draft.cases | _plain(cases or {}),
+            cases=draft.cases | _cases(cases or {}),
             **changes,
         )
         return authoring.save_spec(self.path, edited.spec_of(draft.with_placeholders()), gpu=gpu)
@@ -252,7 +252,7 @@ class Op:
         sanitize: bool = False,
         huge: bool = False,
         cases: Sequence[Mapping[str, Any]] | None = None,
-        configs: Place | None = None,
+        configs: PathArgument | None = None,
     ) -> Report:
         """Build the op and check it. Its faults are in the report; any other raises `OpkitError`.
 
@@ -299,11 +299,11 @@ class Op:
     @explaining_os_errors()
     def export(
         self,
-        to: Place | None = None,
+        to: PathArgument | None = None,
         *,
-        docs: Place | None = None,
-        community: Place | None = None,
-        unittest: Place | None = None,
+        docs: PathArgument | None = None,
+        community: PathArgument | None = None,
+        unittest: PathArgument | None = None,
         verify: bool = True,
         dry_run: bool = False,
     ) -> Patch:
@@ -336,7 +336,7 @@ class Op:
 
     @explaining_os_errors()
     def load(self, *, inplace: bool = False) -> Callable[..., Any]:
-        """The op as a Paddle function with autograd, built optimised from the newest source.
+        """Return the op as a Paddle function with autograd, built optimised from its newest source.
 
         It takes CPU tensors, and runs in this process: a kernel that crashes takes the process,
         or the notebook's kernel, with it. Check the op first. With `inplace`, it is the variant
@@ -357,10 +357,11 @@ def _built(op: OpUnderTest, profile: Profile, *extras: Extra) -> Build | None:
 
 
 def _names(given: Sequence[str]) -> tuple[str, ...]:
+    """Return a list of names, which may have been given as one text with commas or spaces."""
     return tuple(given.replace(",", " ").split() if isinstance(given, str) else given)
 
 
-def _aliases(given: Aliases) -> dict[str, tuple[str, ...]]:
+def _aliases(given: TorchNames) -> dict[str, tuple[str, ...]]:
     if not isinstance(given, Mapping) or not all(isinstance(v, Sequence) for v in given.values()):
         raise OpkitError(
             Message('aliases must be like {{"x": ["input"]}}, not {given!r}.', given=given)
@@ -368,7 +369,7 @@ def _aliases(given: Aliases) -> dict[str, tuple[str, ...]]:
     return {name: _names(others) for name, others in given.items()}
 
 
-def _plain(cases: Cases) -> dict[str, dict[str, Any]]:
+def _cases(cases: Cases) -> dict[str, dict[str, Any]]:
     if not isinstance(cases, Mapping) or not all(isinstance(v, Mapping) for v in cases.values()):
         raise OpkitError(
             Message('cases must be like {{"x": {{"range": [0, 1]}}}}, not {cases!r}.', cases=cases)

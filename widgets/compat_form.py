@@ -12,6 +12,7 @@ from markupsafe import escape
 from opkit import CompatTests, OpkitError
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import given_path, is_present
+from opkit.base.messages import Message, message_of
 from opkit.compat.comparer import TIMEOUT, compare_with_progress
 from opkit.compat.generate.generator import GeneratedTest, SavedTest, existing_test, generate, save
 from opkit.compat.generate.given import parse_arguments, rejoin
@@ -22,7 +23,7 @@ from opkit.report.html import render_template
 from opkit.report.links import href_of, linked
 from opkit.report.progress import progress_of
 from opkit_widgets.base_form import BaseForm
-from opkit_widgets.language import LanguageMenu, Words
+from opkit_widgets.language import LanguageMenu, TranslatedLabel
 from opkit_widgets.parts import FieldError, checkbox, code, section, text_field
 
 
@@ -64,10 +65,10 @@ class CompatForm(BaseForm):
         self._force = checkbox(False, "replace a file that exists", "A copy of it is kept")
         self._function_message, self._message = FieldError(), FieldError()
         self._signatures, self._result = widgets.HTML(), widgets.HTML()
-        self._status = Words(css="line-height:1.4;white-space:pre-wrap")
+        self._status = TranslatedLabel(css="line-height:1.4;white-space:pre-wrap")
         self._progress = widgets.HTML()
         self._notes = widgets.VBox()
-        self._is_working, self._last_report = False, ""
+        self._is_working, self._has_function, self._last_report = False, False, ""
         self._buttons = [
             widgets.Button(description="Preview", icon="eye"),
             widgets.Button(description="Write", icon="save"),
@@ -108,7 +109,7 @@ class CompatForm(BaseForm):
         self._language.translate()
 
     def __repr__(self) -> str:
-        """What a notebook shows where there is no live kernel."""
+        """Return what a notebook shows where there is no live kernel."""
         call = f"CompatForm({self._function.value!r}, to={self._to.value!r})"
         return f"{call}\n{self._last_report}".rstrip()
 
@@ -138,7 +139,9 @@ class CompatForm(BaseForm):
     def _run(self) -> str:
         file = existing_test(self._function.value, self._destination)
         if not is_present(file):
-            raise OpkitError(f"There is no {file} to run. Press Write and run to make it.")
+            raise OpkitError(
+                Message("There is no {file} to run. Press Write and run to make it.", file=file)
+            )
         return self._compare(file)
 
     def _compare(self, file: Path) -> str:
@@ -149,13 +152,15 @@ class CompatForm(BaseForm):
 
     @property
     def _destination(self) -> Path:
-        return given_path("Write to", self._to.value.strip() or ".")
+        return given_path(Message("Write to"), self._to.value.strip() or ".")
 
     def _generated(self) -> GeneratedTest:
         try:
             words = rejoin(shlex.split(self._arguments.value))
         except ValueError as error:
-            raise OpkitError(f"The arguments cannot be read: {error}.") from None
+            raise OpkitError(
+                Message("The arguments cannot be read: {reason}.", reason=error)
+            ) from None
         without = [group for group, box in self._groups.items() if not box.value]
         function = self._function.value
         with progress_of(function, self._progress_line()) as progress:
@@ -188,18 +193,18 @@ class CompatForm(BaseForm):
             if self._function.value.strip():
                 schemas = [each.schema for each in find_overloads(self._function.value)]
         except OpkitError as error:
-            problem = str(error)
+            problem = message_of(error)
+        self._has_function = bool(schemas)
         self._function_message.show(problem)
         self._signatures.value = code("\n".join(schemas)) if schemas else ""
         self._enable_buttons()
 
     def _enable_buttons(self) -> None:
         *writers, run = self._buttons
-        has_function = bool(self._signatures.value)
         for button in writers:
-            button.disabled = self._is_working or not has_function
+            button.disabled = self._is_working or not self._has_function
         names_file = self._to.value.strip().endswith(SUFFIXES)
-        run.disabled = self._is_working or not (has_function or names_file)
+        run.disabled = self._is_working or not (self._has_function or names_file)
 
     def _say(self, text: str) -> None:
         self._status.text = text
@@ -219,7 +224,7 @@ class CompatForm(BaseForm):
         except KeyboardInterrupt:
             status = "Interrupted. Press a button to start again."
         except OpkitError as error:
-            self._message.show(str(error))
+            self._message.show(message_of(error))
         except Exception as error:
             self._message.show(f"{type(error).__name__}: {error}")
             raise  # It is a fault of the kit's, so the log is to have its traceback.

@@ -10,12 +10,13 @@ import click
 from IPython.display import display
 
 from opkit import CompatTests, OpkitError
-from opkit.authoring.cells import Outcome, write_source
+from opkit.authoring.cells import WriteOutcome, write_source
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import read_text
+from opkit.base.messages import Message, template
 from opkit.compat.comparer import TIMEOUT, compare_with_progress, require_timeout
 from opkit.compat.sources import CppTestFile, backup_root, require_suffix
-from opkit_widgets.cell_output import cell_label, say_of_file
+from opkit_widgets.cell_output import cell_label, say, say_of_file
 
 _USAGE = """%%compat [FILE] [--timeout SECONDS] [--force]
 
@@ -44,35 +45,46 @@ def _run(shell: Any, line: str, cell: str | None = None) -> None:
     try:
         options = _LINE.make_context("compat", shlex.split(line, comments=True)).params
     except (ValueError, click.UsageError) as error:
-        raise OpkitError(f"{str(error).rstrip('.')}. Usage: {_USAGE.splitlines()[0]}") from None
+        problem = str(error).rstrip(".")  # Some of click's errors have a full stop, and some none.
+        raise OpkitError(
+            Message("{problem}. Usage: {usage}", problem=problem, usage=_USAGE.splitlines()[0])
+        ) from None
     require_timeout(options["timeout"])
     file = _file(shell, options["file"]) if options["file"] else None
     if cell is None:
         if file is None:
-            raise OpkitError("Name the file to load, as in %compat SumTest.cpp.")
+            raise OpkitError(Message("Name the file to load, as in %compat SumTest.cpp."))
         shell.set_next_input(f"%%compat {line}\n{read_text(file).rstrip()}", replace=True)
         return
     if file:
         root = backup_root(file)
         name = str(file.resolve().relative_to(root))
         written = write_source(root, name, cell, force=options["force"])
-        if written.outcome is not Outcome.WRITTEN:
-            kept = "Kept {file}, which was edited elsewhere. Write over it with --force."
+        if written.outcome is not WriteOutcome.WRITTEN:
+            kept = template("Kept {file}, which was edited elsewhere. Write over it with --force.")
             say_of_file(kept, file, str(file))
             display(CompatTests(file).check(timeout=options["timeout"]))
             return
-        print(f"Wrote {file}")
+        say(Message("Wrote {file}", file=file))
         if written.backup:
-            say_of_file("What it held is kept in {file}", written.backup, str(written.backup))
+            kept = template("What it held is kept in {file}")
+            say_of_file(kept, written.backup, str(written.backup))
     source = CppTestFile(file or Path("cell.cpp"), cell, cell_label(shell))
     display(compare_with_progress([source], options["timeout"]))
 
 
 def _file(shell: Any, word: str) -> Path:
+    """Return the file that a word names, as a variable of the notebook or as a path."""
     named = shell.user_ns.get(word)
     if isinstance(named, CompatTests):
         if len(named.paths) != 1:
-            raise OpkitError(f"{word} holds {len(named.paths)} paths. Name one file.")
+            raise OpkitError(
+                Message(
+                    "{variable} holds {count} paths. Name one file.",
+                    variable=word,
+                    count=len(named.paths),
+                )
+            )
         named = named.paths[0]
     file = Path(named if isinstance(named, str | os.PathLike) else word).expanduser()
     require_suffix(file)

@@ -1,8 +1,9 @@
 """The form that edits op.yaml. It shows a `Draft`; deriving, judging and saving are opkit's."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import ipywidgets as widgets
 from markupsafe import Markup
@@ -11,6 +12,7 @@ from opkit import Op, OpkitError, authoring
 from opkit.authoring.set_aside import EditedOp
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import given_path, read_text
+from opkit.base.messages import Message, message_of, translate
 from opkit.emit.sources import signatures_preview
 from opkit.spec.bounds import MOST_BYTES
 from opkit.spec.document import print_spec
@@ -22,15 +24,15 @@ from opkit.spec.grammar import Arg, Output, join, parse_arg, parse_args, parse_n
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.problems import Problem, SpecError
 from opkit_widgets.base_form import BaseForm
-from opkit_widgets.language import LanguageMenu, Words
+from opkit_widgets.language import LanguageMenu, TranslatedLabel
 from opkit_widgets.parts import FieldError, checkbox, code, pane, section, text_field
 from opkit_widgets.rows import (
     ArgRow,
     AttributeRow,
+    FormRow,
     InputRow,
     OutputRow,
-    Row,
-    Rows,
+    RowTable,
 )
 
 _RARE_DTYPES = ("uint16", "uint32", "uint64")
@@ -55,9 +57,11 @@ class OpForm(BaseForm):
         self._name_message, self._dtypes_message, self._other_message = (
             FieldError() for _ in range(3)
         )
-        self._inputs = Rows(InputRow, "input", self._blank_input, self._refresh)
-        self._attributes = Rows(AttributeRow, "attribute", self._blank_attribute, self._refresh)
-        self._outputs = Rows(OutputRow, "output", self._blank_output, self._refresh)
+        self._inputs = RowTable(InputRow, "Add input", self._blank_input, self._refresh)
+        self._attributes = RowTable(
+            AttributeRow, "Add attribute", self._blank_attribute, self._refresh
+        )
+        self._outputs = RowTable(OutputRow, "Add output", self._blank_output, self._refresh)
         self._dtypes = {name: checkbox(False, name) for name in DTYPES}
         self._backward = checkbox(True, "has a gradient", "Derives the backward entry")
         self._double = checkbox(False, "has a second-order gradient")
@@ -67,11 +71,11 @@ class OpForm(BaseForm):
         self._summary = text_field("", "what it does, in a line", 492, "For the docstring")
         self._out = checkbox(False, "takes out=", "As PyTorch's functions do")
         self._yaml, self._cpp = widgets.HTML(), widgets.HTML()
-        self._status = Words(layout={"margin": "2px 2px 2px 8px", "flex": "none"})
+        self._status = TranslatedLabel(layout={"margin": "2px 2px 2px 8px", "flex": "none"})
         self._saved_files = widgets.HTML()
         self._save = widgets.Button(description="Save", icon="save", button_style="primary")
         self._save.on_click(lambda _: self._guarded(self.save))
-        reload = widgets.Button(description="Reload", icon="refresh", tooltip=f"Read {SPEC} again")
+        reload = widgets.Button(description="Reload", icon="refresh", tooltip="Read op.yaml again")
         reload.on_click(lambda _: self._guarded(self.reload))
         for field in (
             self._name,
@@ -117,8 +121,9 @@ class OpForm(BaseForm):
         self.reload()
 
     def __repr__(self) -> str:
-        """What a notebook shows where there is no live kernel."""
-        return f"OpForm({str(self._path)!r})\n{self._text or 'Not saved yet.'}"
+        """Return what a notebook shows where there is no live kernel."""
+        text = self._text or translate(Message("Not saved yet."))
+        return f"OpForm({str(self._path)!r})\n{text}"
 
     @property
     def _base(self) -> OpSpec | None:
@@ -129,7 +134,9 @@ class OpForm(BaseForm):
         """Write op.yaml, and bring the sources into line with it, as `Op.edit` does."""
         file = self._path / SPEC
         if (read_text(file, MOST_BYTES) if file.is_file() else self._text) != self._text:
-            raise OpkitError(f"{SPEC} has changed since the form read it. Press Reload first.")
+            raise OpkitError(
+                Message("{file} has changed since the form read it. Press Reload first.", file=SPEC)
+            )
         # Untouched, the box leaves alone any GPU kernels that a cell has written since.
         gpu = None if self._gpu.value == self._had_gpu_kernels else self._gpu.value
         changed = authoring.save_spec(self._path, self._spec(), gpu=gpu)
@@ -151,9 +158,10 @@ class OpForm(BaseForm):
         self._text = text
         blank = Draft(name=default_name(self._path.name), args="(Tensor x)")
         self._is_loading = True
-        folder = self._base and OpFolder(self._path, self._base)
-        self._gpu.value = self._had_gpu_kernels = bool(folder and folder.has_gpu_kernels)
-        self._gpu.disabled = self._base is not None and not self._base.kind.is_compiled
+        base = self._base
+        self._had_gpu_kernels = base is not None and OpFolder(self._path, base).has_gpu_kernels
+        self._gpu.value = self._had_gpu_kernels
+        self._gpu.disabled = base is not None and not base.compiled_entries
         self._show(self._edited.draft if self._edited else blank)
         self._update_summary()
 
@@ -162,7 +170,7 @@ class OpForm(BaseForm):
         try:
             action()
         except OpkitError as error:
-            self._other_message.show(str(error))
+            self._other_message.show(message_of(error))
 
     def _show(self, draft: Draft) -> None:
         self._is_loading, self._draft = True, draft
@@ -196,21 +204,26 @@ class OpForm(BaseForm):
         self._is_loading = False
         self._refresh()
 
-    def _unused(self, *names: str) -> str:
+    def _unused_name(self, *names: str) -> str:
+        """Return the first of these names that no row has, or else a numbered one."""
         taken = {row.label for row in self._rows}
         numbered = (f"{names[0]}{number}" for number in range(2, len(taken) + 3))
         return next(name for name in (*names, *numbered) if name not in taken)
 
     def _blank_input(self) -> InputRow:
         return InputRow(
-            Arg("Tensor", self._unused("x", "y", "z")), {}, optional=False, grad=True, needed=True
+            Arg("Tensor", self._unused_name("x", "y", "z")),
+            {},
+            optional=False,
+            grad=True,
+            needed=True,
         )
 
     def _blank_attribute(self) -> AttributeRow:
-        return AttributeRow(Arg("float", self._unused("alpha", "beta"), "1.0"), {})
+        return AttributeRow(Arg("float", self._unused_name("alpha", "beta"), "1.0"), {})
 
     def _blank_output(self) -> OutputRow:
-        return OutputRow(Output(given_name=self._unused("out")), Draft(name="", args=""))
+        return OutputRow(Output(given_name=self._unused_name("out")), Draft(name="", args=""))
 
     @property
     def _arg_rows(self) -> list[ArgRow]:
@@ -219,18 +232,22 @@ class OpForm(BaseForm):
         # A built-in's arguments are those of its Python signature, where tensors need not lead.
         # The tensors fill the places that tensors had, in the order of their rows.
         leading = []
-        if self._base and not self._base.kind.runs_its_entries:
+        if self._base and not self._base.defined_entries:
             for arg in self._base.forward.args:
-                if group := inputs if arg.is_tensor else attributes:
+                group = inputs if arg.is_tensor else attributes
+                if group:
                     leading.append(group.pop(0))
         return [*leading, *inputs, *attributes]
 
     @property
-    def _rows(self) -> list[Row]:
+    def _rows(self) -> list[FormRow]:
         return [*self._arg_rows, *self._outputs.rows]
 
-    def _spec(self) -> OpSpec:
-        """Raises `SpecError`. A problem with one row has the key ("row", its index)."""
+    def _read_cases(self) -> dict[str, dict[str, Any]]:
+        """Check each row by itself, and return the key `cases` that the rows spell.
+
+        Raises `SpecError`. A row may have no usable name, so its problem's key is ("row", index).
+        """
         cases, problems = {}, []
         for index, row in enumerate(self._rows):
             try:
@@ -241,11 +258,18 @@ class OpForm(BaseForm):
                     domain = domain_from_text(texts, self._draft.cases.get(row.label, {}))
                     if isinstance(row, InputRow):
                         domain["grad"] = row.grad.value
-                    cases[row.label] = {k: v for k, v in domain.items() if (k, v) != ("grad", True)}
+                    if domain.get("grad"):
+                        del domain["grad"]  # That is the default.
+                    cases[row.label] = domain
             except ValueError as error:
-                problems.append(Problem(("row", index), str(error)))
+                problems.append(Problem.of_error(error).under("row", index))
         if problems:
             raise SpecError(problems)
+        return cases
+
+    def _spec(self) -> OpSpec:
+        """Return the spec that the fields spell. Raises `SpecError`."""
+        cases = self._read_cases()
         inputs, outputs = self._inputs.rows, self._outputs.rows
         ticked = [name for name, box in self._dtypes.items() if box.value]
         read: list[InputRow | OutputRow] = [*inputs, *outputs]
@@ -278,36 +302,18 @@ class OpForm(BaseForm):
         return self._edited.spec_of(draft) if self._edited else draft.to_spec()
 
     def _refresh(self) -> None:
+        """Show what follows from the fields as they are now: the preview, or else the problems."""
         if self._is_loading:
             return
-        groups = (self._inputs, self._attributes, self._outputs)
-        messages = [
-            self._name_message,
-            self._dtypes_message,
-            self._gradient_message,
-            self._other_message,
-        ]
-        messages += [group.message for group in groups] + [row.message for row in self._rows]
-        texts = dict.fromkeys(messages, "")
         self._saved_files.value = ""
         try:
             spec = self._spec()
         except SpecError as error:
-            for problem in error.problems:
-                message, text = self._place(problem)
-                texts[message] = text
+            self._show_problems(error.problems)
             self._status.text = "Mend the marked fields to save."
         else:
-            self._yaml.value = code(print_spec(spec, self._text))
-            self._cpp.value = code(signatures_preview(spec))
-            for each in self._inputs.rows:
-                each.show_rank(spec.domain(each.label).shape)
-            is_saved = self._base is not None and spec.to_dict() == self._base.to_dict()
-            is_saved = is_saved and self._gpu.value == self._had_gpu_kernels
-            self._status.text = "" if is_saved else "Not saved yet."
-        for message, text in texts.items():
-            message.show(text)
-        self._save.disabled = any(texts.values())
+            self._show_problems(())
+            self._show_preview(spec)
         needed = [r.needed for r in self._inputs.rows] + [r.needed for r in self._outputs.rows]
         for field in (*needed, self._invoke, self._double):
             field.disabled = not self._backward.value
@@ -315,16 +321,40 @@ class OpForm(BaseForm):
             row.size.disabled = row.type.value != "Tensor[]"
         self._language.translate()
 
+    def _show_preview(self, spec: OpSpec) -> None:
+        self._yaml.value = code(print_spec(spec, self._text))
+        self._cpp.value = code(signatures_preview(spec))
+        for row in self._inputs.rows:
+            row.show_rank(spec.domain(row.label).shape)
+        is_saved = self._base is not None and spec.to_dict() == self._base.to_dict()
+        is_saved = is_saved and self._gpu.value == self._had_gpu_kernels
+        self._status.text = "" if is_saved else "Not saved yet."
+
+    def _show_problems(self, problems: Sequence[Problem]) -> None:
+        """Show each problem beside its field, and clear the errors of all other fields."""
+        texts = dict(map(self._place, problems))
+        for error in (
+            self._name_message,
+            self._dtypes_message,
+            self._gradient_message,
+            self._other_message,
+            *(table.message for table in (self._inputs, self._attributes, self._outputs)),
+            *(row.message for row in self._rows),
+        ):
+            error.show(texts.get(error, ""))
+        self._save.disabled = bool(problems)
+
     def _place(self, problem: Problem) -> tuple[FieldError, str]:
-        """The field to show a problem beside, and the words for it there."""
+        """Return the field that a problem's key leads to, and the words to show beside it."""
         named = {row.label: row.message for row in self._rows}
         match problem.key:
             case ("row", int(index)):
                 return self._rows[index].message, problem.short_text
             case ("forward", "op"):
                 return self._name_message, problem.short_text
-            case ("dtypes", *_):
-                return self._dtypes_message, f"The list of dtypes {problem.message}"
+            case ("dtypes",):  # Only known dtypes have a box, so nothing else can be wrong here.
+                empty = Message("The list of dtypes is empty. List at least one, such as float32")
+                return self._dtypes_message, empty
             case ("api", "aliases", str(name), *_) if name in named:
                 return named[name], problem.short_text
             case ("cases", str(name), *rest) if name in named:

@@ -1,6 +1,7 @@
 """Showing a form's labels and help in another language.
 
 A form is written in English and translated where it stands, so a switch keeps what has been typed.
+The labels are in zh.toml. Errors are messages, and follow OPKIT_LANGUAGE and not the menu.
 """
 
 import os
@@ -14,6 +15,7 @@ import ipywidgets as widgets
 from markupsafe import escape
 
 from opkit import OpkitError
+from opkit.base.messages import Message, listed
 
 LANGUAGES = ("en", "zh")
 
@@ -21,7 +23,7 @@ _TRAITS = ("description", "placeholder", "tooltip", "text")
 _SETTINGS = ("OPKIT_LANGUAGE", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
 
 
-class Words(widgets.HTML):  # type: ignore[misc]
+class TranslatedLabel(widgets.HTML):  # type: ignore[misc]
     """A label that is translated. Its text is shown as it is, never as HTML."""
 
     def __init__(self, text: str = "", css: str = "", **options: Any) -> None:
@@ -40,14 +42,20 @@ class Words(widgets.HTML):  # type: ignore[misc]
 
 
 class LanguageMenu(widgets.Dropdown):  # type: ignore[misc]
-    """By default the language is OPKIT_LANGUAGE, or else the locale's."""
+    """The menu that translates a form. It starts at OPKIT_LANGUAGE, or else the locale's."""
 
     def __init__(self, form: Any, language: str | None) -> None:
         if language is None:
             setting = next(filter(None, map(os.environ.get, _SETTINGS)), "")
             language = next((each for each in LANGUAGES if setting.lower().startswith(each)), "en")
         if language not in LANGUAGES:
-            raise OpkitError(f"language must be one of {', '.join(LANGUAGES)}, not {language!r}.")
+            raise OpkitError(
+                Message(
+                    "language must be one of {choices}, not {given!r}.",
+                    choices=listed(LANGUAGES),
+                    given=language,
+                )
+            )
         options = [(_catalogue(each).get("English", "English"), each) for each in LANGUAGES]
         layout = {"width": "90px", "flex": "none", "margin": "2px 2px 2px auto"}
         super().__init__(options=options, value=language, layout=layout)
@@ -55,7 +63,7 @@ class LanguageMenu(widgets.Dropdown):  # type: ignore[misc]
         self.observe(lambda _: self.translate(), "value")
 
     def translate(self) -> None:
-        """Call it again when the form has new parts or new words."""
+        """Put the form's labels into the chosen language. Call it again when it has new ones."""
         for widget, trait in labels_of(self._form):
             shown = getattr(widget, trait)
             english = _english().get(shown, shown)
@@ -66,7 +74,7 @@ class LanguageMenu(widgets.Dropdown):  # type: ignore[misc]
 
 
 def labels_of(widget: Any) -> Iterator[tuple[Any, str]]:
-    """Each widget in this one, with each of its traits that holds words."""
+    """Yield each widget in this one, with each of its traits that holds words."""
     yield from ((widget, trait) for trait in _TRAITS if getattr(widget, trait, None))
     for child in getattr(widget, "children", ()):
         yield from labels_of(child)

@@ -12,7 +12,6 @@ the file into the cell.
 import argparse
 import os
 import shlex
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -22,44 +21,56 @@ from typing import Any, NoReturn
 from IPython.display import display
 
 from opkit import Op, OpkitError
-from opkit.authoring.cells import Outcome, load_source, write_body, write_source
+from opkit.authoring.cells import WriteOutcome, load_source, write_body, write_source
 from opkit.authoring.saved_text import SavedText
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import CPP_SUFFIXES, read_text
+from opkit.base.messages import Message, lines, sentences, template
 from opkit.emit.signatures import infer_meta_signature, kernel_signature
 from opkit.source.bodies import block_of, find_slip_in_body, find_slip_in_file
 from opkit.spec.cell_positions import CellPosition, record_cell
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, kernel_file
-from opkit_widgets.cell_output import cell_label, magic_line, say_of_file
+from opkit_widgets.cell_output import cell_label, magic_line, say, say_of_file, warn
 from opkit_widgets.compat_magic import register_compat
 
 _WHY_KEPT = {
-    Outcome.EDITED_ELSEWHERE: "Kept {file}, which was edited elsewhere since this cell last ran.",
-    Outcome.SIGNATURE_CHANGED: (
+    WriteOutcome.EDITED_ELSEWHERE: template(
+        "Kept {file}, which was edited elsewhere since this cell last ran."
+    ),
+    WriteOutcome.SIGNATURE_CHANGED: template(
         "Kept {file}: the op's signature has changed since this cell last ran, and the cell still "
         "has the old one."
     ),
 }
-_FUNCTION_LOST = (
-    "This cell replaced the whole file, and has no {function}. If it is only the body, add --body "
-    "and run it again: that puts the rest of the file back."
-)
 
 
 @dataclass(frozen=True)
 class _Destination:
     name: str
+    """The file's path in the op folder."""
     function: str = ""
-    """Whose body `--body` replaces."""
+    """The function whose body `--body` replaces."""
 
 
 def _entry(op: Op, options: argparse.Namespace) -> Entry:
+    """Return the entry that the cell is for. Each --grad goes one order further."""
     spec = OpFolder.open(op.path).spec
     entries = [entry for entry in spec.compiled_entries if entry.kernel]
+    if not entries:
+        raise OpkitError(
+            Message(
+                "op.yaml gives {op} no kernels. Add them in the form or in op.yaml.", op=spec.name
+            )
+        )
     if len(entries) <= options.grad:
-        missing = "gradient kernel. Turn on backward" if entries else "kernels. Add them"
-        raise OpkitError(f"op.yaml gives {spec.name} no {missing} in the form or in op.yaml.")
+        raise OpkitError(
+            Message(
+                "op.yaml gives {op} no gradient kernel. Turn on backward in the form or in "
+                "op.yaml.",
+                op=spec.name,
+            )
+        )
     return entries[int(options.grad)]
 
 
@@ -76,13 +87,15 @@ def _infer_meta(op: Op, options: argparse.Namespace) -> _Destination:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise OpkitError(f"{message}. {self.format_usage().strip().capitalize()}")
+        usage = self.format_usage().strip().capitalize()
+        raise OpkitError(sentences(Message("{problem}.", problem=message), usage))
 
 
 @dataclass(frozen=True)
 class _Magic:
     name: str
     holds: str
+    """What the cell is, in the words of the magic's help."""
     destination: Callable[[Op, argparse.Namespace], _Destination]
     is_cpp_function: bool = False
 
@@ -117,42 +130,64 @@ class _Magic:
         destination = self.destination(op, options)
         if cell is None:
             if options.body:
-                self.parser.error("the whole file is loaded, so leave out --body")
+                self.parser.error(Message("the whole file is loaded, so leave out --body"))
             text = read_text(op.path / destination.name).rstrip()
             load_source(op.path, destination.name, text)
             shell.set_next_input(f"%%{self.name} {line}\n{text}", replace=True)
             return
-        cell = SavedText(cell).text
-        before = SavedText.read(op.path / destination.name).text
-        if options.body:
-            written = write_body(
-                op.path, destination.name, destination.function, cell, force=options.force
-            )
-        else:
-            written = write_source(op.path, destination.name, cell, force=options.force)
-        name = str(written.file.relative_to(op.path))
-        if written.outcome is Outcome.RENAMED:
-            say_of_file("Wrote nothing: that file is now {file}. Name it here.", written.file, name)
-        elif written.outcome in _WHY_KEPT:
-            say_of_file(_WHY_KEPT[written.outcome], written.file, name)
-            words = [word for word in shlex.split(line, comments=True) if word != "--body"]
-            print(f"Write over it with --force, or load it: %{self.name} {shlex.join(words)}")
-        else:
-            print(f"Wrote {name}")
-            _remember(
-                shell, op.path, written.file, destination.function if options.body else "", cell
-            )
-            function = destination.function
-            if written.outcome is Outcome.RESTORED:
-                print(f"The file had lost {function}, so its earlier text was put back first.")
-            elif not options.body and function in before and function not in cell:
-                print(_FUNCTION_LOST.format(function=function), file=sys.stderr)
-        if written.backup:
-            name = str(written.backup.relative_to(op.path))
-            say_of_file("The text that was there is kept in {file}", written.backup, name)
+        self._write(shell, line, SavedText(cell).text, op.path, destination, options)
         if options.check:
             is_for_gpu = destination.name.endswith((".cu", ".cuh", ".cu.h"))
             display(op.check(quick=True, targets=["emulated"] if is_for_gpu else []))
+
+    def _write(
+        self,
+        shell: Any,
+        line: str,
+        cell: str,
+        folder: Path,
+        destination: _Destination,
+        options: argparse.Namespace,
+    ) -> None:
+        """Write the cell, and say what came of it."""
+        function = destination.function
+        before = SavedText.read(folder / destination.name).text
+        if options.body:
+            written = write_body(folder, destination.name, function, cell, force=options.force)
+        else:
+            written = write_source(folder, destination.name, cell, force=options.force)
+        name = str(written.file.relative_to(folder))
+        if written.outcome is WriteOutcome.RENAMED:
+            renamed = template("Wrote nothing: that file is now {file}. Name it here.")
+            say_of_file(renamed, written.file, name)
+        elif written.outcome in _WHY_KEPT:
+            say_of_file(_WHY_KEPT[written.outcome], written.file, name)
+            words = [word for word in shlex.split(line, comments=True) if word != "--body"]
+            loading = f"%{self.name} {shlex.join(words)}"
+            say(Message("Write over it with --force, or load it: {command}", command=loading))
+        else:
+            say(Message("Wrote {file}", file=name))
+            _remember(shell, folder, written.file, function if options.body else "", cell)
+            if written.outcome is WriteOutcome.RESTORED:
+                say(
+                    Message(
+                        "The file had lost {function}, so its earlier text was put back first.",
+                        function=function,
+                    )
+                )
+            elif not options.body and function in before and function not in cell:
+                warn(
+                    Message(
+                        "This cell replaced the whole file, and has no {function}. If it is "
+                        "only the body, add --body and run it again: that puts the rest of the "
+                        "file back.",
+                        function=function,
+                    )
+                )
+        if written.backup:
+            name = str(written.backup.relative_to(folder))
+            kept = template("The text that was there is kept in {file}")
+            say_of_file(kept, written.backup, name)
 
 
 def _remember(shell: Any, folder: Path, file: Path, function: str, text: str) -> None:
@@ -165,9 +200,10 @@ def _remember(shell: Any, folder: Path, file: Path, function: str, text: str) ->
     if slip and file.suffix in CPP_SUFFIXES:
         source = text.split("\n")[slip.line - 1].strip()
         place = cell.place_of(cell.magic_line + slip.line)
-        print(f"{place}: error: {slip.message}\n    {source}", file=sys.stderr)
+        error = Message("{place}: error: {problem}", place=place, problem=slip.message)
+        warn(lines(error, f"    {source}"))
         if function:
-            print("Until the cell is mended, the file has it as comments.", file=sys.stderr)
+            warn(Message("Until the cell is mended, the file has it as comments."))
 
 
 _MAGICS = (
@@ -179,7 +215,7 @@ _MAGICS = (
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """Called by `%load_ext opkit_widgets`."""
+    """Register the magics. `%load_ext opkit_widgets` calls this."""
     for magic in _MAGICS:
         function = partial(magic.run, shell)
         function.__doc__ = magic.parser.format_help()

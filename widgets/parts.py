@@ -6,7 +6,8 @@ from typing import Any
 import ipywidgets as widgets
 from markupsafe import escape
 
-from opkit_widgets.language import Words
+from opkit.base.messages import translate
+from opkit_widgets.language import TranslatedLabel
 
 _ERROR_STYLE = "color:var(--jp-error-color1,#d32f2f);line-height:1.4"
 _CODE_STYLE = (
@@ -24,9 +25,9 @@ class FieldError(widgets.HTML):  # type: ignore[misc]
         self.show("")
 
     def show(self, text: str) -> None:
-        self.value = (
-            f'<div role="alert" style="{_ERROR_STYLE}">{escape(text)}</div>' if text else ""
-        )
+        """Show a message, or nothing if it is empty."""
+        alert = f'<div role="alert" style="{_ERROR_STYLE}">{escape(translate(text))}</div>'
+        self.value = alert if text else ""
         self.layout.display = None if text else "none"
 
 
@@ -57,8 +58,8 @@ def columns(cells: Sequence[Any], widths: Sequence[int], end_width: int) -> Any:
     return widgets.GridBox(cells, layout=layout)
 
 
-def small_label(text: str) -> Words:
-    return Words(text, "font-size:11px;opacity:.7;line-height:1.2;padding-left:2px")
+def small_label(text: str) -> TranslatedLabel:
+    return TranslatedLabel(text, "font-size:11px;opacity:.7;line-height:1.2;padding-left:2px")
 
 
 def checkbox(value: bool, label: str, tooltip: str = "") -> Any:
@@ -71,14 +72,14 @@ def dropdown(options: Sequence[Any], value: Any, width: int) -> Any:
 
 
 def section(title: str, *children: Any) -> Any:
-    heading = Words(title, _BOLD, layout={"width": "80px", "flex": "none"})
+    heading = TranslatedLabel(title, _BOLD, layout={"width": "80px", "flex": "none"})
     body = widgets.VBox(children, layout={"flex": "1", "min_width": "0"})
     return widgets.HBox([heading, body], layout={"margin": "0 0 6px 0"})
 
 
 def pane(title: str, content: Any) -> Any:
     layout = {"flex": "1 1 420px", "min_width": "0"}
-    return widgets.VBox([Words(title, _BOLD), content], layout=layout)
+    return widgets.VBox([TranslatedLabel(title, _BOLD), content], layout=layout)
 
 
 def code(text: str) -> str:

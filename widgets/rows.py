@@ -17,8 +17,11 @@ _NEEDED = "Untick it if the gradient needs none of its values: its memory is the
 _BUTTON_WIDTH = 30
 
 
-class Row:
-    """Its `fields` stand under the `HEADINGS`, which give their widths, and its boxes follow."""
+class FormRow:
+    """One input, attribute or output.
+
+    Its `fields` stand under the `HEADINGS`, which give their widths, and its checkboxes follow.
+    """
 
     HEADINGS: ClassVar[dict[str, int]] = {}
 
@@ -43,8 +46,8 @@ class Row:
         return str(self.name.value.strip())
 
 
-class ArgRow(Row):
-    """Its `domain` has a text field for each key of `cases` that the form offers."""
+class ArgRow(FormRow):
+    """An argument. Its `domain` has a text field for each key of `cases` that the form offers."""
 
     def __init__(self, arg: Arg, types: Sequence[str]) -> None:
         super().__init__(arg.name)
@@ -124,7 +127,7 @@ class AttributeRow(ArgRow):
         self.fields = [self.type, self.name, self.default, *self.domain.values(), self.aliases]
 
 
-class OutputRow(Row):
+class OutputRow(FormRow):
     HEADINGS: ClassVar = {
         "type": 120,
         "name": 120,
@@ -158,24 +161,26 @@ class OutputRow(Row):
     @property
     def declaration(self) -> str:
         is_list = self.type.value == "Tensor[]"
+        # An output that op.yaml leaves unnamed stays so. An empty name must not pass for that.
         name = self._output.given_name if self.label == self._output.name else self.label or "?"
         return str(Output(is_list, name, self.size.value.strip() if is_list else None))
 
     def alias(self, field: Any) -> list[Alias]:
-        """For `inplace` or `view`."""
-        return [Alias(name, self.label)] if (name := field.value.strip()) else []
+        """Return the alias that the field `inplace` or `view` gives, if it is filled in."""
+        name = field.value.strip()
+        return [Alias(name, self.label)] if name else []
 
 
-AnyRow = TypeVar("AnyRow", bound=Row)
+AnyRow = TypeVar("AnyRow", bound=FormRow)
 
 
-class Rows(Generic[AnyRow]):
+class RowTable(Generic[AnyRow]):
     """A table of rows that the user can add, move and remove."""
 
     def __init__(
         self,
         kind: type[AnyRow],
-        noun: str,
+        add_label: str,
         blank: Callable[[], AnyRow],
         on_change: Callable[[], None],
     ) -> None:
@@ -185,7 +190,7 @@ class Rows(Generic[AnyRow]):
         self._on_change = on_change
         self._views: dict[AnyRow, Any] = {}
         self._list = widgets.VBox()
-        self.add_button = widgets.Button(description=f"Add {noun}", icon="plus")
+        self.add_button = widgets.Button(description=add_label, icon="plus")
         self.add_button.on_click(lambda _: self.add(blank()))
         headings = self._line([small_label(text) for text in kind.HEADINGS], [])
         self.view = widgets.VBox([headings, self._list, self.message, self.add_button])

@@ -15,6 +15,7 @@ from opkit.authoring.journal import Journal, cell_digest
 from opkit.authoring.saved_text import SavedText
 from opkit.base.errors import OpkitError
 from opkit.base.files import digest
+from opkit.base.messages import Message, listed
 from opkit.base.writing import write_if_changed
 from opkit.emit import sources
 from opkit.emit.signatures import kernel_signature
@@ -22,11 +23,10 @@ from opkit.source.bodies import all_bodies, block_of, find_bodies, find_slip
 from opkit.source.cpp import find_functions, find_registrations
 from opkit.source.spans import Span, line_at, splice
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder
-from opkit.spec.grammar import join
 from opkit.spec.op_spec import OpSpec
 
 
-class Outcome(Enum):
+class WriteOutcome(Enum):
     WRITTEN = auto()
     EDITED_ELSEWHERE = auto()
     """The file was left as someone had edited it."""
@@ -39,72 +39,76 @@ class Outcome(Enum):
 
 
 @dataclass(frozen=True)
-class Written:
+class CellWrite:
+    """What came of writing a cell into a file."""
+
     file: Path
-    outcome: Outcome = Outcome.WRITTEN
+    outcome: WriteOutcome = WriteOutcome.WRITTEN
     backup: Path | None = None
     """The copy of replaced text that no cell had written."""
 
 
-def write_source(folder: Path, name: str, cell: str, *, force: bool = False) -> Written:
+def write_source(folder: Path, name: str, cell: str, *, force: bool = False) -> CellWrite:
     """Make `cell` the whole of the file `name`."""
     file, journal, spec = _file_in(folder, name), Journal.read(folder), _spec_of(folder)
     if not file.exists() and not force and (new_name := journal.renamed_to(name, cell)):
-        return Written(folder / new_name, Outcome.RENAMED)
+        return CellWrite(folder / new_name, WriteOutcome.RENAMED)
     saved, cell = SavedText.read(file), SavedText(cell).text
     record, signature = journal.record_of(name, saved.text), _signature_digest(spec, name, cell)
     backup = None
+    # Only text that differs can be lost. It is an editor's if no cell wrote it and it is no
+    # skeleton. A cell that has run before gives way to that, and to a newer signature.
     if file.is_file() and saved.text.rstrip() != cell.rstrip():
         is_edited = digest(saved.text) != record.text and saved.text != _skeleton(spec, name)
         if journal.has_run(name, cell) and not force:
             is_older = record.cells.get(cell_digest(cell)) != signature
-            if is_older and _heads(name, cell) != _heads(name, saved.text):
-                return Written(file, Outcome.SIGNATURE_CHANGED)
+            if is_older and _declarations(name, cell) != _declarations(name, saved.text):
+                return CellWrite(file, WriteOutcome.SIGNATURE_CHANGED)
             if is_edited:
-                return Written(file, Outcome.EDITED_ELSEWHERE)
-        backup = _keep(folder, file, saved, is_edited=is_edited)
+                return CellWrite(file, WriteOutcome.EDITED_ELSEWHERE)
+        backup = _back_up(folder, file, saved, is_edited=is_edited)
     write_if_changed(file, saved.saving(cell))
     record.own_all(name, cell)
     record.add_cell(cell, signature)
     journal.write(folder)
-    return Written(file, backup=backup)
+    return CellWrite(file, backup=backup)
 
 
 def write_body(
     folder: Path, name: str, function: str, cell: str, *, force: bool = False
-) -> Written:
+) -> CellWrite:
     """Make `cell` the body of `function` in the file `name`, and leave the rest as it is."""
     file, journal = _file_in(folder, name), Journal.read(folder)
     saved, skeleton = SavedText.read(file), _skeleton(_spec_of(folder), name)
     record, block = journal.record_of(name, saved.text), block_of(SavedText(cell).text)
-    before, outcome, backup = saved.text, Outcome.WRITTEN, None
+    before, outcome, backup = saved.text, WriteOutcome.WRITTEN, None
     # A file loses its function when the cell is run without --body. One that is still a file of
     # other InferMeta functions is someone's work, and stays.
     holds_others = name == INFER_META and "namespace" in before
     if file.is_file() and function not in before and not holds_others:
         earlier = [*earlier_texts(folder, file), skeleton or ""]
         before = next((text for text in earlier if find_bodies(text, function)), before)
-        outcome = Outcome.RESTORED
+        outcome = WriteOutcome.RESTORED
     span = _body_span(file, before, function)
     present = before[slice(*span)]
-    if outcome is Outcome.RESTORED:
-        backup = _keep(folder, file, saved, is_edited=digest(saved.text) != record.text)
+    if outcome is WriteOutcome.RESTORED:
+        backup = _back_up(folder, file, saved, is_edited=digest(saved.text) != record.text)
     elif present != block and present not in all_bodies(skeleton or ""):
         is_edited = digest(present) not in record.bodies
         if is_edited and journal.has_run(name, cell) and not force:
-            return Written(file, Outcome.EDITED_ELSEWHERE)
-        backup = _keep(folder, file, saved, is_edited=is_edited)
+            return CellWrite(file, WriteOutcome.EDITED_ELSEWHERE)
+        backup = _back_up(folder, file, saved, is_edited=is_edited)
     text = splice(before, [(span, block)])
     write_if_changed(file, saved.saving(text))
     if before == skeleton:
         record.own_all(name, text)
     else:
         record.follow(before, text)
-        left = {*record.bodies, digest(block)}
-        record.bodies = [digest(body) for body in all_bodies(text) if digest(body) in left]
+        from_cells = {*record.bodies, digest(block)}
+        record.bodies = [digest(body) for body in all_bodies(text) if digest(body) in from_cells]
     record.add_cell(cell, "")
     journal.write(folder)
-    return Written(file, outcome, backup)
+    return CellWrite(file, outcome, backup)
 
 
 def load_source(folder: Path, name: str, text: str) -> None:
@@ -118,29 +122,54 @@ def load_source(folder: Path, name: str, text: str) -> None:
 def _file_in(folder: Path, name: str) -> Path:
     relative = PurePosixPath(name)
     if relative.is_absolute() or ".." in relative.parts or not relative.name:
-        raise OpkitError(f"{name!r} is not inside the op folder. Give a path such as {REFERENCE}.")
+        raise OpkitError(
+            Message(
+                "{name!r} is not inside the op folder. Give a path such as {example}.",
+                name=name,
+                example=REFERENCE,
+            )
+        )
     return folder / relative
 
 
 def _body_span(file: Path, text: str, function: str) -> Span:
     if slip := find_slip(text):
         raise OpkitError(
-            f"{file}:{slip.line}: {slip.message}, so the end of {function} cannot be found. "
-            "Nothing was written. Mend the file in an editor, or in a cell without --body."
+            Message(
+                "{file}:{line}: {problem}, so the end of {function} cannot be found. "
+                "Nothing was written. Mend the file in an editor, or in a cell without --body.",
+                file=file,
+                line=slip.line,
+                problem=slip.message,
+                function=function,
+            )
         )
     spans = find_bodies(text, function)
     if not spans:
-        raise OpkitError(f"{file} does not define {function}. Write the whole file first.")
-    if len(spans) > 1:
-        lines = join(line_at(text, start) for start, _ in spans)
         raise OpkitError(
-            f"{file} defines {function} more than once, at lines {lines}, so it is not known which "
-            "body to replace. Nothing was written. Remove all but one, or leave out --body."
+            Message(
+                "{file} does not define {function}. Write the whole file first.",
+                file=file,
+                function=function,
+            )
+        )
+    if len(spans) > 1:
+        lines = listed(str(line_at(text, start)) for start, _ in spans)
+        raise OpkitError(
+            Message(
+                "{file} defines {function} more than once, at lines {lines}, so it is not "
+                "known which body to replace. Nothing was written. Remove all but one, or "
+                "leave out --body.",
+                file=file,
+                function=function,
+                lines=lines,
+            )
         )
     return spans[0]
 
 
-def _keep(folder: Path, file: Path, saved: SavedText, *, is_edited: bool) -> Path | None:
+def _back_up(folder: Path, file: Path, saved: SavedText, *, is_edited: bool) -> Path | None:
+    """Copy text that is about to be replaced. Return the copy if it holds an editor's work."""
     if is_edited:
         return keep_copy(folder / BACKUPS, file, saved.raw)
     keep_for_a_while(folder, file, saved.raw)
@@ -169,7 +198,7 @@ def _signature_digest(spec: OpSpec | None, name: str, text: str) -> str:
     return digest(*(str(each) for each in signatures if each.function in text))
 
 
-def _heads(name: str, text: str) -> set[object]:
+def _declarations(name: str, text: str) -> set[object]:
     """Return the parts of a file that a save rewrites: its signatures and its registrations."""
     if name == REFERENCE:
         try:

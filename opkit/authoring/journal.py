@@ -17,6 +17,8 @@ _MOST_CELLS = 300
 
 
 class FileRecord(BaseModel):
+    """What cells have done to one file."""
+
     model_config = ConfigDict(defer_build=True)
 
     text: str = ""
@@ -29,6 +31,7 @@ class FileRecord(BaseModel):
     """What the file was called before the op was renamed."""
 
     def add_cell(self, cell: str, signature: str) -> None:
+        """Record that a cell has run. The oldest cells are forgotten."""
         others = [item for item in self.cells.items() if item[0] != cell_digest(cell)]
         self.cells = dict([*others[-_MOST_CELLS:], (cell_digest(cell), signature)])
 
@@ -72,6 +75,7 @@ class Journal(BaseModel):
         return self.files[name]
 
     def has_run(self, name: str, cell: str) -> bool:
+        """Return whether this very cell has been written into the file before."""
         record = self.files[name]
         is_unsorted = any(digest(n, cell) in self.unsorted for n in (name, *record.former_names))
         return cell_digest(cell) in record.cells or is_unsorted

@@ -14,7 +14,7 @@ class SavedText:
 
     @classmethod
     def read(cls, file: Path) -> "SavedText":
-        """A file that does not exist is read as empty."""
+        """Read a file. One that does not exist is read as empty."""
         return cls(read_source(file) if file.is_file() else "")
 
     @property

@@ -9,6 +9,7 @@ from opkit.authoring.saved_text import SavedText
 from opkit.authoring.set_aside import SET_ASIDE, EditedOp, split_unused, unused_name
 from opkit.base.errors import OpkitError
 from opkit.base.files import CPP_SUFFIXES
+from opkit.base.messages import Message
 from opkit.base.writing import write_together
 from opkit.emit import rewrite, sources
 from opkit.emit.rewrite_references import update_references
@@ -21,13 +22,13 @@ from opkit.spec.sources import Backend
 
 
 @dataclass(frozen=True)
-class _File:
+class _FileText:
     text: str
     origin: str | None = None
     """The name that the file had before this save, if it was there."""
 
 
-Files = dict[str, _File]
+_FileTexts = dict[str, _FileText]
 
 
 def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]:
@@ -36,12 +37,14 @@ def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]
     `gpu` says whether the op is to have GPU kernels. By default it has them if it had. The files
     returned include any unedited skeleton that the op no longer needs, and that was removed.
     """
-    if gpu and not spec.kind.is_compiled:
-        raise OpkitError(f"{spec.name} has no kernels of its own, so it can have none for a GPU.")
+    if gpu and not spec.compiled_entries:
+        raise OpkitError(
+            Message("{op} has no kernels of its own, so it can have none for a GPU.", op=spec.name)
+        )
     old = EditedOp.open(path) if (path / SPEC).is_file() else None
     names = [*OpFolder(path, spec).native_files(), REFERENCE, SPEC]
     saved = {name: SavedText.read(path / name) for name in names if (path / name).is_file()}
-    before = {name: _File(each.text, name) for name, each in saved.items()}
+    before = {name: _FileText(each.text, name) for name, each in saved.items()}
     had_gpu = any(name.endswith(".cu") for name in before)
     gpu = had_gpu if gpu is None else gpu
 
@@ -54,15 +57,15 @@ def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]
         kept = {entry.kernel.name for _, entry in pairs if entry.kernel}
         _add_kernels(after, spec, "GPU", kept)
     if old:
-        after[SPEC] = _File(print_spec(spec, before[SPEC].text), SPEC)
+        after[SPEC] = _FileText(print_spec(spec, before[SPEC].text), SPEC)
     else:
-        after[SPEC] = _File(print_spec(spec))
+        after[SPEC] = _FileText(print_spec(spec))
     refuse_oversized(after[SPEC].text, SPEC)
     return _write(path, saved, after, new.set_aside_text)
 
 
 def _write(
-    path: Path, saved: dict[str, SavedText], files: Files, set_aside: str | None
+    path: Path, saved: dict[str, SavedText], files: _FileTexts, set_aside: str | None
 ) -> list[str]:
     contents = {
         path / name: saved[file.origin].saving(file.text) if file.origin else file.text
@@ -81,7 +84,8 @@ def _write(
     return [name for name in files if path / name in written] + sorted(removed)
 
 
-def _update_journal(path: Path, saved: dict[str, SavedText], files: Files) -> None:
+def _update_journal(path: Path, saved: dict[str, SavedText], files: _FileTexts) -> None:
+    """Carry each file's record over to its new name and text, if any cell has written here."""
     journal = Journal.read(path)
     if not journal.files and not journal.unsorted:
         return
@@ -102,11 +106,12 @@ def _update_journal(path: Path, saved: dict[str, SavedText], files: Files) -> No
 
 
 def _kernel_of(name: str) -> str | None:
+    """Return the kernel that a file is named after, if any."""
     match = re.fullmatch(r"(\w+?)_kernel(?:_impl)?\.(?:cc|cu|h)", PurePosixPath(name).name)
     return match[1] if match else None
 
 
-def _carried_over(files: Files, old: EditedOp, new: EditedOp, gpu: bool) -> Files:
+def _carried_over(files: _FileTexts, old: EditedOp, new: EditedOp, gpu: bool) -> _FileTexts:
     """Rewrite and rename each file, and set it aside or bring it back as the op now needs."""
     renamed = {
         before.kernel.name: after.kernel.name
@@ -114,14 +119,20 @@ def _carried_over(files: Files, old: EditedOp, new: EditedOp, gpu: bool) -> File
         if before.kernel and after.kernel
     }
     old_skeletons, skeletons = sources.skeletons(old.spec), sources.skeletons(new.spec)
-    versions: dict[str, list[tuple[int | None, _File]]] = {}
+    # For each file in use, its texts: the one in use has no number, and unused ones have theirs.
+    versions: dict[str, list[tuple[int | None, _FileText]]] = {}
     unwanted = set()
     for origin, file in files.items():
         name, number = split_unused(origin)
-        if (kernel := _kernel_of(name) or "") in renamed:
+        kernel = _kernel_of(name) or ""
+        if kernel in renamed:
             name = name.replace(f"{kernel}_kernel", f"{renamed[kernel]}_kernel")
             if number is None and name != origin and name in files:
-                raise OpkitError(f"Renaming would overwrite {name}. Move that file away first.")
+                raise OpkitError(
+                    Message(
+                        "Renaming would overwrite {name}. Move that file away first.", name=name
+                    )
+                )
         is_wanted = _is_wanted(origin, file.text, renamed.get(kernel), old, new, gpu)
         if not is_wanted:
             unwanted.add(name)
@@ -132,7 +143,7 @@ def _carried_over(files: Files, old: EditedOp, new: EditedOp, gpu: bool) -> File
             versions.setdefault(name, []).append((number, replace(file, text=text)))
         elif is_wanted and name in skeletons:
             versions.setdefault(name, []).append((None, replace(file, text=skeletons[name])))
-    carried: Files = {}
+    carried: _FileTexts = {}
     for name, found in versions.items():
         carried |= _placed(name, found, is_wanted=name not in unwanted)
     return carried
@@ -154,16 +165,21 @@ def _is_wanted(
     return name.endswith(".cu") and not (kernel and registers(name, text, kernel, "GPU"))
 
 
-def _placed(name: str, versions: list[tuple[int | None, _File]], *, is_wanted: bool) -> Files:
+def _placed(
+    name: str, versions: list[tuple[int | None, _FileText]], *, is_wanted: bool
+) -> _FileTexts:
     """Name the versions of one file. The newest is in use if the file is wanted."""
     unused = {number: file for number, file in versions if number is not None}
     used = next((file for number, file in versions if number is None), None)
     if is_wanted and used is None:
         used = unused.pop(max(unused))
     elif not is_wanted and used is not None:
-        unused[max(unused, default=-1) + 1], used = used, None
+        unused[max(unused, default=-1) + 1] = used
+        used = None
     placed = {unused_name(name, number): file for number, file in unused.items()}
-    return placed | {name: used} if used else placed
+    if used:
+        placed[name] = used
+    return placed
 
 
 def _updated(name: str, text: str, old: OpSpec, new: OpSpec) -> str:
@@ -174,18 +190,18 @@ def _updated(name: str, text: str, old: OpSpec, new: OpSpec) -> str:
     return text
 
 
-def _add_kernels(files: Files, spec: OpSpec, backend: Backend, leave_out: set[str]) -> None:
+def _add_kernels(files: _FileTexts, spec: OpSpec, backend: Backend, leave_out: set[str]) -> None:
     """Add a skeleton for each kernel that no file registers."""
     for kernel in spec.kernel_entries:
         is_there = any(registers(name, file.text, kernel, backend) for name, file in files.items())
         if not is_there and kernel not in leave_out:
             name = kernel_file(kernel, backend)
-            files.setdefault(name, _File(sources.skeletons(spec)[name]))
+            files.setdefault(name, _FileText(sources.skeletons(spec)[name]))
 
 
-def _add_skeletons(files: Files, before: Files, old: OpSpec | None, spec: OpSpec) -> None:
+def _add_skeletons(files: _FileTexts, before: _FileTexts, old: OpSpec | None, spec: OpSpec) -> None:
     skeletons = sources.skeletons(spec)
-    files.setdefault(REFERENCE, _File(skeletons[REFERENCE]))
+    files.setdefault(REFERENCE, _FileText(skeletons[REFERENCE]))
     _add_kernels(files, spec, "CPU", set())
     # A function that op.yaml already named and the folder did not define is the wheel's.
     named = {entry.infer_meta.func for entry in (old.entries if old else ()) if entry.infer_meta}
@@ -193,5 +209,5 @@ def _add_skeletons(files: Files, before: Files, old: OpSpec | None, spec: OpSpec
     for entry in sources.own_infer_meta_entries(spec):
         assert entry.infer_meta
         if entry.infer_meta.func not in named or entry.infer_meta.func in own_text:
-            file = files.get(INFER_META, _File(skeletons[INFER_META]))
+            file = files.get(INFER_META, _FileText(skeletons[INFER_META]))
             files[INFER_META] = replace(file, text=rewrite.add_infer_meta(file.text, entry))

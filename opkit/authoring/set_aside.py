@@ -31,6 +31,7 @@ class EditedOp:
 
     spec: OpSpec
     whole: OpSpec
+    """The spec with the gradients that it has set aside. It is `spec` itself if there are none."""
     last_invoke: str = ""
     """The gradient's `invoke`, when the op last had a gradient."""
     had_second_order: bool = False
@@ -63,7 +64,7 @@ class EditedOp:
 
     @property
     def draft(self) -> Draft:
-        """If the gradient is off, the choices about it are those that it was turned off with."""
+        """The op's choices. Those about a gradient that is off are as when it was turned off."""
         draft = Draft.from_spec(self.spec)
         if draft.backward:
             return draft
@@ -139,9 +140,9 @@ def _read_set_aside(path: Path) -> EditedOp | None:
 
 
 def _infer_set_aside(path: Path, spec: OpSpec) -> EditedOp | None:
-    """Without the hidden copy, the parameters of the unused kernel say what the gradient reads."""
+    """Work out the gradient from its unused kernel's parameters, for want of the hidden file."""
     file = path / (kernel_file(f"{spec.name}_grad") + UNUSED)
-    if spec.derivatives or not spec.kind.is_compiled or not file.is_file():
+    if spec.derivatives or not spec.compiled_entries or not file.is_file():
         return None
     draft = replace(Draft.from_spec(spec), backward=True)
     draft = replace(

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from opkit.base.errors import BuildError, CheckFailed, OpkitError, explaining_os_errors
-from opkit.cli.conventions import INTERRUPTED, OP_AT_FAULT, REQUEST_AT_FAULT
+from opkit.base.messages import message_of, translate
+from opkit.cli.conventions import INTERRUPTED, OP_AT_FAULT, REQUEST_AT_FAULT, show_error
 
 _HOMES = {
     **dict.fromkeys(("new", "adopt", "edit", "build"), "folders"),
@@ -23,6 +24,8 @@ _HOMES = {
 
 
 class _Commands(click.Group):
+    """Imports each command when it is asked for, and turns an error into its exit status."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_HOMES)
 
@@ -38,10 +41,10 @@ class _Commands(click.Group):
             with explaining_os_errors():
                 return super().invoke(ctx)
         except OpkitError as error:
-            click.echo(f"error: {error}", err=True)
+            show_error(message_of(error))
             sys.exit(REQUEST_AT_FAULT)
         except (BuildError, CheckFailed) as error:
-            click.echo(str(error), err=True)
+            click.echo(translate(message_of(error)), err=True)
             sys.exit(OP_AT_FAULT)
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)

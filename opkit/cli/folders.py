@@ -8,9 +8,11 @@ from typing import Any
 import click
 
 from opkit.base.errors import BuildError, OpkitError
+from opkit.base.messages import Message, lines, listed, message_of, translate
 from opkit.cli.conventions import PATH
 from opkit.op import Op
 from opkit.spec.document import parse_value
+from opkit.spec.folder import REFERENCE
 
 
 def _read_yaml(context: click.Context, option: click.Parameter, value: str | None) -> Any:
@@ -23,7 +25,7 @@ _cases_option = click.option(
 
 
 def _signature_options(command: Callable[..., None]) -> Callable[..., None]:
-    """What `new` and `edit` both take. One that is left out is None."""
+    """Add the options that `new` and `edit` both take. One that is left out is None."""
     for option in (
         click.option("--summary", help="What it does, in a line, for the docstring."),
         click.option("--out/--no-out", default=None, help="Whether the API takes `out`."),
@@ -58,7 +60,7 @@ def new(path: Path, **fields: Any) -> None:
     """Write an op folder with skeletons to fill in."""
     given = {name: value for name, value in fields.items() if value is not None}
     _list_files(Op.new(path, **given), path)
-    click.echo(f"Fill them in, then run: opkit check {path} --quick")
+    click.echo(translate(Message("Fill them in, then run: opkit check {path} --quick", path=path)))
 
 
 def _list_files(op: Op, path: Path) -> None:
@@ -77,12 +79,22 @@ def adopt(name: str, to: Path, **fields: Any) -> None:
     op = Op.adopt(name, to=to, **fields)
     _list_files(op, to)
     try:
-        listed = ", ".join(op.from_wheel()) or "nothing but tensors and contexts"
+        borrowed = op.from_wheel()
     except (BuildError, OpkitError) as error:
-        click.echo(f"The folder is written, but it does not build yet:\n{error}", err=True)
+        failure = Message("The folder is written, but it does not build yet:")
+        click.echo(translate(lines(failure, message_of(error))), err=True)
     else:
-        click.echo(textwrap.fill(f"It builds. From the wheel it still takes: {listed}.", 100))
-    click.echo(f"Write {to / 'reference.py'}, then run: opkit check {to}")
+        if borrowed:
+            success = Message(
+                "It builds. From the wheel it still takes: {names}.", names=listed(borrowed)
+            )
+        else:
+            success = Message(
+                "It builds. From the wheel it still takes: nothing but tensors and contexts."
+            )
+        click.echo(textwrap.fill(translate(success), 100))
+    next_step = Message("Write {file}, then run: opkit check {path}", file=to / REFERENCE, path=to)
+    click.echo(translate(next_step))
 
 
 @click.command()
@@ -99,9 +111,13 @@ def edit(path: Path, **fields: Any) -> None:
     """Change an op as the form does. C++ signatures follow, and bodies stay."""
     changed = [path / name for name in Op(path).edit(**fields)]
     for file in changed:
-        click.echo(file if file.exists() else f"Removed {file}, a skeleton that was never edited.")
+        if file.exists():
+            click.echo(file)
+        else:
+            removed = Message("Removed {file}, a skeleton that was never edited.", file=file)
+            click.echo(translate(removed))
     if not changed:
-        click.echo("Nothing changed.")
+        click.echo(translate(Message("Nothing changed.")))
 
 
 @click.command()

@@ -9,39 +9,51 @@ import click
 from opkit import doctor as diagnosis
 from opkit import lab as notebooks
 from opkit.base.cache import clear as clear_cache
+from opkit.base.messages import Message, lines, translate
 from opkit.cli.conventions import OP_AT_FAULT, PATH, REQUEST_AT_FAULT
 
 
 @click.command()
 def doctor() -> None:
     """Report on the compiler, Paddle and the rest of the toolchain."""
-    faults = 0
-    for item in diagnosis.examine():
-        faults += item.state == "FAULT"
-        detail = textwrap.indent(item.detail, " " * 18).lstrip()
-        click.echo(f"{item.state:<6}{item.name:<12}{detail}")
-    sys.exit(REQUEST_AT_FAULT if faults else 0)
+    has_fault = False
+    for result in diagnosis.examine():
+        if result.health is diagnosis.Health.FAULT:
+            has_fault = True
+        detail = textwrap.indent(translate(result.detail), " " * 18).lstrip()
+        click.echo(f"{translate(result.health.title):<6}{translate(result.name):<12}{detail}")
+    sys.exit(REQUEST_AT_FAULT if has_fault else 0)
 
 
 @click.command()
 @click.option("--clear", is_flag=True, help="Remove all that no running process is using.")
 def cache(clear: bool) -> None:
     """Say where the cache is and how large, or clear it."""
-    if clear and (kept := clear_cache()):
-        click.echo(f"{len(kept)} entries are in use. To clear them too, shut down your notebooks.")
-    click.echo(diagnosis.describe_cache())
+    kept = clear_cache() if clear else []
+    if kept:
+        in_use = Message(
+            "{count} entries are in use. To clear them too, shut down your notebooks.",
+            count=len(kept),
+        )
+        click.echo(translate(in_use))
+    click.echo(translate(diagnosis.describe_cache()))
 
 
 @click.command()
 def demo() -> None:
     """Run the main notebook headless, and print its verdict."""
-    click.echo(f"Running {notebooks.MAIN_NOTEBOOK}. The first run also precompiles headers.")
+    running = Message(
+        "Running {notebook}. The first run also precompiles headers.",
+        notebook=notebooks.MAIN_NOTEBOOK,
+    )
+    click.echo(translate(running))
     result = notebooks.run_demo()
-    click.echo(f"\n{result.report}\n\nThe notebook with its outputs: {result.notebook}")
+    click.echo(f"\n{result.report}\n")
+    click.echo(translate(Message("The notebook with its outputs: {file}", file=result.notebook)))
     if result.error:
-        click.echo(f"{result.error}\nThe demo FAILED.", err=True)
+        click.echo(translate(lines(result.error, Message("The demo FAILED."))), err=True)
         sys.exit(OP_AT_FAULT if result.is_op_at_fault else REQUEST_AT_FAULT)
-    click.echo("The demo PASSED. To work through it yourself: opkit lab")
+    click.echo(translate(Message("The demo PASSED. To work through it yourself: opkit lab")))
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

@@ -99,7 +99,10 @@ class OpFolder:
 
     @property
     def has_gpu_kernels(self) -> bool:
-        return self.implementation().sources.has_gpu_kernels
+        """Whether there is a .cu file. None is read, so that a damaged one does not stop a form."""
+        if not self.spec.compiled_entries:
+            return False
+        return any(name.endswith(".cu") for name in self.native_files())
 
     @explaining_os_errors()
     def native_files(self) -> list[str]:

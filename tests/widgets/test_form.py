@@ -1,7 +1,10 @@
+import gettext
+
 import pytest
 
 from folders import EXAMPLES, FORMULA, edit, file_of
 from opkit import Op, OpkitError
+from opkit.base import messages
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import OpFolder
 from opkit_widgets import CompatForm, OpForm
@@ -52,6 +55,24 @@ def test_an_error_stands_beside_its_field_and_stops_saving(softclip, field, valu
     assert form._save.disabled
     field(row).value = before
     assert (row.message.value, form._save.disabled) == ("", False)
+
+
+def test_an_error_is_translated_and_stays_beside_its_field(softclip, monkeypatch):
+    class Shouting(gettext.NullTranslations):
+        def gettext(self, message):
+            return message.replace("is used twice", "IS USED TWICE")
+
+    monkeypatch.setattr(messages, "catalogue", Shouting)
+    form = OpForm(softclip)
+    (row,) = form._attributes.rows
+    row.name.value = "x"
+    assert "x IS USED TWICE" in row.message.value
+
+
+def test_a_form_opens_although_a_kernel_cannot_be_read(softclip):
+    kernel = file_of(softclip, "softclip_kernel.cc")
+    kernel.write_bytes(kernel.read_text().encode("utf-16"))
+    assert OpForm(softclip)._name.value == "softclip"
 
 
 def test_saving_keeps_the_bodies(softclip):
