@@ -97,7 +97,7 @@ def _try(torch: Any, operator: str, arguments: Mapping[str, Value]) -> TorchAnsw
         return TorchAnswer(said or "an error", has_no_kernel="from the 'CPU' backend" in said)
     parts = result if isinstance(result, tuple | list) else [result]
     flat = [each for part in parts for each in (part if isinstance(part, list) else [part])]
-    tensors = [each for each in flat if isinstance(each, torch.TensorSpec)]
+    tensors = [each for each in flat if isinstance(each, torch.Tensor)]
     if any(each.layout != torch.strided or each.is_quantized or each.is_nested for each in tensors):
         return TorchAnswer("its result is not a dense tensor", is_unwritable=True)
     if sum(each.numel() for each in tensors) > _MOST_ELEMENTS:
