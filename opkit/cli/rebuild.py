@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.cli.conventions import OP_AT_FAULT, PATH, dry_run_option
 from opkit.upstream.rebuild import rebuilder
 
@@ -60,10 +61,12 @@ def rebuild(checkout: Path, cuda_arch: str | None, defines: tuple[str, ...], **r
     for define in defines:
         name, equals, value = define.partition("=")
         if not equals:
-            raise OpkitError(f"-D {define} has no `=`. Write it as -D NAME=VALUE.")
+            raise OpkitError(
+                Message("-D {define} has no `=`. Write it as -D NAME=VALUE.", define=define)
+            )
         if flagged.get(name) is not None:
-            raise OpkitError(f"{name} is given by its flag and by -D. Keep one.")
+            raise OpkitError(Message("{name} is given by its flag and by -D. Keep one.", name=name))
         options[name] = value
     result = rebuilder.rebuild(checkout, options=options, **rest)
-    click.echo(result if result.dry_run else result._conclusion())
+    click.echo(result if result.dry_run else result.conclusion)
     sys.exit(0 if result.passed else OP_AT_FAULT)

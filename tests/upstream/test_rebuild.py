@@ -32,7 +32,7 @@ from opkit.base.machine import available_memory
 from opkit.build.ninja_runner import locked
 from opkit.cli import main
 from opkit.upstream.rebuild.failures import find_cause, first_error
-from opkit.upstream.rebuild.process import Ended
+from opkit.upstream.rebuild.process import StepOutcome
 
 NEW_KERNEL = "paddle/phi/kernels/cpu/shift_kernel.cc"
 
@@ -461,9 +461,9 @@ def test_cmake_cannot_install_into_a_python_that_was_not_named(built, tmp_path):
     ],
 )
 def test_what_tools_print_leads_to_a_remedy(step, output, advice):
-    cause = find_cause(step, Ended(1, output))
+    cause = find_cause(step, StepOutcome(1, output))
     assert advice in cause.advice if advice else cause is None
-    assert output.strip() in first_error(Ended(1, output))
+    assert output.strip() in first_error(StepOutcome(1, output))
 
 
 @pytest.mark.parametrize(
@@ -541,4 +541,4 @@ def test_free_memory_heeds_a_control_groups_limit_and_usage(tmp_path, groups, fo
     ],
 )
 def test_the_users_words_do_not_blame_the_machine(output):
-    assert find_cause("ninja", Ended(1, output)) is None
+    assert find_cause("ninja", StepOutcome(1, output)) is None

@@ -6,67 +6,74 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from opkit.upstream.rebuild.changes import Change, Level
-from opkit.upstream.rebuild.evidence import Evidence
+from opkit.base.messages import Message, template
+from opkit.upstream.rebuild.changes import CHANGED, DELETED, Change, Level, make_change
 from opkit.upstream.rebuild.folder import modified
 from opkit.upstream.rebuild.graph import Edge
 from opkit.upstream.rebuild.sources import is_mirrored
+from opkit.upstream.rebuild.state import BuildState
 
 
 @dataclass(frozen=True)
-class Stale:
+class StaleEdge:
+    """A command that ninja would run."""
+
     edge: Edge
     because: tuple[str, ...]
-    """The inputs that are newer or gone. None, if the output was never made."""
+    """The inputs that are newer or gone. There are none if the output was never made."""
 
 
-def find_stale(evidence: Evidence) -> list[Stale]:
-    time_of, history = cache(modified), evidence.history
-    header_times = [time_of(file) or sys.maxsize for file in history.files]
+def find_stale(state: BuildState) -> list[StaleEdge]:
+    time_of, logs = cache(modified), state.logs
+    header_times = [time_of(file) or sys.maxsize for file in logs.files]
     stale = []
-    for edge in evidence.graph.needed:
+    for edge in state.graph.needed:
         output = edge.outputs[0]
         made = min(map(time_of, edge.outputs))
         if edge.is_custom:
-            # One that never writes its output runs in every build, as Paddle's packing does. One
-            # that leaves an unchanged output alone is dated by the log.
-            made = (history.made.get(output) or made) if made else evidence.built
+            # A custom command that never writes its output runs in every build, as Paddle's
+            # packing does. One that leaves an unchanged output alone is dated by the log.
+            made = (logs.made.get(output) or made) if made else state.built
         else:
-            made = min(made, history.made.get(output, 0))
+            made = min(made, logs.made.get(output, 0))
         if not made:
-            stale.append(Stale(edge, ()))
+            stale.append(StaleEdge(edge, ()))
             continue
         newer = [
             file
             for file in edge.inputs
-            if time_of(file) > made and not is_mirrored(evidence.relative(file) or "")
+            if time_of(file) > made and not is_mirrored(state.relative(file) or "")
         ]
-        headers = history.includes.get(output, ())
-        newer += [history.files[each] for each in headers if header_times[each] > made]
+        headers = logs.includes.get(output, ())
+        newer += [logs.files[each] for each in headers if header_times[each] > made]
         if newer:
-            stale.append(Stale(edge, tuple(newer)))
+            stale.append(StaleEdge(edge, tuple(newer)))
     return stale
 
 
-def changes_for_ninja(evidence: Evidence, stale: list[Stale]) -> Iterator[Change]:
+def changes_for_ninja(state: BuildState, stale: list[StaleEdge]) -> Iterator[Change]:
     causes = {file for each in stale for file in each.because}
-    paths = sorted(filter(None, map(evidence.relative, causes)))
+    paths = sorted(filter(None, map(state.relative, causes)))
     for path in paths:
-        how = "changed" if modified(evidence.absolute(path)) else "was deleted"
-        yield Change(path, how, Level.NINJA)
-    if evidence.wheel is None:
-        yield Change("the wheel", "has not been built", Level.NINJA)
-    elif evidence.configured > evidence.built:
-        yield Change("CMake", "has run since the last whole build", Level.NINJA)
-    elif evidence.record.ninja_stopped >= evidence.built:
-        yield Change("the last build", "did not finish", Level.NINJA)
+        exists = modified(state.absolute(path))
+        yield make_change(path, CHANGED if exists else DELETED, Level.NINJA)
+    if state.wheel is None:
+        sentence = template("{subject} has not been built")
+        yield make_change(Message("the wheel"), sentence, Level.NINJA)
+    elif state.configured > state.built:
+        sentence = template("{subject} has run since the last whole build")
+        yield make_change("CMake", sentence, Level.NINJA)
+    elif state.record.ninja_stopped >= state.built:
+        sentence = template("{subject} did not finish")
+        yield make_change(Message("the last build"), sentence, Level.NINJA)
     elif stale and not paths:
-        output = os.path.relpath(stale[0].edge.outputs[0], evidence.folder.path)
-        yield Change(f"the build's {output}", "is out of date", Level.NINJA)
+        output = os.path.relpath(stale[0].edge.outputs[0], state.folder.path)
+        subject = Message("the build's {output}", output=output)
+        yield make_change(subject, template("{subject} is out of date"), Level.NINJA)
 
 
-def missing_inputs(evidence: Evidence) -> list[str]:
-    """The sources that are gone, and that ninja would stop for until CMake has looked again."""
-    graph = evidence.graph
+def missing_inputs(state: BuildState) -> list[str]:
+    """Return the sources that are gone, for which ninja would stop until CMake has run again."""
+    graph = state.graph
     files = (graph.read_by_ninja - graph.makers.keys()) | graph.read_by_cmake
-    return sorted(filter(None, (evidence.relative(file) for file in files if not modified(file))))
+    return sorted(filter(None, (state.relative(file) for file in files if not modified(file))))

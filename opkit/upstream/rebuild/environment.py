@@ -4,7 +4,6 @@ import importlib.util
 import json
 import os
 import shutil
-import subprocess
 import sys
 import zipfile
 import zlib
@@ -13,17 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
+from opkit.base.process import ProgramError, run_program
 
 _PROBE = """
 import importlib.util, json, sys, sysconfig
 version, pip = "%d.%d" % sys.version_info[:2], bool(importlib.util.find_spec("pip"))
 print(json.dumps([version, sys.prefix, sysconfig.get_path("platlib"), pip]))
 """
-_PATIENCE = 60
+_PROBE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Environment:
+class PythonEnvironment:
     python: Path
     version: str
     prefix: Path
@@ -31,21 +32,19 @@ class Environment:
     has_pip: bool
 
     @classmethod
-    def open(cls, given: Path) -> "Environment":
-        # Not resolved: a virtual environment's python is a link out of it.
+    def open(cls, given: Path) -> "PythonEnvironment":
+        # The path is not resolved, as a virtual environment's python is a link out of it.
         python = (given / "bin/python" if given.is_dir() else given).absolute()
         try:
-            said = subprocess.run(
-                [python, "-I", "-B", "-c", _PROBE],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_PATIENCE,
-            )
+            said = run_program([python, "-I", "-B", "-c", _PROBE], timeout=_PROBE_SECONDS)
             version, prefix, site, has_pip = json.loads(said.stdout.splitlines()[-1])
-        except (OSError, subprocess.TimeoutExpired, ValueError, TypeError, IndexError):
+        except (ProgramError, ValueError, TypeError, IndexError):
             raise OpkitError(
-                f"{python} is no working Python. Give --env the path of a virtual environment or "
-                "of its python. To make one: python -m venv FOLDER"
+                Message(
+                    "{python} is no working Python. Give --env the path of a virtual "
+                    "environment or of its python. To make one: python -m venv FOLDER",
+                    python=python,
+                )
             ) from None
         return cls(python, version, Path(prefix), Path(site), has_pip)
 
@@ -57,7 +56,7 @@ class Environment:
         return Path(python).parent.resolve() == self.python.parent.resolve()
 
     def installer(self) -> tuple[str, ...]:
-        """The command, less the wheel."""
+        """Return the command that installs a wheel, without the wheel's path."""
         python, how = str(self.python), ("--no-deps", "--force-reinstall", "--no-index")
         if self.has_pip:
             return (python, "-I", "-m", "pip", "install", *how)
@@ -65,10 +64,16 @@ class Environment:
             return (uv, "--no-config", "pip", "install", "--python", python, *how)
         if importlib.util.find_spec("pip"):
             return (sys.executable, "-m", "pip", "--python", python, "install", *how)
-        raise OpkitError(f"{self.prefix} has no pip. Add it: {python} -m ensurepip")
+        raise OpkitError(
+            Message(
+                "{prefix} has no pip. Add it: {python} -m ensurepip",
+                prefix=self.prefix,
+                python=python,
+            )
+        )
 
-    def lacks(self, wheel: Path, synced: Container[str]) -> str | None:
-        """A file of the wheel that is not installed as it is, other than those kept by syncing."""
+    def first_missing(self, wheel: Path, synced: Container[str]) -> str | None:
+        """Return a file of the wheel that is not installed as it is, and that no sync keeps."""
         with zipfile.ZipFile(wheel) as archive:
             members = archive.infolist()
         for member in members:
@@ -88,7 +93,7 @@ class Environment:
 
 
 def without_redirection() -> dict[str, str]:
-    """This process's variables, less all that could send an install or an import elsewhere."""
+    """Return this process's variables, without any that could redirect an install or an import."""
     redirecting = ("PIP_", "UV_", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(redirecting)}
     return {**kept, "PIP_CONFIG_FILE": os.devnull}

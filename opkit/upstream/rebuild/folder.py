@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, sentences
 from opkit.build.ninja_runner import find_ninja
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.tree import OWN_FOLDER
 
 WHEELS = "python/dist/*.whl"
-_ANOTHER = "Name another folder with --build-dir."
 
 
 @dataclass(frozen=True)
@@ -30,23 +30,47 @@ class BuildFolder:
         root = Checkout.open(checkout).root
         path = (given or root / "build").resolve()
         if not (root / "CMakeLists.txt").is_file():
-            raise OpkitError(f"{root} has no CMakeLists.txt. Name the top of a whole checkout.")
+            raise OpkitError(
+                Message(
+                    "{root} has no CMakeLists.txt. Name the top of a whole checkout.", root=root
+                )
+            )
         if any(each.exists() and not each.is_dir() for each in (path, *path.parents)):
-            raise OpkitError(f"{path} cannot be a folder: a file is in its way. {_ANOTHER}")
+            raise _unfit(Message("{path} cannot be a folder: a file is in its way.", path=path))
         inside = any(path.is_relative_to(root / each) for each in ("paddle", "python", "test"))
         if inside or root.is_relative_to(path):
-            raise OpkitError(f"A build in {path} would be mixed with the source. {_ANOTHER}")
+            raise _unfit(Message("A build in {path} would be mixed with the source.", path=path))
         cache = read_cache(path)
         if (generator := cache.get("CMAKE_GENERATOR", "Ninja")) != "Ninja":
-            raise OpkitError(f"{path} is configured for {generator}, and not for Ninja. {_ANOTHER}")
-        # Through a symbolic link CMake may spell them otherwise. Its graph uses that spelling, and
-        # another would change every command and so compile everything again.
+            raise _unfit(
+                Message(
+                    "{path} is configured for {generator}, and not for Ninja.",
+                    path=path,
+                    generator=generator,
+                )
+            )
+        # Through a symbolic link CMake may spell both paths otherwise. Its graph uses that
+        # spelling, and another would change every command and so compile everything again.
         source = Path(cache.get("CMAKE_HOME_DIRECTORY", root))
         binary = Path(cache.get("CMAKE_CACHEFILE_DIR", path))
         if source.resolve() != root:
-            raise OpkitError(f"{path} is a build of {source}, and not of {root}. {_ANOTHER}")
+            raise _unfit(
+                Message(
+                    "{path} is a build of {source}, and not of {root}.",
+                    path=path,
+                    source=source,
+                    root=root,
+                )
+            )
         if binary.resolve() != path:
-            raise OpkitError(f"{path} was configured as {binary}. Move it back. Or: {_ANOTHER}")
+            raise OpkitError(
+                Message(
+                    "{path} was configured as {binary}. Move it back. Or: Name another folder "
+                    "with --build-dir.",
+                    path=path,
+                    binary=binary,
+                )
+            )
         return cls(source, binary, cache)
 
     @property
@@ -62,7 +86,7 @@ class BuildFolder:
         return self.path / "build.ninja"
 
     def wheel(self) -> Path | None:
-        """The newest, unless its packing was cut short."""
+        """Return the newest wheel, unless its packing was cut short."""
         newest = max(self.path.glob(WHEELS), key=modified, default=None)
         return newest if newest and zipfile.is_zipfile(newest) else None
 
@@ -82,13 +106,17 @@ class BuildFolder:
         return shutil.which(self.cache.get(name, ""))
 
 
+def _unfit(reason: Message) -> OpkitError:
+    return OpkitError(sentences(reason, Message("Name another folder with --build-dir.")))
+
+
 def read_cache(build: Path) -> dict[str, str]:
     text = text_of(build / "CMakeCache.txt")
     return dict(re.findall(r"^(\w[^:=\n]*):\w+=(.*)$", text, re.MULTILINE))
 
 
 def text_of(file: str | Path) -> str:
-    """Empty if it does not exist. Paths in it compare equal to those that the system gives."""
+    """Return a file's text, or "" if there is none. It is decoded as the system's paths are."""
     try:
         return os.fsdecode(Path(file).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -96,19 +124,19 @@ def text_of(file: str | Path) -> str:
 
 
 def modified(file: str | Path | None) -> int:
-    """In nanoseconds. 0 if it does not exist."""
+    """Return when a file was last written, in nanoseconds, or 0 if it does not exist."""
     status = _status(file)
     return max(status.st_mtime_ns, 1) if status else 0
 
 
 def arrived(file: Path) -> int:
-    """Like `modified`, but it also moves when an old file is renamed or unpacked here."""
+    """Return when a file was last written, renamed or unpacked here, or 0 if it does not exist."""
     status = _status(file)
     return status.st_ctime_ns if status else 0
 
 
 def emptied(file: Path) -> int:
-    """The latest that a file can have been removed: doing so dates the folder that held it."""
+    """Return the latest time at which a file can have been removed, by its folder's date."""
     return next(filter(None, map(arrived, file.parents)))
 
 

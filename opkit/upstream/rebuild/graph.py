@@ -20,13 +20,13 @@ _UNESCAPE = str.maketrans("\1\2\3", "$ :")
 
 @dataclass(frozen=True)
 class Edge:
-    """Its paths are absolute."""
+    """One build statement. Its paths are absolute."""
 
     rule: str
     outputs: tuple[str, ...]
     inputs: tuple[str, ...]
     after: tuple[str, ...]
-    """What is only made first."""
+    """The order-only inputs: they are made first, and do not make the outputs stale."""
 
     @property
     def is_custom(self) -> bool:
@@ -38,14 +38,14 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Graph:
+class NinjaGraph:
     edges: tuple[Edge, ...]
     defaults: tuple[str, ...]
     commands: str
     """The text of all custom commands."""
 
     @classmethod
-    def read(cls, build: Path) -> "Graph":
+    def read(cls, build: Path) -> "NinjaGraph":
         locate = locator(build)
         edges, commands = [], []
         defaults: list[str] = []
@@ -94,7 +94,7 @@ class Graph:
 
 
 def locator(build: Path) -> Callable[[str], str]:
-    """From a name as ninja has it to an absolute path."""
+    """Return a function that gives the absolute path for a name in ninja's files."""
 
     @cache
     def locate(name: str) -> str:

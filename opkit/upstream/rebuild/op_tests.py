@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, sentences
 from opkit.spec.grammar import did_you_mean
 from opkit.upstream.checkout import find_entries
 from opkit.upstream.rebuild.folder import BuildFolder, text_of
@@ -13,21 +14,28 @@ from opkit.upstream.rebuild.sources import COMPILED
 from opkit.upstream.tree import Tree
 
 TESTS = "test/legacy_test"
+_LONGEST_HINT = 200
+"""A longer hint is a list of all the ops, of which Paddle has a thousand."""
 
 
 def named_test(root: Path, op: str) -> str:
     if found := _test_of(root, op):
         return found
-    ops = [file.name[5:-6] for file in sorted((root / TESTS).glob("test_*_op.py"))]
-    hint = did_you_mean(op, ops)
-    raise OpkitError(
-        f"{root} has no {TESTS}/test_{op}_op.py. "
-        + (hint if len(hint) < 200 else "Give --test the name of an op that has one.")
+    files = sorted((root / TESTS).glob("test_*_op.py"))
+    hint = did_you_mean(
+        op, [file.name.removeprefix("test_").removesuffix("_op.py") for file in files]
     )
+    if len(hint) >= _LONGEST_HINT:
+        hint = Message("Give --test the name of an op that has one.")
+    missing = Message("{checkout} has no {test}.", checkout=root, test=f"{TESTS}/test_{op}_op.py")
+    raise OpkitError(sentences(missing, hint))
 
 
 def pointed_to(folder: BuildFolder, edited: Mapping[str, Path | None]) -> dict[str, str]:
-    """Each test, with the first file that points to it. A file comes with its older copy if any."""
+    """Return each test that the edits point to, with the first file that does.
+
+    `edited` gives for each file its older copy, if the build has one.
+    """
     tests: dict[str, str] = {}
     for path, older in edited.items():
         if re.fullmatch(rf"{TESTS}/test_\w+\.py", path) and (folder.root / path).is_file():
@@ -39,7 +47,7 @@ def pointed_to(folder: BuildFolder, edited: Mapping[str, Path | None]) -> dict[s
 
 
 def cases_run(output: str) -> tuple[int, int]:
-    """From unittest's last lines: how many cases ran, and how many were skipped."""
+    """Return how many cases ran and how many were skipped, by unittest's last lines."""
     summaries = re.findall(r"^Ran (\d+) tests? in .*\n+(.*)", output, re.MULTILINE)
     total, verdict = summaries[-1] if summaries else ("0", "")
     skipped = sum(map(int, re.findall(r"skipped=(\d+)", verdict)))
@@ -63,7 +71,8 @@ def _ops_of(folder: BuildFolder, path: str, older: Path | None) -> Iterator[str]
         old = text_of(older) if older else Tree(folder.root).committed(path) or ""
         new = text_of(folder.root / path)
         names = [name for name, _ in sorted(_functions(new) - _functions(old))]
-        names += [stem] if (folder.root / f"{TESTS}/test_{stem}_op.py").is_file() else []
+        if (folder.root / f"{TESTS}/test_{stem}_op.py").is_file():
+            names.append(stem)
     elif path.startswith("paddle/") and "/kernels/" in path:
         names = [re.sub(r"_kernel(_impl)?$|_functor$|_impl$", "", stem)]
         if path.endswith(COMPILED) and not _test_of(folder.root, _forward(names[0])):

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from opkit.base.errors import OpkitError
-from opkit.upstream.rebuild.environment import Environment
+from opkit.base.messages import Message
+from opkit.upstream.rebuild.environment import PythonEnvironment
 
 # Whether to build for a GPU is left to Paddle, which does if it finds CUDA.
 _FRESH = {
@@ -23,11 +24,11 @@ _TRUTHS = {
 
 
 @dataclass(frozen=True)
-class Option:
+class CMakeOption:
     name: str
     value: str
     type: str = ""
-    """With its colon."""
+    """The CMake type with its colon, as ":BOOL", if one was given."""
 
     @property
     def argument(self) -> str:
@@ -41,40 +42,57 @@ def is_on(value: str) -> bool:
     return _plain(value) == "ON"
 
 
-def parse_options(given: Mapping[str, object], *, debug: bool | None) -> list[Option]:
+def parse_options(given: Mapping[str, object], *, debug: bool | None) -> list[CMakeOption]:
     if not isinstance(given, Mapping):
-        raise OpkitError(f"options is {given!r}. Give a dict, as {{'WITH_GPU': True}}.")
+        raise OpkitError(
+            Message("options is {given!r}. Give a dict, as {{'WITH_GPU': True}}.", given=given)
+        )
     options = [_parse(key, value) for key, value in given.items()]
     if debug is not None:
-        options.append(Option("CMAKE_BUILD_TYPE", "Debug" if debug else "Release"))
+        options.append(CMakeOption("CMAKE_BUILD_TYPE", "Debug" if debug else "Release"))
     values: dict[str, str] = {}
     for option in options:
         values.setdefault(option.name, option.value)
         if not option.is_in(values):
             raise OpkitError(
-                f"{option.name} is given as {values[option.name]} and as {option.value}. Keep one."
+                Message(
+                    "{option} is given as {first} and as {second}. Keep one.",
+                    option=option.name,
+                    first=values[option.name],
+                    second=option.value,
+                )
             )
     return list({option.name: option for option in options}.values())
 
 
-def with_defaults(asked: list[Option], environment: Environment | None) -> list[Option]:
-    """For a build folder that has never been configured."""
+def with_defaults(
+    asked: list[CMakeOption], environment: PythonEnvironment | None
+) -> list[CMakeOption]:
+    """Return the options for a build folder that has never been configured."""
     values = dict(_FRESH)
     if environment:
         values |= {"PY_VERSION": environment.version, "PYTHON_EXECUTABLE": str(environment.python)}
     names = {option.name for option in asked}
-    return [*(Option(*item) for item in values.items() if item[0] not in names), *asked]
+    return [*(CMakeOption(*item) for item in values.items() if item[0] not in names), *asked]
 
 
-def _parse(key: object, value: object) -> Option:
+def _parse(key: object, value: object) -> CMakeOption:
     match = re.fullmatch(r"(\w[\w.+-]*)(:[A-Z]+)?", str(key))
     if not match:
-        raise OpkitError(f"{key!r} is no name of a CMake option. Write it as WITH_GPU is.")
+        raise OpkitError(
+            Message("{key!r} is no name of a CMake option. Write it as WITH_GPU is.", key=key)
+        )
     # A float is refused because PY_VERSION 3.10 would arrive as 3.1.
     if value is None or isinstance(value, float | list | tuple | dict) or "\n" in str(value):
-        raise OpkitError(f"The option {key} is {value!r}. Give one line of text, True or False.")
+        raise OpkitError(
+            Message(
+                "The option {key} is {value!r}. Give one line of text, True or False.",
+                key=key,
+                value=value,
+            )
+        )
     text = ("ON" if value else "OFF") if isinstance(value, bool) else str(value)
-    return Option(match[1], text, match[2] or "")
+    return CMakeOption(match[1], text, match[2] or "")
 
 
 def _plain(value: str) -> str:

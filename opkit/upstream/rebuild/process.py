@@ -12,21 +12,24 @@ import psutil
 from tqdm.auto import tqdm
 
 from opkit.base.process import start_build
-from opkit.upstream.rebuild.result import Step
+from opkit.upstream.rebuild.result import RebuildStep
 
-_GLANCE, _GRACE = 0.2, 3.0
-"""Seconds between looks at the log, and for a stopped command to tidy up."""
+_POLL_SECONDS = 0.2
+_GRACE_SECONDS = 3.0
+"""How long a stopped command is given to tidy up."""
 _COUNT = re.compile(rb"^\[(\d+)/(\d+)\] ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Ended:
+class StepOutcome:
     status: int
-    """As a shell gives it: above 128 for a signal."""
+    """The exit status as a shell gives it: above 128 for a signal."""
     output: str
 
 
-def run_step(step: Step, folder: Path, variables: Mapping[str, str], log: Path) -> Ended:
+def run_step(
+    step: RebuildStep, folder: Path, variables: Mapping[str, str], log: Path
+) -> StepOutcome:
     # The output goes to the file and not through a pipe, which a stray child could hold open.
     with log.open("ab", buffering=0) as writer, log.open("rb") as reader:
         writer.write(os.fsencode(f"$ {step.command_line}\n"))
@@ -36,17 +39,17 @@ def run_step(step: Step, folder: Path, variables: Mapping[str, str], log: Path) 
         try:
             form = None if step.name == "ninja" else "{desc}: {elapsed}{postfix}"
             with tqdm(desc=step.name, bar_format=form, leave=False, disable=None) as bar:
-                while not _has_ended(process, _GLANCE):
+                while not _has_ended(process, _POLL_SECONDS):
                     _show(bar, reader.read())
         finally:
             _end_all(process)
         reader.seek(start)
-        return Ended(process.returncode, reader.read().decode(errors="replace"))
+        return StepOutcome(process.returncode, reader.read().decode(errors="replace"))
 
 
-def _has_ended(process: subprocess.Popen[bytes], patience: float) -> bool:
+def _has_ended(process: subprocess.Popen[bytes], seconds: float) -> bool:
     try:
-        process.wait(patience)
+        process.wait(seconds)
     except subprocess.TimeoutExpired:
         return False
     return True
@@ -65,15 +68,15 @@ def _show(bar: tqdm, news: bytes) -> None:
 
 
 def _end_all(process: subprocess.Popen[bytes]) -> None:
-    """Ask first, so that ninja removes half-written outputs. Then kill whatever is left."""
+    """Stop a command, so that ninja removes half-written outputs. Then kill whatever is left."""
     assert process.stdin
     left = []
     if process.poll() is None:
-        # Those that have a session of their own can be found only while their parents live.
+        # A child that has a session of its own can be found only while its parent lives.
         left = psutil.Process(process.pid).children(recursive=True)
     try:
         process.stdin.close()
-        _has_ended(process, _GRACE)
+        _has_ended(process, _GRACE_SECONDS)
     finally:
         for each in psutil.process_iter():
             with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.upstream.rebuild.execution import carry_out
 from opkit.upstream.rebuild.failures import FULL_DISK
 from opkit.upstream.rebuild.plan import make_plan
-from opkit.upstream.rebuild.request import Request
-from opkit.upstream.rebuild.result import Rebuild
+from opkit.upstream.rebuild.request import RebuildRequest
+from opkit.upstream.rebuild.result import Rebuild, describe_plan
 
 
 def rebuild(
@@ -40,7 +41,7 @@ def rebuild(
         dry_run: Return the plan, and write nothing.
     """
     try:
-        request = Request.check(
+        request = RebuildRequest.check(
             checkout,
             env=env,
             build_dir=build_dir,
@@ -53,12 +54,15 @@ def rebuild(
         plan = make_plan(request)
         if dry_run:
             return plan.preview
-        print(plan.preview._intention(), end="\n\n", flush=True)
+        print(describe_plan(plan.preview), end="\n\n", flush=True)
         return carry_out(plan)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise OpkitError(FULL_DISK.advice) from None
         raise OpkitError(
-            f"{error.filename or checkout} cannot be used: {error.strerror}. Check the path and "
-            "its permissions."
+            Message(
+                "{path} cannot be used: {reason}. Check the path and its permissions.",
+                path=error.filename or checkout,
+                reason=error.strerror,
+            )
         ) from None

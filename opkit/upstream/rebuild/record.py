@@ -8,8 +8,8 @@ from opkit.upstream.rebuild.folder import BuildFolder, text_of
 _FILE = "rebuild.json"
 
 
-class Record(BaseModel):
-    """Times are the file system's, in nanoseconds."""
+class RebuildRecord(BaseModel):
+    """It is saved under these field names. Times are the file system's, in nanoseconds."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -21,10 +21,10 @@ class Record(BaseModel):
     mirrored: set[str] = set()
     """Every source that has had a copy, to tell a deleted file from a generated one."""
     tests_owed: list[str] = []
-    """Those that failed, or were kept from running."""
+    """The tests that failed, or were kept from running."""
 
     @classmethod
-    def read(cls, folder: BuildFolder) -> "Record":
+    def read(cls, folder: BuildFolder) -> "RebuildRecord":
         try:
             return cls.model_validate_json(text_of(folder.own / _FILE))
         except ValidationError:

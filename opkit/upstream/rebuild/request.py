@@ -1,4 +1,4 @@
-"""What was asked for, checked once at the door."""
+"""What was asked for, checked once before anything is planned."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,18 +6,19 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import given_path
-from opkit.upstream.rebuild.environment import Environment
+from opkit.base.messages import Message
+from opkit.upstream.rebuild.environment import PythonEnvironment
 from opkit.upstream.rebuild.folder import BuildFolder
 from opkit.upstream.rebuild.op_tests import named_test
-from opkit.upstream.rebuild.options import Option, parse_options, with_defaults
+from opkit.upstream.rebuild.options import CMakeOption, parse_options, with_defaults
 
 
 @dataclass(frozen=True)
-class Request:
+class RebuildRequest:
     folder: BuildFolder
-    environment: Environment | None
-    options: Sequence[Option]
-    """For a new build folder, with the defaults."""
+    environment: PythonEnvironment | None
+    options: Sequence[CMakeOption]
+    """The options that were given. A new build folder also gets the defaults."""
     jobs: int | None
     tests: Sequence[str]
     """The files of the tests that were named."""
@@ -35,12 +36,14 @@ class Request:
         jobs: int | None,
         test: str | Sequence[str],
         reconfigure: bool,
-    ) -> "Request":
+    ) -> "RebuildRequest":
         if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
-            raise OpkitError(f"jobs is {jobs!r}. Give a whole number, 1 or more.")
+            raise OpkitError(
+                Message("jobs is {jobs!r}. Give a whole number, 1 or more.", jobs=jobs)
+            )
         build = None if build_dir is None else given_path("build_dir", build_dir)
         folder = BuildFolder.open(given_path("checkout", checkout), build)
-        environment = None if env is None else Environment.open(given_path("env", env))
+        environment = None if env is None else PythonEnvironment.open(given_path("env", env))
         chosen = parse_options(options, debug=debug)
         if not folder.cache:
             chosen = with_defaults(chosen, environment)
@@ -49,7 +52,7 @@ class Request:
         return cls(folder, environment, chosen, jobs, tests, reconfigure)
 
     def setting(self, name: str) -> str:
-        """A CMake option as it will be."""
+        """Return the value that a CMake option will have."""
         asked = (option.value for option in self.options if option.name == name)
         return next(asked, self.folder.cache.get(name, ""))
 

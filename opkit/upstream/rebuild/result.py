@@ -6,107 +6,146 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from opkit.base.errors import CheckFailed
+from opkit.base.messages import Message, lines, listed, plural, sentences, translate
+from opkit.base.results import Suite, Verdict
+from opkit.report.base import BaseReport
 from opkit.report.html import render_template
 from opkit.report.links import href_of, linked
-from opkit.upstream.rebuild.changes import Change, Level
+from opkit.report.statuses import STATUS_WORDS, status_column
+from opkit.upstream.rebuild.changes import Change, Level, describe_change
 
 StepName = Literal["sync", "cmake", "ninja", "install", "test"]
-Status = Literal["planned", "pass", "fail", "skip"]
+StepStatus = Literal["planned", "pass", "fail", "skip"]
 
 _MOST_CHANGES = 20
 _NEEDS = {
-    Level.NOTHING: "Nothing needs building",
-    Level.SYNC: "Python files need syncing",
-    Level.NINJA: "ninja needs to run",
-    Level.CMAKE: "CMake needs to run first",
+    Level.NOTHING: Message("Nothing needs building"),
+    Level.SYNC: Message("Python files need syncing"),
+    Level.NINJA: Message("ninja needs to run"),
+    Level.CMAKE: Message("CMake needs to run first"),
 }
 
 
 @dataclass(frozen=True)
-class Step:
+class RebuildStep:
     name: StepName
     why: str
     """Why it was chosen, or left out."""
     command: tuple[str, ...] = ()
-    status: Status = "planned"
+    status: StepStatus = "planned"
     detail: str = ""
 
     @property
     def command_line(self) -> str:
-        """As a shell takes it. A wheel that is not built yet is a pattern."""
+        """The command as a shell takes it. A wheel that is not built yet is a pattern."""
         line = shlex.join(self.command)
         return line.removesuffix("*.whl'") + "'*.whl" if line.endswith("*.whl'") else line
 
 
 @dataclass(frozen=True, repr=False)
-class Rebuild:
-    """Prints as text, and draws itself in a notebook."""
+class Rebuild(BaseReport):
+    """What a rebuild did, or would do. It prints as text, and draws itself in a notebook."""
 
     level: Level
     changes: tuple[Change, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[RebuildStep, ...]
     notes: tuple[str, ...]
     log: Path | None = None
-    """`None` if no command ran."""
+    """The output of all commands, or None if no command ran."""
     dry_run: bool = False
+
+    _page_title = Message("opkit rebuild")
 
     @property
     def passed(self) -> bool:
         """No step failed. Whether a test ran is told by its step."""
         return all(step.status != "fail" for step in self.steps)
 
-    def raise_for_failures(self) -> None:
-        """Raise `CheckFailed` unless it passed."""
-        if not self.passed:
-            raise CheckFailed(self._conclusion())
-
     @property
-    def _outcome(self) -> str:
+    def conclusion(self) -> str:
+        """How each step ended, where the log is, and the outcome."""
+        rows = []
+        if not self.dry_run:
+            for step in self.steps:
+                rows.append(f"  {status_column(step.status)} {step.name:<7} {translate(step.why)}")
+                rows.append(textwrap.indent(translate(step.detail), " " * 8))
+        if self.log:
+            rows.append(Message("The full log is {log}", log=self.log))
+        return _printable(translate(lines(*rows, self._outcome())))
+
+    def _outcome(self) -> Message:
         if self.dry_run:
-            return f"{_NEEDS[self.level]}. Nothing was done (dry run)."
+            return Message("{need}. Nothing was done (dry run).", need=_NEEDS[self.level])
         if failed := dict.fromkeys(step.name for step in self.steps if step.status == "fail"):
-            return f"FAILED: {', '.join(failed)}."
+            return Message("FAILED: {steps}.", steps=listed(failed))
         done = [step.name for step in self.steps if step.status == "pass"]
-        count = done.count("test")
-        tested = f"{count} test file{'s' * (count != 1)} passed" if count else "No test ran"
-        return f"{'Rebuilt' if set(done) - {'test'} else 'Up to date'}. {tested}."
+        built = Message("Rebuilt.") if set(done) - {"test"} else Message("Up to date.")
+        if "test" not in done:
+            return sentences(built, Message("No test ran."))
+        tested = plural(
+            "{count} test file passed.", "{count} test files passed.", done.count("test")
+        )
+        return sentences(built, tested)
 
-    def _intention(self) -> str:
-        """What is shown before anything is done."""
-        lines = [f"{_NEEDS[self.level]}{':' if self.changes else '.'}"]
-        lines += [f"  {change.needs!s:<7} {change}" for change in self.changes[:_MOST_CHANGES]]
-        if len(self.changes) > _MOST_CHANGES:
-            lines.append(f"  ... and {len(self.changes) - _MOST_CHANGES} more")
-        lines.append("Steps:")
+    def _suites(self) -> list[Suite]:
+        results = []
         for step in self.steps:
-            lines.append(f"  {step.name:<7} {'' if _is_chosen(step) else 'skipped: '}{step.why}")
-            if step.command:
-                lines.append(f"          $ {step.command_line}")
-        return _printable("\n".join([*lines, *self.notes]))
+            verdict = Verdict("skip" if step.status == "planned" else step.status, step.detail)
+            results.append(verdict.as_result("rebuild", "upstream", step.name, step.why))
+        return [Suite("rebuild", results)]
 
-    def _conclusion(self) -> str:
-        lines = []
-        for step in () if self.dry_run else self.steps:
-            status = "FAIL" if step.status == "fail" else step.status
-            lines.append(f"  {status:<5} {step.name:<7} {step.why}")
-            lines.append(textwrap.indent(step.detail, " " * 8))
-        lines += [f"The full log is {self.log}" if self.log else "", self._outcome]
-        return _printable("\n".join(filter(None, lines)))
+    def _json_fields(self) -> dict[str, object]:
+        return {
+            **super()._json_fields(),
+            "level": str(self.level),
+            "changes": [
+                {"subject": change.subject, "how": change.how, "needs": str(change.needs)}
+                for change in self.changes
+            ],
+            "steps": [vars(step) for step in self.steps],
+            "notes": self.notes,
+            "log": str(self.log) if self.log else None,
+            "dry_run": self.dry_run,
+        }
 
-    def __repr__(self) -> str:
-        return f"{self._intention()}\n\n{self._conclusion()}"
+    def _text(self) -> str:
+        return f"{describe_plan(self)}\n\n{self.conclusion}"
 
-    def _repr_html_(self) -> str:
-        href = href_of(linked(self.log)) if self.log else None
-        return _printable(
-            render_template("rebuild", rebuild=self, outcome=self._outcome, href=href)
+    def _html(self) -> str:
+        return render_template(
+            "rebuild",
+            rebuild=self,
+            outcome=self._outcome(),
+            href=href_of(linked(self.log)) if self.log else None,
+            around_subject=_around_subject,
+            status_words=STATUS_WORDS,
         )
 
 
-def _is_chosen(step: Step) -> bool:
-    return step.status != "skip" or bool(step.command)
+def describe_plan(rebuild: Rebuild) -> str:
+    """Return what is shown before anything is done, in the reader's language."""
+    need, changes = _NEEDS[rebuild.level], rebuild.changes
+    rows: list[str] = [Message("{need}:", need=need) if changes else Message("{need}.", need=need)]
+    for change in changes[:_MOST_CHANGES]:
+        rows.append(f"  {change.needs!s:<7} {translate(describe_change(change))}")
+    if len(changes) > _MOST_CHANGES:
+        rows.append(Message("  ... and {count} more", count=len(changes) - _MOST_CHANGES))
+    rows.append(Message("Steps:"))
+    for step in rebuild.steps:
+        is_left_out = step.status == "skip" and not step.command
+        why = Message("skipped: {reason}", reason=step.why) if is_left_out else step.why
+        rows.append(f"  {step.name:<7} {translate(why)}")
+        if step.command:
+            rows.append(f"          $ {step.command_line}")
+    return _printable(translate(lines(*rows, *rebuild.notes)))
+
+
+def _around_subject(change: Change) -> tuple[str, str]:
+    """Return the words before and after the subject, which the page sets as code."""
+    before, _, after = translate(describe_change(change, subject="\0")).partition("\0")
+    return before, after
 
 
 def _printable(text: str) -> str:
+    """Replace the bytes of a file name that is not UTF-8."""
     return text.encode(errors="surrogateescape").decode(errors="replace")

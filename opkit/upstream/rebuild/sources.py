@@ -1,16 +1,18 @@
 """The files of a checkout that people write, as against those that its generators write."""
 
 import os
-import subprocess
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from opkit.base.process import run_program
 from opkit.upstream.rebuild.folder import BuildFolder
 
 _MIRRORED = ("python/paddle/", "test/")
 _NEVER_SOURCE = frozenset({"__pycache__", "third_party"})
+_GIT_SECONDS = 600
 COMPILED = (".cc", ".cu", ".c", ".cpp", ".kps", ".xpu")
 HEADERS = (".h", ".cuh", ".hpp", ".inl")
 
@@ -20,13 +22,13 @@ def is_cmake(path: str) -> bool:
 
 
 def is_mirrored(path: str) -> bool:
-    """Whether all that the build does with it is to copy it, to the same path in its folder."""
+    """Return whether the build only copies this file, to the same path in its own folder."""
     built = is_cmake(path) or path.endswith((*COMPILED, *HEADERS, ".proto", ".in"))
     return path.startswith(_MIRRORED) and not built
 
 
-class Sources:
-    """Paths are from the top of the checkout."""
+class CheckoutFiles:
+    """The files that git lists, or would. Paths are from the top of the checkout."""
 
     def __init__(self, folder: BuildFolder) -> None:
         self._root, self._build = folder.root, folder.path.resolve()
@@ -37,7 +39,7 @@ class Sources:
 
     @property
     def removed(self) -> list[str]:
-        """Those that git still tracks."""
+        """The files that are gone, and that git still tracks."""
         return sorted(p for p in self._listed - self.paths if not (self._root / p).exists())
 
     @cached_property
@@ -61,7 +63,9 @@ class Sources:
         return set(self._git("check-ignore", "-z", "--stdin", given=given) if given else ())
 
     def _git(self, *arguments: str, given: str = "") -> list[str]:
-        """Nothing if git is missing or refuses."""
+        """Return the names that git prints. There are none if git is missing or refuses."""
+        if not shutil.which("git"):
+            return []
         if (self._root / ".git").exists():
             return self._run(*arguments, given=given)
         # An unpacked archive has its .gitignore files, which git reads for an empty repository.
@@ -71,12 +75,7 @@ class Sources:
 
     def _run(self, *arguments: str, given: str = "") -> list[str]:
         command = ["git", "--no-optional-locks", *arguments]
-        try:
-            said = subprocess.run(
-                command, cwd=self._root, input=os.fsencode(given), capture_output=True
-            )
-        except FileNotFoundError:
-            return []
+        said = run_program(command, timeout=_GIT_SECONDS, cwd=self._root, stdin=os.fsencode(given))
         return os.fsdecode(said.stdout).split("\0")[:-1]
 
     def _walk(self) -> Iterator[str]:

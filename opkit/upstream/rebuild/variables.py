@@ -5,19 +5,19 @@ from pathlib import Path
 
 from opkit.build.compiler import tool_environment
 from opkit.upstream.rebuild.environment import without_redirection
-from opkit.upstream.rebuild.request import Request
+from opkit.upstream.rebuild.request import RebuildRequest
 from opkit.upstream.rebuild.result import StepName
 
 _PIP_DESTINATIONS = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_USER", "PIP_PYTHON")
 
 
-def variables_for(step: StepName, request: Request) -> dict[str, str]:
+def variables_for(step: StepName, request: RebuildRequest) -> dict[str, str]:
     if step == "install":
         return without_redirection()
     return _for_tests(request) if step == "test" else _for_building(request)
 
 
-def _for_building(request: Request) -> dict[str, str]:
+def _for_building(request: RebuildRequest) -> dict[str, str]:
     environment, python = request.environment, request.build_python
     variables = {
         name: value for name, value in tool_environment().items() if name not in _PIP_DESTINATIONS
@@ -31,7 +31,7 @@ def _for_building(request: Request) -> dict[str, str]:
     return {**variables, "PATH": os.pathsep.join(folders)}
 
 
-def _for_tests(request: Request) -> dict[str, str]:
+def _for_tests(request: RebuildRequest) -> dict[str, str]:
     folder = request.folder
     # With nothing installed, Paddle is imported from the build folder, as ctest does it.
     imports = [] if request.environment else [folder.path / "python"]
@@ -44,7 +44,7 @@ def _for_tests(request: Request) -> dict[str, str]:
     }
 
 
-def _search_path(request: Request) -> list[str]:
-    """As if the environment were activated."""
+def _search_path(request: RebuildRequest) -> list[str]:
+    """Return the folders of PATH as they would be with the environment activated."""
     first = [str(request.environment.python.parent)] if request.environment else []
     return [*first, *os.get_exec_path()]

@@ -4,19 +4,21 @@ from functools import cached_property
 from pathlib import Path
 
 from opkit.upstream.rebuild.folder import BuildFolder, modified, text_of
-from opkit.upstream.rebuild.graph import Graph
-from opkit.upstream.rebuild.history import History
-from opkit.upstream.rebuild.record import Record
-from opkit.upstream.rebuild.sources import Sources, is_cmake
+from opkit.upstream.rebuild.graph import NinjaGraph
+from opkit.upstream.rebuild.ninja_logs import NinjaLogs
+from opkit.upstream.rebuild.record import RebuildRecord
+from opkit.upstream.rebuild.sources import CheckoutFiles, is_cmake
 
 
-class Evidence:
+class BuildState:
+    """Times are the file system's, in nanoseconds, and 0 stands for never."""
+
     def __init__(self, folder: BuildFolder) -> None:
         self.folder = folder
-        self.sources = Sources(folder)
-        self.record = Record.read(folder)
-        self.graph = Graph.read(folder.path)
-        self.history = History.read(folder.path)
+        self.sources = CheckoutFiles(folder)
+        self.record = RebuildRecord.read(folder)
+        self.graph = NinjaGraph.read(folder.path)
+        self.logs = NinjaLogs.read(folder.path)
         self.wheel: Path | None = folder.wheel()
         self.configured = modified(folder.manifest)
         # The wheel is packed last, so it dates a whole build, whoever ran it.
@@ -26,7 +28,7 @@ class Evidence:
         return f"{self.folder.root}/{path}"
 
     def relative(self, file: str) -> str | None:
-        """From the top of the checkout. `None` for the system's files and the build's own."""
+        """Return a file's path in the checkout, or None for a file of the system or the build."""
         top = f"{self.folder.root}/"
         if file.startswith(top) and not file.startswith(f"{self.folder.path}/"):
             return file.removeprefix(top)
@@ -37,8 +39,8 @@ class Evidence:
         """The files that ninja watches, headers among them."""
         included: set[int] = set()
         for edge in self.graph.needed:
-            included.update(self.history.includes.get(edge.outputs[0], ()))
-        return self.graph.read_by_ninja | {self.history.files[each] for each in included}
+            included.update(self.logs.includes.get(edge.outputs[0], ()))
+        return self.graph.read_by_ninja | {self.logs.files[each] for each in included}
 
     @cached_property
     def cmake_texts(self) -> list[str]:

@@ -15,7 +15,7 @@ _IS_DEPS = 1 << 31
 
 
 @dataclass(frozen=True)
-class History:
+class NinjaLogs:
     made: Mapping[str, int]
     """By output, the time that ninja compares its inputs with."""
     files: Sequence[str]
@@ -23,7 +23,7 @@ class History:
     """By object, positions in `files`. Paddle has millions, so they stay numbers."""
 
     @classmethod
-    def read(cls, build: Path) -> "History":
+    def read(cls, build: Path) -> "NinjaLogs":
         locate = locator(build)
         entries = re.findall(r"^\d+\t\d+\t(\d+)\t(.+)\t", text_of(build / ".ninja_log"), re.M)
         names, includes = _read_deps(build / ".ninja_deps")
@@ -36,7 +36,13 @@ class History:
 
 
 def _read_deps(file: Path) -> tuple[list[str], dict[int, Sequence[int]]]:
-    """Version 4, as ninja has written since 1.9. `ninja -t deps` would print gigabytes."""
+    """Return the names in .ninja_deps, and by an output's position those of its headers.
+
+    The file is read here because `ninja -t deps` would print gigabytes. In version 4, which ninja
+    has written since 1.9, each record is 32-bit words. The first is the size of the rest in bytes,
+    with the top bit set for a record of dependencies. Such a record has the output, two words of
+    time, and the headers. Any other has a padded name and a checksum.
+    """
     data = file.read_bytes() if file.is_file() else b""
     names: list[str] = []
     includes: dict[int, Sequence[int]] = {}
