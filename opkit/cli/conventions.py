@@ -42,13 +42,13 @@ def write_reports(
 
 
 def propose(proposal: Proposal, *, dry_run: bool) -> NoReturn:
-    """The diff is shown before anything is verified or written."""
-    diffs = proposal.whole(dry_run=dry_run).diffs
+    """Show the diff, then verify and write the change, and exit."""
+    diffs = translate(proposal.whole(dry_run=dry_run).diffs)
     for line in diffs.splitlines():
         sign = line.removeprefix("| ")[:1]
         click.secho(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(sign))
     if diffs:
         click.echo()
     patch = proposal.carry_out(dry_run=dry_run)
-    click.echo(patch._conclusion())
+    click.echo(patch.conclusion)
     sys.exit(0 if patch.passed else OP_AT_FAULT)

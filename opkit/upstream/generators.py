@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +10,8 @@ from pathlib import Path
 
 import yaml
 
+from opkit.base.messages import Message, joined, lines, message_of
+from opkit.base.process import ProgramError, run_program
 from opkit.base.results import Verdict
 from opkit.base.writing import write_if_changed
 from opkit.upstream.checkout import backward_file, find_entries
@@ -21,21 +22,22 @@ _EAGER = "paddle/fluid/eager/auto_code_generator/generator"
 _PIR = "paddle/fluid/pir/dialect/op_generator"
 _FOLDERS = ("paddle/phi/api/generator", _LEGACY, _EAGER, _PIR, "paddle/fluid/primitive/codegen")
 _PARSED = {"--op_yaml_files": "ops.parsed.yaml,backward.parsed.yaml"}
+_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class _Step:
+class _GeneratorRun:
     script: str
     options: dict[str, str]
-    """Those that tell it what to read. What it writes is worked out from its other options."""
+    """The options that tell it what to read. Those for what it writes are matched by `_WRITES`."""
 
 
-_STEPS = (
-    _Step(
+_RUNS = (
+    _GeneratorRun(
         f"{_LEGACY}/parse_op.py",
         {"--op_yaml_path": "./ops.yaml", "--output_path": "ops.parsed.yaml"},
     ),
-    _Step(
+    _GeneratorRun(
         f"{_LEGACY}/parse_op.py",
         {
             "--op_yaml_path": "./backward.yaml",
@@ -43,24 +45,24 @@ _STEPS = (
             "--backward": "",
         },
     ),
-    _Step(
+    _GeneratorRun(
         f"{_LEGACY}/cross_validate.py",
         {
             "--forward_yaml_paths": "ops.parsed.yaml",
             "--backward_yaml_paths": "backward.parsed.yaml",
         },
     ),
-    _Step(
+    _GeneratorRun(
         f"{_LEGACY}/generate_op.py",
         {"--ops_yaml_path": "ops.parsed.yaml", "--backward_yaml_path": "backward.parsed.yaml"},
     ),
-    _Step("paddle/phi/api/generator/api_gen.py", {}),
-    _Step("paddle/phi/api/generator/backward_api_gen.py", {}),
-    _Step(f"{_EAGER}/eager_gen.py", {}),
-    _Step(f"{_EAGER}/python_c_gen.py", {}),
-    _Step(f"{_PIR}/op_gen.py", _PARSED | {"--op_def_cc_file": "op.cc,bwd.cc"}),
-    _Step(f"{_PIR}/api_gen.py", _PARSED),
-    _Step(f"{_PIR}/python_c_gen.py", _PARSED),
+    _GeneratorRun("paddle/phi/api/generator/api_gen.py", {}),
+    _GeneratorRun("paddle/phi/api/generator/backward_api_gen.py", {}),
+    _GeneratorRun(f"{_EAGER}/eager_gen.py", {}),
+    _GeneratorRun(f"{_EAGER}/python_c_gen.py", {}),
+    _GeneratorRun(f"{_PIR}/op_gen.py", _PARSED | {"--op_def_cc_file": "op.cc,bwd.cc"}),
+    _GeneratorRun(f"{_PIR}/api_gen.py", _PARSED),
+    _GeneratorRun(f"{_PIR}/python_c_gen.py", _PARSED),
 )
 _USUAL = {
     "--api_yaml_path": "./ops.yaml",
@@ -76,38 +78,51 @@ _WRITES = re.compile(r"--(?:output_\w+|\w*(?:header|source|_h|_cc)_(?:path|file)
 
 
 def run_generators(tree: Tree, ops_yaml: str, op: str) -> Verdict:
-    """They see the op's entries and those that it invokes, which takes seconds and not minutes.
-    They run on a copy, so nothing is written in the checkout."""
-    steps = [step for step in _STEPS if tree.has(step.script)]
-    if not steps:
-        return Verdict("skip", f"the checkout has no {_LEGACY}")
+    """Return whether the checkout's generators accept the op.
+
+    They see only the op's entries and those that it invokes, which takes seconds and not minutes.
+    They run on a copy, so nothing is written in the checkout.
+    """
+    runs = [run for run in _RUNS if tree.has(run.script)]
+    if not runs:
+        return Verdict("skip", Message("the checkout has no {folder}", folder=_LEGACY))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         try:
             for path, text in _files(tree, ops_yaml, op):
                 write_if_changed(folder / path, text)
         except yaml.YAMLError as error:
-            return Verdict("fail", f"upstream's parser does not read the YAML: {error}")
-        for step in steps:
-            command = [sys.executable, step.script, *_arguments(step, tree.read(step.script))]
-            environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-            done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
-            said = done.stderr.decode(errors="replace").replace(f"{folder}/", "").splitlines()
-            if done.returncode:
-                # A script that stops before it has read anything says nothing about the op.
-                is_ours = not re.search(
-                    r"ModuleNotFoundError|^usage:", "\n".join(said), re.MULTILINE
-                )
-                detail = "\n".join([f"{step.script} stopped:", *said[-6:]])
-                return Verdict("fail" if is_ours else "skip", detail)
-    return Verdict("pass", f"{len(steps)} runs of the checkout's own scripts")
+            return Verdict(
+                "fail", Message("upstream's parser does not read the YAML: {error}", error=error)
+            )
+        for run in runs:
+            if verdict := _failure_of(run, tree, folder):
+                return verdict
+    return Verdict("pass", Message("{count} runs of the checkout's own scripts", count=len(runs)))
 
 
-def _arguments(step: _Step, source: str) -> Iterator[str]:
-    """Options come and go between revisions, so each script is given those that it declares."""
+def _failure_of(run: _GeneratorRun, tree: Tree, folder: Path) -> Verdict | None:
+    """Run one script in the copy, and return why it stopped if it did."""
+    command = [sys.executable, run.script, *_arguments(run, tree.read(run.script))]
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    heading = Message("{script} stopped:", script=run.script)
+    try:
+        done = run_program(command, timeout=_SECONDS, cwd=folder, env=environment)
+    except ProgramError as error:
+        return Verdict("fail", lines(heading, message_of(error)))
+    if not done.status:
+        return None
+    said = done.error_output.replace(f"{folder}/", "").splitlines()
+    # A script that stops before it has read anything says nothing about the op.
+    has_not_begun = re.search(r"ModuleNotFoundError|^usage:", "\n".join(said), re.MULTILINE)
+    return Verdict("skip" if has_not_begun else "fail", joined("\n", [heading, *said[-6:]]))
+
+
+def _arguments(run: _GeneratorRun, source: str) -> Iterator[str]:
+    """Yield the options that the script declares, as they come and go between revisions."""
     for option in re.findall(r"""add_argument\(\s*['"](--\w+)""", source):
         written = f"{option.lstrip('-')}.out" if _WRITES.fullmatch(option) else None
-        value = step.options.get(option, _USUAL.get(option, written))
+        value = run.options.get(option, _USUAL.get(option, written))
         if value is not None:
             yield from filter(None, (option, value))
 
@@ -120,6 +135,7 @@ def _files(tree: Tree, ops_yaml: str, op: str) -> Iterator[tuple[str, str]]:
                 yield path, tree.read(path)
     forward, backward = (_entries(tree, path) for path in (ops_yaml, backward_file(ops_yaml)))
     names = [op, f"{op}_"]  # python_api_info.yaml has an entry for the inplace form.
+    # The list grows as it is walked, until it has every entry that the op leads to.
     for name in names:
         text = forward.get(name) or backward.get(name, "")
         named = re.findall(r"^ +(?:backward|invoke) *: *(\w+)", text, re.MULTILINE)
@@ -133,7 +149,7 @@ def _files(tree: Tree, ops_yaml: str, op: str) -> Iterator[tuple[str, str]]:
 
 
 def _entries(tree: Tree, path: str) -> dict[str, str]:
-    """Raises `YAMLError` unless upstream's parser reads the whole file."""
+    """Return a file's entries by name. Raises `YAMLError` unless upstream's parser reads it all."""
     text = tree.after(path) or ""
     yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     return {name: text[slice(*span)] for _, name, span in find_entries(text)}

@@ -20,7 +20,7 @@ from opkit.upstream.tree import OWN_FOLDER, Tree, lines_of
 
 @dataclass(frozen=True)
 class _Texts:
-    """None stands for a file that does not exist."""
+    """One file before and after the pull request. None stands for a file that does not exist."""
 
     original: str | None
     written: str | None
@@ -28,13 +28,15 @@ class _Texts:
 
 @dataclass(frozen=True)
 class History:
+    """It is saved as JSON, in English, under these field names and those of `Note`."""
+
     files: dict[str, _Texts] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
     summary: str = ""
 
     @classmethod
     def read(cls, tree: Tree, name: str) -> "History":
-        """Return an empty history if the file is missing or damaged: only the view needs it."""
+        """Return the saved history. A missing or damaged one is empty: only the view needs it."""
         try:
             history = TypeAdapter(cls).validate_python(
                 json.loads(tree.before(f"{OWN_FOLDER}/{name}") or "")
@@ -52,7 +54,7 @@ class History:
 
     def write(self, tree: Tree, name: str) -> None:
         def relative(file: Path) -> Path:
-            """The checkout may be moved before the next run."""
+            # The checkout may be moved before the next run.
             return file.relative_to(tree.root) if file.is_relative_to(tree.root) else file
 
         notes = [replace(note, files=tuple(map(relative, note.files))) for note in self.notes]

@@ -4,9 +4,12 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from opkit.base.messages import Message, joined, lines
+from opkit.base.process import ProgramError
 from opkit.base.results import Verdict
 from opkit.base.writing import write_if_changed
 from opkit.upstream import rules, style, tools
@@ -19,11 +22,11 @@ _CPPLINT_FILTER = "-readability/fn_size,-build/include_what_you_use,-build/c++11
 _AST_GREP_RULES = "ci/rules"
 
 Linter = Callable[[Tree, str, str], Iterator[Complaint]]
-"""It is given a path and one state of its text."""
+"""A linter is given a path and one state of that file's text."""
 
 
 class _ToolFailedError(Exception):
-    """It could not judge the file."""
+    """A tool could not judge the file."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,15 @@ class _Hook:
 def verifications(
     tree: Tree, paths: Sequence[str], *, whole: Sequence[str] = ()
 ) -> list[Verification]:
-    """Those that apply to any of these files. In those that are in `whole`, everything counts."""
+    """Return a verification for each hook that applies to any of these files.
+
+    The files in `whole` are the change's own, so even an old complaint counts there.
+    """
     found = []
     for hook in _hooks(tree):
         own = [path for path in paths if path.endswith(hook.suffixes) and tree.has(path)]
         if own and (tree.root / hook.needs).exists():
-            found.append(Verification(hook.name, _judging(hook, tree, own, whole)))
+            found.append(Verification(hook.name, partial(_judge, hook, tree, own, whole)))
     return found
 
 
@@ -64,39 +70,48 @@ def _hooks(tree: Tree) -> list[_Hook]:
     ]
 
 
-def _judging(
-    hook: _Hook, tree: Tree, paths: list[str], whole: Sequence[str]
-) -> Callable[[], Verdict]:
-    def judge() -> Verdict:
-        try:
-            lines = [
-                line
-                for path in paths
-                for line in _new_complaints(hook.linter, tree, path, path in whole)
-            ]
-        except _ToolFailedError as error:
-            return Verdict("fail", f"it did not run: {error}")
-        if not lines:
-            return Verdict("pass", hook.tool.describe(tree) if hook.tool else "")
-        more = [f"and {len(lines) - _MOST_SHOWN} more"] * (len(lines) > _MOST_SHOWN)
-        return Verdict("fail", "\n".join(lines[:_MOST_SHOWN] + more))
-
-    return judge
+def _judge(hook: _Hook, tree: Tree, paths: list[str], whole: Sequence[str]) -> Verdict:
+    try:
+        found = [
+            complaint
+            for path in paths
+            for complaint in _new_complaints(hook.linter, tree, path, path in whole)
+        ]
+    except (_ToolFailedError, ProgramError) as error:
+        return Verdict("fail", Message("it did not run: {reason}", reason=error))
+    if not found:
+        return Verdict("pass", hook.tool.describe(tree) if hook.tool else "")
+    shown = found[:_MOST_SHOWN]
+    if len(found) > _MOST_SHOWN:
+        shown.append(Message("and {count} more", count=len(found) - _MOST_SHOWN))
+    return Verdict("fail", lines(*shown))
 
 
-def _new_complaints(linter: Linter, tree: Tree, path: str, is_new: bool) -> Iterator[str]:
+def _new_complaints(linter: Linter, tree: Tree, path: str, is_new: bool) -> Iterator[Message]:
+    """Yield the complaints about a file that its last commit does not earn too.
+
+    Lines move, so two complaints are the same if they say the same of the same line of source.
+    """
+
     def complaints(text: str | None) -> list[tuple[Complaint, str]]:
-        lines = ["", *lines_of(text or ""), ""]
-        found = linter(tree, path, text) if text is not None else ()
-        return [(each, lines[min(each.line, len(lines) - 1)].strip()) for each in found]
+        if text is None:
+            return []
+        # A complaint about the whole file is at line 0, and one about its end may be beyond it.
+        sources = ["", *lines_of(text), ""]
+        found = linter(tree, path, text)
+        return [(each, sources[min(each.line, len(sources) - 1)].strip()) for each in found]
 
-    if after := complaints(tree.after(path)):
-        before = [] if is_new else complaints(tree.committed(path))
-        old = Counter((each.message, source) for each, source in before)
-        for each, source in after:
-            old[each.message, source] -= 1
-            if old[each.message, source] < 0:
-                yield f"{path}:{each.line}: {each.message}" + f"\n    {source}" * bool(source)
+    after = complaints(tree.after(path))
+    if not after:
+        return
+    before = [] if is_new else complaints(tree.committed(path))
+    old = Counter((replace(each, line=0), source) for each, source in before)
+    for each, source in after:
+        key = replace(each, line=0), source
+        old[key] -= 1
+        if old[key] < 0:
+            located = joined(": ", [f"{path}:{each.line}", each.message])
+            yield lines(located, f"    {source}" if source else "")
 
 
 def _plain(rule: Callable[[str, str], Iterator[Complaint]]) -> Linter:
@@ -107,20 +122,20 @@ def _unformatted(tree: Tree, path: str, text: str) -> Iterator[Complaint]:
     line = 1
     for old, new in style.hunks(text, style.formatted(tree, path, text)):
         if old != new:
-            yield Complaint(line, "the formatter would change this")
+            yield Complaint(line, Message("the formatter would change this"))
         line += old.count("\n")
 
 
 def _parsed(tool: tools.Tool, root: Path, *arguments: str, given: str = "") -> Iterator[Complaint]:
     done = tool.run(*arguments, cwd=root, given=given)
     found = re.findall(r"^[^\s:]+:(\d+):(?:\d+:)? *(.+)", done.stdout + done.stderr, re.MULTILINE)
-    if done.returncode and not found:
+    if done.status and not found:
         raise _ToolFailedError(done.stderr.strip())
     return (Complaint(int(line), message) for line, message in found)
 
 
 def _on_copy(tool: tools.Tool, files: dict[str, str], *arguments: str) -> Iterator[Complaint]:
-    """For a tool that goes by a file's path, and so cannot read it from a pipe."""
+    """Run a tool on a copy of the files, if it goes by a file's path and cannot read a pipe."""
     with tempfile.TemporaryDirectory() as folder:
         for path, text in files.items():
             write_if_changed(Path(folder, path), text)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.upstream import tools
 from opkit.upstream.tree import Tree, lines_of
 
@@ -16,11 +17,11 @@ _CLANG_STYLE = (
     "{BasedOnStyle: Google, AccessModifierOffset: -1, Standard: Cpp11, BinPackArguments: false, "
     "BinPackParameters: false, IncludeBlocks: Preserve}"
 )
-"""For a folder that has no .clang-format."""
+"""The style for a folder that has no .clang-format."""
 
 
 def licensed(tree: Tree, path: str, text: str) -> str:
-    """With the header that the file has now, or else a new one, unless it brings its own."""
+    """Return the text with a licence header: its own, the file's present one, or else a new one."""
     if has_licence(text):
         return text
     mark = "#" if path.endswith(".py") else "//"
@@ -32,7 +33,7 @@ def licensed(tree: Tree, path: str, text: str) -> str:
 
 
 def has_licence(text: str) -> bool:
-    """By the test of upstream's hook."""
+    """Return whether the text has a licence header, by the test of upstream's hook."""
     return bool(re.search(r"Copyright \([cC]\) \d{4}", "".join(lines_of(text)[:4])))
 
 
@@ -56,7 +57,10 @@ def _tidied(tree: Tree, path: str) -> str:
 
 
 def hunks(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """They join to give both texts. Lines are paired where they can be, to keep each small."""
+    """Yield pairs of old and new text that join to give both texts.
+
+    Lines that differ only in spacing are paired one by one, to keep each hunk small.
+    """
     if old == new:
         yield old, new
         return
@@ -87,10 +91,14 @@ def formatted(tree: Tree, path: str, text: str) -> str:
         ]
     for tool, arguments in commands:
         done = tool.run(*arguments, cwd=tree.root, given=text)
-        if done.returncode:
+        if done.status:
             raise OpkitError(
-                f"{tool.describe(tree)} cannot format {tree.root / path}:\n{done.stderr.strip()}\n"
-                "Nothing was written."
+                Message(
+                    "{tool} cannot format {file}:\n{reason}\nNothing was written.",
+                    tool=tool.describe(tree),
+                    file=tree.root / path,
+                    reason=done.stderr.strip(),
+                )
             )
         text = done.stdout
     return text

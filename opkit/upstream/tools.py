@@ -3,18 +3,29 @@
 import os
 import re
 import shutil
-import subprocess
 import sysconfig
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
+from opkit.base.process import run_program
 from opkit.upstream.tree import Tree
 
 LINTED_CPP_SUFFIXES = (".cc", ".cu", ".h", ".cuh", ".cpp")
 """The files that are given upstream's format and licence header, and that cpplint reads."""
 _HOOKS = ".pre-commit-config.yaml"
+_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    """What a tool printed. It may be source, so bytes that are not UTF-8 can be written back."""
+
+    status: int
+    stdout: str
+    stderr: str
 
 
 @dataclass(frozen=True)
@@ -22,29 +33,36 @@ class Tool:
     program: str
     distribution: str
 
-    def run(
-        self, *arguments: str | Path, cwd: Path, given: str = ""
-    ) -> subprocess.CompletedProcess[str]:
+    def run(self, *arguments: str | Path, cwd: Path, given: str = "") -> ToolOutput:
         folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", "posix_user")]
         found = shutil.which(self.program, path=os.pathsep.join([*folders, *os.get_exec_path()]))
         if found is None:
-            raise OpkitError(f"{self.program} was not found. Install opkit again to get it.")
-        return subprocess.run(
-            [found, *arguments],
-            cwd=cwd,
-            input=given,
-            capture_output=True,
-            encoding="utf-8",
-            errors="surrogateescape",
-        )
+            raise OpkitError(
+                Message(
+                    "{program} was not found. Install opkit again to get it.", program=self.program
+                )
+            )
+        stdin = given.encode(errors="surrogateescape")
+        done = run_program([found, *arguments], timeout=_SECONDS, cwd=cwd, stdin=stdin)
+        return ToolOutput(done.status, _text_of(done.stdout), _text_of(done.stderr))
 
     def describe(self, tree: Tree) -> str:
-        """With the checkout's pin, if that is another."""
+        """Return the tool's name and version, and the checkout's pin if that is another."""
         version = metadata.version(self.distribution)
         hook = rf"repo:.*/{self.program}\b.*\n\s*rev: *v?([\d.]+)"
         pinned = re.search(hook, tree.after(_HOOKS) or "")
-        other = f" (the checkout pins {pinned[1]})" if pinned and pinned[1] != version else ""
-        return f"{self.program} {version}{other}"
+        if pinned and pinned[1] != version:
+            return Message(
+                "{program} {version} (the checkout pins {pinned})",
+                program=self.program,
+                version=version,
+                pinned=pinned[1],
+            )
+        return f"{self.program} {version}"
+
+
+def _text_of(data: bytes) -> str:
+    return re.sub(r"\r\n?", "\n", data.decode(errors="surrogateescape"))
 
 
 CLANG_FORMAT = Tool("clang-format", "clang-format")
@@ -56,12 +74,12 @@ AST_GREP = Tool("ast-grep", "ast-grep-cli")
 
 
 def python_formatter(tree: Tree) -> Tool:
-    """Upstream has moved from black to ruff."""
+    """Return the formatter that the checkout uses. Upstream has moved from black to ruff."""
     return BLACK if re.search(r"id: *black\b", tree.after(_HOOKS) or "") else RUFF
 
 
 def ruff_settings(tree: Tree) -> list[str]:
-    """The checkout's own. For a folder that has none, the heart of upstream's."""
+    """Return options for ruff: the checkout's own settings, or else the main ones of upstream."""
     if "[tool.ruff" in (tree.after("pyproject.toml") or ""):
         return ["--no-cache"]
     settings = (

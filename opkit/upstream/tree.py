@@ -2,19 +2,25 @@
 
 import difflib
 import shutil
-import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
+from opkit.base.process import run_program
 from opkit.base.writing import write_together
 
 OWN_FOLDER = ".opkit"
 """In a checkout, what the kit keeps beside the pull request. It hides itself from git."""
+_GIT_SECONDS = 120
 
 
 class Tree:
-    """Paths are relative to the root, and text has plain newlines whatever the file has."""
+    """A folder as it is on disk, and as it is planned to be.
+
+    Paths are relative to the root, and text has plain newlines whatever the file has. `None` stands
+    for a file that does not exist.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -23,7 +29,7 @@ class Tree:
         self._originals: dict[str, str | None] = {}
 
     def before(self, path: str) -> str | None:
-        """As it was on disk when it was first read."""
+        """Return the text that was on disk when the file was first read."""
         if path not in self._on_disk:
             self._on_disk[path] = _bytes_of(self.root / path)
         return _text_of(self._on_disk[path])
@@ -39,12 +45,12 @@ class Tree:
         """Return the text that git's HEAD has, or outside git the original."""
         if not (self.root / ".git").exists() or not shutil.which("git"):
             return self.original(path)
-        shown = subprocess.run(
-            ["git", "show", f"HEAD:./{path}"], cwd=self.root, capture_output=True
-        )
-        return None if shown.returncode else _text_of(shown.stdout)
+        command = ["git", "show", f"HEAD:./{path}"]
+        shown = run_program(command, timeout=_GIT_SECONDS, cwd=self.root)
+        return None if shown.status else _text_of(shown.stdout)
 
     def after(self, path: str) -> str | None:
+        """Return the text that the file has once the tree is written."""
         return self._planned[path] if path in self._planned else self.before(path)
 
     def has(self, path: str) -> bool:
@@ -53,17 +59,21 @@ class Tree:
     def read(self, path: str) -> str:
         if (text := self.after(path)) is None:
             raise OpkitError(
-                f"{self.root} has no {path}, which is to be changed. Restore it, or name the top "
-                "folder of a whole checkout."
+                Message(
+                    "{root} has no {path}, which is to be changed. Restore it, or name the top "
+                    "folder of a whole checkout.",
+                    root=self.root,
+                    path=path,
+                )
             )
         return text
 
     def write(self, path: str, text: str | None) -> None:
-        """`None` removes the file."""
+        """Plan the file's new text. `None` removes the file."""
         self._planned[path] = text
 
     def keep(self, name: str, text: str) -> str:
-        """Put a file beside the pull request, and give its path."""
+        """Put a file beside the pull request, and return its path."""
         self.write(f"{OWN_FOLDER}/.gitignore", "*\n")
         self.write(path := f"{OWN_FOLDER}/{name}", text)
         return path
@@ -116,20 +126,27 @@ class Tree:
         for path in self.changed:
             file, text = self.root / path, self.after(path)
             if _bytes_of(file) != self._on_disk[path]:
-                raise OpkitError(f"{file} has changed meanwhile. Nothing was written: try again.")
+                raise OpkitError(
+                    Message(
+                        "{file} has changed meanwhile. Nothing was written: try again.", file=file
+                    )
+                )
             if text and _has_only_crlf(self._on_disk[path]):
                 text = text.replace("\n", "\r\n")
             yield file.resolve(), None if text is None else text.encode(errors="surrogateescape")
 
 
 def lines_of(text: str) -> list[str]:
-    """With their ends. Unlike `splitlines`, it does not break at a form feed."""
+    """Return the lines with their ends. Unlike `splitlines`, this does not break at a form feed."""
     *whole, last = text.split("\n")
-    return [f"{line}\n" for line in whole] + [last] * bool(last)
+    lines = [f"{line}\n" for line in whole]
+    if last:
+        lines.append(last)
+    return lines
 
 
 def apply(trees: Sequence[Tree]) -> None:
-    """Write all of their changes or none."""
+    """Write all the changes of these trees, or none."""
     write_together(dict(each for tree in trees for each in tree._replacements()))
 
 
@@ -148,4 +165,6 @@ def _bytes_of(file: Path) -> bytes | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        raise OpkitError(f"{file} cannot be read: {error.strerror}.") from None
+        raise OpkitError(
+            Message("{file} cannot be read: {reason}.", file=file, reason=error.strerror)
+        ) from None

@@ -8,7 +8,7 @@ from folders import EXAMPLES, NAMES, edit
 from opkit.check.examples.source import ExampleSource
 from opkit.spec.folder import OpFolder
 from opkit.upstream.checkout import Checkout, includes_of
-from opkit.upstream.export.material import Material
+from opkit.upstream.export.contents import ExportContents
 from opkit.upstream.export.pull_request import PullRequest
 from opkit.upstream.export.subject import Subject
 from opkit_notebooks import practice
@@ -24,7 +24,7 @@ def run_exported_test(op, root):
     """Leave out the export's full check, which is slow and does not use the checkout."""
     folder = OpFolder.open(op.path)
     with closing(ExampleSource(folder)) as examples:
-        request = PullRequest(Material(Subject.of(folder), examples), Checkout.open(root))
+        request = PullRequest(ExportContents(Subject.of(folder), examples), Checkout.open(root))
         request.refuse_clashes()
         request.plan()
         (test,) = (each for each in request.verifications() if each.name == "exported test")

@@ -1,28 +1,29 @@
 """An export from start to end: what goes where, and what is left to the author."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
-from opkit.base.results import Progress, Verdict
+from opkit.base.messages import Message, joined, listed, sentences, template
+from opkit.base.results import Progress, Verdict, ignore_progress
 from opkit.check.examples import ExampleSource
 from opkit.check.folder import check_folder
 from opkit.check.options import CheckOptions
 from opkit.check.results import CheckedOp
-from opkit.report import text
 from opkit.report.summary import Summary
+from opkit.report.text import describe_finding
 from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.origin import ORIGIN
 from opkit.upstream import style
 from opkit.upstream.checkout import Checkout
+from opkit.upstream.export.contents import ExportContents
 from opkit.upstream.export.docs.pages import page_pieces
 from opkit.upstream.export.docs.writeups import RFCS, Writeups
 from opkit.upstream.export.ledger import Ledger
-from opkit.upstream.export.material import Material
 from opkit.upstream.export.pull_request import PullRequest
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.notes import Note
@@ -30,6 +31,25 @@ from opkit.upstream.patch import Proposal, Verification
 from opkit.upstream.tree import OWN_FOLDER, Tree
 
 _MARK = "# Written by `opkit export --unittest`, which may write over it.\n"
+
+
+@dataclass(frozen=True)
+class _DraftWording:
+    """What the notes say about one of the texts that the author is to finish."""
+
+    finished: str
+    """A template of {file}."""
+    not_written: Message
+
+
+_RFC = _DraftWording(
+    template("The RFC has no TODO left. Read it once more: {file}"),
+    Message("A real run also drafts the RFC."),
+)
+_DESCRIPTION = _DraftWording(
+    template("The pull request's text has no TODO left. Read it once more: {file}"),
+    Message("A real run also drafts the pull request's text."),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,148 +60,225 @@ class Destinations:
     unittest: Path | None = None
 
 
+@dataclass
+class _Planned:
+    """What the destinations have added to an export so far."""
+
+    trees: list[Tree] = field(default_factory=list)
+    ledgers: list[Ledger] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    verifications: list[Verification] = field(default_factory=list)
+
+
 def plan_export(
-    folder: OpFolder, to: Destinations, *, verify: bool, progress: Progress = lambda _: None
+    folder: OpFolder, to: Destinations, *, verify: bool, progress: Progress = ignore_progress
 ) -> Proposal:
-    """Nothing is written yet. Raises `OpkitError` if it cannot be, or `BuildError`."""
+    """Return the export, of which nothing is written yet. Raises `OpkitError` or `BuildError`."""
     subject = Subject.of(folder)
     _refuse_unfit(subject, to)
     checkout = Checkout.open(to.paddle) if to.paddle else None
+    planned = _Planned()
     with closing(ExampleSource(folder)) as examples:
-        progress("building")
-        material, trees, notes = Material(subject, examples), list[Tree](), list[Note]()
-        material.require_built()
-        ledgers: list[Ledger] = []
-        verifications: list[Verification] = []
-        request = PullRequest(material, checkout) if checkout else None
+        progress(Message("building"))
+        contents = ExportContents(subject, examples)
+        contents.require_built()
+        request = PullRequest(contents, checkout) if checkout else None
         if request:
             request.refuse_clashes()
-        # First, as the failures that it shrinks go into the tests.
+        # The check comes first, as the failures that it shrinks go into the tests.
         checked = check_folder(folder, CheckOptions(), progress) if verify and request else None
-        progress("writing tests")
+        progress(Message("writing tests"))
         if request:
-            notes += request.plan()
-            trees.append(request.tree)
-            ledgers.append(request.ledger)
-            verifications += (
-                [Verification("check", partial(_verdict_on, checked))] if checked else []
-            )
-            verifications += request.verifications()
+            _add_pull_request(planned, request, checked)
         if to.docs:
-            trees.append(tree := Tree(to.docs.resolve()))
-            pieces = list(page_pieces(subject, material.parameters, tree))
-            ledgers.append(ledger := Ledger(tree, subject, {}))
-            notes += ledger.place(pieces)
+            _add_pages(planned, contents, to.docs.resolve())
         if to.unittest:
-            tree, judge = _plain_test(material, to.unittest.absolute())
-            trees.append(tree)
-            verifications.append(Verification("plain test", judge))
-        notes += _write_up(material, request, to.community, checked, trees)
-        notes += [*map(Note, dict.fromkeys(material.notes)), *_unsaid(subject, to, request)]
-    earlier = [note for ledger in ledgers for note in ledger.history.notes]
-    for ledger in ledgers:
-        said = {note.text for note in notes}
-        notes += [
-            note for note in ledger.history.lasting_notes(ledger.tree) if note.text not in said
-        ]
-    for ledger in ledgers:
-        ledger.record(notes)
-    kind = "a new op" if subject.is_new else "a fix" if subject.origin else "tests of a built-in"
-    summary = f"{subject.name}: {kind}, for {', '.join(str(tree.root) for tree in trees)}"
-    summary += f" (Paddle at {checkout.revision})" if checkout else ""
-    return Proposal(subject.name, summary, trees, notes, verifications if verify else (), earlier)
+            _add_plain_test(planned, contents, to.unittest.absolute())
+        _add_writeups(planned, contents, request, to.community, checked)
+        planned.notes += dict.fromkeys(contents.notes)
+        planned.notes += _unwritten_docs(subject, to, request)
+        if to.unittest and subject.is_new and subject.spec.defined_entries:
+            text = Message(
+                "{file} needs a Paddle that was built with {op}.", file=to.unittest, op=subject.name
+            )
+            planned.notes.append(Note(text))
+    earlier_notes = [note for ledger in planned.ledgers for note in ledger.history.notes]
+    _repeat_lasting_notes(planned)
+    for ledger in planned.ledgers:
+        ledger.record(planned.notes)
+    return Proposal(
+        subject.name,
+        _summary(subject, planned.trees, checkout),
+        planned.trees,
+        planned.notes,
+        planned.verifications if verify else (),
+        earlier_notes,
+    )
 
 
 def _refuse_unfit(subject: Subject, to: Destinations) -> None:
     if not any(vars(to).values()):
-        raise OpkitError("Say where to export: --to a Paddle checkout, or as one --unittest file.")
+        raise OpkitError(
+            Message("Say where to export: --to a Paddle checkout, or as one --unittest file.")
+        )
     if to.paddle and subject.origin and subject.name not in subject.origin.entries:
         raise OpkitError(
-            f"{subject.folder.path} was adopted as {next(iter(subject.origin.entries))}, and is "
-            f"now called {subject.name}. For a fix, give it that name again. For a new op, remove "
-            f"its {ORIGIN}."
+            Message(
+                "{folder} was adopted as {old_name}, and is now called {name}. For a fix, give it "
+                "that name again. For a new op, remove its {file}.",
+                folder=subject.folder.path,
+                old_name=next(iter(subject.origin.entries)),
+                name=subject.name,
+                file=ORIGIN,
+            )
         )
     if not subject.is_new and (to.docs or to.community):
-        raise OpkitError(f"Paddle has {subject.name} already, so it needs no page and no RFC.")
+        raise OpkitError(
+            Message("Paddle has {op} already, so it needs no page and no RFC.", op=subject.name)
+        )
     if to.community and not (to.community / RFCS).is_dir():
         raise OpkitError(
-            f"{to.community} is no checkout of PaddlePaddle/community: it needs {RFCS}/. Name the "
-            "top folder of one."
+            Message(
+                "{community} is no checkout of PaddlePaddle/community: it needs {rfcs}/. Name "
+                "the top folder of one.",
+                community=to.community,
+                rfcs=RFCS,
+            )
         )
+
+
+def _add_pull_request(planned: _Planned, request: PullRequest, checked: CheckedOp | None) -> None:
+    planned.notes += request.plan()
+    planned.trees.append(request.tree)
+    planned.ledgers.append(request.ledger)
+    if checked:
+        planned.verifications.append(Verification("check", partial(_verdict_on, checked)))
+    planned.verifications += request.verifications()
 
 
 def _verdict_on(checked: CheckedOp) -> Verdict:
     if checked.passed:
         return Verdict("pass", Summary(checked).headline, compared=checked.compared)
-    lines = [line for finding in checked.findings[:2] for line in text.describe_finding(finding)]
-    return Verdict("fail", "\n".join([*lines, *checked.errors]))
+    found = [line for finding in checked.findings[:2] for line in describe_finding(finding)]
+    return Verdict("fail", joined("\n", [*found, *checked.errors]))
 
 
-def _plain_test(material: Material, file: Path) -> tuple[Tree, Callable[[], Verdict]]:
+def _add_pages(planned: _Planned, contents: ExportContents, docs: Path) -> None:
+    tree = Tree(docs)
+    pieces = list(page_pieces(contents.subject, contents.parameters, tree))
+    ledger = Ledger(tree, contents.subject, {})
+    planned.notes += ledger.place(pieces)
+    planned.trees.append(tree)
+    planned.ledgers.append(ledger)
+
+
+def _add_plain_test(planned: _Planned, contents: ExportContents, file: Path) -> None:
     root = next(each for each in file.parents if each.is_dir())  # The formatter runs there.
-    tree, path, test = Tree(root), file.relative_to(root).as_posix(), material.plain_test
+    tree, path, test = Tree(root), file.relative_to(root).as_posix(), contents.plain_test
     if file.suffix != ".py":
         raise OpkitError(
-            f"{file} is to hold Python. Give it a name such as test_{test.subject.name}.py."
+            Message(
+                "{file} is to hold Python. Give it a name such as test_{op}.py.",
+                file=file,
+                op=test.subject.name,
+            )
         )
     if not (tree.before(path) or _MARK).startswith(_MARK):
-        raise OpkitError(f"{file} is there already, and is not an export. Choose another name.")
+        raise OpkitError(
+            Message(
+                "{file} is there already, and is not an export. Choose another name.", file=file
+            )
+        )
     tree.set_original(path, None)
     tree.write(path, style.formatted(tree, path, f"{_MARK}\n{test}"))
-    test_runner = material.test_runner(None if test.api else material.api)
-    return tree, lambda: test_runner.test(tree.read(path), file.name)
+    runner = contents.test_runner(None if test.api else contents.api)
+    planned.trees.append(tree)
+    planned.verifications.append(
+        Verification("plain test", partial(runner.test, tree.read(path), file.name))
+    )
 
 
-def _write_up(
-    material: Material,
+def _add_writeups(
+    planned: _Planned,
+    contents: ExportContents,
     request: PullRequest | None,
     community: Path | None,
     checked: CheckedOp | None,
-    trees: list[Tree],
-) -> Iterator[Note]:
-    name = material.subject.name
-    writeups = Writeups(
-        material, request.test_file if request else f"test/legacy_test/test_{name}_op.py"
-    )
+) -> None:
+    """Draft the RFC and the pull request's text, with a note that asks for each to be finished."""
+    name = contents.subject.name
+    test_file = request.test_file if request else f"test/legacy_test/test_{name}_op.py"
+    writeups = Writeups(contents, test_file)
     if community:
-        trees.append(tree := Tree(community.resolve()))
-        tree.set_original(path := writeups.write_rfc(tree, RFCS), None)
-        yield _to_fill_in(tree, path, "RFC")
+        tree = Tree(community.resolve())
+        path = writeups.write_rfc(tree, RFCS)
+        tree.set_original(path, None)
+        planned.trees.append(tree)
+        planned.notes.append(_note_on_draft(tree, path, _RFC))
     if request:
-        tree = request.tree
-        yield _to_fill_in(tree, writeups.write_description(tree, checked), "pull request's text")
-        if material.subject.is_new and not community:
-            yield _to_fill_in(tree, writeups.write_rfc(tree, f"{OWN_FOLDER}/{name}"), "RFC")
+        path = writeups.write_description(request.tree, checked)
+        planned.notes.append(_note_on_draft(request.tree, path, _DESCRIPTION))
+        if contents.subject.is_new and not community:
+            path = writeups.write_rfc(request.tree, f"{OWN_FOLDER}/{name}")
+            planned.notes.append(_note_on_draft(request.tree, path, _RFC))
 
 
-def _to_fill_in(tree: Tree, path: str, title: str) -> Note:
+def _note_on_draft(tree: Tree, path: str, wording: _DraftWording) -> Note:
     file = tree.root / path
     if "TODO" in tree.read(path):
-        text = f"Write the parts marked TODO in {file}"
+        text = Message("Write the parts marked TODO in {file}", file=file)
     else:
-        text = f"The {title} has no TODO left. Read it once more: {file}"
+        text = Message(wording.finished, file=file)
     if tree.before(path) is None:
-        return Note(text, (file,), f"A real run also drafts the {title}.")
+        return Note(text, (file,), wording.not_written)
     return Note(text, (file,))
 
 
-def _unsaid(subject: Subject, to: Destinations, request: PullRequest | None) -> Iterator[Note]:
+def _unwritten_docs(
+    subject: Subject, to: Destinations, request: PullRequest | None
+) -> Iterator[Note]:
+    """Yield a note for each part of the documentation that only the author can write."""
     api, function = subject.spec.api, subject.own_function(subject.name)
     spec_file = subject.folder.path / SPEC
     if request and subject.is_new and not (function and ast.get_docstring(function)):
-        text = "The docstring does not say what the arguments mean. Say so in the checkout."
+        text = Message(
+            "The docstring does not say what the arguments mean. Say so in the checkout."
+        )
         files = (request.tree.root / request.docstring_file,)
         if request.tree.is_continued:
             yield Note(text, files)
         else:
-            yield Note(
-                text, files, "After a real run, say in the docstring what the arguments mean."
-            )
+            later = Message("After a real run, say in the docstring what the arguments mean.")
+            yield Note(text, files, later)
         if not api.summary:
-            text = f"The docstring has no first line. Give one under `api: summary` in {SPEC}."
+            text = Message(
+                "The docstring has no first line. Give one under `api: summary` in {file}.",
+                file=SPEC,
+            )
             yield Note(text, (spec_file,))
     if to.docs and not api.summary_cn:
-        text = f"The page has no summary in Chinese. Give one under `api: summary_cn` in {SPEC}."
+        text = Message(
+            "The page has no summary in Chinese. Give one under `api: summary_cn` in {file}.",
+            file=SPEC,
+        )
         yield Note(text, (spec_file,))
-    if to.unittest and subject.is_new and subject.spec.kind.runs_its_entries:
-        yield Note(f"{to.unittest} needs a Paddle that was built with {subject.name}.")
+
+
+def _repeat_lasting_notes(planned: _Planned) -> None:
+    for ledger in planned.ledgers:
+        said = {note.id for note in planned.notes}
+        lasting = ledger.history.lasting_notes(ledger.tree)
+        planned.notes += [note for note in lasting if note.id not in said]
+
+
+def _summary(subject: Subject, trees: Sequence[Tree], checkout: Checkout | None) -> Message:
+    if subject.is_new:
+        wording = template("{op}: a new op, for {places}")
+    elif subject.origin:
+        wording = template("{op}: a fix, for {places}")
+    else:
+        wording = template("{op}: tests of a built-in, for {places}")
+    summary = Message(wording, op=subject.name, places=listed(str(tree.root) for tree in trees))
+    if checkout is None:
+        return summary
+    return sentences(summary, Message("(Paddle at {revision})", revision=checkout.revision))

@@ -9,18 +9,19 @@ import numpy as np
 from opkit.spec.dtypes import Array, dtype_of
 
 _DIGITS = 10
-"""Of an expected value, which is compared with a tolerance. An input is written exactly."""
+"""The digits of an expected value, which is compared with a tolerance. An input is exact."""
 _WIDTH = 68
 
 
 def python(value: Any) -> str:
-    """Anything but an array is on one line. A text has no character that could end a docstring."""
+    """Return a value as source, on one line unless it is an array. No text can end a docstring."""
     if isinstance(value, np.ndarray):
         return array(value)
     if isinstance(value, list):
         return f"[{', '.join(map(python, value))}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(python, value))}{',' * (len(value) == 1)})"
+        items = ", ".join(map(python, value))
+        return f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, complex):
         is_plain = math.isfinite(value.real) and math.isfinite(value.imag)
         return repr(value).strip("()") if is_plain else f"complex{python((value.real, value.imag))}"
@@ -30,7 +31,7 @@ def python(value: Any) -> str:
 
 
 def numbers(values: Array, *, exact: bool = True) -> Any:
-    """As nested lists, each with the fewest digits that give it back at the array's dtype."""
+    """Return nested lists. Each number has the fewest digits that give it back at its dtype."""
 
     def shortest(part: Array) -> Array:
         narrow = part.astype(np.float32) if part.dtype.name == "bfloat16" else part

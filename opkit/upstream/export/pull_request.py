@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from opkit.base.files import digest
+from opkit.base.messages import Message, listed
 from opkit.base.results import Verdict
 from opkit.source.python import parse
 from opkit.spec import folder
@@ -15,8 +16,8 @@ from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition
 from opkit.upstream.export.api.merging import Merger
 from opkit.upstream.export.api.module_text import ApiText
 from opkit.upstream.export.conflicts import refuse
+from opkit.upstream.export.contents import ExportContents
 from opkit.upstream.export.ledger import Ledger
-from opkit.upstream.export.material import Material
 from opkit.upstream.export.op import lists
 from opkit.upstream.export.op.callers import callers_to_mend
 from opkit.upstream.export.op.clashes import clashes
@@ -40,11 +41,11 @@ _WHITE_LISTS = "test/white_list"
 
 @dataclass
 class PullRequest:
-    material: Material
+    contents: ExportContents
     checkout: Checkout
 
     def __post_init__(self) -> None:
-        self.subject = self.material.subject
+        self.subject = self.contents.subject
         self.tree = Tree(self.checkout.root)
         self.ledger = Ledger(self.tree, self.subject, dict(self._adopted()))
         self._pieces: list[Piece] = []
@@ -63,25 +64,33 @@ class PullRequest:
         return f"python/paddle/tensor/{self.subject.module}.py"
 
     def refuse_clashes(self) -> None:
-        """Those outside the op's own slots, where the ledger would not see them."""
+        """Raise `OpkitError` for clashes outside the op's slots, which the ledger cannot see."""
         ours = [
-            *(piece.slot for piece in self._native),
+            *(piece.slot for piece in self._op_pieces),
             *self.ledger.written,
             *self.ledger.adopted,
         ]
         refuse(self.tree, list(clashes(self.subject, self.checkout, self._infer_meta.homes, ours)))
 
     def plan(self) -> list[Note]:
-        """Make the changes in `tree`, and give what is left to the user."""
+        """Make the changes in `tree`, and return what is left to the author."""
         subject, tree, merger = self.subject, self.tree, Merger(self.tree, self.ledger.written)
-        listed = [*lists.listings(subject.spec, self._infer_meta), *self._exemptions]
+        items = [*lists.listings(subject.spec, self._infer_meta), *self._exemptions]
         notes = [
-            Note(f"Add {each.name} to {each.variable}: {each.path} is not there.")
-            for each in listed
+            Note(
+                Message(
+                    "Add {name} to {variable}: {path} is not there.",
+                    name=each.name,
+                    variable=each.variable,
+                    path=each.path,
+                )
+            )
+            for each in items
             if not tree.has(each.path)
         ]
-        pieces = [*self._native, *(Piece.of(each) for each in listed if tree.has(each.path))]
-        pieces += merger.api_pieces(self._api) if self._api else ()
+        pieces = [*self._op_pieces, *(Piece.of(each) for each in items if tree.has(each.path))]
+        if self._api:
+            pieces += merger.api_pieces(self._api)
         test = str(self._test)
         if subject.is_new:
             pieces.append(Piece(File(self.test_file), style.licensed(tree, self.test_file, test)))
@@ -93,7 +102,9 @@ class PullRequest:
         refuse(tree, merger.problems)
         self._pieces = [piece for piece in pieces if not self._is_as_adopted(piece)]
         exported = {
-            piece.slot.path for piece in self._native if not isinstance(piece.slot, CppDefinition)
+            piece.slot.path
+            for piece in self._op_pieces
+            if not isinstance(piece.slot, CppDefinition)
         }
         notes += callers_to_mend(
             subject, self.checkout, tree, exported | {p.slot.path for p in self._pieces}
@@ -105,11 +116,11 @@ class PullRequest:
     def verifications(self) -> Iterator[Verification]:
         slots = [piece.slot for piece in self._pieces]
         yield Verification("exported test", self._run_test)
-        entries = [piece.slot for piece in self._native if isinstance(piece.slot, YamlItem)]
+        entries = [piece.slot for piece in self._op_pieces if isinstance(piece.slot, YamlItem)]
         if any(slot in slots for slot in entries):
             run = partial(run_generators, self.tree, entries[0].path, self.subject.name)
             yield Verification("generators", run)
-        if self.subject.spec.kind.is_compiled:
+        if self.subject.spec.compiled_entries:
             find = partial(find_dependencies, self.subject.spec, self._pieces, self.tree)
             yield Verification("dependencies", find)
         if sources := self._sources_to_compile():
@@ -123,43 +134,44 @@ class PullRequest:
         yield from lint.verifications(self.tree, sorted({slot.path for slot in slots}), whole=whole)
 
     def _sources_to_compile(self) -> list[str]:
-        """Those that have changed, and if a header of the kernels has, all of theirs."""
+        """Return the changed sources, and all the kernels' if one of their headers changed."""
         changed = {piece.slot.path for piece in self._pieces}
-        kernels = {piece.slot.path for piece in self._native if isinstance(piece.slot, File)}
+        kernels = {piece.slot.path for piece in self._op_pieces if isinstance(piece.slot, File)}
         has_header = any(path.endswith(".h") for path in changed & kernels)
         paths = changed | kernels if has_header else changed
         return sorted(path for path in paths if path.endswith(".cc"))
 
     @cached_property
     def _infer_meta(self) -> InferMetaSource:
-        text = plain_text(self.material.sources.files.get(folder.INFER_META, b""))
+        text = plain_text(self.contents.sources.files.get(folder.INFER_META, b""))
         return InferMetaSource(self.subject, text, self.checkout, self.tree)
 
     @cached_property
-    def _native(self) -> list[Piece]:
+    def _op_pieces(self) -> list[Piece]:
+        """The pieces below the Python API: YAML entries, InferMeta functions and kernels."""
         return [
             *entry_pieces(self.subject, self.checkout, self.tree),
             *self._infer_meta.pieces(),
-            *kernel_pieces(self.subject, self.material.sources, self.tree),
+            *kernel_pieces(self.subject, self.contents.sources, self.tree),
         ]
 
     @cached_property
     def _api(self) -> ApiText | None:
-        if self.material.api is None:
+        if self.contents.api is None:
             return None
         module = self.tree.read(f"python/paddle/tensor/{self.subject.module}.py")
         is_old = "code-block:: python" in module and "code-block:: pycon" not in module
         decorators = self.tree.after("python/paddle/utils/decorator_utils.py") or ""
         return replace(
-            self.material.api,
+            self.contents.api,
             language="python" if is_old else "pycon",
             has_alias_decorator="ParamAliasDecorator" in decorators,
         )
 
     @cached_property
     def _test(self) -> SuiteText:
-        """A class that joins upstream's file is numbered if an earlier fix left one there."""
-        test, path = self.material.test, self.test_file
+        """The test. A class that joins upstream's file is numbered if an earlier fix left one."""
+        test, path = self.contents.test, self.test_file
         if self.subject.is_new:
             return test
         numbered = (replace(test, number=number) for number in itertools.count(1))
@@ -172,9 +184,9 @@ class PullRequest:
 
     @cached_property
     def _exemptions(self) -> list[ListItem]:
-        """From those rules of OpTest that this op cannot meet."""
+        """The items of white lists that exempt the op from rules of OpTest that it cannot meet."""
         found, name = [], self.subject.name
-        for base in self.material.test.op_test_cases[:1]:
+        for base in self.contents.test.op_test_cases[:1]:
             if base.is_too_small:
                 path = f"{_WHITE_LISTS}/check_shape_white_list.py"
                 found.append(ListItem(path, name, "NEED_TO_FIX_OP_LIST"))
@@ -184,6 +196,7 @@ class PullRequest:
         return found
 
     def _adopted(self) -> Iterator[tuple[Slot, str]]:
+        """Yield each slot that the folder was adopted from, with the digest that it had then."""
         if (origin := self.subject.origin) is None:
             return
         for name, piece in origin.entries.items():
@@ -199,34 +212,44 @@ class PullRequest:
                 yield declared, digest(header[slice(*span)])
 
     def _left_behind(self) -> Iterator[str]:
-        """What the folder of a fix has done that the checkout does not follow."""
+        """Yield what the folder of a fix has done that the checkout does not follow."""
         if (origin := self.subject.origin) is None:
             return
         names = [entry.name for entry in self.subject.spec.entries]
-        gone = [f"{n} in {piece.path}" for n, piece in origin.entries.items() if n not in names]
+        gone = [
+            str(YamlItem(piece.path, name))
+            for name, piece in origin.entries.items()
+            if name not in names
+        ]
         gone += [
             piece.path
             for name, piece in origin.files.items()
             if not (self.subject.folder.path / name).exists()
         ]
         if gone:
-            yield f"The folder no longer has these, and the checkout keeps them: {', '.join(gone)}."
+            yield Message(
+                "The folder no longer has these, and the checkout keeps them: {pieces}.",
+                pieces=listed(gone),
+            )
         for name in self._infer_meta.commented(origin.definitions):
-            yield f"The comment above {name} is not exported. Move it inside the function."
+            yield Message(
+                "The comment above {function} is not exported. Move it inside the function.",
+                function=name,
+            )
 
     def _is_as_adopted(self, piece: Piece) -> bool:
-        """Such a piece is left alone, whatever has become of it in the checkout."""
+        """Return whether the folder has not changed a piece, which is then left as it is found."""
         slot, origin = piece.slot, self.subject.origin
         if origin is None or slot in self.ledger.written:
             return False
         name = slot.path.removeprefix("paddle/phi/")
         if isinstance(slot, File) and name in origin.files:
-            return origin.files[name].is_unchanged(self.material.sources.files[name])
+            return origin.files[name].is_unchanged(self.contents.sources.files[name])
         is_unedited = digest(piece.content) == self.ledger.adopted.get(slot)
         return is_unedited or slot.read(self.tree) == piece.content
 
     def _run_test(self) -> Verdict:
-        test, test_runner = self._test, self.material.test_runner(self._api)
+        test, test_runner = self._test, self.contents.test_runner(self._api)
         text = self.tree.read(self.test_file) if self.subject.is_new else str(test)
         if not test.op_test_cases:
             return test_runner.test(text, self.test_file)

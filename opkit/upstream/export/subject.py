@@ -30,16 +30,17 @@ class Subject:
 
     @property
     def is_new(self) -> bool:
-        """If not, Paddle has its API already, and the pull request is a fix or a test."""
+        """Whether Paddle lacks the API. If it has it, the pull request is a fix or a test."""
         return self.origin is None and not self.spec.builtin
 
     @cached_property
     def own_api(self) -> str | None:
+        """The text of a new op's api.py, if it has one."""
         file = self.folder.path / API
         return read_text(file) if self.is_new and file.is_file() else None
 
     def own_function(self, name: str) -> ast.FunctionDef | None:
-        """In api.py. Of overloads, the last has the body."""
+        """Return a function of api.py. Of overloads it is the last, which has the body."""
         body = parse(self.own_api or "", str(self.folder.path / API)).body
         functions = (each for each in reversed(body) if isinstance(each, ast.FunctionDef))
         return next((each for each in functions if each.name == name), None)
@@ -53,13 +54,13 @@ class Subject:
 
     @property
     def written_input(self) -> str:
-        """By the in-place twin."""
+        """The name of the input that the in-place twin writes."""
         inplace = self.spec.forward.inplace
         return inplace[0].input if inplace else self.spec.call_args[0].name
 
     @property
     def module(self) -> str:
-        """In paddle.tensor."""
+        """The module of paddle.tensor that has the API."""
         return self.spec.api.module or ("math" if self.spec.forward.inputs else "creation")
 
     @property
@@ -68,7 +69,7 @@ class Subject:
 
     @property
     def dotted(self) -> str:
-        """What a test calls. An adopted op's Python API may have other arguments than it has."""
+        """The function that a test calls. An adopted op's Python API may have other arguments."""
         if self.origin:
             return f"paddle._C_ops.{self.name}"
         return self.spec.builtin or f"{self.package}.{self.name}"

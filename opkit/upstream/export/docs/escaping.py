@@ -8,14 +8,14 @@ def one_line(text: str) -> str:
 
 
 def rst(text: str) -> str:
-    """It is safe in a raw docstring too, where a backslash keeps a quote from closing it."""
+    """Escape text for reStructuredText. Its quotes are escaped too, for a raw docstring."""
     text = re.sub(r"""[\\*`|]|_(?!\w)|"(?=")|(?<=")"|:(?=:)""", r"\\\g<0>", one_line(text))
     is_a_block = re.match(r"[^\w\\]|\w[.)] |\d+[.)] |COPY-FROM", text)
     return f"\\{text}" if is_a_block else text
 
 
 def rst_literal(text: str) -> str:
-    """As code, where that can hold it."""
+    """Return text as an inline literal if one can hold it, and otherwise escaped."""
     is_plain = text and text == one_line(text) and not re.search(r'`|""|\\', text)
     return f"``{text}``" if is_plain else rst(text)
 

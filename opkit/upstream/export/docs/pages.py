@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.source.spans import Span, without_line
 from opkit.upstream.export.api.parameters import ApiParameter, bare_signature, further_parameters
 from opkit.upstream.export.docs.escaping import rst
@@ -28,7 +29,13 @@ class OverviewRow(Slot):
     def inserted(self, text: str, content: str) -> str:
         first = _ROW.search(text, max(0, text.find(f".. _{self.section}:")))
         if first is None:
-            raise OpkitError(f"{self.path} has no table of APIs to add {self.name} to. Restore it.")
+            raise OpkitError(
+                Message(
+                    "{path} has no table of APIs to add {api} to. Restore it.",
+                    path=self.path,
+                    api=self.name,
+                )
+            )
         at = first.start()
         while row := _ROW.match(text, at):
             at = row.end()
@@ -44,8 +51,12 @@ def page_pieces(
     spec, folder = subject.spec, f"docs/api/{subject.package.replace('.', '/')}"
     if not tree.has(overview := f"{folder}/Overview_cn.rst"):
         raise OpkitError(
-            f"{tree.root} is no checkout of PaddlePaddle/docs: it needs {overview}. Name the top "
-            "folder of one."
+            Message(
+                "{root} is no checkout of PaddlePaddle/docs: it needs {overview}. Name the top "
+                "folder of one.",
+                root=tree.root,
+                overview=overview,
+            )
         )
     pages = {spec.name: rst(spec.api.summary_cn or spec.api.summary) or f"计算 ``{spec.name}``。"}
     if subject.has_in_place_twin:
@@ -61,6 +72,7 @@ def page_pieces(
         further = further_parameters(subject)
         page = render("page_cn.rst", spec=spec, parameters=parameters, further=further, **values)
         yield Piece(File(f"{folder}/{name}_cn.rst"), page)
-        slot = OverviewRow(overview, dotted, f"tensor_{subject.module}" + "_inplace" * is_in_place)
+        section = f"tensor_{subject.module}_inplace" if is_in_place else f"tensor_{subject.module}"
+        slot = OverviewRow(overview, dotted, section)
         cell = summary.rstrip("。").replace('"', '""')
         yield Piece(slot, f'    " :ref:`{dotted} <{label}>` ", "{cell}"')

@@ -10,7 +10,7 @@ from opkit.check.results import CheckedOp
 from opkit.emit.sources import signatures_preview
 from opkit.source.python import parse
 from opkit.spec.folder import NUMPY, TORCH
-from opkit.upstream.export.material import Material
+from opkit.upstream.export.contents import ExportContents
 from opkit.upstream.export.op.entries import entry_text
 from opkit.upstream.export.rendering import render
 from opkit.upstream.python_slots import PyDefinition
@@ -18,6 +18,8 @@ from opkit.upstream.tree import OWN_FOLDER, Tree
 
 RFCS = "rfcs/APIs"
 _MOST_FAILURES = 3
+_LARGEST_FAILURE = 64
+"""The most elements of an input that the pull request's text shows."""
 _TARGETS = {
     "cpu": "the CPU kernels, called directly",
     "paddle": "Paddle's dynamic and static graph, on the CPU",
@@ -28,16 +30,16 @@ _TARGETS = {
 
 @dataclass(frozen=True)
 class Writeups:
-    material: Material
+    contents: ExportContents
     test_file: str
 
     def write_rfc(self, tree: Tree, folder: str) -> str:
-        """Gives its path. It keeps the date of the first export."""
-        subject = self.material.subject
+        """Draft the RFC, and return its path. It keeps the date of the first export."""
+        subject = self.contents.subject
         ending = f"_api_design_for_{subject.name}.md"
         earlier = sorted((tree.root / folder).glob(f"{'[0-9]' * 8}{ending}"))
         file = earlier[-1].name if earlier else f"{datetime.date.today():%Y%m%d}{ending}"
-        reference = self.material.reference_module
+        reference = self.contents.reference_module
         spans = {"NumPy": NUMPY, "PyTorch": TORCH}
         found = {
             library: PyDefinition("", name).find(reference.text) for library, name in spans.items()
@@ -47,7 +49,7 @@ class Writeups:
             **self._common(),
             file=file,
             date=datetime.datetime.strptime(file[:8], "%Y%m%d").date(),
-            parameters=self.material.parameters,
+            parameters=self.contents.parameters,
             references=[
                 (name, reference.text[slice(*span)]) for name, span in found.items() if span
             ],
@@ -58,26 +60,23 @@ class Writeups:
         return f"{folder}/{file}"
 
     def write_description(self, tree: Tree, checked: CheckedOp | None) -> str:
-        material = self.material
-        failures = [case.in_full() for case in material.failures if case.size <= 64]
+        contents = self.contents
+        failures = [case.in_full() for case in contents.failures if case.size <= _LARGEST_FAILURE]
         text = render(
             "pull_request.md",
             **self._common(),
-            dtypes=material.dtypes,
-            failures=failures[:_MOST_FAILURES] if not material.subject.is_new else [],
+            dtypes=contents.dtypes,
+            failures=failures[:_MOST_FAILURES] if not contents.subject.is_new else [],
             checked=checked and _account_of(checked),
         )
-        path = f"{OWN_FOLDER}/{material.subject.name}/pull_request.md"
+        path = f"{OWN_FOLDER}/{contents.subject.name}/pull_request.md"
         self._offer(tree, path, text)
         return path
 
     def _common(self) -> dict[str, object]:
-        subject, api = self.material.subject, self.material.api
-        functions = (
-            [e for e in parse(api.module(), "").body if isinstance(e, ast.FunctionDef)]
-            if api
-            else []
-        )
+        subject, api = self.contents.subject, self.contents.api
+        body = parse(api.module(), "").body if api else []
+        functions = [each for each in body if isinstance(each, ast.FunctionDef)]
         signatures = [ast.unparse(e.args) for e in functions if e.name == subject.name]
         return {
             "subject": subject,
@@ -85,13 +84,13 @@ class Writeups:
             "signature": re.sub(
                 r"(: [^:=]+)=", r"\1 = ", f"{subject.dotted}({''.join(signatures[-1:])})"
             ),
-            "test": self.material.test,
+            "test": self.contents.test,
             "test_file": self.test_file,
         }
 
     def _offer(self, tree: Tree, path: str, text: str) -> None:
-        """Written unless the author has begun on it."""
-        mark = f"{self.material.subject.name}/{digest(path)}.written"
+        """Write a draft, unless the author has begun to edit the last one."""
+        mark = f"{self.contents.subject.name}/{digest(path)}.written"
         present = tree.before(path)
         if present is None or digest(present) == tree.before(f"{OWN_FOLDER}/{mark}"):
             tree.write(path, text)

@@ -45,7 +45,7 @@ class _Op:
         return self.spec.name
 
     def run(self, scope: Any, place: Any) -> None:
-        """As `core.Operator` does, with which OpTest takes differences."""
+        """Run the op as a `core.Operator` would. OpTest takes its differences with this."""
         given = [scope.find_var(name).get_tensor() for name in self._input_names]
         for name, array in zip(self._output_names, self._forward(*given), strict=True):
             scope.find_var(name).get_tensor().set(array, place)
@@ -93,7 +93,7 @@ class _Op:
         return self._answer(Request(self._args(iter(tensors)))).outputs
 
     def _backward(self, *tensors: Any) -> list[Array | None]:
-        """py_func gives the inputs, the outputs, and then the outputs' gradients."""
+        """Return the inputs' gradients. py_func gives inputs, outputs, then output gradients."""
         args = self._args(iter(tensors))
         cotangents = tuple(
             None if each is None else np.array(each) for each in tensors[-len(self._output_names) :]
@@ -119,7 +119,7 @@ class _Op:
 
 
 def register_legacy_op(spec: OpSpec, session: Session) -> None:
-    """`session` calls the kernels directly."""
+    """Make Paddle know the op as a legacy one. `session` calls its kernels directly."""
     proto, forward = _proto(spec), spec.forward
     assert forward.kernel
     framework.OpProtoHolder.instance().op_proto_map[spec.name] = proto

@@ -9,6 +9,7 @@ import importlib
 import io
 import linecache
 import os
+import re
 import sys
 import tempfile
 import types
@@ -19,11 +20,16 @@ from pathlib import Path
 from typing import Any
 
 from opkit.base.errors import UnsupportedError
+from opkit.base.messages import Message
+from opkit.base.results import Unavailable
 from opkit.run.loadable import Binaries, OpUnderTest
 from opkit.run.worker.sessions import Session
 from opkit.run.worker.user_code import describe
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.python_slots import ListItem
+
+_BEGUN = "in "
+"""In a worker's log, this stands before the name of each test as it begins."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +57,19 @@ class PatchedPaddle:
 
 
 @dataclass(frozen=True)
+class TestProblem:
+    """A test that failed or could not run."""
+
+    test_class: str
+    message: str
+    """It names the test, and says what happened."""
+
+
+@dataclass(frozen=True)
 class TestRun:
     passed: int = 0
-    failures: tuple[str, ...] = ()
-    skips: tuple[str, ...] = ()
+    failures: tuple[TestProblem, ...] = ()
+    skips: tuple[TestProblem, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,8 +83,8 @@ class OpTestHome:
 
 def run_example(
     session: Session, patched: PatchedPaddle, statements: Sequence[str]
-) -> list[str] | str:
-    """What each printed, or else what went wrong."""
+) -> list[str] | Unavailable:
+    """Return what each statement printed."""
     patched.install(session)
     names: dict[str, Any] = {}
     printed = []
@@ -78,13 +93,17 @@ def run_example(
             try:
                 exec(statement, names)
             except Exception as error:  # noqa: BLE001 - what the op raises is the answer
-                return f"`{statement}` raised {describe(error)}"
+                return Unavailable(
+                    Message(
+                        "`{statement}` raised {error}", statement=statement, error=describe(error)
+                    )
+                )
         printed.append(stream.getvalue())
     return printed
 
 
-def open_op_test(session: Session, patched: PatchedPaddle, home: OpTestHome) -> str | None:
-    """Import the checkout's op_test.py, or say why it cannot be."""
+def open_op_test(session: Session, patched: PatchedPaddle, home: OpTestHome) -> Unavailable | None:
+    """Import the checkout's op_test.py, or return why that cannot be done."""
     from opkit.upstream.export.tests.legacy_op import register_legacy_op
 
     register_legacy_op(patched.subject.spec, session)
@@ -93,7 +112,7 @@ def open_op_test(session: Session, patched: PatchedPaddle, home: OpTestHome) -> 
     try:
         importlib.import_module("op_test")
     except (ImportError, AttributeError, SyntaxError) as error:
-        return describe(error)
+        return Unavailable(describe(error))
     for item in home.exemptions:
         listed = importlib.import_module(f"white_list.{Path(item.path).stem}")
         getattr(listed, item.variable).append(item.name)
@@ -106,22 +125,29 @@ def run_tests(session: Session, patched: PatchedPaddle, text: str, name: str) ->
         try:
             suite = unittest.defaultTestLoader.loadTestsFromModule(_module_of(text, name))
         except Exception as error:  # noqa: BLE001 - whatever it is, the user is told
-            return TestRun(failures=(f"{name} does not import: {describe(error)}",))
+            message = Message("{file} does not import: {error}", file=name, error=describe(error))
+            return TestRun(failures=(TestProblem("", message),))
         outcome = _Outcome()
         suite.run(outcome)
     return TestRun(outcome.passed, tuple(outcome.wrong), tuple(outcome.unsupported))
+
+
+def last_test_begun(log: str) -> str | None:
+    """Return the test that a worker was running when it died, from what it wrote to its log."""
+    tests = re.findall(rf"^{_BEGUN}(Test.*)", log, re.MULTILINE)
+    return tests[-1] if tests else None
 
 
 class _Outcome(unittest.TestResult):
     def __init__(self) -> None:
         super().__init__()
         self.passed = 0
-        self.wrong: list[str] = []
-        self.unsupported: list[str] = []
+        self.wrong: list[TestProblem] = []
+        self.unsupported: list[TestProblem] = []
 
     def startTest(self, test: unittest.TestCase) -> None:
         # If the process dies, the end of its log then names the test.
-        os.write(2, f"in {_title(test)}\n".encode())
+        os.write(2, f"{_BEGUN}{_name_of(test)}\n".encode())
 
     def addSuccess(self, test: unittest.TestCase) -> None:
         self.passed += 1
@@ -129,15 +155,21 @@ class _Outcome(unittest.TestResult):
     def addError(self, test: unittest.TestCase, err: Any) -> None:
         lines = [line for line in describe(err[1]).splitlines() if line.strip()]
         listed = self.unsupported if isinstance(err[1], UnsupportedError) else self.wrong
-        listed.append(f"{_title(test)}: " + "\n    ".join(line[:300] for line in lines[:6]))
+        listed.append(_problem(test, "\n    ".join(line[:300] for line in lines[:6])))
 
     addFailure = addError
 
     def addSkip(self, test: unittest.TestCase, reason: str) -> None:
-        self.unsupported.append(f"{_title(test)}: {reason}")
+        self.unsupported.append(_problem(test, reason))
 
 
-def _title(test: unittest.TestCase) -> str:
+def _problem(test: unittest.TestCase, reason: str) -> TestProblem:
+    name = _name_of(test)
+    return TestProblem(name.partition(".")[0], f"{name}: {reason}")
+
+
+def _name_of(test: unittest.TestCase) -> str:
+    """Return a test's class and method, without its module."""
     return ".".join(test.id().split(".")[-2:])
 
 

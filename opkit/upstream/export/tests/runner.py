@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from opkit.base.errors import BuildError
-from opkit.base.results import Verdict
+from opkit.base.messages import Message, lines
+from opkit.base.results import Unavailable, Verdict
 from opkit.build.builder import Build
 from opkit.build.paddle_install import PaddleInstall
 from opkit.run.calls import Crash, Raised
@@ -29,17 +30,20 @@ class TestRunner:
     patched: PatchedPaddle
 
     def example(self, statements: Sequence[str]) -> Example:
-        """Raises `BuildError` if the op does not get through it."""
+        """Return each statement with what it printed. Raises `BuildError` if one fails."""
         with self._runner() as runner:
             printed = runner.ask(
                 partial(patched_paddle.run_example, patched=self.patched, statements=statements)
             )
         if isinstance(printed, list):
             return list(zip(statements, printed, strict=True))
-        reason = printed if isinstance(printed, str) else _explained(printed)
         raise BuildError(
-            f"The docstring's example does not run: {reason}\nNothing was written. "
-            f"See why with: opkit check {self.op.sources.location}"
+            Message(
+                "The docstring's example does not run: {reason}\nNothing was written. "
+                "See why with: opkit check {folder}",
+                reason=_explained(printed),
+                folder=self.op.sources.location,
+            )
         )
 
     def test(self, text: str, name: str) -> Verdict:
@@ -47,17 +51,26 @@ class TestRunner:
             return self._judged(runner, text, name)
 
     def op_test(self, text: str, name: str, home: OpTestHome, plain: Callable[[], str]) -> Verdict:
-        """`plain` gives the test without its OpTest classes."""
+        """Run a test that needs the checkout's op_test.py.
+
+        If that does not import, the test that `plain` gives is run, which has no OpTest classes.
+        """
         with self._runner() as runner:
             why_not = runner.ask(
                 partial(patched_paddle.open_op_test, patched=self.patched, home=home)
             )
             if why_not is None:
                 return self._judged(runner, text, name)
-        reason = why_not if isinstance(why_not, str) else _explained(why_not)
         rest = self.test(plain(), name)
-        detail = f"{home.folder / 'op_test.py'} does not import with the wheel: {reason}"
-        return rest if rest.is_failure else Verdict("skip", f"{detail}\nOf the rest, {rest.detail}")
+        if rest.is_failure:
+            return rest
+        detail = Message(
+            "{file} does not import with the wheel: {reason}\nOf the rest, {outcome}",
+            file=home.folder / "op_test.py",
+            reason=_explained(why_not),
+            outcome=rest.detail,
+        )
+        return Verdict("skip", detail)
 
     def _judged(self, runner: Runner, text: str, name: str) -> Verdict:
         run = runner.ask(
@@ -66,15 +79,19 @@ class TestRunner:
         if not isinstance(run, TestRun):
             return Verdict("crash", _explained(run))
         if run.failures:
-            total = run.passed + len(run.failures)
-            count = f"{len(run.failures)} of {total} tests failed. The first of each class:"
-            by_class = {each.partition(".")[0]: each for each in reversed(run.failures)}
-            shown = sorted(by_class.values())[:_MOST_SHOWN]
-            return Verdict("fail", "\n".join([count, *shown]))
-        passed = Verdict("pass", f"{run.passed} passed, on the CPU", compared=run.passed)
+            heading = Message(
+                "{failed} of {total} tests failed. The first of each class:",
+                failed=len(run.failures),
+                total=run.passed + len(run.failures),
+            )
+            first = {each.test_class: each.message for each in reversed(run.failures)}
+            shown = [first[test_class] for test_class in sorted(first)[:_MOST_SHOWN]]
+            return Verdict("fail", lines(heading, *shown))
         if run.skips:
-            return Verdict("skip", "\n".join([f"{passed.detail}. The kit cannot run:", *run.skips]))
-        return passed if run.passed else replace(passed, status="fail")
+            heading = Message("{count} passed, on the CPU. The kit cannot run:", count=run.passed)
+            return Verdict("skip", lines(heading, *(each.message for each in run.skips)))
+        detail = Message("{count} passed, on the CPU", count=run.passed)
+        return Verdict("pass" if run.passed else "fail", detail, compared=run.passed)
 
     @contextmanager
     def _runner(self) -> Iterator[Runner]:
@@ -84,10 +101,14 @@ class TestRunner:
             yield runner
 
 
-def _explained(outcome: Crash | Raised) -> str:
+def _explained(outcome: Crash | Raised | Unavailable) -> str:
+    if isinstance(outcome, Unavailable):
+        return outcome.reason
     if isinstance(outcome, Raised):
         return outcome.message
-    tests = [line for line in outcome.printed.splitlines() if line.startswith("in Test")]
-    return "\n".join(
-        filter(None, [outcome.cause, *tests[-1:], outcome.place and f"at {outcome.place}"])
-    )
+    parts = [outcome.cause]
+    if test := patched_paddle.last_test_begun(outcome.printed):
+        parts.append(Message("in {test}", test=test))
+    if outcome.place:
+        parts.append(Message("at {place}", place=outcome.place))
+    return lines(*parts)

@@ -8,7 +8,7 @@ from opkit.emit.signatures import resolve_params
 from opkit.run.tensors import Args, TensorRef
 from opkit.source.python_excerpts import Excerpt
 from opkit.spec.dtypes import Array
-from opkit.spec.grammar import Arg, camel_case
+from opkit.spec.grammar import Arg, Output, camel_case
 from opkit.upstream.export import literals
 from opkit.upstream.export.literals import python
 from opkit.upstream.export.rendering import render
@@ -26,10 +26,10 @@ class SuiteText:
     api: Excerpt | None = None
     """An api.py that the test carries with it."""
     wrong_dtype: str = ""
-    """One that the API refuses in a static graph."""
+    """A dtype that the API refuses in a static graph."""
     has_static: bool = field(default=True, kw_only=True)
     number: int = 1
-    """Among the classes of its name in one file."""
+    """Its place among the classes of its name in one file."""
 
     def __str__(self) -> str:
         excerpts = [each for each in (self.api, self.verify) if each]
@@ -42,8 +42,13 @@ class SuiteText:
 
     @property
     def class_name(self) -> str:
-        kind = "API" if self.subject.is_new else "Regression" if self.subject.origin else "Cases"
-        return self.stem + kind + str(self.number) * (self.number > 1)
+        if self.subject.is_new:
+            name = f"{self.stem}API"
+        elif self.subject.origin:
+            name = f"{self.stem}Regression"
+        else:
+            name = f"{self.stem}Cases"
+        return name if self.number == 1 else f"{name}{self.number}"
 
     @property
     def function(self) -> str:
@@ -55,7 +60,10 @@ class SuiteText:
 
     @property
     def wrapper_parameters(self) -> list[Arg] | None:
-        """OpTest passes the kernel's parameters in their order, and a list of one as its item."""
+        """The parameters of a function between OpTest and the API, or None if it needs none.
+
+        OpTest passes the kernel's parameters in their order, and a list of one as its item.
+        """
         spec = self.subject.spec
         assert spec.forward.kernel
         passed = resolve_params(spec.forward, spec.forward.params_of(spec.forward.kernel))
@@ -69,7 +77,7 @@ class SuiteText:
         return None if is_plain and ordered == list(spec.call_args) else ordered
 
     def arguments(self, args: Args) -> str:
-        """For a sample, in the order of the call."""
+        """Return the statement that sets a sample's arguments, in the order of the call."""
         spec, is_core = self.subject.spec, self.subject.origin is not None
         items = []
         for arg in spec.forward.args if is_core else spec.call_args:
@@ -91,22 +99,12 @@ class SuiteText:
         return _display(f"{name} = [", list(map(shown, arrays)), "]")
 
     def configuration(self, chosen: OpTestCase) -> Iterator[str]:
-        """The statements of one class's init_config."""
+        """Yield the statements of one class's init_config."""
         spec, args = self.subject.spec, chosen.case.args
         inputs = [arg for arg in spec.forward.inputs if args[arg.name] is not None]
-        if chosen.draws:
-            yield f"rng = np.random.RandomState({chosen.seed})"
-        for arg in inputs:
-            draws = [str(each) for label, each in chosen.draws.items() if label.name == arg.name]
-            drawn = f"[{', '.join(draws)}]" if arg.type.is_list else "".join(draws)
-            yield literals.statement(
-                f"{arg.python_name} = {drawn if draws else python(args[arg.name])}"
-            )
-        outputs = [
-            o
-            for o in spec.forward.visible_outputs
-            if any(ref.name == o.name for ref in chosen.outputs)
-        ]
+        present = {ref.name for ref in chosen.outputs}
+        outputs = [each for each in spec.forward.visible_outputs if each.name in present]
+        yield from _input_statements(chosen, inputs)
         if self.reference and len(outputs) == len(spec.forward.output):
             given = [
                 f"{arg.python_name}={arg.python_name if arg in inputs else python(args[arg.name])}"
@@ -114,39 +112,16 @@ class SuiteText:
             ]
             yield f"{', '.join(o.name for o in outputs)} = ref_{spec.name}({', '.join(given)})"
         else:
-            for output in outputs:
-                own = [
-                    literals.array(a, exact=False)
-                    for k, a in chosen.outputs.items()
-                    if k.name == output.name
-                ]
-                yield (
-                    _display(f"{output.name} = [", own, "]")
-                    if output.is_list
-                    else literals.statement(f"{output.name} = {own[0]}")
-                )
-        named = [f"'{a.name}': {_named(a.name, a.python_name, a.type.is_list)}" for a in inputs]
-        yield f"self.inputs = {{{', '.join(named)}}}"
-        attributes = [
-            arg for arg in spec.call_args if not arg.is_tensor and args[arg.name] is not None
-        ]
-        values = [
-            f"'{a.name}': "
-            + (f"paddle.{args[a.name]}" if a.type.kind == "dtype" else python(args[a.name]))
-            for a in attributes
-        ]
-        yield f"self.attrs = {{{', '.join(values)}}}"
-        named = [
-            f"'{o.name}': "
-            + (
-                f"np.asarray({o.name})"
-                if TensorRef(o.name) in chosen.outputs
-                and not chosen.outputs[TensorRef(o.name)].ndim
-                else _named(o.name, o.name, o.is_list)
-            )
-            for o in outputs
-        ]
-        yield f"self.outputs = {{{', '.join(named)}}}"
+            yield from (_output_statement(chosen, output) for output in outputs)
+        named = {arg.name: _named(arg.name, arg.python_name, arg.type.is_list) for arg in inputs}
+        yield _dictionary("self.inputs", named)
+        attributes = {
+            arg.name: _attribute(arg, args[arg.name])
+            for arg in spec.call_args
+            if not arg.is_tensor and args[arg.name] is not None
+        }
+        yield _dictionary("self.attrs", attributes)
+        yield _dictionary("self.outputs", {o.name: _named_output(chosen, o) for o in outputs})
 
     @staticmethod
     def names(refs: Sequence[TensorRef]) -> list[str]:
@@ -158,15 +133,57 @@ def _dtypes(sample: Sample) -> list[str]:
     return [array.dtype.name for array in sample.case.tensors.values()]
 
 
+def _input_statements(chosen: OpTestCase, inputs: Sequence[Arg]) -> Iterator[str]:
+    """Yield the statements that draw each input, or that spell it out if it was not drawn."""
+    if chosen.draws:
+        yield f"rng = np.random.RandomState({chosen.seed})"
+    for arg in inputs:
+        draws = [str(draw) for ref, draw in chosen.draws.items() if ref.name == arg.name]
+        if not draws:
+            value = python(chosen.case.args[arg.name])
+        elif arg.type.is_list:
+            value = f"[{', '.join(draws)}]"
+        else:
+            value = draws[0]
+        yield literals.statement(f"{arg.python_name} = {value}")
+
+
+def _output_statement(chosen: OpTestCase, output: Output) -> str:
+    arrays = [
+        literals.array(array, exact=False)
+        for ref, array in chosen.outputs.items()
+        if ref.name == output.name
+    ]
+    if output.is_list:
+        return _display(f"{output.name} = [", arrays, "]")
+    return literals.statement(f"{output.name} = {arrays[0]}")
+
+
+def _attribute(arg: Arg, value: object) -> str:
+    return f"paddle.{value}" if arg.type.kind == "dtype" else python(value)
+
+
+def _named_output(chosen: OpTestCase, output: Output) -> str:
+    array = chosen.outputs.get(TensorRef(output.name))
+    if array is not None and array.ndim == 0:
+        return f"np.asarray({output.name})"  # A reference may give a NumPy scalar for it.
+    return _named(output.name, output.name, output.is_list)
+
+
 def _named(name: str, variable: str, is_list: bool) -> str:
-    return (
-        f"[(f'{name}{{i}}', np.asarray(t)) for i, t in enumerate({variable})]"
-        if is_list
-        else variable
-    )
+    """Return a tensor or a list as OpTest takes it, which wants a name for each item of a list."""
+    if is_list:
+        return f"[(f'{name}{{i}}', np.asarray(t)) for i, t in enumerate({variable})]"
+    return variable
+
+
+def _dictionary(variable: str, values: dict[str, str]) -> str:
+    items = ", ".join(f"'{key}': {value}" for key, value in values.items())
+    return f"{variable} = {{{items}}}"
 
 
 def _display(opening: str, items: Sequence[str], closing: str) -> str:
+    """Return a statement that lists the items, one below the other if any has several lines."""
     if not any("\n" in item for item in items):
         return opening + ", ".join(items) + closing
     lines = [f"    {line}" for item in items for line in f"{item},".split("\n")]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import read_text
+from opkit.base.messages import Message
 from opkit.build.builder import Build, build
 from opkit.build.paddle_install import PaddleInstall, find_paddle_install
 from opkit.build.phi_toolchain import Profile
@@ -25,13 +26,15 @@ from opkit.upstream.export.tests.patched_paddle import PatchedPaddle
 from opkit.upstream.export.tests.runner import TestRunner
 from opkit.upstream.export.tests.suite_text import SuiteText
 from opkit.upstream.kernel_files import registered_dtypes
+from opkit.upstream.notes import Note
 
 
 @dataclass
-class Material:
+class ExportContents:
     subject: Subject
     examples: ExampleSource
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    """What the tests lack. It grows as they are made."""
 
     @cached_property
     def op(self) -> OpUnderTest:
@@ -57,7 +60,7 @@ class Material:
 
     @cached_property
     def dtypes(self) -> list[str]:
-        """What the API takes, which may be more than is checked."""
+        """The dtypes that the API takes, which may be more than are checked."""
         names = [*self.subject.spec.dtypes, *self._registered("CPU"), *self._registered("GPU")]
         return list(dict.fromkeys(names))
 
@@ -99,7 +102,7 @@ class Material:
 
     @cached_property
     def test(self) -> SuiteText:
-        """For a checkout. That of a fix has the inputs that failed, and others only if none did."""
+        """The test for a checkout. A fix's has the inputs that failed, or else one other."""
         subject, spec = self.subject, self.subject.spec
         if subject.origin:
             test = self._test(self.failures or list(self.examples.usual(self._on_cpu))[:1])
@@ -109,26 +112,36 @@ class Material:
         test = self._test([*self.examples.usual(self._on_cpu), *self.failures])
         cases = self.examples.for_op_test(self._on_cpu) if spec.forward.kernel else []
         if spec.forward.kernel and not cases:
-            self.notes.append(
-                "The test has no OpTest class, as no reference gives the outputs to compare with, "
-                "or the op has only half or complex dtypes. Upstream expects one: write it."
+            text = Message(
+                "The test has no OpTest class, as no reference gives the outputs to "
+                "compare with, or the op has only half or complex dtypes. Upstream expects "
+                "one: write it."
             )
+            self.notes.append(Note(text))
         reference = excerpt(self.reference_module, NUMPY, f"ref_{spec.name}")
-        first = self.parameters[0] if spec.forward.inputs and subject.own_api is None else None
-        unsupported = (
-            name for name in ("int8", "bool", "complex64") if first and name not in first.dtypes
+        return replace(
+            test, op_test_cases=cases, reference=reference, wrong_dtype=self._wrong_dtype()
         )
-        # Parsed in C++, it would leave the dtype to the kernel.
-        wrong_dtype = "" if spec.api.out or spec.api.aliases else next(unsupported, "")
-        return replace(test, op_test_cases=cases, reference=reference, wrong_dtype=wrong_dtype)
+
+    def _wrong_dtype(self) -> str:
+        """Return a dtype that the generated API refuses in a static graph, if there is one."""
+        spec = self.subject.spec
+        # An API with `out` or aliases may be parsed in C++, which leaves the dtype to the kernel.
+        if (
+            not spec.forward.inputs
+            or self.subject.own_api is not None
+            or spec.api.out
+            or spec.api.aliases
+        ):
+            return ""
+        taken = self.parameters[0].dtypes
+        return next((name for name in ("int8", "bool", "complex64") if name not in taken), "")
 
     @cached_property
     def plain_test(self) -> SuiteText:
-        """For a file that stands alone. An API of existing ops goes into it."""
-        test, own = (
-            self._test([*self.examples.usual(self._on_cpu), *self.failures]),
-            self.subject.own_api,
-        )
+        """The test for a file that stands alone. An API made of existing ops is copied into it."""
+        test = self._test([*self.examples.usual(self._on_cpu), *self.failures])
+        own = self.subject.own_api
         if own is None or self.subject.spec.defined_entries:
             return replace(test, has_static=self.subject.is_new)
         module = parse(own, str(self.subject.folder.path / API))
@@ -142,9 +155,10 @@ class Material:
         samples = [each for each in samples if verify or each.kind != "verified"]
         kept = [each.case for each in samples]
         for case in (each for each in self.failures if each not in kept):
-            self.notes.append(
-                f"A failure is too large or has no answer, so it is no test: {case.label}"
+            text = Message(
+                "A failure is too large or has no answer, so it is no test: {case}", case=case.label
             )
+            self.notes.append(Note(text))
         if not samples:
             raise self._nothing_to_test()
         return SuiteText(
@@ -153,21 +167,27 @@ class Material:
 
     @cached_property
     def _on_cpu(self) -> list[str]:
-        """Upstream often gives the half types to the GPU kernel alone."""
+        """The checked dtypes that the CPU has. Upstream often gives half types to the GPU alone."""
         checked, registered = self.subject.spec.dtypes, self._registered("CPU")
         lacking = [n for n in checked if registered and DTYPES[n].is_half and n not in registered]
         return [name for name in checked if name not in lacking] or [*checked]
 
     def _registered(self, backend: Backend) -> list[str]:
         kernel = self.subject.spec.forward.kernel
-        return (
-            kernel and registered_dtypes(self.sources.texts.values(), kernel.name, backend)
-        ) or []
+        if kernel is None:
+            return []
+        return registered_dtypes(self.sources.texts.values(), kernel.name, backend) or []
 
     def _nothing_to_test(self) -> OpkitError:
         return OpkitError(
-            f"{self.subject.folder.path / REFERENCE} answers no ordinary case in a way that a test "
-            f"can hold, so nothing was written. Fill in {NUMPY}, or a {VERIFY} that needs only "
-            f"NumPy and SciPy and is written in {REFERENCE} itself, since the test gets a copy of "
-            "it. Then make `opkit check` pass."
+            Message(
+                "{file} answers no ordinary case in a way that a test can hold, so nothing was "
+                "written. Fill in {numpy}, or a {verify} that needs only NumPy and SciPy and is "
+                "written in {name} itself, since the test gets a copy of it. Then make "
+                "`opkit check` pass.",
+                file=self.subject.folder.path / REFERENCE,
+                numpy=NUMPY,
+                verify=VERIFY,
+                name=REFERENCE,
+            )
         )
