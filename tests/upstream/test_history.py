@@ -1,5 +1,8 @@
 """A later export or sink shows the whole pull request, and a dry run claims no file."""
 
+import gettext
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +10,7 @@ from hypothesis import strategies as st
 import opkit
 from folders import edit
 from folders import opkit as run_opkit
+from opkit.base import messages
 from opkit.upstream.history import reverted
 from opkit_notebooks import practice
 from whole_checkout import commit, composed, snapshot
@@ -124,3 +128,32 @@ def test_reverting_takes_out_one_function_among_others_that_look_like_it(order, 
         return "".join(function(name) for name in order if name not in without) + "// End.\n"
 
     assert reverted(text({"a", *later}), text(later), text(())) == text({"a"})
+
+
+def test_a_patch_has_the_forms_of_any_report(root):
+    patch = opkit.sink("log2", checkout=root, dry_run=True)
+    data = json.loads(patch.to_json())
+    assert (data["passed"], data["diff"], data["dry_run"]) == (True, patch.diff, True)
+    assert data["files"] == [str(file) for file in patch.files]
+    assert [each["check"] for each in data["results"]] == [each.check for each in patch.results]
+    assert patch.to_junit().count("<testcase") == len(patch.results)
+    assert patch._repr_html_() in patch.to_html() and repr(patch).endswith(patch.conclusion)
+
+
+class Bracketing(gettext.NullTranslations):
+    """A language in which every template is the English one in brackets."""
+
+    def gettext(self, message):
+        return f"⟦{message}⟧"
+
+
+def test_a_history_is_english_and_serves_a_run_in_another_language(root, tmp_path, monkeypatch):
+    op = doubling(tmp_path / "twice")
+    with monkeypatch.context() as patched:
+        patched.setattr(messages, "catalogue", Bracketing)
+        first = op.export(root, verify=False)
+        assert "⟦Write the parts marked TODO" in repr(first)
+    (history,) = root.glob(".opkit/twice/history-*")
+    assert tuple(note["text"] for note in json.loads(history.read_text())["notes"]) == first.notes
+    assert "⟦" not in "".join(first.notes)
+    assert "(new)" not in repr(op.export(root, verify=False))

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -542,3 +543,14 @@ def test_free_memory_heeds_a_control_groups_limit_and_usage(tmp_path, groups, fo
 )
 def test_the_users_words_do_not_blame_the_machine(output):
     assert find_cause("ninja", StepOutcome(1, output)) is None
+
+
+def test_a_rebuild_has_the_forms_of_any_report(shared):
+    shared.write(KERNEL, "// Edited.\n")
+    plan = rebuild(shared.root, dry_run=True)
+    data = json.loads(plan.to_json())
+    assert (data["passed"], data["level"], data["dry_run"]) == (True, "ninja", True)
+    assert data["changes"] == [{"subject": KERNEL, "how": "changed", "needs": "ninja"}]
+    assert [step["name"] for step in data["steps"]] == [step.name for step in plan.steps]
+    assert plan.to_junit().count("<skipped") == len(plan.steps)
+    assert f"<code>{KERNEL}</code> changed" in plan.to_html()
