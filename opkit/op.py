@@ -158,7 +158,8 @@ class Op:
         kernels are left behind. reference.py is for you to write.
         """
         source = Checkout.open(given_path("checkout", checkout))
-        adopt(name, source, given_path("to", to).resolve(), helpers=_names(helpers), gpu=gpu)
+        folder = given_path("to", to).resolve()
+        adopt(name, source, folder, find_paddle_install(), helpers=_names(helpers), gpu=gpu)
         return cls(to)
 
     @explaining_os_errors()

@@ -20,7 +20,8 @@ from opkit.base.writing import write_if_changed
 from opkit.emit import sources
 from opkit.emit.signatures import kernel_signature
 from opkit.source.bodies import all_bodies, block_of, find_bodies, find_slip
-from opkit.source.cpp import find_functions, find_registrations
+from opkit.source.cpp import find_functions
+from opkit.source.registrations import find_registrations
 from opkit.source.spans import Span, line_at, splice
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder
 from opkit.spec.op_spec import OpSpec

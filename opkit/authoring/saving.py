@@ -13,7 +13,7 @@ from opkit.base.messages import Message
 from opkit.base.writing import write_together
 from opkit.emit import rewrite, sources
 from opkit.emit.rewrite_references import update_references
-from opkit.source.cpp import registers
+from opkit.source.registrations import registers
 from opkit.spec.bounds import refuse_oversized
 from opkit.spec.document import print_spec
 from opkit.spec.folder import INFER_META, REFERENCE, SPEC, OpFolder, kernel_file

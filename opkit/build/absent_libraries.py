@@ -17,14 +17,14 @@ from pathlib import Path
 from opkit.base.files import text_or_nothing
 from opkit.base.messages import Message
 from opkit.build.diagnostics import CompilerError, parse_errors
-from opkit.source.cpp import code_of, find_functions
+from opkit.source.cpp import code_of
+from opkit.source.names import NameKind, declared_names
 
 _NOTHING = r"(?!)"
 _CALLED = r"(?=\s*[(<])"
 _SUGGESTION = re.compile(r"; did you mean .*")
 _INCOMPLETE = re.compile(r"incomplete type|undefined template")
 _IN_WHEEL = re.compile(r"/.*/(?:paddle/phi|Eigen)(/.*)")
-_DEFINED = re.compile(r"(?:#\s*define|\bstruct|\bclass)\s+(\w+)|(\w+)\s*=(?!=)")
 _EMULATED_THRUST = """
     complex device_vector host_vector raw_pointer_cast abs arg conj norm polar exp log log10 pow
     sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh
@@ -155,6 +155,7 @@ class LibrarySearch:
         return list(dict.fromkeys(names))
 
     def _is_cause(self, library: AbsentLibrary, error: CompilerError) -> bool:
+        """Return whether the lack of this library accounts for an error."""
         if error.missing_header and re.fullmatch(library.header, error.missing_header):
             folder, _, file = error.missing_header.partition("/")
             return not (folder == "thrust" and _is_like(file, _EMULATED_HEADERS))
@@ -163,10 +164,13 @@ class LibrarySearch:
             return True
         if (error.is_authored and not wheel_path) or error.missing_header or not error.places:
             return False
-        api, message = re.compile(rf"\b(?:{library.api})\b"), _SUGGESTION.sub("", error.message)
+
+        api = re.compile(rf"\b(?:{library.api})\b")
+        message = _SUGGESTION.sub("", error.message)
         used = [name for place in error.places for name in api.findall(self._code_at(*place))]
         words = set(re.findall(r"\w+", message))
         at_fault = [name for name in used if words & set(name.split("::"))]
+        # The user did not write the wheel's line, so any name of the library's on it counts.
         if wheel_path:
             at_fault += api.findall(self._code_at(*error.places[0]))
         if wheel_path or _INCOMPLETE.search(message):
@@ -182,15 +186,17 @@ class LibrarySearch:
         namespace, _, member = name.partition("::")
         if member and namespace == "thrust":
             return _is_like(member.split("::")[0], _EMULATED_THRUST.split())
+        declared = [each for text in self.own_texts for each in declared_names(text)]
         if member:
             # Upstream opens `namespace cub` to add traits to it, so an own one must have the name.
-            opening = re.compile(rf"\bnamespace\s+{namespace}\s*\{{")
-            texts = [text for text in self.own_texts if opening.search(code_of(text))]
-            return _is_like(member, [each.name for text in texts for each in find_functions(text)])
-        own = set()
-        for text in self.own_texts:
-            own |= {function.name for function in find_functions(text) if function.body_span}
-            own |= {first or second for first, second in _DEFINED.findall(code_of(text))}
+            functions = [
+                each.name
+                for each in declared
+                if each.kind is NameKind.FUNCTION and each.is_at_namespace_level
+                if namespace in each.namespaces
+            ]
+            return _is_like(member, functions)
+        own = {each.name for each in declared if each.has_value or each.kind is NameKind.CLASS}
         # A variable is often named after its type or its function, so it has to be shaped like
         # the library's names too: `curand_state` says nothing of `curandState`.
         return _is_like(name, [each for each in own if _shape(each) == _shape(name)])

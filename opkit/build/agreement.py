@@ -12,7 +12,7 @@ from opkit.base.files import text_or_nothing
 from opkit.base.messages import Message, joined, listed, sentences
 from opkit.build.diagnostics import compiler_lines, parse_errors
 from opkit.build.error_summary import Diagnostic
-from opkit.build.paddle_install import PaddleInstall, infer_meta_headers
+from opkit.build.paddle_install import PaddleInstall, infer_meta_header
 from opkit.emit.signatures import Signature, infer_meta_signature, kernel_signature
 from opkit.emit.sources import registered_dtypes, registration
 from opkit.source.cpp import CppParameter, Function, find_functions, same_type
@@ -48,7 +48,7 @@ class Agreement:
                 continue
             if own := self._definitions(infer_meta.function):
                 found += self._differences(own, infer_meta)
-            elif header := infer_meta_headers(paddle).get(infer_meta.function):
+            elif header := infer_meta_header(paddle, infer_meta.function):
                 found.append(_misused_infer_meta(entry, paddle.include / header))
         return found
 

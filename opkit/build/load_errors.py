@@ -8,7 +8,7 @@ from opkit.build.builder import Build
 from opkit.build.error_summary import Diagnostic
 from opkit.build.provenance import blame
 from opkit.emit.signatures import kernel_signature
-from opkit.source.cpp import find_functions
+from opkit.source.names import NameKind, declared_names
 
 
 def explain_load_failure(built: Build, said: str) -> BuildError | UnsupportedError:
@@ -55,9 +55,11 @@ def _qualified_name(symbol: str) -> str:
 
 
 def _own_names(built: Build) -> set[str]:
+    """Return the names that the op itself is to define: functions, classes and variables."""
     own = {kernel_signature(entry).function for entry in built.spec.kernel_entries.values()}
     for text in built.sources.texts.values():
-        own |= {function.name for function in find_functions(text)}
-        own |= set(re.findall(r"\b(?:struct|class)\s+(\w+)", text))
-        own |= set(re.findall(r"\bextern\b[^;(){}]*?(\w+)\s*(?:\[[^;]*)?;", text))
+        for each in declared_names(text):
+            is_symbol = each.kind in (NameKind.FUNCTION, NameKind.VARIABLE)
+            if each.kind is NameKind.CLASS or (is_symbol and each.is_at_namespace_level):
+                own.add(each.name)
     return own

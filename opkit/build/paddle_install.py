@@ -13,6 +13,7 @@ from pathlib import Path
 from opkit.base.errors import OpkitError
 from opkit.base.files import text_or_nothing
 from opkit.base.messages import Message, sentences
+from opkit.source.cpp import functions_named
 
 TESTED_VERSION = "3.3.1"
 
@@ -81,13 +82,12 @@ def find_paddle_install() -> PaddleInstall:
 
 
 @cache
-def infer_meta_headers(paddle: PaddleInstall) -> dict[str, str]:
-    """Return, for each InferMeta function of Paddle's, the header that declares it."""
-    return {
-        name: header.relative_to(paddle.include).as_posix()
-        for header in sorted((paddle.include / "paddle/phi/infermeta").glob("*.h"))
-        for name in re.findall(r"\bvoid\s+(\w+)\(", header.read_text("utf-8", "replace"))
-    }
+def infer_meta_header(paddle: PaddleInstall, function: str) -> str | None:
+    """Return the header that declares one of Paddle's InferMeta functions, or None."""
+    for header in sorted((paddle.include / "paddle/phi/infermeta").glob("*.h"), reverse=True):
+        if functions_named(text_or_nothing(header), [function]):
+            return header.relative_to(paddle.include).as_posix()
+    return None
 
 
 @cache

@@ -10,11 +10,12 @@ from opkit.base.messages import Message, lines, listed, sentences
 from opkit.base.process import run_program
 from opkit.build.error_summary import Diagnostic
 from opkit.build.platform import Platform
+from opkit.source.includes import quoted_headers
 from opkit.spec.origin import Origin
 from opkit.spec.sources import OpSources
 
 _HELPER = re.compile(r"\bphi::(funcs::(?:\w+::)*\w+|\w+Kernel|\w+InferMeta\w*)[<(]")
-_HELPER_HEADER = re.compile(r'#\s*include\s*"paddle/phi/kernels/(funcs/[^"]+)"')
+_KERNELS = "paddle/phi/kernels/"
 
 
 def from_wheel(sources: OpSources, library: Path) -> list[str]:
@@ -24,10 +25,14 @@ def from_wheel(sources: OpSources, library: Path) -> list[str]:
         command = [program, "--dynamic", "--demangle", "--undefined-only", str(library)]
         symbols = run_program(command, timeout=120).output
     names = {found[1] for line in symbols.splitlines() if (found := _HELPER.search(line))}
-    headers = {name for text in sources.texts.values() for name in _HELPER_HEADER.findall(text)}
-    return sorted(names) + sorted(
-        name for name in headers if f"kernels/{name}" not in sources.files
-    )
+    helper_headers = {
+        header.removeprefix(_KERNELS)
+        for text in sources.texts.values()
+        for header in quoted_headers(text)
+        if header.startswith(f"{_KERNELS}funcs/")
+    }
+    borrowed = [name for name in helper_headers if f"kernels/{name}" not in sources.files]
+    return sorted(names) + sorted(borrowed)
 
 
 def blame(
@@ -56,7 +61,7 @@ def blame(
 
     version = platform.toolchain.paddle.version
     remedy = Message("Adopt from a checkout nearer to that release.")
-    helpers = [h.removeprefix("paddle/phi/kernels/") for h in origin.unlike_wheel if "/funcs/" in h]
+    helpers = [path.removeprefix(_KERNELS) for path in origin.unlike_wheel if "/funcs/" in path]
     if helpers:
         remedy = Message(
             "Adopt from a checkout nearer to that release, or `--with` a helper that differs: "

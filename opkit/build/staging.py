@@ -13,7 +13,7 @@ from opkit.base.errors import BuildError
 from opkit.base.files import digest
 from opkit.base.messages import Message, sentences
 from opkit.base.writing import write_if_changed
-from opkit.build.paddle_install import PaddleInstall, infer_meta_headers
+from opkit.build.paddle_install import PaddleInstall, infer_meta_header
 from opkit.emit.sources import infer_meta_bindings, kernel_header
 from opkit.source.cpp import find_functions
 from opkit.spec.entry import Entry
@@ -95,14 +95,16 @@ def _bindings(spec: OpSpec, sources: OpSources, paddle: PaddleInstall) -> dict[s
     """
     own_text = sources.texts.get(INFER_META, "")
     defined = {function.name for function in find_functions(own_text) if function.body_span}
-    headers = infer_meta_headers(paddle)
+    headers: set[str] = set()
     own: list[Entry] = []
     borrowed: list[Entry] = []
     for entry in spec.entries:
         if entry.infer_meta is None:
             continue
         function = entry.infer_meta.func
-        if function in headers and function not in defined:
+        header = None if function in defined else infer_meta_header(paddle, function)
+        if header:
+            headers.add(header)
             borrowed.append(entry)
         elif function in own_text:
             own.append(entry)
@@ -120,6 +122,5 @@ def _bindings(spec: OpSpec, sources: OpSources, paddle: PaddleInstall) -> dict[s
     if INFER_META in sources.files:
         files["own_infer_meta.cc"] = infer_meta_bindings([f"{PHI}/{INFER_META}"], own)
     if borrowed:
-        includes = sorted({headers[e.infer_meta.func] for e in borrowed if e.infer_meta})
-        files["wheel_infer_meta.cc"] = infer_meta_bindings(includes, borrowed)
+        files["wheel_infer_meta.cc"] = infer_meta_bindings(sorted(headers), borrowed)
     return files

@@ -20,21 +20,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import tree_sitter
-import tree_sitter_cpp
+from tree_sitter import Node
 
 from opkit.compat.lines import printable
 from opkit.compat.results import CallSite
 from opkit.compat.signatures import function_under_test
-from opkit.compat.sources import CppTest, CppTestFile, call_pattern, closing_brace
-from opkit.source.cpp import find_definitions
+from opkit.compat.sources import CppTest, CppTestFile, call_pattern
+from opkit.source.brackets import end_of_block
+from opkit.source.cpp import find_definitions, parse, text_of, without_comments
 from opkit.source.spans import Span, line_at
 
 _MOST_CALLS = 3
 _MOST_INPUTS = 8
 _LONGEST_STATEMENT = 240
 
-_LANGUAGE = tree_sitter.Language(tree_sitter_cpp.language())
 _CONTAINERS = (
     "compound_statement",
     "try_statement",
@@ -166,24 +165,24 @@ class CallSites:
         fixture = re.search(rf"\b(?:class|struct)\s+{suite}\b[^;{{]*\{{", code)
         if fixture is None:
             return []
-        end = closing_brace(code, fixture.end() - 1) or len(code)
+        end = end_of_block(code, fixture.end() - 1) or len(code)
         method = re.compile(r"\bvoid\s+SetUp\s*\([^;{]*\{").search(code, fixture.end(), end)
         if method is None:
             return []
-        return self._statements((method.start(), closing_brace(code, method.end() - 1) or end))
+        return self._statements((method.start(), end_of_block(code, method.end() - 1) or end))
 
     def _statements(self, span: Span) -> list[_Statement]:
         """Return the statements of the function that has this span, in the order written."""
         if span not in self._parsed:
             opening = self._source.code.index("{", span[0])
             code = self._source.code[opening : span[1]]
-            root = tree_sitter.Parser(_LANGUAGE).parse(code.encode()).root_node
+            root = parse(code)
             self._parsed[span] = [
                 each for node in root.named_children for each in self._flattened(node, opening)
             ]
         return self._parsed[span]
 
-    def _flattened(self, node: tree_sitter.Node, offset: int) -> Iterator[_Statement]:
+    def _flattened(self, node: Node, offset: int) -> Iterator[_Statement]:
         """Yield a node's statements. A loop or a branch is one, unless it writes output."""
         statement = self._statement(node, (offset + node.start_byte, offset + node.end_byte))
         body = node.child_by_field_name("body") or node.child_by_field_name("consequence")
@@ -198,7 +197,7 @@ class CallSites:
         elif node.type.endswith(("statement", "declaration", "loop")):
             yield statement
 
-    def _statement(self, node: tree_sitter.Node, span: Span) -> _Statement:
+    def _statement(self, node: Node, span: Span) -> _Statement:
         code = self._source.code[slice(*span)]
         names = frozenset(_VARIABLE.findall(code))
         is_output = not names.isdisjoint(self._streams) or bool(re.search(r'<<\s*"', code))
@@ -208,7 +207,8 @@ class CallSites:
         if defines and node.type not in _LOOPS_AND_BRANCHES:
             names = frozenset(_VARIABLE.findall(code.partition("=")[2])) or names - defines
             # What is stored through a pointer to a tensor's data is stored in the tensor.
-            changes = frozenset(_VIEW_OF_DATA.findall(code)) if _is_pointer(code) else changes
+            if _is_pointer(code):
+                changes = frozenset(_VIEW_OF_DATA.findall(code))
         elif not is_output and not re.match(r"(?:EXPECT|ASSERT)_", code):
             changes = names - defines
         return _Statement(span, names - self._streams, defines, changes, is_output)
@@ -218,8 +218,7 @@ class CallSites:
 
     def _text(self, span: Span) -> str:
         """Return a piece of the source on one line, and without its comments."""
-        text = self._source.text[slice(*span)]
-        text = re.sub(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', r"\1", text, flags=re.DOTALL)
+        text = without_comments(self._source.text[slice(*span)])
         text = re.sub(r"\(\s*\n\s*", "(", text.encode(errors="replace").decode())
         text = printable(" ".join(text.split()))
         return text if len(text) <= _LONGEST_STATEMENT else f"{text[:_LONGEST_STATEMENT]}..."
@@ -233,12 +232,12 @@ def _is_pointer(declaration: str) -> bool:
     return "*" in head or (head.startswith("auto") and not re.search(r"\b(?:at|torch)::", value))
 
 
-def _declared(node: tree_sitter.Node) -> Iterator[str]:
+def _declared(node: Node) -> Iterator[str]:
     """Yield the names that a declaration, or the head of a loop, brings in."""
     if initializer := node.child_by_field_name("initializer"):
         yield from _declared(initializer)
     for declarator in node.children_by_field_name("declarator"):
-        head = re.split(r"[=({]|(?<=\w)\[", (declarator.text or b"").decode())[0]
+        head = re.split(r"[=({]|(?<=\w)\[", text_of(declarator))[0]
         yield from _VARIABLE.findall(head)
 
 

@@ -5,44 +5,63 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from opkit.base.files import text_or_nothing
+from opkit.base.messages import Message, sentences, translate
 from opkit.compat.frameworks import Framework, find_paddle
 from opkit.compat.signatures import all_functions, camel_case, function_under_test
-from opkit.compat.sources import CppTestFile, call_pattern, closing_brace
-from opkit.source.cpp import code_of
+from opkit.compat.sources import CppTestFile, call_pattern
+from opkit.source.names import NameKind, declared_names
 
-_TENSOR_CLASS = re.compile(r"\bclass\s+(?:\w+\s+)?Tensor(?:Base)?\b[^;{]*\{")
-# A type and then a name: neither a call, nor a method defined outside its class.
-_DECLARED = re.compile(r"(?:\b(?!return\b|else\b)\w+\s|[\w>]\s?[&*]|>\s)\s*(\w+)\s*\(")
+_TENSOR_CLASSES = (("Tensor",), ("TensorBase",))
 
 
 @dataclass(frozen=True)
-class Function:
+class ListedFunction:
     name: str
     forms: tuple[str, ...]
-    """Such as `at::sum_out` and `Tensor::sum`. Paddle offers none of one that only has a test."""
+    """What Paddle offers of it, such as `at::sum_out` and `Tensor::sum`. That may be nothing."""
     tests: tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
 class Inventory:
     paddle: str
-    functions: tuple[Function, ...]
+    functions: tuple[ListedFunction, ...]
     has_searched: bool
+    """Whether any test files were given to look in."""
 
     def __repr__(self) -> str:
-        offered = [each for each in self.functions if each.forms]
-        rows = [("function", "offered as", "tested in" * self.has_searched)]
+        headings = Message("function"), Message("offered as"), Message("tested in")
+        table = [[translate(heading) for heading in headings]]
         for each in self.functions:
-            tests = ", ".join(Path(test).name for test in each.tests) or "-" * self.has_searched
-            rows.append((each.name, ", ".join(each.forms) or "not offered", tests))
-        first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
-        summary = f"{self.paddle} offers {len(offered)} of ATen's functions"
+            forms = ", ".join(each.forms) or translate(Message("not offered"))
+            tests = ", ".join(Path(test).name for test in each.tests) or "-"
+            table.append([each.name, forms, tests])
+        if not self.has_searched:
+            table = [row[:2] for row in table]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        return "\n".join([*lines, "", translate(self._summary())])
+
+    def _summary(self) -> Message:
+        offered = [each for each in self.functions if each.forms]
         if self.has_searched:
-            summary += f", and {sum(bool(each.tests) for each in offered)} of them have a test"
+            summary = Message(
+                "{paddle} offers {count} of ATen's functions, and {tested} of them have a test.",
+                paddle=self.paddle,
+                count=len(offered),
+                tested=len([each for each in offered if each.tests]),
+            )
+        else:
+            summary = Message(
+                "{paddle} offers {count} of ATen's functions.",
+                paddle=self.paddle,
+                count=len(offered),
+            )
         if lacking := len(self.functions) - len(offered):
-            summary += f". It lacks {lacking} more for which there is a test"
-        lines = (f"{a:<{first}}  {b:<{second}}  {c}".rstrip() for a, b, c in rows)
-        return "\n".join([*lines, "", f"{summary}."])
+            more = Message("It lacks {count} more for which there is a test.", count=lacking)
+            return sentences(summary, more)
+        return summary
 
 
 def take_inventory(sources: Sequence[CppTestFile]) -> Inventory:
@@ -56,38 +75,38 @@ def take_inventory(sources: Sequence[CppTestFile]) -> Inventory:
         forms += [f"Tensor::{each}" for each in spellings if each in methods]
         if forms or name in named:
             tests = tuple(source.title for source in sources if _tests(source, name))
-            found += [Function(name, tuple(forms), tests)] * bool(forms or tests)
+            if forms or tests:
+                found.append(ListedFunction(name, tuple(forms), tests))
     return Inventory(str(paddle), tuple(found), bool(sources))
 
 
 def _declared(paddle: Framework) -> tuple[set[str], set[str]]:
+    """Return the names of the functions in namespace `at`, and those of Tensor's methods."""
     functions, methods = set(), set()
     for header in [*paddle.aten.glob("ops/*.h"), *paddle.aten.glob("core/Tensor*.h")]:
-        code = code_of(header.read_text(errors="replace"))
-        for match in re.finditer(r"\bnamespace\s+at\s*\{", code):
-            functions |= set(_DECLARED.findall(_outer_level(code, match.end() - 1)))
-        for match in _TENSOR_CLASS.finditer(code):
-            methods |= set(_DECLARED.findall(_outer_level(code, match.end() - 1)))
+        for each in declared_names(text_or_nothing(header)):
+            if each.kind is not NameKind.FUNCTION or each.is_local:
+                continue
+            if each.classes in _TENSOR_CLASSES:
+                methods.add(each.name)
+            elif not each.classes and each.namespaces == ("at",):
+                functions.add(each.name)
     return functions, methods
 
 
-def _outer_level(code: str, opening: int) -> str:
-    """What lies between this brace and its mate, less all that is in further braces."""
-    inside, count = code[opening + 1 : closing_brace(code, opening)], 1
-    while count:
-        inside, count = re.subn(r"\{[^{}]*\}", ";", inside)
-    return inside
-
-
 def _tests(source: CppTestFile, function: str) -> bool:
-    """Calling it is not enough, for nearly every file calls at::zeros. A name must say so too."""
-    call = call_pattern(function)
-    if (own := function_under_test(source)) == function:
+    """Return whether a file tests a function.
+
+    Calling it is not enough, for nearly every file calls at::zeros. A name must say so too.
+    """
+    subject = function_under_test(source)
+    if subject == function:
         return True
-    word = re.compile(rf"{camel_case(function)}(?![a-z])")
-    find = word.match if own else word.search
-    return any(
-        (find(suite) or (find(name) and not own)) and call.search(source.code, *block.span)
-        for block in source.blocks
-        for suite, _, name in [block.name.partition(".")]
-    )
+    call, word = call_pattern(function), re.compile(rf"{camel_case(function)}(?![a-z])")
+    for test in source.blocks:
+        suite, _, name = test.name.partition(".")
+        # In a file that is named for another function, only the start of a suite's name counts.
+        is_named = word.match(suite) if subject else word.search(suite) or word.search(name)
+        if is_named and call.search(source.code, *test.span):
+            return True
+    return False

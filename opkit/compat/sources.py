@@ -13,6 +13,7 @@ from opkit.authoring.backups import BACKUPS
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import is_present, read_text
 from opkit.report.links import LINKS
+from opkit.source.brackets import end_of_block
 from opkit.source.cpp import code_of
 from opkit.source.spans import Span
 
@@ -73,7 +74,7 @@ class CppTestFile:
     def blocks(self) -> list[CppTest]:
         blocks, awaiting = [], [match.span() for match in _AWAITING.finditer(self.code)]
         for match in _TEST.finditer(self.code):
-            if end := closing_brace(self.code, match.end() - 1):
+            if end := end_of_block(self.code, match.end() - 1):
                 # Each branch of an #if may open a brace that is closed once, after the #endif.
                 following = _TEST.search(self.code, match.end(), end)
                 span = match.start(), following.start() if following else end
@@ -91,16 +92,6 @@ class CppTestFile:
 def call_pattern(function: str) -> re.Pattern[str]:
     """For an ATen function, its method and their variants."""
     return re.compile(rf"(?:\b(?:at|torch)::|\.|->){function}(?:_|_out)?\s*[(<]")
-
-
-def closing_brace(code: str, opening: int) -> int | None:
-    """The offset just past the brace that closes this one."""
-    depth = 0
-    for brace in re.compile("[{}]").finditer(code, opening):
-        depth += 1 if brace[0] == "{" else -1
-        if not depth:
-            return brace.end()
-    return None
 
 
 def checkout_of(path: Path) -> Path | None:

@@ -14,7 +14,8 @@ from opkit.emit.signatures import (
     parameter_list,
 )
 from opkit.source.bodies import find_slip
-from opkit.source.cpp import find_functions, find_registrations, same_type
+from opkit.source.cpp import find_functions, same_type
+from opkit.source.registrations import find_registrations
 from opkit.source.spans import splice
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.entry import Entry

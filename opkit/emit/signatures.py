@@ -21,7 +21,7 @@ class Signature:
 
 
 def parameter_list(parameters: list[str], *, column: int, tail: str = " {") -> str:
-    """The parenthesised list, when its `(` stands in `column` and `tail` follows it."""
+    """Return the list in parentheses, when its `(` stands in `column` and `tail` follows it."""
     line = ", ".join(parameters)
     room = _COLUMNS - len(f"(){tail}")
     if column + len(line) <= room:
@@ -35,7 +35,7 @@ def parameter_list(parameters: list[str], *, column: int, tail: str = " {") -> s
 
 
 def resolve_params(entry: Entry, params: tuple[str | bool | int | float, ...]) -> list[Arg]:
-    """The arguments that a `param` list names. A literal becomes one with that default."""
+    """Return the arguments that a `param` list names. A literal becomes one with that default."""
     return [entry.arg(param) or _literal(param, index) for index, param in enumerate(params)]
 
 

@@ -36,7 +36,7 @@ def kernel_header(entry: Entry) -> str:
 
 
 def signatures_preview(spec: OpSpec) -> str:
-    """The functions that the folder is to define."""
+    """Return the declarations of the functions that the folder is to define."""
     parts = [f"{infer_meta_signature(entry)};" for entry in own_infer_meta_entries(spec)]
     parts += [
         f"template <typename T, typename Context>\n{kernel_signature(entry)};"
@@ -46,7 +46,7 @@ def signatures_preview(spec: OpSpec) -> str:
 
 
 def infer_meta_bindings(includes: Sequence[str], entries: Sequence[Entry]) -> str:
-    """A source file that lets the runtime call each entry's InferMeta function."""
+    """Return a source file that lets the runtime call each entry's InferMeta function."""
     bindings = [(entry.name, infer_meta_signature(entry)) for entry in entries]
     return _render("bindings.cc", includes=includes, bindings=bindings)
 
@@ -58,7 +58,7 @@ def registration(kernel: str, function: str, cpp_types: Sequence[str], backend: 
 
 
 def own_infer_meta_entries(spec: OpSpec) -> list[Entry]:
-    """Those whose InferMeta function is named after them, and so is theirs to define."""
+    """Return the entries whose InferMeta function is named after them, and so is the op's own."""
     return [
         entry
         for entry in spec.compiled_entries
@@ -67,11 +67,12 @@ def own_infer_meta_entries(spec: OpSpec) -> list[Entry]:
 
 
 def infer_meta_skeleton(entry: Entry) -> str:
-    """One function, which gives each output the shape and dtype of an input."""
+    """Return a function that gives each output the shape and dtype of an input."""
     signature = infer_meta_signature(entry)
     given = {parameter.name for parameter in signature.parameters}
     inputs = [arg for arg in entry.inputs if arg.name in given]
     required = [arg for arg in inputs if arg.name not in entry.optional]
+    # An output is like the input that it aliases or is the gradient of, or else like the first.
     likes = []
     for output in entry.output:
         paired = [
@@ -90,9 +91,10 @@ def infer_meta_skeleton(entry: Entry) -> str:
 
 
 def skeletons(spec: OpSpec) -> dict[str, str]:
-    """By path in the folder. They compile, and fail the check until they are filled in.
+    """Return the files that a new op starts from, by path in the folder.
 
-    Those for the GPU are among them, whether or not the folder wants them.
+    They compile, and fail the check until they are filled in. Those for the GPU are among them,
+    whether or not the folder wants them.
     """
     files = {
         folder.REFERENCE: _render(
@@ -111,6 +113,7 @@ def _kernel_skeleton(spec: OpSpec, entry: Entry, backend: Backend) -> str:
     assert entry.kernel
     kernel, signature = entry.kernel.name, kernel_signature(entry)
     cpp_types = [DTYPES[name].cpp for name in registered_dtypes(spec, entry)]
+    # The gradient of an input with stop_gradient is a null pointer, if another one is wanted.
     frozen = entry is not spec.forward and len(entry.output) > 1
     return _render(
         "kernel.cu" if backend == "GPU" else "kernel.cc",
@@ -124,6 +127,6 @@ def _kernel_skeleton(spec: OpSpec, entry: Entry, backend: Backend) -> str:
 
 
 def registered_dtypes(spec: OpSpec, entry: Entry) -> list[str]:
-    """Integers have no gradient, so a gradient kernel need not take them."""
+    """Return the dtypes of an entry's kernel. That of a gradient need not take integers."""
     floating = [name for name in spec.dtypes if DTYPES[name].is_floating]
     return list(spec.dtypes) if entry is spec.forward or not floating else floating

@@ -9,8 +9,9 @@ user's text, and it does not build until the body is mended.
 import contextlib
 from dataclasses import dataclass
 
+from opkit.base.messages import Message, message_of
 from opkit.source.brackets import Unbalanced, has_unpaired_macro, pair_brackets
-from opkit.source.cpp import code_of, find_functions
+from opkit.source.cpp import code_of, find_functions, functions_named
 from opkit.source.spans import Span, line_at
 
 
@@ -26,7 +27,7 @@ def find_slip(text: str, *, take_else: bool = False) -> BracketSlip | None:
     try:
         pair_brackets(code_of(text), take_else=take_else)
     except Unbalanced as error:
-        return BracketSlip(line_at(text, error.offset), str(error))
+        return BracketSlip(line_at(text, error.offset), message_of(error))
     return None
 
 
@@ -36,11 +37,10 @@ def find_slip_in_file(text: str) -> BracketSlip | None:
 
 
 def find_slip_in_body(body: str) -> BracketSlip | None:
-    """A body must be sound whichever way its #ifs go, and must not swallow the line after it."""
+    """Return a slip in either branch of an #if, or a backslash that would swallow the next line."""
     if body.rstrip().endswith("\\"):
-        return BracketSlip(
-            line_at(body, len(body.rstrip())), "the last line must not end in a backslash"
-        )
+        last_line = line_at(body, len(body.rstrip()))
+        return BracketSlip(last_line, Message("the last line must not end in a backslash"))
     return find_slip(body) or find_slip(body, take_else=True)
 
 
@@ -62,7 +62,7 @@ def find_bodies(text: str, function: str) -> list[Span]:
     for take_else in (False, True):
         with contextlib.suppress(Unbalanced):
             compiled.update(pair_brackets(code, take_else=take_else))
-    spans = (found.body_span for found in find_functions(text) if found.name == function)
+    spans = (found.body_span for found in functions_named(text, [function]))
     return [span for span in spans if span and span[0] in compiled]
 
 

@@ -2,17 +2,24 @@
 
 A parser has to guess its way past a missing bracket, and a wrong guess puts the end of a function
 in the wrong place. This module only counts, so its answer is exact or else an error with a line.
-Its functions take what `cpp_source.code_of` gives, in which comments and strings are blank.
+Its functions take what `cpp.code_of` gives, in which comments and strings are blank.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from opkit.base.messages import Message
+from opkit.source.spans import blanked
+
 _OPENERS = {")": "(", "]": "[", "}": "{"}
+"""The opening bracket for each closing one."""
+_CLOSERS = {opener: closer for closer, opener in _OPENERS.items()}
 _TOKEN = re.compile(
     r"^[ \t]*#[ \t]*(?P<directive>\w*)(?P<rest>(?:\\\r?\n|(?!/\*).)*)|/\*|[()\[\]{}]", re.MULTILINE
 )
+_BRACE = re.compile("[{}]")
+_BRACKET_OR_SEMICOLON = re.compile(r"^[ \t]*#[ \t]*(if|el|endif)|[()\[\]{};]", re.MULTILINE)
 
 
 class Unbalanced(ValueError):
@@ -20,9 +27,9 @@ class Unbalanced(ValueError):
 
     def __init__(self, offset: int, token: str, *, is_opener: bool) -> None:
         if is_opener:
-            super().__init__(f"the {token} on this line is never closed")
+            super().__init__(Message("the {token} on this line is never closed", token=token))
         else:
-            super().__init__(f"the {token} on this line has nothing to close")
+            super().__init__(Message("the {token} on this line has nothing to close", token=token))
         self.offset = offset
 
 
@@ -56,6 +63,73 @@ def pair_brackets(code: str, *, take_else: bool = False) -> dict[int, int]:
     if opened:
         raise _never_closed(code, pairs, opened[-1])
     return pairs
+
+
+def end_of_block(code: str, opening: int) -> int | None:
+    """Return the offset just past the brace that closes this one, or None if none does.
+
+    Only braces are counted, so a block is found even if a parenthesis is missing inside it.
+    """
+    depth = 0
+    for brace in _BRACE.finditer(code, opening):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return brace.end()
+    return None
+
+
+def closing_bracket(code: str, opening: int) -> int | None:
+    """Return the offset of the bracket that closes the one at `opening`, or None if none does.
+
+    Unlike `pair_brackets`, this works inside a macro, and in a file that has a slip elsewhere.
+    """
+    return first_outside_brackets(code, opening, _CLOSERS[code[opening]])
+
+
+def first_outside_brackets(code: str, start: int, wanted: str) -> int | None:
+    """Return the offset of the first of `wanted` that no bracket opened from `start` on holds.
+
+    `wanted` has brackets or a semicolon. The search ends with the block that `start` lies in.
+    """
+    depth = 0
+    for offset in _in_first_branches(code, start):
+        token = code[offset]
+        if token in _OPENERS:
+            depth -= 1
+        if depth < 0:
+            break
+        if depth == 0 and token in wanted:
+            return offset
+        if token in _CLOSERS:
+            depth += 1
+    return None
+
+
+def _in_first_branches(code: str, start: int) -> Iterator[int]:
+    """Yield the offsets of brackets and semicolons, less those under an #else or an #elif."""
+    skipped_depth = 0
+    for match in _BRACKET_OR_SEMICOLON.finditer(code, start):
+        directive = match[1]
+        if not skipped_depth:
+            if directive is None:
+                yield match.start()
+            elif directive == "el":
+                skipped_depth = 1
+        elif directive == "if":
+            skipped_depth += 1
+        elif directive == "endif":
+            skipped_depth -= 1
+
+
+def without_nested(code: str, brackets: str) -> str:
+    """Return code with each pair of these brackets, such as "()[]", and all within it blank."""
+    pairs = zip(brackets[::2], brackets[1::2], strict=True)
+    escaped = [(re.escape(opener), re.escape(closer)) for opener, closer in pairs]
+    innermost = re.compile("|".join(f"{a}[^{a}{b}]*{b}" for a, b in escaped))
+    count = 1
+    while count:
+        code, count = innermost.subn(lambda match: blanked(match[0]), code)
+    return code
 
 
 def has_unpaired_macro(code: str) -> bool:
@@ -121,7 +195,8 @@ def _misaligned_braces(code: str, pairs: dict[int, int]) -> Iterator[tuple[int, 
         # In `for (...) {` the statement begins on the line of the (, which may be an earlier one.
         statement = starts.get(len(code[:start].rstrip()) - 1, start)
         head = _line_before(code, statement)
-        if shift := len(_line_before(code, end)) - (len(head) - len(head.lstrip())):
+        indentation = len(head) - len(head.lstrip())
+        if shift := len(_line_before(code, end)) - indentation:
             yield start, end, shift
 
 

@@ -1,16 +1,22 @@
-"""Finding functions and kernel registrations in the user's C++."""
+"""Parsing C++, and finding the functions and other definitions in it.
+
+The text is read as it is written, with no preprocessor, and it need not compile. tree-sitter parses
+the text's *code*: the same text with its comments and strings blank (see `code_of`). The code is as
+long as the text, so each offset that is found in one holds in the other.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
 
 import tree_sitter
 import tree_sitter_cpp
+from tree_sitter import Node
 
 from opkit.source.brackets import Unbalanced, pair_brackets
-from opkit.source.spans import Span, blanked, line_at
+from opkit.source.spans import Span, blanked, line_at, splice
 
 
 @dataclass(frozen=True)
@@ -24,29 +30,19 @@ class CppParameter:
 
 @dataclass(frozen=True)
 class Function:
+    """A declaration or a definition of a function."""
+
     name: str
+    """Its name, without any namespace or class."""
     line: int
+    returns_void: bool
     parameters: tuple[CppParameter, ...]
     parameter_texts: tuple[str, ...]
-    """As written, with any `UNUSED` or default."""
+    """The parameters as written, with any `UNUSED` or default."""
     parameters_span: Span
-    """With the parentheses."""
+    """The parameter list, with its parentheses."""
     body_span: Span | None
-    """With the braces; `None` for a declaration."""
-
-
-@dataclass(frozen=True)
-class Registration:
-    """One use of PD_REGISTER_KERNEL."""
-
-    kernel: str
-    backend: str
-    function: str
-    cpp_types: tuple[str, ...]
-    line: int
-    span: Span
-    host_inputs: frozenset[int]
-    """The kernel's inputs that the braces after it ask to have on the CPU, by position."""
+    """The body, with its braces. A declaration has none."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +53,7 @@ class Definition:
     is_function: bool
     span: Span
     namespaces: tuple[str, ...]
-    """Outermost first. An unnamed one is empty."""
-
-
-@cache
-def _parser() -> tree_sitter.Parser:
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_cpp.language()))
+    """The namespaces around it, outermost first. The name of an unnamed one is empty."""
 
 
 _COMMENT_OR_STRING = re.compile(
@@ -75,14 +66,22 @@ _COMMENT_OR_STRING = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
-_NAMESPACE_HEAD = re.compile(r'(?:\bnamespace\b[\w\s:]*|\bextern\s*" *"\s*)\Z')
-_BACKENDS = {"KPS": "GPU"} | {n: n for n in ("CPU", "GPU", "GPUDNN", "XPU", "Custom", "OneDNN")}
-_ON_HOST = re.compile(r"InputAt\((\d+)\)\s*\.SetBackend\([\s\w:]*\bCPU\)")
 _ANNOTATION = re.compile(r"\b(?:UNUSED|PADDLE_API|TEST_API|HOSTDEVICE)\b")
+"""Paddle's macros that stand beside a type. A parser would take one for the type or the name."""
+_CUDA_SYNTAX = re.compile(
+    r"<<<.*?>>>|\b__(?:global|device|host|shared|constant|forceinline|restrict)__\b", re.DOTALL
+)
+_NAMESPACE_HEAD = re.compile(r'(?:\bnamespace\b[\w\s:]*|\bextern\s*" *"\s*)\Z')
+_SCAFFOLDING = re.compile(
+    r"^[ \t]*#[ \t]*(?:include|pragma).*|\bnamespace\s*[\w:]*\s*\{|[};]", re.MULTILINE
+)
 
 
 def code_of(text: str) -> str:
-    """Code alone, in ASCII and of the same length, so that byte offsets are text offsets."""
+    """Return the text with its comments, the insides of its strings and its annotations blank.
+
+    The result is ASCII and has the text's length, so the parser's byte offsets are text offsets.
+    """
 
     def blank(match: re.Match[str]) -> str:
         spaces = blanked(match[0])
@@ -93,22 +92,49 @@ def code_of(text: str) -> str:
     return code.encode("ascii", errors="replace").decode()
 
 
+def without_comments(text: str) -> str:
+    """Return the text with its comments cut out. Its strings stay, and its offsets do not."""
+    return _COMMENT_OR_STRING.sub(lambda match: "" if match[0][0] == "/" else match[0], text)
+
+
+def without_cuda_syntax(code: str) -> str:
+    """Return code with CUDA's keywords and launch shapes blank, which C++'s grammar lacks."""
+    return _CUDA_SYNTAX.sub(lambda match: blanked(match[0]), code)
+
+
+def parse(code: str) -> Node:
+    """Return the root of the syntax tree. `code` is what `code_of` gives, or a part of that."""
+    # A parser holds state, so threads cannot share one. Making one costs next to nothing.
+    return tree_sitter.Parser(_language()).parse(code.encode()).root_node
+
+
+@cache
+def _language() -> tree_sitter.Language:
+    return tree_sitter.Language(tree_sitter_cpp.language())
+
+
+def text_of(node: Node) -> str:
+    return (node.text or b"").decode()
+
+
 def find_functions(text: str) -> list[Function]:
-    """Those declared or defined at namespace level, under their unqualified names."""
+    """Return the functions that are declared or defined at namespace level."""
     code = _outline(code_of(text))
     functions = []
-    for owner, declarator in _declarators(_parser().parse(code.encode()).root_node):
-        name, listed = (declarator.child_by_field_name(f) for f in ("declarator", "parameters"))
+    for owner, declarator in _declarators(parse(code)):
+        name = declarator.child_by_field_name("declarator")
+        listed = declarator.child_by_field_name("parameters")
         if name is None or listed is None:
             continue
         body = owner.child_by_field_name("body")
-        # Each runs from comma to comma, which takes in the annotations that were blanked.
+        # A parameter runs from comma to comma, which takes in the annotations that were blanked.
         cuts = [child.start_byte for child in listed.children if child.type in ("(", ",", ")")]
         spans = [(a + 1, b) for a, b in pairwise(cuts) if code[a + 1 : b].strip()]
         functions.append(
             Function(
-                name=code[name.start_byte : name.end_byte].rpartition("::")[2].strip(),
+                name=text_of(name).rpartition("::")[2].strip(),
                 line=line_at(code, name.start_byte),
+                returns_void=code[owner.start_byte : name.start_byte].split()[-1:] == ["void"],
                 parameters=tuple(_parameter(code[start:end]) for start, end in spans),
                 parameter_texts=tuple(text[start:end].strip() for start, end in spans),
                 parameters_span=(listed.start_byte, listed.end_byte),
@@ -116,6 +142,13 @@ def find_functions(text: str) -> list[Function]:
             )
         )
     return functions
+
+
+def functions_named(text: str, names: Collection[str]) -> list[Function]:
+    """Return the functions of these names. A text that has none of the names is not parsed."""
+    if not any(name in text for name in names):
+        return []
+    return [function for function in find_functions(text) if function.name in names]
 
 
 def _outline(code: str) -> str:
@@ -135,37 +168,8 @@ def _outline(code: str) -> str:
     return "".join([*pieces, code[kept_from:]])
 
 
-@lru_cache(maxsize=8)
-def find_definitions(text: str) -> tuple[Definition, ...]:
-    code = code_of(text)
-
-    def within(node: tree_sitter.Node, namespaces: tuple[str, ...]) -> Iterator[Definition]:
-        for child in node.named_children:
-            if body := child.type == "namespace_definition" and child.child_by_field_name("body"):
-                head = code[child.start_byte : body.start_byte]
-                yield from within(body, (*namespaces, head.partition("namespace")[2].strip()))
-            elif child.type in ("preproc_if", "preproc_ifdef"):
-                yield from within(child, namespaces)
-            elif name := _name_defined(code[child.start_byte : child.end_byte]):
-                end = child.end_byte + code.startswith(";", child.end_byte)
-                end = child.start_byte + len(text[child.start_byte : end].rstrip())
-                is_function = child.type == "function_definition"
-                yield Definition(name, is_function, (child.start_byte, end), namespaces)
-
-    return tuple(within(_parser().parse(code.encode()).root_node, ()))
-
-
-def _name_defined(code: str) -> str | None:
-    head = re.split(r"[({=;\[]|(?<!:):(?!:)", re.sub(r"^template\s*<[^{(]*?>\n", "", code))[0]
-    if flag := re.match(r"\w+_DECLARE_\w+\((\w+)\)", code):
-        return f"FLAGS_{flag[1]}"
-    if macro := re.match(r"#\s*(\w+)\s+(\w*)", code):
-        return macro[2] if macro[1] == "define" else None
-    words = re.findall(r"\w+", head)
-    return words[-1] if len(words) > 1 and "namespace" not in words else None
-
-
-def _declarators(node: tree_sitter.Node) -> Iterator[tuple[tree_sitter.Node, tree_sitter.Node]]:
+def _declarators(node: Node) -> Iterator[tuple[Node, Node]]:
+    """Yield each function declarator outside any body or class, after the node that holds it."""
     for child in node.children:
         if child.type == "function_declarator":
             yield node, child
@@ -181,30 +185,66 @@ def _parameter(code: str) -> CppParameter:
     return CppParameter(declaration, "")
 
 
-def find_registrations(text: str) -> list[Registration]:
+@lru_cache(maxsize=8)
+def find_definitions(text: str) -> tuple[Definition, ...]:
+    """Return all that is named at namespace level, in the order written."""
     code = code_of(text)
-    found = []
-    for match in re.finditer(r"\bPD_REGISTER_KERNEL\s*\(([^()]*)\)", code):
-        words = ["".join(word.split()) for word in match[1].split(",")]
-        if len(words) > 3:
-            body = re.match(r".*?(?=\bPD_REGISTER_KERNEL|\Z)", code[match.end() :], re.DOTALL)
-            on_host = _ON_HOST.findall(body[0] if body else "")
-            place = line_at(code, match.start()), match.span(), frozenset(map(int, on_host))
-            found.append(Registration(words[0], words[1], words[3], tuple(words[4:]), *place))
-    return found
+
+    def within(node: Node, namespaces: tuple[str, ...]) -> Iterator[Definition]:
+        for child in node.named_children:
+            body = child.child_by_field_name("body")
+            if child.type == "namespace_definition" and body:
+                head = code[child.start_byte : body.start_byte]
+                yield from within(body, (*namespaces, head.partition("namespace")[2].strip()))
+            elif child.type in ("preproc_if", "preproc_ifdef"):
+                yield from within(child, namespaces)
+            elif name := _name_defined(text_of(child)):
+                start, end = child.start_byte, child.end_byte
+                # The node of a class stops before its semicolon, and a macro's after its newline.
+                if code.startswith(";", end):
+                    end += 1
+                end = start + len(text[start:end].rstrip())
+                is_function = child.type == "function_definition"
+                yield Definition(name, is_function, (start, end), namespaces)
+
+    return tuple(within(parse(code), ()))
 
 
-def registers(file: str, text: str, kernel: str, backend: str) -> bool:
-    """By any of upstream's macros. One that names no backend is for its file's."""
-    if kernel not in text or not file.endswith((".cc", ".cu")):
-        return False
-    own = "GPU" if file.endswith(".cu") else "CPU"
-    macro = rf"\b(?:PD_)?REGISTER_\w*KERNEL\w*\(\s*{kernel}\s*,\s*(\w+)"
-    return any(_BACKENDS.get(word, own) == backend for word in re.findall(macro, code_of(text)))
+def _name_defined(code: str) -> str | None:
+    """Return the name that one piece of code at namespace level defines, if it defines any."""
+    if flag := re.match(r"\w+_DECLARE_\w+\((\w+)\)", code):
+        return f"FLAGS_{flag[1]}"
+    if macro := re.match(r"#\s*(\w+)\s+(\w*)", code):
+        return macro[2] if macro[1] == "define" else None
+    # The name is the last word before the parameters, the body, the value or the base classes.
+    head = re.split(r"[({=;\[]|(?<!:):(?!:)", re.sub(r"^template\s*<[^{(]*?>\n", "", code))[0]
+    words = re.findall(r"\w+", head)
+    return words[-1] if len(words) > 1 and "namespace" not in words else None
+
+
+def first_line_outside_definitions(text: str) -> int | None:
+    """Return the first line of code that is no definition, include, pragma or namespace brace."""
+    code = code_of(text)
+    spans = [each.span for each in find_definitions(text)]
+    rest = splice(code, [(span, blanked(code[slice(*span)])) for span in spans])
+    rest = _SCAFFOLDING.sub(lambda match: blanked(match[0]), rest)
+    found = re.search(r"\S", rest)
+    return line_at(rest, found.start()) if found else None
+
+
+def with_comment(text: str, span: Span) -> Span:
+    """Return a span that also takes in the lines of // comments just above this one."""
+    start, end = span
+    while start > 0:
+        line_above = text.rfind("\n", 0, start - 1) + 1
+        if not text.startswith("//", line_above):
+            break
+        start = line_above
+    return start, end
 
 
 def same_type(left: str, right: str) -> bool:
-    """Whether two spellings are plainly one type. An alias is not seen through."""
+    """Return whether two spellings are plainly one type. An alias is not seen through."""
 
     def canonical(cpp: str) -> tuple[bool, str]:
         bare = re.sub(r"\b(?:phi|paddle|common|std|dtype)::|::|\bconst\b|\s", "", cpp)

@@ -7,15 +7,14 @@ way. native/emulator/include/opkit/cuda/kernel.h declares what the results call.
 import re
 from collections.abc import Iterator
 
+from opkit.source.brackets import closing_bracket, first_outside_brackets, without_nested
 from opkit.source.cpp import code_of
-from opkit.source.spans import Edit, line_at, splice
+from opkit.source.spans import Edit, Span, line_at, splice
 
 CUDA_SYNTAX = re.compile(r'<<<|__global__|__shared__|__device__|"trap;"')
 """A file without any of these is C++ as it stands."""
 
 _EMULATOR = "::opkit::emulator"
-_CLOSING = {"(": ")", "[": "]", "{": "}"}
-_TOKEN = re.compile(r"^[ \t]*#[ \t]*(if|el|endif)|[()\[\]{};]", re.MULTILINE)
 _ASSEMBLY = re.compile(r"\b(?:asm|__asm__)\s*(?:volatile\s*|__volatile__\s*)?\(")
 _TRAP = re.compile(r'\(\s*"trap;?"\s*\)')
 _ALIGNMENT = re.compile(r"\b(?:__align__|alignas|__attribute__)\s*\(")
@@ -29,40 +28,8 @@ def emulated_form(text: str) -> str:
 
 
 def has_ptx(text: str) -> bool:
-    """Whether it has inline assembly, other than the one instruction that stops a kernel."""
+    """Return whether it has inline assembly, other than the instruction that stops a kernel."""
     return any(not _TRAP.match(text, m.end() - 1) for m in _ASSEMBLY.finditer(code_of(text)))
-
-
-def _tokens(code: str, start: int) -> Iterator[tuple[str, int, int]]:
-    """Brackets and semicolons, each with its offset and the depth around it.
-
-    Of each #if only the first branch is read, since two may open one bracket between them.
-    """
-    depth = skipping = 0
-    for match in _TOKEN.finditer(code, start):
-        if directive := match[1]:
-            if skipping:
-                skipping += {"if": 1, "el": 0, "endif": -1}[directive]
-            elif directive == "el":
-                skipping = 1
-        elif not skipping:
-            depth -= match[0] in ")]}"
-            yield match[0], match.start(), depth
-            depth += match[0] in _CLOSING
-
-
-def _first_outside(code: str, start: int, wanted: str) -> int | None:
-    """The offset of the first of `wanted` that no bracket opened from `start` on holds."""
-    for token, at, depth in _tokens(code, start):
-        if depth < 0:
-            break
-        if depth == 0 and token in wanted:
-            return at
-    return None
-
-
-def _closing(code: str, opening: int) -> int | None:
-    return _first_outside(code, opening, _CLOSING[code[opening]])
 
 
 def _line_breaks(text: str) -> str:
@@ -75,7 +42,7 @@ def _one_line(code: str) -> str:
 
 def _assembly(text: str, code: str) -> Iterator[Edit]:
     for match in _ASSEMBLY.finditer(code):
-        if end := _closing(code, match.end() - 1):
+        if end := closing_bracket(code, match.end() - 1):
             is_trap = _TRAP.match(text, match.end() - 1)
             call = "__trap()" if is_trap else f'{_EMULATOR}::Unsupported("inline PTX")'
             yield (match.start(), end + 1), call + _line_breaks(text[match.start() : end])
@@ -88,45 +55,53 @@ def _returns(text: str, code: str) -> Iterator[Edit]:
 
 
 def _shared_variables(text: str, code: str) -> Iterator[Edit]:
-    """Each declaration becomes a typedef, and a reference to memory of that type."""
+    """Turn each declaration into a typedef, and a reference to memory of that type."""
     pattern = r"(?:\b(?:extern|static|volatile|__device__)\s+)*\b__shared__\b"
     for match in re.finditer(pattern, code):
-        end = _first_outside(code, match.end(), ";")
+        end = first_outside_brackets(code, match.end(), ";")
         if end is None:
             continue
         written = code[match.start() : end]
-        declaration = _one_line(written)
-        while (found := _ALIGNMENT.search(declaration)) and (
-            last := _closing(declaration, found.end() - 1)
-        ):
-            declaration = declaration[: found.start()] + declaration[last + 1 :]
+        declaration = _without_alignment(_one_line(written))
         is_dynamic = bool(re.search(r"\bextern\b", declaration))
         declaration = re.sub(r"\b(?:extern|static|__device__|__shared__)\b", "", declaration)
-        names = _declared_names(declaration)
+        names = _variables_of(declaration)
         renamed = splice(declaration, [(span, f"opkit_shared_{name}") for span, name in names])
-        references = "".join(
-            f"; static auto& {name} = {_EMULATOR}::"
-            + (f"ExternShared<opkit_shared_{name}>()" if is_dynamic else "")
-            + ("" if is_dynamic else f'Shared<opkit_shared_{name}>("{name}")')
-            for _, name in names
-        )
+        references = "".join(_reference(name, is_dynamic=is_dynamic) for _, name in names)
         yield (match.start(), end), f"typedef {renamed}{references}{_line_breaks(written)}"
 
 
-def _declared_names(declaration: str) -> list[Edit]:
-    outline = declaration
-    for nested in (r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}", r"<[^<>]*>"):
-        count = 1
-        while count:
-            outline, count = re.subn(nested, lambda match: " " * len(match[0]), outline)
+def _without_alignment(declaration: str) -> str:
+    while found := _ALIGNMENT.search(declaration):
+        end = closing_bracket(declaration, found.end() - 1)
+        if end is None:
+            break
+        declaration = declaration[: found.start()] + declaration[end + 1 :]
+    return declaration
+
+
+def _variables_of(declaration: str) -> list[tuple[Span, str]]:
+    """Return the names that a declaration such as `T a[4], b` declares, each after its span."""
+    outline = without_nested(without_nested(declaration, "()[]{}"), "<>")
     return [(match.span(), match[0]) for match in re.finditer(r"\w+(?=\s*(?:,|$))", outline)]
 
 
+def _reference(name: str, *, is_dynamic: bool) -> str:
+    if is_dynamic:
+        memory = f"ExternShared<opkit_shared_{name}>()"
+    else:
+        memory = f'Shared<opkit_shared_{name}>("{name}")'
+    return f"; static auto& {name} = {_EMULATOR}::{memory}"
+
+
 def _kernels(text: str, code: str) -> Iterator[Edit]:
-    """A kernel's body becomes a closure over its parameters, which calling it records."""
+    """Turn a kernel's body into a closure over its parameters, which a call of it records."""
     for match in re.finditer(r"\b__global__\b", code):
-        start = _first_outside(code, match.end(), "{;")
-        if start is None or code[start] == ";" or not (end := _closing(code, start)):
+        start = first_outside_brackets(code, match.end(), "{;")
+        if start is None or code[start] == ";":
+            continue
+        end = closing_bracket(code, start)
+        if end is None:
             continue
         signature = code[match.end() : start]
         bounds = re.search(r"__launch_bounds__\s*\(([^(),]+)[,)]", signature)
@@ -142,9 +117,9 @@ def _kernels(text: str, code: str) -> Iterator[Edit]:
 
 
 def _launches(text: str, code: str) -> Iterator[Edit]:
-    """`kernel<<<shape>>>(arguments)` becomes `kernel(arguments), Launch(shape)`."""
+    """Turn `kernel<<<shape>>>(arguments)` into `kernel(arguments), Launch(shape)`."""
     for match in re.finditer(r"(?<!operator)<<<([^;]*?)>>>(?=[\s\\]*\()", code):
-        end = _closing(code, code.index("(", match.end()))
+        end = closing_bracket(code, code.index("(", match.end()))
         if end is None:
             continue
         launch = f"{_EMULATOR}::Launch({_one_line(match[1])})"

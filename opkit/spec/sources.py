@@ -8,7 +8,7 @@ from typing import Literal
 
 from opkit.base.files import decode_text, read_bytes
 from opkit.base.messages import Message, lines
-from opkit.source.cpp import Registration, find_registrations
+from opkit.source.registrations import Registration, find_registrations
 from opkit.spec.cell_positions import CellPosition
 
 Backend = Literal["CPU", "GPU"]

@@ -1,16 +1,18 @@
 """A Paddle source tree, and where things lie in it."""
 
 import re
-import subprocess
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import read_source
-from opkit.source.cpp import registers
+from opkit.base.messages import Message, sentences
+from opkit.base.process import ProgramError, run_program
+from opkit.source.registrations import registers
 from opkit.source.spans import Span
 from opkit.spec.grammar import did_you_mean
 from opkit.spec.sources import Backend
@@ -28,6 +30,7 @@ _KERNEL_FOLDERS: dict[Backend, tuple[str, ...]] = {
     "CPU": ("cpu", ".", "legacy/cpu", "legacy", "fusion/cpu"),
     "GPU": ("gpu", "kps", "legacy/gpu", "legacy/kps", "fusion/gpu"),
 }
+_LONGEST_SUGGESTION = 200
 _ENTRY = re.compile(r"^- *(op|backward_op) *: *(\w+).*(?:\n(?:[ \t].*|#.*|\r?$))*", re.MULTILINE)
 
 
@@ -36,7 +39,7 @@ class YamlEntry:
     name: str
     path: str
     text: str
-    """As it stands in the file, from its dash on."""
+    """The entry as it stands in the file, from its dash on."""
 
     @property
     def mapping(self) -> str:
@@ -55,8 +58,13 @@ class Checkout:
         checkout = cls(path.resolve())
         if not (checkout.root / KERNELS).is_dir() or not any(checkout._yaml_files()):
             raise OpkitError(
-                f"{checkout.root} is no Paddle checkout: it needs {KERNELS}/ and "
-                f"{_YAML_FOLDERS[0]}/ops.yaml. Name the top folder of one."
+                Message(
+                    "{root} is no Paddle checkout: it needs {kernels}/ and {yaml}/ops.yaml. "
+                    "Name the top folder of one.",
+                    root=checkout.root,
+                    kernels=KERNELS,
+                    yaml=_YAML_FOLDERS[0],
+                )
             )
         return checkout
 
@@ -72,12 +80,13 @@ class Checkout:
 
     @cached_property
     def revision(self) -> str:
-        command = ["git", "-C", str(self.root), "log", "-1", "--format=%h of %cs"]
-        try:
-            said = subprocess.run(command, capture_output=True, text=True).stdout.strip()
-        except OSError:
-            said = ""
-        return said if said and (self.root / ".git").exists() else "an unknown revision"
+        """The commit and its date, if git can tell."""
+        commit = ""
+        if (self.root / ".git").exists():
+            command = ["git", "-C", str(self.root), "log", "-1", "--format=%h of %cs"]
+            with suppress(ProgramError):
+                commit = run_program(command, timeout=60).output.strip()
+        return commit or Message("an unknown revision")
 
     @property
     def ops_yaml(self) -> str:
@@ -89,15 +98,15 @@ class Checkout:
     def entry(self, name: str, *, backward: bool = False) -> YamlEntry:
         entries = self._entries["backward_op" if backward else "op"]
         if name not in entries:
-            hint = did_you_mean(name, entries)
-            raise OpkitError(
-                f"{self.root} has no dense op called {name} in its YAML files. "
-                + (hint if len(hint) < 200 else "Use the name that follows `- op :` in ops.yaml.")
+            problem = Message(
+                "{root} has no dense op called {name} in its YAML files.", root=self.root, name=name
             )
+            advice = Message("Use the name that follows `- op :` in ops.yaml.")
+            raise OpkitError(sentences(problem, suggestion_or(advice, name, entries)))
         return entries[name]
 
     def registering(self, kernel: str, backend: Backend) -> list[str]:
-        """The files that register a kernel."""
+        """Return the files that register a kernel."""
         return [
             path
             for folder in _KERNEL_FOLDERS[backend]
@@ -119,17 +128,19 @@ class Checkout:
         return found
 
 
+def suggestion_or(advice: Message, name: str, known: Iterable[str]) -> Message:
+    """Return the nearest of the known names, or all of them, or if they are too many the advice."""
+    suggestion = did_you_mean(name, known)
+    return suggestion if len(suggestion) < _LONGEST_SUGGESTION else advice
+
+
 def backward_file(ops_yaml: str) -> str:
     return ops_yaml.removesuffix("ops.yaml") + "backward.yaml"
 
 
 def find_entries(text: str) -> Iterator[tuple[str, str, Span]]:
-    """Each with its first key and its name."""
+    """Yield the first key, the name and the span of each entry in one of the ops' YAML files."""
     for match in _ENTRY.finditer(text):
+        # The blank lines and comments at its end belong to what follows.
         entry = re.sub(r"(?:\r?\n(?:#.*|[ \t\r]*))*\Z", "", match[0])
         yield match[1], match[2], (match.start(), match.start() + len(entry))
-
-
-def includes_of(text: str) -> list[str]:
-    """The headers in quotes."""
-    return re.findall(r'^[ \t]*#[ \t]*include\s*"([^"]+)"', text, re.MULTILINE)

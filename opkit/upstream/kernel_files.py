@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, sentences
 from opkit.build.paddle_install import PaddleInstall
-from opkit.source.cpp import code_of, find_registrations
+from opkit.source.includes import quoted_headers
+from opkit.source.registrations import registered_types
 from opkit.spec.dtypes import DTYPES
-from opkit.spec.grammar import did_you_mean
 from opkit.spec.sources import Backend
-from opkit.upstream.checkout import KERNELS, Checkout, includes_of
+from opkit.upstream.checkout import KERNELS, Checkout, suggestion_or
 
 _CPP_DTYPES = {
     **{re.sub(r"\w+::", "", dtype.cpp): name for name, dtype in DTYPES.items()},
@@ -22,7 +23,7 @@ _USUAL_DTYPES = ("float32", "float64")
 
 
 def sources_of(checkout: Checkout, kernels: Sequence[str], backend: Backend) -> list[str]:
-    """The files that register them, and those of the same name that they may call into."""
+    """Return the files that register these kernels, and their namesakes, which they may call."""
     found = [path for kernel in kernels for path in checkout.registering(kernel, backend)]
     if backend == "CPU":
         names = [PurePosixPath(path).name for path in found]
@@ -31,63 +32,53 @@ def sources_of(checkout: Checkout, kernels: Sequence[str], backend: Backend) -> 
 
 
 def helper_files(checkout: Checkout, name: str) -> list[str]:
-    """What `--with` names, and the header of a source file."""
+    """Return the file that `--with` names, and its header if it has one."""
     relative = PurePosixPath(name.removeprefix("paddle/phi/").removeprefix("kernels/"))
     path = f"{KERNELS}/{relative}"
     if relative.is_absolute() or ".." in relative.parts or not checkout.has(path):
         known = [each.removeprefix(f"{KERNELS}/") for each in checkout.paths(KERNELS, "funcs/*.*")]
-        hint = did_you_mean(str(relative), known)
-        raise OpkitError(
-            f"{checkout.root / KERNELS} has no file {name}. "
-            + (hint if len(hint) < 200 else "Name one as in funcs/pooling.cc.")
-        )
+        problem = Message("{folder} has no file {name}.", folder=checkout.root / KERNELS, name=name)
+        advice = Message("Name one as in funcs/pooling.cc.")
+        raise OpkitError(sentences(problem, suggestion_or(advice, str(relative), known)))
     header = str(PurePosixPath(path).with_suffix(".h"))
-    return [path, *[header] * checkout.has(header)]
+    return [path, header] if checkout.has(header) else [path]
 
 
 def with_headers(
-    checkout: Checkout, wheel: PaddleInstall, paths: Iterable[str], more: str
+    checkout: Checkout, paddle: PaddleInstall, paths: Iterable[str], infer_meta: str
 ) -> list[str]:
-    """These, the headers that belong to them, and any that they include and the wheel lacks.
+    """Return these files, their own headers, and any that they include and the wheel lacks.
 
-    `more` is the text of one more file. A shared header stays the wheel's, since it declares what
-    the wheel's library defines.
+    `infer_meta` is the text of infermeta.cc, whose includes count too. A shared header stays the
+    wheel's, since it declares what the wheel's library defines.
     """
     taken = list(dict.fromkeys(paths))
     stems = {PurePosixPath(path).stem for path in taken}
-    for text in itertools.chain([more], map(checkout.read, taken)):
-        for header in includes_of(text):
+    # `taken` grows as it is read, so the includes of each new header are followed too.
+    for text in itertools.chain([infer_meta], map(checkout.read, taken)):
+        for header in quoted_headers(text):
             if header in taken or not header.startswith(f"{KERNELS}/") or not checkout.has(header):
                 continue
             place = PurePosixPath(header)
             is_own = place.stem in stems or place.parent.name in ("impl", "cpu", "gpu")
-            if is_own or not (wheel.include / header).is_file():
+            if is_own or not (paddle.include / header).is_file():
                 taken.append(header)
     return taken
 
 
 def registered_dtypes(texts: Iterable[str], kernel: str, backend: Backend) -> list[str] | None:
-    """`None` if it takes them all, or if its registration does not show them."""
+    """Return a kernel's dtypes, or None if it takes all or its registration does not show them."""
     for text in texts:
-        for found in find_registrations(_expanded(text, kernel)):
-            if (found.kernel, found.backend) == (kernel, backend):
-                bare = (re.sub(r"\w*::", "", cpp) for cpp in found.cpp_types)
-                return [_CPP_DTYPES[cpp] for cpp in bare if cpp in _CPP_DTYPES] or None
+        cpp_types = registered_types(text, kernel, backend)
+        if cpp_types is not None:
+            bare = (re.sub(r"\w*::", "", cpp) for cpp in cpp_types)
+            return [_CPP_DTYPES[cpp] for cpp in bare if cpp in _CPP_DTYPES] or None
     return None
 
 
 def common_dtypes(forward: list[str] | None, others: Iterable[list[str] | None]) -> list[str]:
-    """Those of the forward kernel that the others have too. An integer needs no gradient."""
+    """Return the forward kernel's dtypes that the others have too. Integers need no gradient."""
     names = list(forward or _USUAL_DTYPES)
     for other in filter(None, others):
         names = [name for name in names if name in other or not DTYPES[name].is_floating] or names
     return sorted(set(names), key=list(DTYPES).index)
-
-
-def _expanded(text: str, kernel: str) -> str:
-    """With the body of the file's own macro that registers the kernel, if one does."""
-    code = code_of(text).replace("\\\n", " ")
-    for macro, first, body in re.findall(r"#define (\w+)\((\w+)[^)]*\)(.*PD_REGISTER.*)", code):
-        if re.search(rf"\b{macro}\(\s*{kernel}\s*,", code):
-            return re.sub(rf"\b{first}\b", kernel, body)
-    return text

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from opkit.base.messages import Message
 from opkit.source.cpp import code_of
 from opkit.source.spans import line_at
 from opkit.upstream.checkout import KERNELS, find_entries
@@ -26,14 +27,16 @@ class Complaint:
 
 def text_rules(path: str, text: str) -> Iterator[Complaint]:
     for match in re.finditer(r"[ \t\r]+$", text, re.MULTILINE):
-        yield Complaint(line_at(text, match.start()), "the line ends in a blank or a CR")
+        yield Complaint(line_at(text, match.start()), Message("the line ends in a blank or a CR"))
     if not text.endswith("\n") or text.endswith("\n\n"):
-        yield Complaint(0, "the file does not end in one newline")
+        yield Complaint(0, Message("the file does not end in one newline"))
     if path.endswith((*LINTED_CPP_SUFFIXES, ".py")):
         for match in re.finditer(r"\t+", text):
-            yield Complaint(line_at(text, match.start()), "there is a tab. Use spaces, or \\t")
+            yield Complaint(
+                line_at(text, match.start()), Message("there is a tab. Use spaces, or \\t")
+            )
         if not has_licence(text):
-            yield Complaint(0, "there is no licence header")
+            yield Complaint(0, Message("there is no licence header"))
 
 
 def yaml_order(path: str, text: str) -> Iterator[Complaint]:
@@ -41,7 +44,9 @@ def yaml_order(path: str, text: str) -> Iterator[Complaint]:
     heads = [(text[start : text.index("\n", start)], start) for start in starts]
     for (above, _), (head, start) in pairwise(heads):
         if head < above:
-            yield Complaint(line_at(text, start), "this entry sorts before the one above it")
+            yield Complaint(
+                line_at(text, start), Message("this entry sorts before the one above it")
+            )
 
 
 def narrow_indices(path: str, text: str) -> Iterator[Complaint]:
@@ -49,11 +54,16 @@ def narrow_indices(path: str, text: str) -> Iterator[Complaint]:
         return
     code = code_of(text)
     for match in _NARROW.finditer(code):
-        yield Complaint(line_at(code, match.start()), "a size may pass 2^31. Hold it in an int64_t")
+        yield Complaint(
+            line_at(code, match.start()), Message("a size may pass 2^31. Hold it in an int64_t")
+        )
     for match in _WIDE_INDEX.finditer(code):
+        # Arithmetic inside a subscript or a call does not count, and `->` is no minus.
         value = re.sub(r"\[[^\]]*\]|\w\([^()]*\)|->", " ", match[1])
         if re.search(_THREAD, value) and re.search(r"[-+*]", value) and "static_cast" not in value:
-            message = "this is computed in 32 bits, then widened. Begin with static_cast<int64_t>"
+            message = Message(
+                "this is computed in 32 bits, then widened. Begin with static_cast<int64_t>"
+            )
             yield Complaint(line_at(code, match.start()), message)
 
 
@@ -66,11 +76,17 @@ def error_messages(path: str, text: str) -> Iterator[Complaint]:
         if re.match(r"PADDLE_ENFORCE\s*\(", call):
             # A GPU thread has no other way to stop.
             if not _is_device_code(code, match.start()):
-                yield Complaint(line, "use PADDLE_ENFORCE_EQ or its like, not bare PADDLE_ENFORCE")
+                yield Complaint(
+                    line, Message("use PADDLE_ENFORCE_EQ or its like, not bare PADDLE_ENFORCE")
+                )
         elif message is None:
-            yield Complaint(line, "give the error a type, as with common::errors::InvalidArgument")
+            yield Complaint(
+                line, Message("give the error a type, as with common::errors::InvalidArgument")
+            )
         elif sum(map(len, re.findall(r'"([^"]*)"', message[1]))) < _SHORTEST_MESSAGE:
-            yield Complaint(line, "say what is wrong in a literal of more than 20 characters")
+            yield Complaint(
+                line, Message("say what is wrong in a literal of more than 20 characters")
+            )
 
 
 def _is_device_code(code: str, at: int) -> bool:

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from opkit.emit import rewrite, sources
 from opkit.emit.signatures import kernel_signature
 from opkit.source.bodies import block_of, find_bodies
-from opkit.source.cpp import find_functions, find_registrations
+from opkit.source.cpp import find_functions
+from opkit.source.registrations import find_registrations
 from opkit.source.spans import splice
 from opkit.source.stores import find_stores
 from opkit.spec.document import parse_spec, print_spec

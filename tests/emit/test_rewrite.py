@@ -2,7 +2,8 @@ import pytest
 
 from opkit.emit.rewrite import update_cpp
 from opkit.emit.rewrite_references import update_references
-from opkit.source.cpp import find_functions, find_registrations
+from opkit.source.cpp import find_functions
+from opkit.source.registrations import find_registrations
 from opkit.spec.draft import Draft
 
 OLD = Draft(name="f", args="(Tensor x, float a)", backward=False).to_spec()

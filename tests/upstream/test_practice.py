@@ -6,8 +6,9 @@ import pytest
 
 from folders import EXAMPLES, NAMES, edit
 from opkit.check.examples.source import ExampleSource
+from opkit.source.includes import quoted_headers
 from opkit.spec.folder import OpFolder
-from opkit.upstream.checkout import Checkout, includes_of
+from opkit.upstream.checkout import Checkout
 from opkit.upstream.export.contents import ExportContents
 from opkit.upstream.export.pull_request import PullRequest
 from opkit.upstream.export.subject import Subject
@@ -45,7 +46,7 @@ def test_a_gradient_with_the_right_sum_in_the_wrong_places_fails(softclip, root)
 def test_it_has_every_header_that_an_example_does_not_bring(root):
     for name in NAMES:
         for file in (EXAMPLES / name / "kernels").rglob("*.*"):
-            for header in includes_of(file.read_text()):
+            for header in quoted_headers(file.read_text()):
                 is_generated = header.startswith(f"paddle/phi/kernels/{name}_")
                 is_own = (EXAMPLES / name / header.removeprefix("paddle/phi/")).exists()
                 assert is_generated or is_own or (root / header).exists(), f"{file}: {header}"

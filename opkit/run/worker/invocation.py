@@ -1,8 +1,7 @@
 """An entry's `invoke`: a call of another op, which is the folder's own or Paddle's."""
 
 import importlib.util
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,10 @@ from opkit.base.files import text_or_nothing
 from opkit.base.messages import Message
 from opkit.run.calls import KernelFaultError
 from opkit.run.tensors import Args
+from opkit.source.cpp import functions_named
 from opkit.spec.dtypes import dtype_name
 from opkit.spec.entry import Entry
-from opkit.spec.grammar import parse_call, split
+from opkit.spec.grammar import parse_call
 from opkit.spec.literals import evaluate
 from opkit.spec.op_spec import OpSpec
 
@@ -22,7 +22,9 @@ CallOwn = Callable[[Entry, Args], Args]
 CallPaddle = Callable[[str, list[Any]], Any]
 
 
-def invoke(spec: OpSpec, entry: Entry, args: Args, own: CallOwn, paddles: CallPaddle) -> Args:
+def invoke(
+    spec: OpSpec, entry: Entry, args: Args, call_own: CallOwn, call_paddle: CallPaddle
+) -> Args:
     """Make the call, and return the entry's outputs by name."""
     assert entry.invoke
     name, texts = parse_call(entry.invoke)
@@ -31,7 +33,7 @@ def invoke(spec: OpSpec, entry: Entry, args: Args, own: CallOwn, paddles: CallPa
         _parameters_of(name)  # It raises for an unknown op, whose arguments may not evaluate.
     values = [evaluate(text, args) for text in texts]
     if callee is None:
-        returned = paddles(name, values)
+        returned = call_paddle(name, values)
         results = list(returned) if isinstance(returned, tuple) else [returned]
     else:
         values += [arg.default_value for arg in callee.args[len(values) :] if arg.default]
@@ -44,7 +46,7 @@ def invoke(spec: OpSpec, entry: Entry, args: Args, own: CallOwn, paddles: CallPa
                     wanted=len(callee.args),
                 )
             )
-        outputs = own(callee, {a.name: v for a, v in zip(callee.args, values, strict=True)})
+        outputs = call_own(callee, {a.name: v for a, v in zip(callee.args, values, strict=True)})
         results = [outputs[output.name] for output in callee.visible_outputs]
     if len(results) != len(entry.output):
         raise KernelFaultError(
@@ -89,7 +91,10 @@ def call_paddle_op(name: str, values: list[Any]) -> Any:
 
 def _parameters_of(name: str) -> list[tuple[str, str]]:
     """Return the declaration of each parameter of one of Paddle's ops, with its default or ""."""
-    if name not in _declarations():
+    # api.h is generated with one declaration on each line, and is too long to parse in each worker.
+    declarations = [line for line in _api_header().splitlines() if f" {name}(" in line]
+    overloads = functions_named("\n".join(declarations), [name])
+    if not overloads:
         raise UnsupportedError(
             Message(
                 "op.yaml invokes {name}, which is no op of the folder's or of Paddle's. A "
@@ -98,7 +103,7 @@ def _parameters_of(name: str) -> list[tuple[str, str]]:
                 name=name,
             )
         )
-    parts = (each.partition("=") for each in split(_declarations()[name]))
+    parts = (each.partition("=") for each in overloads[-1].parameter_texts)
     return [
         (head.strip(), default.strip())
         for head, _, default in parts
@@ -107,10 +112,9 @@ def _parameters_of(name: str) -> list[tuple[str, str]]:
 
 
 @cache
-def _declarations() -> Mapping[str, str]:
-    """Return the parameters of each op of the Paddle that this process would import."""
+def _api_header() -> str:
+    """Return the header that declares the ops of the Paddle that this process would import."""
     package = importlib.util.find_spec("paddle")
     if package is None or package.origin is None:
-        return {}
-    text = text_or_nothing(Path(package.origin).parent / "include/paddle/phi/api/include/api.h")
-    return dict(re.findall(r"^PADDLE_API [^(\n]*?(\w+)\((.*)\);", text, re.MULTILINE))
+        return ""
+    return text_or_nothing(Path(package.origin).parent / "include/paddle/phi/api/include/api.h")

@@ -124,7 +124,9 @@ class PullRequest:
             find = partial(find_dependencies, self.subject.spec, self._pieces, self.tree)
             yield Verification("dependencies", find)
         if sources := self._sources_to_compile():
-            run = partial(compile_in_checkout, sources, self._pieces, self.tree)
+            run = partial(
+                compile_in_checkout, sources, self._pieces, self.tree, self.material.paddle
+            )
             yield Verification("compiles there", run)
         whole = [
             slot.path

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection, Iterator
 
+from opkit.base.messages import Message, joined, lines, listed
 from opkit.emit.signatures import infer_meta_signature, kernel_signature
+from opkit.source.spans import line_at
 from opkit.spec.entry import Entry
 from opkit.spec.grammar import camel_case
 from opkit.upstream.checkout import Checkout
@@ -13,45 +15,70 @@ from opkit.upstream.notes import Note
 from opkit.upstream.slots import YamlItem
 from opkit.upstream.tree import Tree
 
-_KINDS = {
-    "XPU": "/xpu/",
-    "oneDNN": "/onednn/",
-    "symbolic shapes": "/infer_symbolic_shape/",
-    "Python": "python/paddle/",
-    "others": "",
+_GROUPS = {
+    "/xpu/": "XPU",
+    "/onednn/": "oneDNN",
+    "/infer_symbolic_shape/": Message("symbolic shapes"),
+    "python/paddle/": "Python",
+    "": Message("others"),
 }
-_SEARCHED = ("paddle", "**/*.cc"), ("paddle", "**/*.cu"), ("paddle", "**/*.h")
-_SEARCHED_TOO = ("paddle", "**/*.yaml"), ("python/paddle", "**/*.py")
+"""The label of each group of callers, by a part of their paths. The first that fits counts."""
+_SEARCHED = (
+    ("paddle", "**/*.cc"),
+    ("paddle", "**/*.cu"),
+    ("paddle", "**/*.h"),
+    ("paddle", "**/*.yaml"),
+    ("python/paddle", "**/*.py"),
+)
 _MOST_LISTED = 12
 
 
 def callers_to_mend(
     subject: Subject, checkout: Checkout, tree: Tree, exported: Collection[str]
 ) -> Iterator[Note]:
-    """`exported` are the files that the folder itself brings up to date."""
+    """Yield a note that lists the callers, if any signature has changed.
+
+    `exported` are the files that the folder itself brings up to date.
+    """
     changed = list(_changed_entries(subject, tree))
     if not changed:
         return
-    pattern = re.compile("|".join(each for entry in changed for each in _uses_of(entry)))
-    found: dict[str, list[tuple[str, int]]] = {kind: [] for kind in _KINDS}
-    for folder, names in (*_SEARCHED, *_SEARCHED_TOO):
+    rows, files = [], []
+    for label, places in _find_callers(changed, checkout, exported):
+        shown = places[:_MOST_LISTED]
+        files += [checkout.root / path for path, _ in shown]
+        callers = listed(f"{path}:{line}" for path, line in shown)
+        if len(places) > len(shown):
+            rows.append(Message("{group}: {callers}, and more", group=label, callers=callers))
+        else:
+            rows.append(Message("{group}: {callers}", group=label, callers=callers))
+    ops = joined(Message(" and "), [entry.name for entry in changed])
+    if rows:
+        text = Message(
+            "The signature of {ops} has changed. These use it, and were not changed:\n{callers}",
+            ops=ops,
+            callers=lines(*rows),
+        )
+    else:
+        text = Message("The signature of {ops} has changed. No caller was found.", ops=ops)
+    yield Note(text, tuple(files))
+
+
+def _find_callers(
+    entries: list[Entry], checkout: Checkout, exported: Collection[str]
+) -> list[tuple[str, list[tuple[str, int]]]]:
+    """Return the label of each group that has callers, with the first use in each of its files."""
+    pattern = re.compile("|".join(each for entry in entries for each in _uses_of(entry)))
+    found: dict[str, list[tuple[str, int]]] = {part: [] for part in _GROUPS}
+    for folder, names in _SEARCHED:
         for path in checkout.paths(folder, names):
-            if path not in exported and (match := pattern.search(text := checkout.read(path))):
-                kind = next(kind for kind, part in _KINDS.items() if part in path)
-                found[kind].append((path, text.count("\n", 0, match.start()) + 1))
-    lines = [
-        f"\n{kind}: {', '.join(f'{path}:{line}' for path, line in places[:_MOST_LISTED])}"
-        + ", and more" * (len(places) > _MOST_LISTED)
-        for kind, places in found.items()
-        if places
-    ]
-    names = " and ".join(entry.name for entry in changed)
-    callers = (
-        f"These use it, and were not changed:{''.join(lines)}" if lines else "No caller was found."
-    )
-    listed = [place for places in found.values() for place in places[:_MOST_LISTED]]
-    files = tuple(checkout.root / path for path, _ in listed)
-    yield Note(f"The signature of {names} has changed. {callers}", files)
+            if path in exported:
+                continue
+            text = checkout.read(path)
+            if match := pattern.search(text):
+                part = next(part for part in _GROUPS if part in path)
+                found[part].append((path, line_at(text, match.start())))
+    return [(_GROUPS[part], places) for part, places in found.items() if places]
 
 
 def _changed_entries(subject: Subject, tree: Tree) -> Iterator[Entry]:
@@ -70,6 +97,7 @@ def _signatures(entry: Entry) -> object:
 
 
 def _uses_of(entry: Entry) -> Iterator[str]:
+    """Yield patterns for the ways in which C++, YAML and Python refer to an entry."""
     name, camel = entry.name, camel_case(entry.name)
     yield rf"_C_ops\.{name}_?\(|\b{name}_ad_func\(|\b{camel}_?OpInferSymbolicShape\b"
     yield rf"OP_SAME_OPERANDS_AND_RESULT\({camel}_?\)|dialect::(?:{camel}_?Op\b|{name}\()"

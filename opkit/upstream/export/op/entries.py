@@ -44,7 +44,7 @@ def parse_entry(slot: YamlItem, text: str, like: Entry) -> Entry:
 
 
 def _traits(spec: OpSpec, ops_yaml: str) -> tuple[str, ...]:
-    """With those that the static graph needs of such an op, if this revision has them."""
+    """Return the op's traits, with those that the static graph needs and this revision has."""
     implied = {
         # Without it, two calls with the same inputs may be merged into one.
         "pir::SideEffectTrait": spec.random,
@@ -56,15 +56,17 @@ def _traits(spec: OpSpec, ops_yaml: str) -> tuple[str, ...]:
 
 
 def _updated(slot: YamlItem, text: str | None, entry: Entry) -> str:
-    """Only the keys that differ are rewritten."""
+    """Return upstream's text of an entry, with only the keys that differ rewritten."""
     if text is None:
         return entry_text(entry)
     old, new = parse_entry(slot, text, entry).to_dict(), entry.to_dict()
     blocks = []
     for block in re.split(r"\n(?=  \w)", f"  {text[1:].lstrip()}"):
         key = block.partition(":")[0].strip()
-        if key in new or key not in old:
-            blocks.append(block if old.get(key) == new.get(key) else _key_text(key, new[key]))
+        if old.get(key) == new.get(key):
+            blocks.append(block)
+        elif key in new:
+            blocks.append(_key_text(key, new[key]))
     blocks += [_key_text(key, value) for key, value in new.items() if key not in old]
     return text if old == new else _joined(blocks)
 
@@ -83,7 +85,10 @@ def _key_text(key: str, value: Any, indent: str = "  ") -> str:
 
 
 def _scalar(value: Any, setting: str) -> str:
-    """Bare, as upstream's are, unless upstream's parser would then read something else."""
+    """Return a value without quotes, as upstream's are, unless it would then be read otherwise.
+
+    `setting` is the YAML list, of flow or of block style, in which that is tried.
+    """
     try:
         is_safe = isinstance(value, str) and yaml.safe_load(setting.format(value)) == [value]
     except yaml.YAMLError:

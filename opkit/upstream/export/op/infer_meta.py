@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.emit.signatures import infer_meta_signature
 from opkit.source.cpp import (
     Definition,
@@ -13,14 +14,16 @@ from opkit.source.cpp import (
     code_of,
     find_definitions,
     find_functions,
+    first_line_outside_definitions,
     same_type,
+    with_comment,
 )
-from opkit.source.spans import line_at, splice
+from opkit.source.includes import find_includes, quoted_headers
 from opkit.spec import folder
 from opkit.spec.entry import Entry, ForwardEntry
 from opkit.upstream import infer_meta as lifting
-from opkit.upstream.checkout import INFER_META, Checkout, includes_of
-from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include, with_comment
+from opkit.upstream.checkout import INFER_META, Checkout
+from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.slots import Piece
 from opkit.upstream.tree import Tree
@@ -30,12 +33,13 @@ _HEADERS_OF_TYPES = {
     "Scalar": "paddle/phi/common/scalar.h",
     "IntArray": "paddle/phi/common/int_array.h",
 }
-"""Not each of upstream's headers has needed these before."""
-_SCAFFOLDING = r"^[ \t]*#[ \t]*(?:include|pragma).*|\bnamespace\s*[\w:]*\s*\{|[};]"
+"""Some of upstream's headers have had no use for these types, and do not include them."""
 
 
 @dataclass(frozen=True)
 class InferMetaSource:
+    """The folder's infermeta.cc, and the pieces that it adds to a checkout or changes there."""
+
     subject: Subject
     text: str
     checkout: Checkout
@@ -60,6 +64,7 @@ class InferMetaSource:
         return any("MetaConfig" in each.type for each in self._function(name).parameters)
 
     def commented(self, names: Collection[str]) -> list[str]:
+        """Return those of these definitions that have a comment above them."""
         spans = {key: each.span for key, each in self._definitions.items() if key in names}
         return [key for key, span in spans.items() if with_comment(self.text, span) != span]
 
@@ -72,40 +77,38 @@ class InferMetaSource:
             yield from (Piece.of(Include(path, header)) for header in self._includes(path))
 
     def _refuse_what_would_be_lost(self) -> None:
-        code = code_of(self.text)
-        spans = [each.span for each in self._definitions.values()]
-        rest = splice(code, [(span, "\n" * code.count("\n", *span)) for span in spans])
-        if found := re.search(r"\S", rest := re.sub(_SCAFFOLDING, "", rest, flags=re.MULTILINE)):
+        if line := first_line_outside_definitions(self.text):
             raise OpkitError(
-                f"{self.subject.folder.path / folder.INFER_META}:{line_at(rest, found.start())}: "
-                "this would not travel with the functions into upstream's shared file. Keep to "
-                "includes and definitions there, and move the rest inside a function."
+                Message(
+                    "{file}:{line}: this would not travel with the functions into upstream's "
+                    "shared file. Keep to includes and definitions there, and move the rest "
+                    "inside a function.",
+                    file=self.subject.folder.path / folder.INFER_META,
+                    line=line,
+                )
             )
 
     def _function(self, name: str) -> Function:
         return next(f for f in find_functions(self.text) if f.name == name and f.body_span)
 
     def _declared(self, name: str, path: str) -> Iterator[Piece]:
+        """Yield a function's declaration, and the includes that its parameters need."""
         slot, function = CppDeclaration(path.removesuffix(".cc") + ".h", name), self._function(name)
-        present, origin = slot.read(self.tree), self.subject.origin
-        head, old = "PADDLE_API " * ("PADDLE_API void" in self.tree.read(slot.path)), []
+        origin = self.subject.origin
         if origin and name in origin.definitions:
+            present = slot.read(self.tree)
             if present is None:
                 return
-            head, declared = present.partition("void")[0], find_functions(present)[0]
-            pairs = zip(declared.parameters, function.parameters, strict=False)
-            is_same = all(same_type(a.type, b.type) for a, b in pairs)
-            if is_same and len(declared.parameters) == len(function.parameters):
+            declared = find_functions(present)[0]
+            if _have_same_types(declared, function):
                 yield Piece(slot, present)
                 return
-            old = list(declared.parameter_texts)
-        defaults = {re.findall(r"\w+", a)[-1]: b for a, _, b in map(_parts, old) if b}
-        parameters = []
-        for each, written in zip(function.parameters, function.parameter_texts, strict=True):
-            default = _parts(written)[2] or defaults.get(each.name, "")
-            default = default or "MetaConfig()" * ("MetaConfig" in each.type)
-            parameters.append(f"{each} = {default.strip()}" if default else str(each))
-        yield Piece(slot, f"{head}void {name}({', '.join(parameters)});")
+            prefix, defaults = present.partition("void")[0], _defaults_of(declared)
+        else:
+            is_exported = "PADDLE_API void" in self.tree.read(slot.path)
+            prefix, defaults = "PADDLE_API " if is_exported else "", {}
+        parameters = _declared_parameters(function, defaults)
+        yield Piece(slot, f"{prefix}void {name}({parameters});")
         types = " ".join(each.type for each in function.parameters)
         reached = self._reached_from(slot.path)
         for word, header in _HEADERS_OF_TYPES.items():
@@ -113,7 +116,10 @@ class InferMetaSource:
                 yield Piece.of(Include(slot.path, f'"{header}"'))
 
     def _defined(self, name: str, path: str) -> Iterator[Piece]:
-        """Last first, so that each helper can go in ahead of what follows it in the folder."""
+        """Yield a function and its helpers.
+
+        The last comes first, so that each helper can go in ahead of what follows it in the folder.
+        """
         origin, following = self.subject.origin, ""
         used = lifting.with_helpers(self.text, {name})
         for key, each in [pair for pair in reversed(self._definitions.items()) if pair[1] in used]:
@@ -128,20 +134,23 @@ class InferMetaSource:
                 yield Piece(
                     CppDefinition(path, key, inner=inner, ahead_of=following or name), content
                 )
-            following = each.name if each.name == name or following else ""
+            if following or each.name == name:
+                following = each.name
 
     def _without_defaults(self, definition: Definition) -> str:
-        """They belong to the declaration."""
+        """Return a definition without its parameters' defaults, which go into the declaration."""
         function = self._function(definition.name)
         start, end = with_comment(self.text, definition.span)
         opening, closing = function.parameters_span
         listed = self.text[opening:closing]
         if "=" in code_of(listed):
-            listed = f"({', '.join(_parts(each)[0] for each in function.parameter_texts)})"
+            bare = [each.partition("=")[0] for each in function.parameter_texts]
+            listed = f"({', '.join(bare)})"
         return self.text[start:opening] + listed + self.text[closing:end]
 
     def _includes(self, path: str) -> list[str]:
-        wanted = re.findall(r'^#\s*include\s*([<"].+?[>"])', self.text, re.MULTILINE)
+        """Return the headers that one of upstream's files has to gain, with their delimiters."""
+        wanted = [each.written for each in find_includes(self.text)]
         if self.subject.origin:
             lifted = lifting.lift(self.checkout, self.homes)
             had = lifting.assemble(self.checkout, lifted) if lifted else ""
@@ -155,14 +164,38 @@ class InferMetaSource:
         return [header for header in wanted if header.strip('"') not in reached]
 
     def _reached_from(self, path: str) -> set[str]:
-        return set(lifting.reachable(self.checkout, includes_of(self.tree.read(path))))
+        return set(lifting.reachable(self.checkout, quoted_headers(self.tree.read(path))))
 
 
-def _parts(parameter: str) -> tuple[str, str, str]:
-    return parameter.partition("=")
+def _have_same_types(left: Function, right: Function) -> bool:
+    if len(left.parameters) != len(right.parameters):
+        return False
+    pairs = zip(left.parameters, right.parameters, strict=True)
+    return all(same_type(a.type, b.type) for a, b in pairs)
+
+
+def _defaults_of(function: Function) -> dict[str, str]:
+    """Return the default of each named parameter that has one."""
+    defaults = {}
+    for parameter, written in zip(function.parameters, function.parameter_texts, strict=True):
+        if parameter.name and (default := written.partition("=")[2].strip()):
+            defaults[parameter.name] = default
+    return defaults
+
+
+def _declared_parameters(function: Function, upstream_defaults: dict[str, str]) -> str:
+    """Return the parameter list for a header, where a MetaConfig always has a default."""
+    parameters = []
+    for each, written in zip(function.parameters, function.parameter_texts, strict=True):
+        default = written.partition("=")[2].strip() or upstream_defaults.get(each.name)
+        if not default and "MetaConfig" in each.type:
+            default = "MetaConfig()"
+        parameters.append(f"{each} = {default}" if default else str(each))
+    return ", ".join(parameters)
 
 
 def _file_for(entry: Entry) -> str:
+    """Return the file for a new function. Upstream sorts them by their number of input tensors."""
     if not isinstance(entry, ForwardEntry):
         return f"{INFER_META}/backward.cc"
     types = [each.type for each in infer_meta_signature(entry).parameters]
@@ -172,7 +205,10 @@ def _file_for(entry: Entry) -> str:
 
 
 def _inner_namespaces(helper: Definition, text: str) -> tuple[str, ...]:
-    """A helper may be needed in two files, so each gets a copy that the linker does not see."""
+    """Return the namespaces to open around a helper, within `phi`.
+
+    It may be needed in two files, so each gets a copy that the linker does not see.
+    """
     inner = [part for name in helper.namespaces for part in name.split("::")]
     inner = inner[1:] if inner[:1] == ["phi"] else inner
     is_local = text.startswith(("static", "inline", "template", "const", "#"), helper.span[0])

@@ -30,6 +30,6 @@ def kernel_pieces(subject: Subject, sources: OpSources, tree: Tree) -> Iterator[
 
 
 def plain_text(data: bytes) -> str:
-    """As upstream's hooks leave a file: no BOM, CR or trailing blank, and one last newline."""
+    """Return a file as upstream's hooks leave it: no BOM, CR or trailing blank, and a newline."""
     text = data.decode("utf-8-sig", errors="surrogateescape")
     return re.sub(r"[ \t\r]+$", "", text, flags=re.MULTILINE).rstrip("\n") + "\n"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from opkit.base.messages import Message
 from opkit.spec.grammar import camel_case
 from opkit.spec.op_spec import OpSpec
 from opkit.upstream.export.op.infer_meta import InferMetaSource
@@ -20,8 +21,8 @@ _SYMBOLIC_SHAPES = "paddle/fluid/pir/dialect/operator/interface/infer_symbolic_s
 
 
 def listings(spec: OpSpec, infer_meta: InferMetaSource) -> Iterator[ListItem]:
-    derivatives = spec.derivatives if spec.kind.runs_its_entries else ()
-    for parent, derivative in zip(spec.entries, derivatives, strict=False):
+    """Yield the items that the op needs in upstream's lists."""
+    for parent, derivative in zip(spec.defined_entries, spec.derivatives, strict=False):
         sources, entry = derivative.sources, derivative.entry
         incoming = [arg for arg in entry.inputs if sources[arg.name].role == "output_grad"]
         # The dynamic graph passes nothing for the gradient of an output that nothing used.
@@ -32,20 +33,27 @@ def listings(spec: OpSpec, infer_meta: InferMetaSource) -> Iterator[ListItem]:
         yield ListItem(_TAKE_CONFIG[0], name, _TAKE_CONFIG[1])
 
 
-def owed_by_entries(spec: OpSpec) -> Iterator[str]:
-    """What an entry promises, and Paddle will not link or run without."""
+def owed_by_entries(spec: OpSpec) -> Iterator[Message]:
+    """Yield what the entries promise, and Paddle will not link or run without."""
     if spec.forward.invoke:
-        yield (
-            f"{spec.name} is an `invoke`, for which Paddle generates no function of the static "
-            f"graph, though the kit's test had one. Write it in {_MANUAL_API}, or make the op "
-            "an api.py alone."
+        yield Message(
+            "{op} is an `invoke`, for which Paddle generates no function of the static graph, "
+            "though the kit's test had one. Write it in {file}, or make the op an api.py alone.",
+            op=spec.name,
+            file=_MANUAL_API,
         )
     for entry in spec.entries:
         if any(each.endswith("InferSymbolicShapeInterface") for each in entry.interfaces):
-            yield (
-                f"{entry.name} lists InferSymbolicShapeInterface, so Paddle needs "
-                f"{camel_case(entry.name)}OpInferSymbolicShape in {_SYMBOLIC_SHAPES}/. Write it, "
-                "or take the interface out of op.yaml."
+            yield Message(
+                "{op} lists InferSymbolicShapeInterface, so Paddle needs {function} in {folder}/. "
+                "Write it, or take the interface out of op.yaml.",
+                op=entry.name,
+                function=f"{camel_case(entry.name)}OpInferSymbolicShape",
+                folder=_SYMBOLIC_SHAPES,
             )
         if entry.composite:
-            yield f"{entry.name} names the composite rule {entry.composite}. Write it."
+            yield Message(
+                "{op} names the composite rule {rule}. Write it.",
+                op=entry.name,
+                rule=entry.composite,
+            )
