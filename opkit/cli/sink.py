@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.cli.conventions import PATH, dry_run_option, propose
-from opkit.upstream.sink.command import plan
+from opkit.upstream.sink.command import propose_sink
 from opkit.upstream.sink.spellings import spellings as try_spellings
 
 
@@ -27,9 +28,11 @@ def sink(api: str, checkout: Path, aliases: tuple[str, ...], dry_run: bool) -> N
     for text in aliases:
         name, sign, others = text.partition("=")
         if not sign:
-            raise OpkitError(f"--alias {text} has no `=`. Write it as --alias y=exponent.")
+            raise OpkitError(
+                Message("--alias {alias} has no `=`. Write it as --alias y=exponent.", alias=text)
+            )
         given.setdefault(name, []).extend(filter(None, others.split(",")))
-    propose(plan(api, checkout, given, dry_run=dry_run), dry_run=dry_run)
+    propose(propose_sink(api, checkout, given, dry_run=dry_run), dry_run=dry_run)
 
 
 @click.command()

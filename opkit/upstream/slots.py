@@ -8,6 +8,7 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from opkit.base.messages import Message
 from opkit.source.spans import Span, splice
 from opkit.upstream.checkout import find_entries
 from opkit.upstream.tree import Tree
@@ -15,28 +16,31 @@ from opkit.upstream.tree import Tree
 
 @dataclass(frozen=True)
 class Slot(ABC):
+    """A named place in a file. An export's ledger stores the class's name and its fields."""
+
     path: str
     name: str
 
     @abstractmethod
-    def find(self, text: str) -> Span | None: ...
+    def find(self, text: str) -> Span | None:
+        """Return where the slot's content is, or None if the text lacks it."""
 
     @abstractmethod
     def inserted(self, text: str, content: str) -> str:
-        """For a text in which it is not found."""
+        """Return a text that lacked the slot, with the content in its proper place."""
 
     def removed(self, text: str, span: Span) -> str:
-        """With the blank lines that set it apart."""
+        """Return the text without what was found at `span`, and the blank lines after that."""
         head, tail = text[: span[0]], text[span[1] :].lstrip("\n")
         return head + tail if tail else head.rstrip("\n") + "\n"
 
     def read(self, tree: Tree) -> str | None:
         text = tree.after(self.path) or ""
         span = self.find(text)
-        return span and text[slice(*span)]
+        return text[slice(*span)] if span else None
 
     def write(self, tree: Tree, content: str | None) -> None:
-        """`None` takes it out."""
+        """Put the content in, in place of any that is there. `None` takes it out."""
         text = tree.read(self.path)
         if span := self.find(text):
             text = self.removed(text, span) if content is None else splice(text, [(span, content)])
@@ -44,8 +48,13 @@ class Slot(ABC):
             text = self.inserted(text, content)
         tree.write(self.path, text)
 
+    @property
+    def title(self) -> str:
+        """How a message names the slot."""
+        return Message("{name} in {path}", name=self.name, path=self.path)
+
     def __str__(self) -> str:
-        return f"{self.name} in {self.path}"
+        return self.title
 
 
 @dataclass(frozen=True)
@@ -56,12 +65,14 @@ class Mention(Slot):
         self.write(tree, self.name)
 
     def is_needed(self, tree: Tree) -> bool:
-        """Whether something else in the file may have come to rely on it."""
+        """Return whether something else in the file may have come to rely on it."""
         return False
 
 
 @dataclass(frozen=True)
 class Piece:
+    """A slot, and what is to be written there."""
+
     slot: Slot
     content: str
 
@@ -72,6 +83,8 @@ class Piece:
 
 @dataclass(frozen=True)
 class File(Slot):
+    """A whole file."""
+
     name: str = ""
 
     def find(self, text: str) -> Span | None:
@@ -86,7 +99,8 @@ class File(Slot):
     def write(self, tree: Tree, content: str | None) -> None:
         tree.write(self.path, content)
 
-    def __str__(self) -> str:
+    @property
+    def title(self) -> str:
         return self.path
 
 
@@ -98,10 +112,10 @@ class YamlItem(Slot):
         return next((span for _, name, span in find_entries(text) if name == self.name), None)
 
     def inserted(self, text: str, content: str) -> str:
-        """Where upstream's sort-simple-yaml hook would move it: by the raw first line."""
+        """Insert the entry where upstream's sort-simple-yaml hook, which sorts first lines, would."""
         first = content.partition("\n")[0]
         starts = [span[0] for _, _, span in find_entries(text)]
-        # After the last that sorts before it, which is a fair place in an unsorted file too.
+        # It follows the last that sorts before it, which is a fair place in an unsorted file too.
         earlier = [start for start in starts if text[start:].partition("\n")[0] < first]
         following = [start for start in starts if not earlier or start > earlier[-1]]
         if not following:

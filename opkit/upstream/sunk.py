@@ -17,16 +17,17 @@ DEFAULT_ALIASES = {"x": "input", "y": "other", "axis": "dim", "keepdims": "keepd
 class SunkApi:
     op: str
     names: Sequence[str]
-    """Dotted, as paddle.log2 and paddle.Tensor.log2."""
+    """The API's dotted names, such as paddle.log2 and paddle.Tensor.log2."""
     module: str
     """The path of the file that imports it."""
     args: Sequence[str]
-    """The op's, as ops.yaml names them."""
+    """The op's arguments, as ops.yaml names them."""
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """By those names."""
+    """The further keywords for each of those arguments."""
     pre_process: str = ""
-    """A call, as LogsumexpPreProcess(x, axis, reduce_all)."""
+    """A call of C++, such as LogsumexpPreProcess(x, axis, reduce_all)."""
     mapper: str = ""
+    """The name of a C++ function that parses the call in place of the generated parser."""
 
     @property
     def name(self) -> str:
@@ -47,16 +48,29 @@ class SunkApi:
 
     @property
     def entry(self) -> str:
+        """The text of the API's entry in python_api_info.yaml."""
         lines = [f"- op : {self.op}", f"  name : [{', '.join(self.names)}]"]
         if self.mapper:  # It parses every argument, and so knows the aliases itself.
             return "\n".join([*lines, "  args_mapper :", f"    func : {self.mapper}"])
-        aliases = {name: list(others) for name, others in self.aliases.items() if others}
-        usual = {name: [DEFAULT_ALIASES[name]] for name in self.args if name in DEFAULT_ALIASES}
-        has_usual = bool(usual) and usual.keys() <= aliases.keys()
-        own = {k: v for k, v in aliases.items() if not has_usual or usual.get(k) != v}
-        lines += ["  args_alias :"]
-        lines += [f"    {name} : [{', '.join(others)}]" for name, others in own.items()]
-        if own != aliases or not aliases:  # Upstream's generator stops where there is no mapping.
-            lines += [f"    use_default_mapping : {bool(aliases)}"]
-        lines += ["  pre_process :", f"    func : {self.pre_process}"] * bool(self.pre_process)
+        lines += ["  args_alias :", *self._alias_lines()]
+        if self.pre_process:
+            lines += ["  pre_process :", f"    func : {self.pre_process}"]
         return "\n".join(lines)
+
+    def _alias_lines(self) -> list[str]:
+        """Return the aliases, by way of the default mapping where that gives no unwanted one."""
+        aliases = {name: list(others) for name, others in self.aliases.items() if others}
+        if not aliases:  # Upstream's generator stops where there is no mapping.
+            return ["    use_default_mapping : False"]
+        usual = {name: [DEFAULT_ALIASES[name]] for name in self.args if name in DEFAULT_ALIASES}
+        covered = set()
+        if usual.keys() <= aliases.keys():
+            covered = {name for name in usual if aliases[name] == usual[name]}
+        lines = [
+            f"    {name} : [{', '.join(others)}]"
+            for name, others in aliases.items()
+            if name not in covered
+        ]
+        if covered:
+            lines.append("    use_default_mapping : True")
+        return lines

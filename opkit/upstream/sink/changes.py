@@ -2,162 +2,149 @@
 
 import ast
 import re
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import yaml
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, sentences
 from opkit.source.python import Module, parse
 from opkit.spec.grammar import join, parse_args
 from opkit.upstream.notes import Note
 from opkit.upstream.python_slots import PyDefinition
-from opkit.upstream.sink import cpp, imports, stub
+from opkit.upstream.sink import cpp, follow_ups, imports, stub
 from opkit.upstream.sink.aliases import Aliases
-from opkit.upstream.sink.analysis import MODE_DECORATORS, Sinkable, decorator_name
+from opkit.upstream.sink.analysis import Scenario, Sinkable
+from opkit.upstream.sink.finder import ApiDefinition
 from opkit.upstream.sink.signatures import is_default
-from opkit.upstream.sink.source import ApiDefinition
 from opkit.upstream.slots import YamlItem
 from opkit.upstream.sunk import API_INFO, DOCS, DOCS_DECORATOR, SunkApi
 from opkit.upstream.tree import Tree
 
-_MOST_CALLERS = 12
+_ARGS_LINES = re.compile(r"^( +)args *:.*(?:\n\1 +\S.*)*", re.MULTILINE)
 
 
-def obstacle(tree: Tree) -> str:
-    """Why nothing can be sunk in this checkout, if so."""
-    remedy = "Writing needs a newer checkout: update it to upstream's develop."
+def why_too_old(tree: Tree) -> Message | None:
+    """Return why nothing can be sunk in this checkout, or None if it is new enough."""
+    remedy = Message("Writing needs a newer checkout: update it to upstream's develop.")
     for path in (API_INFO, DOCS):
         if not tree.has(path):
-            return f"{tree.root} has no {path}. {remedy}"
+            return sentences(
+                Message("{checkout} has no {path}.", checkout=tree.root, path=path), remedy
+            )
     for node in parse(tree.read(DOCS), DOCS).body:
         if isinstance(node, ast.FunctionDef) and node.name == DOCS_DECORATOR and node.args.args[1:]:
-            return f"In {DOCS}, {DOCS_DECORATOR} takes strings and is no decorator yet. {remedy}"
-    return ""
+            problem = Message(
+                "In {path}, {function} takes strings and is no decorator yet.",
+                path=DOCS,
+                function=DOCS_DECORATOR,
+            )
+            return sentences(problem, remedy)
+    return None
 
 
-def make(
+def move_function(
     tree: Tree, api: Sinkable, found: ApiDefinition, names: Sequence[str], aliases: Aliases
 ) -> list[Note]:
-    """Returns what is left to a person."""
+    """Make every edit, and return what is left to a person. `names` are the API's dotted names."""
     keywords = {each.name: [each.name, *aliases.get(each.name, ())] for each in api.parameters}
-    name = cpp.function_name(api)
-    sunk = SunkApi(
-        api.op.name,
-        names,
-        found.path,
-        [each.name for each in api.op.args],
-        {
-            each.arg.name: [k for k in keywords[each.parameter.name] if k != each.arg.name]
-            for each in api.bindings
-            if each.parameter
-        },
-        pre_process=f"{name}({join(b.arg.name for b in cpp.involved(api))})" * (api.scenario == 2),
-        mapper=name * (api.scenario == 3),
-    )
+    sunk = _as_sunk(api, found, names, keywords)
     if sunk.docs_slot.read(tree):
-        raise OpkitError(f"{DOCS} has a {sunk.name} already. Remove it, or use a Python decorator.")
+        raise OpkitError(
+            Message(
+                "{path} has a {name} already. Remove it, or use a Python decorator.",
+                path=DOCS,
+                name=sunk.name,
+            )
+        )
     home = parse(tree.read(found.path), found.path)
     sunk.entry_slot.write(tree, sunk.entry)
     sunk.docs_slot.write(tree, stub.stub_text(api, aliases))
     imports.supply(tree, stub.signature(api), found, home)
     PyDefinition(found.path, found.name).write(tree, None)
     sunk.import_slot.add(tree)
-    imports.drop_unused(tree, found.path, home)
-    if api.scenario > 1:
+    imports.drop_unused(tree, home)
+    if api.scenario is not Scenario.ALIASES_ONLY:
         cpp.write(tree, api, keywords)
-    notes = list(_porting(tree, api))
-    if api.scenario < 3:
-        notes += map(Note, _defaults(tree, api))
-    notes += [*_callers(tree, api), *_kept(tree, found, home)]
-    if helpers := imports.unused_helpers(tree, found.path, home):
-        text = f"{found.path} no longer uses {join(helpers)}. Remove what nothing imports."
-        notes.append(Note(text, (tree.root / found.path,)))
-    notes += map(Note, [*_losses(api), f"Rebuild Paddle, and run the tests of {found.name}."])
+
+    notes = list(follow_ups.logic_to_port(tree, api))
+    if api.scenario is not Scenario.MAPPER:
+        notes += _move_defaults(tree, api)
+    notes += follow_ups.callers_to_check(tree, api)
+    notes += _back_up(tree, found, home)
+    notes += follow_ups.helpers_to_remove(tree, home)
+    notes += map(Note, follow_ups.changes_of_behaviour(api))
+    notes.append(Note(Message("Rebuild Paddle, and run the tests of {api}.", api=found.name)))
     return [replace(note, is_lasting=True) for note in notes]
 
 
-def _defaults(tree: Tree, api: Sinkable) -> Iterator[str]:
-    """The generated parser knows only the op's defaults, so they become the function's."""
+def _as_sunk(
+    api: Sinkable,
+    found: ApiDefinition,
+    names: Sequence[str],
+    keywords: Mapping[str, Sequence[str]],
+) -> SunkApi:
+    # The parser goes by the op's names, so the function's own name may become an alias too.
+    aliases = {
+        each.arg.name: [name for name in keywords[each.parameter.name] if name != each.arg.name]
+        for each in api.bindings
+        if each.parameter
+    }
+    sunk = SunkApi(api.op.name, names, found.path, [each.name for each in api.op.args], aliases)
+    if api.scenario is Scenario.PRE_PROCESS:
+        args = join(each.arg.name for each in cpp.needed_bindings(api))
+        return replace(sunk, pre_process=f"{cpp.function_name(api)}({args})")
+    if api.scenario is Scenario.MAPPER:
+        return replace(sunk, mapper=cpp.function_name(api))
+    return sunk
+
+
+def _move_defaults(tree: Tree, api: Sinkable) -> list[Note]:
+    """Give the op the function's defaults, since the generated parser knows only the op's."""
     wanted = {each.arg.name: each.default for each in api.bindings if each.default is not None}
+    notes = []
     for entry in api.op.entries:
         args = parse_args(yaml.safe_load(entry.mapping)["args"])
         changed = [a for a in args if a.name in wanted and not is_default(wanted[a.name], a)]
         if changed:
             new = [replace(a, default=wanted[a.name]) if a in changed else a for a in args]
             _write_args(tree, YamlItem(entry.path, entry.name), f"({join(new)})")
-        for old in (each for each in changed if each.default is not None):
-            yield (
-                f"The default of {old.name} in {entry.path} goes from {old.default} to the "
-                f"function's {wanted[old.name]}. Check the callers of the op that leave it out."
-            )
+        for arg in changed:
+            if arg.default is not None:
+                text = Message(
+                    "The default of {arg} in {path} goes from {old} to the function's {new}. Check "
+                    "the callers of the op that leave it out.",
+                    arg=arg.name,
+                    path=entry.path,
+                    old=arg.default,
+                    new=wanted[arg.name],
+                )
+                notes.append(Note(text))
+    return notes
 
 
-def _write_args(tree: Tree, slot: YamlItem, value: str) -> None:
-    if re.search(r": | #", value):
-        value = yaml.safe_dump(value, default_style="'", width=2**20).strip()
-    line = re.compile(r"^( +)args *:.*(?:\n\1 +\S.*)*", re.MULTILINE)
-    slot.write(tree, line.sub(lambda found: f"{found[1]}args : {value}", slot.read(tree) or ""))
+def _write_args(tree: Tree, slot: YamlItem, args: str) -> None:
+    if re.search(r": | #", args):  # Without quotes, YAML would read a key or a comment there.
+        args = yaml.safe_dump(args, default_style="'", width=2**20).strip()
+    entry = slot.read(tree) or ""
+    slot.write(tree, _ARGS_LINES.sub(lambda found: f"{found[1]}args : {args}", entry))
 
 
-def _porting(tree: Tree, api: Sinkable) -> Iterator[Note]:
-    if api.has_logic:
-        function, path = cpp.function_name(api), f"{cpp.STEMS[api.scenario]}.cc"
-        logic = textwrap.indent(api.quoted, "    ")
-        yield Note(
-            f"Port this to {function} in {path}, at each {cpp.MARK}. Until then every call "
-            f"throws.\n{logic}",
-            (tree.root / path,),
-            f"After a real run, port this to {function} in {path}, at each {cpp.MARK}. Until then "
-            f"every call throws.\n{logic}",
-            marker=cpp.MARK,
-        )
-
-
-def _kept(tree: Tree, found: ApiDefinition, home: Module) -> Iterator[Note]:
-    """A function that git could not bring back."""
-    span = PyDefinition(found.path, found.name).find(home.text)
-    text = home.text[slice(*span)] if span else ""
-    if text not in (tree.committed(found.path) or "") or not (tree.root / ".git").exists():
-        kept = tree.root / tree.keep(f"{found.name}/before_sinking.py", f"{text}\n")
-        yield Note(
-            f"{found.name} is in no commit as it stands, so {kept} keeps a copy.",
-            (kept,),
-            f"{found.name} is in no commit as it stands, so a real run would back it up.",
-        )
-
-
-def _callers(tree: Tree, api: Sinkable) -> Iterator[Note]:
-    if api.scenario == 1:
-        return
-    call = f"_C_ops.{api.op.name}("
-    files = [file for top in ("python", "test") for file in (tree.root / top).rglob("*.py")]
-    paths = [file.relative_to(tree.root).as_posix() for file in files if file.is_file()]
-    if callers := sorted(path for path in paths if call in tree.read(path)):
-        more = f" and {len(callers) - _MOST_CALLERS} more" * (len(callers) > _MOST_CALLERS)
-        change = "takes the function's parameters" if api.scenario == 3 else "is pre-processed"
-        listed = callers[:_MOST_CALLERS]
-        yield Note(
-            f"{call}...) now {change}. Check its calls in {join(listed)}{more}.",
-            tuple(tree.root / path for path in listed),
-        )
-
-
-def _losses(api: Sinkable) -> Iterator[str]:
-    if api.static.logic and not api.has_logic:
-        yield "These checks of the static graph are dropped:\n" + textwrap.indent(
-            "\n".join(map(ast.unparse, api.static.logic)), "    "
-        )
-    for name in map(decorator_name, api.function.decorator_list):
-        if name in MODE_DECORATORS:
-            yield f"@{name} is gone, so the static graph now runs {api.op.name} itself."
-    if api.scenario < 3 and api.bindings[len(api.parameters) :]:
-        extra = api.bindings[len(api.parameters)].arg.name
-        yield f"A `name` given by position now lands on the op's `{extra}`. Pass it by keyword."
-    positional = [each.arg for each in api.function.args.args]
-    for name in ("name", "out"):
-        later = positional[positional.index(name) + 1 :] if name in positional else []
-        if moved := [each for each in later if each not in ("name", "out")]:
-            yield f"`{name}` takes no position now, so calls that give `{moved[0]}` by one change."
-    yield "Tests of the legacy static graph, and of errors that Python raised, may need mending."
+def _back_up(tree: Tree, found: ApiDefinition, home: Module) -> list[Note]:
+    """Keep a copy of the function if git could not bring it back, and say so."""
+    span = home.find_definition(found.name)
+    function = home.text[slice(*span)] if span else ""
+    if (tree.root / ".git").exists() and function in (tree.committed(found.path) or ""):
+        return []
+    copy = tree.root / tree.keep(f"{found.name}/before_sinking.py", f"{function}\n")
+    text = Message(
+        "{function} is in no commit as it stands, so {file} keeps a copy.",
+        function=found.name,
+        file=copy,
+    )
+    dry_run_text = Message(
+        "{function} is in no commit as it stands, so a real run would back it up.",
+        function=found.name,
+    )
+    return [Note(text, (copy,), dry_run_text)]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import given_path
+from opkit.base.messages import Message, joined, lines, sentences, template
 from opkit.report.progress import progress_of
 from opkit.upstream import lint, style
 from opkit.upstream.checkout import Checkout
@@ -13,21 +14,25 @@ from opkit.upstream.generators import run_generators
 from opkit.upstream.history import History
 from opkit.upstream.notes import Note
 from opkit.upstream.patch import Patch, Proposal, Verification
-from opkit.upstream.sink import changes, cpp
-from opkit.upstream.sink.aliases import Aliases, Given, choose, decorator_line
-from opkit.upstream.sink.analysis import Sinkable, Unsinkable, analyse
+from opkit.upstream.sink import changes, follow_ups
+from opkit.upstream.sink.aliases import Aliases, GivenAliases, choose_aliases, decorator_line
+from opkit.upstream.sink.analysis import Scenario, Sinkable, Unsinkable, analyse
+from opkit.upstream.sink.finder import ApiDefinition, ApiFinder
 from opkit.upstream.sink.signatures import OpSignature
-from opkit.upstream.sink.source import ApiDefinition, ApiFinder
 from opkit.upstream.tree import Tree
 
-_WAYS = {1: "aliases only", 2: "a pre-process function", 3: "an argument mapper"}
+_SUMMARIES = {
+    Scenario.ALIASES_ONLY: template("{api} is scenario 1 (aliases only): {reason}."),
+    Scenario.PRE_PROCESS: template("{api} is scenario 2 (a pre-process function): {reason}."),
+    Scenario.MAPPER: template("{api} is scenario 3 (an argument mapper): {reason}."),
+}
 
 
 def sink(
     api: str,
     *,
     checkout: str | os.PathLike[str],
-    aliases: Given | None = None,
+    aliases: GivenAliases | None = None,
     dry_run: bool = False,
 ) -> Patch:
     """Move a Python API of a Paddle checkout into C++, or say why a decorator is the way.
@@ -35,13 +40,16 @@ def sink(
     `aliases`, such as `{"y": "exponent"}`, replaces torch's names for those parameters.
     """
     with progress_of(str(api)) as progress:
-        progress("reading the checkout")
-        proposal = plan(api, given_path("checkout", checkout), aliases or {}, dry_run=dry_run)
-        progress("verifying")
+        progress(Message("reading the checkout"))
+        proposal = propose_sink(
+            api, given_path("checkout", checkout), aliases or {}, dry_run=dry_run
+        )
+        progress(Message("verifying"))
         return proposal.carry_out(dry_run=dry_run)
 
 
-def plan(api: str, root: Path, given: Given, *, dry_run: bool) -> Proposal:
+def propose_sink(api: str, root: Path, given: GivenAliases, *, dry_run: bool) -> Proposal:
+    """Return the change that sinks an API, unwritten. For one that cannot be sunk it is empty."""
     checkout = Checkout.open(root)
     tree = Tree(checkout.root)
     finder = ApiFinder(tree)
@@ -50,37 +58,44 @@ def plan(api: str, root: Path, given: Given, *, dry_run: bool) -> Proposal:
         return _sunk_already(checkout, tree, dotted, found, given)
     names = finder.public_names(found, dotted)
     verdict = analyse(checkout, finder, found)
-    aliases, origin = choose(names[0], found.function, given) if found.function else ({}, "")
-    summary = f"{_said(dotted, verdict)}\n{origin}".strip()
-    notes = [_decorating(tree, found.path, aliases)] if isinstance(verdict, Unsinkable) else []
-    if obstacle := changes.obstacle(tree):
+    summary = _summary(dotted, verdict)
+    aliases: Aliases = {}
+    if found.function:
+        aliases, about_aliases = choose_aliases(names[0], found.function, given)
+        summary = lines(summary, about_aliases)
+    notes = []
+    if isinstance(verdict, Unsinkable):
+        notes.append(_how_to_decorate(tree, found.path, aliases))
+    if too_old := changes.why_too_old(tree):
         if not dry_run:
-            texts = [note.text for note in notes]
-            raise OpkitError("\n".join([f"{obstacle} Nothing was written.", summary, *texts]))
-        return Proposal(dotted, summary, [], [*notes, Note(obstacle)])
+            refusal = sentences(too_old, Message("Nothing was written."))
+            raise OpkitError(lines(refusal, summary, *(note.text for note in notes)))
+        return Proposal(dotted, summary, [], [*notes, Note(too_old)])
     if isinstance(verdict, Unsinkable):
         return Proposal(dotted, summary, [], notes)
-    notes = changes.make(tree, verdict, found, names, aliases)
+    notes = changes.move_function(tree, verdict, found, names, aliases)
     style.tidy(tree)
     History.of(tree, notes, summary).write(tree, _history_name(verdict.op.name))
     return Proposal(dotted, summary, [tree], notes, _verifications(tree, verdict.op))
 
 
 def _sunk_already(
-    checkout: Checkout, tree: Tree, api: str, found: ApiDefinition, given: Given
+    checkout: Checkout, tree: Tree, api: str, found: ApiDefinition, given: GivenAliases
 ) -> Proposal:
     """Change nothing. If the kit sank the API, show and verify that pull request again."""
-    summary = f"{api} is sunk already: {found.path} imports it from _C_ops."
+    summary = Message(
+        "{api} is sunk already: {path} imports it from _C_ops.", api=api, path=found.path
+    )
     history = History.read(tree, _history_name(found.name))
     history.resume(tree)
     hints = []
     if given:
-        hints = [Note("To change its aliases, edit python_api_info.yaml or its mapper.")]
+        hints = [Note(Message("To change its aliases, edit python_api_info.yaml or its mapper."))]
     op = OpSignature.read(checkout, found.name)
     if op is None or not tree.is_continued:
-        return Proposal(api, summary, [], [*_left_to_port(tree), *hints])
+        return Proposal(api, summary, [], [*follow_ups.files_still_to_port(tree), *hints])
     notes = [*history.lasting_notes(tree), *hints]
-    summary = f"{summary}\n{history.summary}"
+    summary = joined("\n", [summary, history.summary])
     return Proposal(api, summary, [tree], notes, _verifications(tree, op), history.notes)
 
 
@@ -93,28 +108,22 @@ def _verifications(tree: Tree, op: OpSignature) -> list[Verification]:
     return [Verification("generators", generate), *lint.verifications(tree, tree.whole)]
 
 
-def _said(api: str, verdict: Sinkable | Unsinkable) -> str:
+def _summary(api: str, verdict: Sinkable | Unsinkable) -> Message:
     if isinstance(verdict, Unsinkable):
-        return f"{api} cannot be sunk, and a Python decorator is the way: {verdict.reason}."
-    return f"{api} is scenario {verdict.scenario} ({_WAYS[verdict.scenario]}): {verdict.reason}."
+        return Message(
+            "{api} cannot be sunk, and a Python decorator is the way: {reason}.",
+            api=api,
+            reason=verdict.reason,
+        )
+    return Message(_SUMMARIES[verdict.scenario], api=api, reason=verdict.reason)
 
 
-def _decorating(tree: Tree, path: str, aliases: Aliases) -> Note:
+def _how_to_decorate(tree: Tree, path: str, aliases: Aliases) -> Note:
     if not aliases:
         return Note(
-            "No alias is known for it. Name one, as with --alias x=input, to get its decorator."
+            Message(
+                "No alias is known for it. Name one, as with --alias x=input, to get its decorator."
+            )
         )
-    return Note(
-        f"Decorate it in {path}, with this from paddle.utils.decorator_utils:\n"
-        f"{decorator_line(aliases)}",
-        (tree.root / path,),
-    )
-
-
-def _left_to_port(tree: Tree) -> list[Note]:
-    paths = [f"{stem}.cc" for stem in cpp.STEMS.values()]
-    return [
-        Note(f"{path} still has logic to port, at {cpp.MARK}.", (tree.root / path,))
-        for path in paths
-        if cpp.MARK in (tree.after(path) or "")
-    ]
+    text = Message("Decorate it in {path}, with this from paddle.utils.decorator_utils:", path=path)
+    return Note(lines(text, decorator_line(aliases)), (tree.root / path,))

@@ -6,16 +6,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.emit.sources import template_environment
 from opkit.source.python import names_read
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
-from opkit.upstream.sink.analysis import Sinkable
+from opkit.upstream.sink.analysis import Scenario, Sinkable
 from opkit.upstream.sink.binding import Binding
-from opkit.upstream.sink.signatures import is_default
 from opkit.upstream.tree import Tree
 
 MARK = "TODO(port)"
-STEMS = {2: "paddle/fluid/pybind/arg_pre_process", 3: "paddle/fluid/pybind/args_mapper"}
+"""This stands in the C++ wherever a person has Python to port."""
+STEMS = {
+    Scenario.PRE_PROCESS: "paddle/fluid/pybind/arg_pre_process",
+    Scenario.MAPPER: "paddle/fluid/pybind/args_mapper",
+}
+"""The header and the source file that hold each kind of function, without their suffixes."""
 
 _SCALAR, _INT_ARRAY = "paddle::experimental::Scalar", "paddle::experimental::IntArray"
 _PARSED_AS = {
@@ -38,7 +43,14 @@ _PARSED_AS = {
     "Place": ("phi::Place", "Place"),
 }
 """The type that upstream's bindings hold an attribute in, and the CastPyArg2 that makes it."""
+_HEADERS = {
+    "std::string": "<string>",
+    "std::vector": "<vector>",
+    _INT_ARRAY: '"paddle/phi/common/int_array.h"',
+    "paddle::optional": '"paddle/utils/optional.h"',
+}
 _COMMENT_WIDTH = 72
+"""With its indent and its slashes, a quoted line then stays within upstream's 80 columns."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +60,9 @@ class _Argument:
     binding: Binding
     type: str
     cast: str
+    """What follows CastPyArg2 in the name of the function that parses an attribute."""
     is_value: bool
-    """An attribute that the static graph takes as a value."""
+    """Whether it is an attribute that the static graph takes as a `pir::Value`."""
 
     @property
     def name(self) -> str:
@@ -57,37 +70,49 @@ class _Argument:
 
 
 def function_name(api: Sinkable) -> str:
-    stem = "".join(part.capitalize() for part in api.function.name.split("_"))
-    kind = "Mapper" if api.scenario == 3 else "PreProcess"
-    return stem + "Inplace" * api.function.name.endswith("_") + kind
+    """Return the name of the C++ function, such as LogsumexpPreProcess or AddInplaceMapper."""
+    name = "".join(part.capitalize() for part in api.function.name.split("_"))
+    if api.function.name.endswith("_"):
+        name += "Inplace"
+    return name + ("Mapper" if api.scenario is Scenario.MAPPER else "PreProcess")
 
 
-def involved(api: Sinkable) -> list[Binding]:
-    """A mapper fills every argument, and a pre-process gets those that it needs."""
+def needed_bindings(api: Sinkable) -> list[Binding]:
+    """Return the arguments that the C++ function gets.
+
+    A mapper fills every argument. A pre-process function gets those that it reads or sets.
+    """
+    if api.scenario is Scenario.MAPPER:
+        return list(api.bindings)
     read = names_read([*api.dynamic.logic, *api.static.logic])
-    for flow in (api.dynamic, api.static):
-        for call in flow.calls:
-            passed = zip(api.bindings, call.args, strict=False)
-            read |= names_read(value for each, value in passed if each.is_computed)
+    for call in (*api.dynamic.calls, *api.static.calls):
+        passed = zip(api.bindings, call.args, strict=False)
+        read |= names_read(value for each, value in passed if each.is_computed)
     return [
         each
         for each in api.bindings
-        if api.scenario == 3
-        or each is api.bindings[0]  # Its type tells the two graphs' overloads apart.
+        if each is api.bindings[0]  # Its type tells the two graphs' overloads apart.
         or each.is_computed
+        or each.overrides_default
         or (each.parameter and each.parameter.name in read)
-        or (each.constant is not None and not is_default(each.constant, each.arg))
     ]
 
 
 def write(tree: Tree, api: Sinkable, keywords: Mapping[str, Sequence[str]]) -> None:
-    """`keywords` has all the spellings of each parameter."""
+    """Declare and define the function. `keywords` has all the spellings of each parameter."""
     name, stem = function_name(api), STEMS[api.scenario]
     if re.search(rf"\b{name}\b", tree.read(f"{stem}.h") + tree.read(f"{stem}.cc")):
-        raise OpkitError(f"{stem}.h or .cc has a {name} already. Remove or rename it.")
-    dynamic, static = (_definition(api, keywords, static=each) for each in (False, True))
+        raise OpkitError(
+            Message(
+                "{stem}.h or .cc has a {function} already. Remove or rename it.",
+                stem=stem,
+                function=name,
+            )
+        )
+    dynamic = _definition(api, keywords, api.dynamic.code, static=False)
+    static = _definition(api, keywords, api.static.code, static=True)
     if _head(dynamic) == _head(static):  # An op of no tensors has one function for both graphs.
-        definitions = [_definition(api, keywords, static=False, is_both=True)]
+        definitions = [_definition(api, keywords, api.code, static=False)]
     else:
         definitions = [dynamic, static]
     declarations = [f"{_head(each)};" for each in definitions]
@@ -95,25 +120,19 @@ def write(tree: Tree, api: Sinkable, keywords: Mapping[str, Sequence[str]]) -> N
     CppDefinition(f"{stem}.cc", name, "pybind").write(tree, "\n\n".join(definitions))
     if api.has_logic:
         Include(f"{stem}.cc", '"paddle/phi/core/enforce.h"').add(tree)
-    for word, header in (
-        ("std::string", "<string>"),
-        ("std::vector", "<vector>"),
-        (_INT_ARRAY, '"paddle/phi/common/int_array.h"'),
-        ("paddle::optional", '"paddle/utils/optional.h"'),
-    ):
-        if word in "".join(declarations):
+    for cpp_type, header in _HEADERS.items():
+        if cpp_type in "".join(declarations):
             Include(f"{stem}.h", header).add(tree)
 
 
 def _definition(
-    api: Sinkable, keywords: Mapping[str, Sequence[str]], *, static: bool, is_both: bool = False
+    api: Sinkable, keywords: Mapping[str, Sequence[str]], logic: str, *, static: bool
 ) -> str:
-    logic = api.quoted if is_both else (api.static if static else api.dynamic).quoted()
-    template = "mapper.cc.j2" if api.scenario == 3 else "pre_process.cc.j2"
+    template = "mapper.cc.j2" if api.scenario is Scenario.MAPPER else "pre_process.cc.j2"
     values = {
         "api": api,
         "name": function_name(api),
-        "args": [_argument(api, each, static=static) for each in involved(api)],
+        "args": [_argument(api, each, static=static) for each in needed_bindings(api)],
         "keywords": keywords,
         "mark": MARK,
         "quoted": _comment_lines(logic) if api.has_logic else [],
@@ -126,23 +145,29 @@ def _head(definition: str) -> str:
 
 
 def _argument(api: Sinkable, binding: Binding, *, static: bool) -> _Argument:
-    arg, is_optional = binding.arg, binding.arg.name in api.op.optional
+    arg = binding.arg
     if arg.is_tensor:
         held = "pir::Value" if static else "paddle::Tensor"
-        held = f"std::vector<{held}>" if arg.type.is_list else held
-        held = f"paddle::optional<{held}>" if is_optional else held
+        if arg.type.is_list:
+            held = f"std::vector<{held}>"
+        if arg.name in api.op.optional:
+            held = f"paddle::optional<{held}>"
         return _Argument(binding, held, "", is_value=False)
     parsed = api.op.static_args[api.op.args.index(arg)] if static else arg
     key = parsed.type_name.partition("(")[0]
     if key not in _PARSED_AS:
-        raise OpkitError(f"No parser is known for {arg}. Sink {api.function.name} by hand.")
+        raise OpkitError(
+            Message(
+                "No parser is known for {arg}. Sink {api} by hand.", arg=arg, api=api.function.name
+            )
+        )
     held, cast = _PARSED_AS[key]
     is_value = static and arg.name in api.op.mutable
     return _Argument(binding, "pir::Value" if is_value else held, cast, is_value)
 
 
 def _comment_lines(code: str) -> list[str]:
-    """Cut to fit, since a formatter would reflow them. None may continue onto the next line."""
+    """Return code as the lines of a comment. They are cut to fit, or a formatter would reflow."""
     lines = []
     for line in code.splitlines():
         indent = " " * min(len(line) - len(line.lstrip()), _COMMENT_WIDTH // 2)
@@ -151,4 +176,5 @@ def _comment_lines(code: str) -> list[str]:
         )
     # cpplint looks for block comments even within a line comment.
     lines = [line.replace("/*", "/ *").replace("*/", "* /") for line in lines]
+    # A backslash at its end, or the trigraph for one, would continue a comment on the next line.
     return [f"{line} #" if line.endswith(("\\", "??/")) else line for line in lines]

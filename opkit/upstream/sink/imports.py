@@ -16,7 +16,7 @@ from opkit.source.python import (
     parse,
 )
 from opkit.upstream.python_slots import PyImport
-from opkit.upstream.sink.source import C_OPS, ApiDefinition, absolute_module
+from opkit.upstream.sink.finder import C_OPS, ApiDefinition, absolute_module
 from opkit.upstream.sunk import DOCS, DOCS_DECORATOR
 from opkit.upstream.tree import Tree
 
@@ -33,12 +33,12 @@ def supply(tree: Tree, stub: ast.FunctionDef, found: ApiDefinition, home: Module
             PyImport.of(DOCS, replace(origin, for_typing=for_typing)).add(tree)
 
 
-def drop_unused(tree: Tree, path: str, before: Module) -> None:
+def drop_unused(tree: Tree, before: Module) -> None:
     """Remove the imports that were in use before and are no longer.
 
     One that was never in use is there for a reason of its own, and stays.
     """
-    were_used = _used(before)
+    path, were_used = before.path, _used(before)
     while True:
         module = parse(tree.read(path), path)
         unused = _first_import_of(module, were_used - _used(module))
@@ -50,9 +50,9 @@ def drop_unused(tree: Tree, path: str, before: Module) -> None:
             tree.write(path, python_edits.remove_import(module, unused))
 
 
-def unused_helpers(tree: Tree, path: str, before: Module) -> list[str]:
+def unused_helpers(tree: Tree, before: Module) -> list[str]:
     """Return the private definitions that were in use before and are no longer."""
-    module = parse(tree.read(path), path)
+    module = parse(tree.read(before.path), before.path)
     private = {name for name in module.defined_names if name.startswith("_")}
     return sorted(private & (_used(before) - _used(module)))
 

@@ -10,17 +10,22 @@ from typing import Any
 import yaml
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.source.python import defaults_of
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.grammar import Arg, Output, parse_args, parse_list, parse_outputs
 from opkit.upstream.checkout import Checkout, YamlEntry
 from opkit.upstream.slots import YamlItem
 
+HANDLED_FOR_EVERY_API = ("name", "out")
+"""Upstream's parser takes these keywords whatever the op's arguments are."""
+
 _COMPAT = "paddle/phi/ops/yaml/op_compat.yaml"
 _STATIC = [f"paddle/phi/ops/yaml/inconsistent/{each}_ops.yaml" for each in ("static", "update")]
 _AS_TENSOR = ("support_tensor", "tensor_name", "tensors_name")
+"""The keys of op_compat.yaml by which the static graph takes an attribute as a tensor."""
 _NUMBERS = ("bool", "int", "int64_t", "float", "double")
-_FOREIGN = {
+_UNSUITABLE_TYPES = {
     "tensor": {"int", "float", "bool", "str", "Number", "Numeric"},
     "bool": {"str", "Literal"},
     "int": {"str", "float"},
@@ -32,53 +37,53 @@ _FOREIGN = {
 
 @dataclass(frozen=True)
 class FunctionParameter:
+    """A parameter of the Python function."""
+
     name: str
     annotation: str
     default: ast.expr | None
-    is_keyword_only: bool
 
-    @property
-    def defaults_to_none(self) -> bool:
-        return isinstance(self.default, ast.Constant) and self.default.value is None
-
-    def is_foreign_to(self, arg: Arg) -> bool:
-        words = set(re.findall(r"\w+", self.annotation))
-        is_many = bool(words & {"Sequence", "list", "tuple"})
-        return bool(words & _FOREIGN.get(arg.type.kind, set())) or is_many > arg.type.is_list
+    def suits(self, arg: Arg) -> bool:
+        """Return whether the op's parser takes all that the annotation allows, as far as is known."""
+        types = set(re.findall(r"\w+", self.annotation))
+        if types & {"Sequence", "list", "tuple"} and not arg.type.is_list:
+            return False
+        return types.isdisjoint(_UNSUITABLE_TYPES.get(arg.type.kind, ()))
 
 
 def parameters_of(function: ast.FunctionDef) -> list[FunctionParameter]:
-    """Without `name` and `out`, which upstream's parser handles for every API."""
+    """Return the function's parameters, without those that are handled for every API."""
     return [
         FunctionParameter(
             each.arg,
             ast.unparse(each.annotation) if each.annotation else "",
             default,
-            each in function.args.kwonlyargs,
         )
         for each, default in defaults_of(function).items()
-        if each.arg not in ("name", "out")
+        if each.arg not in HANDLED_FOR_EVERY_API
     ]
 
 
 @dataclass(frozen=True)
 class OpSignature:
+    """An op, as the checkout's YAML files declare it for both graph modes."""
+
     name: str
-    """As `_C_ops` has it, so with the underscore of an inplace form."""
+    """The name in `_C_ops`, so with the underscore of an in-place form."""
     entries: tuple[YamlEntry, ...]
-    """The dynamic graph's, and the static graph's if that has its own."""
+    """The dynamic graph's entry, and the static graph's if that has its own."""
     args: tuple[Arg, ...]
     static_args: tuple[Arg, ...]
-    """With the types that the static graph parses a Scalar in."""
+    """The arguments, with the types in which the static graph parses a Scalar or an IntArray."""
     optional: tuple[str, ...]
     mutable: tuple[str, ...]
     """The attributes that are values in the static graph."""
     outputs: tuple[Output, ...]
-    """Those that it returns."""
+    """The outputs that it returns, so without the intermediate ones."""
 
     @classmethod
     def read(cls, checkout: Checkout, name: str) -> "OpSignature | None":
-        """None if there is no such dense op."""
+        """Return the signature of `_C_ops.name`, or None if there is no such dense op."""
         entry = checkout.find_entry(name) or checkout.find_entry(name.removesuffix("_"))
         if entry is None:
             return None
@@ -101,18 +106,24 @@ class OpSignature:
             )
         except (ValueError, yaml.YAMLError) as error:
             raise OpkitError(
-                f"The entry of {entry.name} in {entry.path} or op_compat.yaml cannot be read: "
-                f"{error}. Mend it, or sink this API by hand."
+                Message(
+                    "The entry of {op} in {path} or op_compat.yaml cannot be read: {error}. "
+                    "Mend it, or sink this API by hand.",
+                    op=entry.name,
+                    path=entry.path,
+                    error=error,
+                )
             ) from None
 
 
 def _entry_in(checkout: Checkout, path: str, op: str) -> YamlEntry | None:
     text = checkout.read(path) if checkout.has(path) else ""
     span = YamlItem(path, op).find(text)
-    return span and YamlEntry(op, path, text[slice(*span)])
+    return YamlEntry(op, path, text[slice(*span)]) if span else None
 
 
 def _attribute_settings(checkout: Checkout, op: str) -> dict[str, dict[str, Any]]:
+    """Return what op_compat.yaml says of each Scalar and IntArray of an op."""
     # Upstream's generator of the static graph drops the settings of pow, by that name.
     entry = _entry_in(checkout, _COMPAT, op) if op != "pow" else None
     keys = yaml.safe_load(entry.text)[0] if entry else {}
@@ -128,7 +139,7 @@ def _as_static(arg: Arg, settings: dict[str, Any]) -> Arg:
 
 
 def cpp_literal(node: ast.expr | None, arg: Arg) -> str | None:
-    """A Python constant as ops.yaml would write it for that argument, if it can be written."""
+    """Return a Python constant as ops.yaml would write it for an argument, or None if it cannot."""
     if node is None or arg.is_tensor or arg.type.kind in ("place", "layout"):
         return None
     try:
@@ -149,6 +160,7 @@ def cpp_literal(node: ast.expr | None, arg: Arg) -> str | None:
 
 
 def is_default(literal: str | None, arg: Arg) -> bool:
+    """Return whether a C++ literal has the value of the argument's default."""
     if literal is None or arg.default is None:
         return False
     return bool(Arg(arg.type_name, arg.name, literal).default_value == arg.default_value)

@@ -1,23 +1,37 @@
 """Which of torch's spellings an installed API accepts."""
 
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, lines, translate
 from opkit.build.paddle_install import find_paddle_install
 from opkit.report import html
+from opkit.report.base import View
 from opkit.report.progress import progress_of
 from opkit.run.host.handle import Worker, WorkerDiedError
 from opkit.run.host.runner import server_with_paddle
-from opkit.upstream.sink import trials
-from opkit.upstream.sink.source import candidates
-from opkit.upstream.sink.torch_names import has_torch, pair, torch_function
-from opkit.upstream.sink.trials import Spelling
+from opkit.upstream.sink import attempts
+from opkit.upstream.sink.attempts import Acceptance, Attempt, Spelling
+from opkit.upstream.sink.finder import candidates
+from opkit.upstream.sink.torch_names import (
+    TorchFunction,
+    has_torch,
+    pair_parameters,
+    torch_function,
+)
+
+_LABELS: dict[Acceptance, Message] = {
+    "accepted": Message("accepted"),
+    "refused": Message("refused"),
+    "untried": Message("untried"),
+}
 
 
 @dataclass(frozen=True, repr=False)
-class Spellings:
-    """Prints as text, and draws itself in a notebook."""
+class Spellings(View):
+    """How an API took each of torch's spellings. It prints, and draws itself in a notebook."""
 
     api: str
     torch_api: str
@@ -25,55 +39,109 @@ class Spellings:
 
     @property
     def accepted(self) -> tuple[str, ...]:
-        """Such as `dim=`, `out=` and `Tensor.argmax`."""
+        """The spellings that work, such as `dim=`, `out=` and `Tensor.argmax`."""
         return tuple(row.text for row in self.rows if row.status == "accepted")
 
     @property
-    def _outcome(self) -> str:
-        untried = sum(row.status == "untried" for row in self.rows)
-        return (
-            f"{self.api} accepts {len(self.accepted)} of {len(self.rows)} spellings of "
-            f"{self.torch_api}{f', and {untried} could not be tried' * bool(untried)}."
+    def _outcome(self) -> Message:
+        values = {
+            "api": self.api,
+            "accepted": len(self.accepted),
+            "total": len(self.rows),
+            "torch_api": self.torch_api,
+        }
+        if untried := sum(row.status == "untried" for row in self.rows):
+            return Message(
+                "{api} accepts {accepted} of {total} spellings of {torch_api}, and {untried} could "
+                "not be tried.",
+                untried=untried,
+                **values,
+            )
+        return Message("{api} accepts {accepted} of {total} spellings of {torch_api}.", **values)
+
+    def _text(self) -> str:
+        labels = {status: translate(label) for status, label in _LABELS.items()}
+        label_width = max(map(len, labels.values()))
+        text_width = max((len(row.text) for row in self.rows), default=0)
+        rows = []
+        for row in self.rows:
+            label, text = labels[row.status].ljust(label_width), row.text.ljust(text_width)
+            rows.append(f"  {label}  {text}  {translate(row.detail)}".rstrip())
+        return translate(lines(self._outcome, *rows))
+
+    def _html(self) -> str:
+        return html.render_template(
+            "spellings", outcome=self._outcome, rows=self.rows, labels=_LABELS
         )
-
-    def __repr__(self) -> str:
-        width = max((len(row.text) for row in self.rows), default=0)
-        rows = [f"  {r.status:<8}  {r.text:<{width}}  {r.detail}".rstrip() for r in self.rows]
-        return "\n".join([self._outcome, *rows])
-
-    def _repr_html_(self) -> str:
-        return html.render_template("spellings", outcome=self._outcome, rows=self.rows)
 
 
 def spellings(api: str) -> Spellings:
     """Call an installed Paddle API by each of torch's keywords, with `out=` and as a method."""
     names = candidates(api)
     if not has_torch():
-        raise OpkitError("The spellings are read from torch, which is missing: pip install torch")
+        raise OpkitError(
+            Message("The spellings are read from torch, which is missing: pip install torch")
+        )
     worker = Worker(server_with_paddle(find_paddle_install()), dict[str, str], timeout=60)
     with closing(worker), progress_of(api) as progress:
-        progress("trying spellings")
-        if (found := worker.call(trials.look_up, names)) is None:
+        progress(Message("trying spellings"))
+        found = worker.call(attempts.look_up, names)
+        if found is None:
             raise OpkitError(
-                f"The installed Paddle has no function {api}. Give a dotted name, such as "
-                "paddle.nn.functional.gelu."
+                Message(
+                    "The installed Paddle has no function {api}. Give a dotted name, such as "
+                    "paddle.nn.functional.gelu.",
+                    api=api,
+                )
             )
-        api, ours = found
-        if (function := torch_function(api)) is None:
-            raise OpkitError(f"torch has no namesake of {api}. Name an API that both have.")
-        theirs = function.closest(ours)
-        stands_for = {f"{other}=": name for name, other in pair(ours, theirs).items()}
-        texts = [f"{name}=" for name in theirs if name != "*"] + ["out="] * function.has_out
-        texts += [f"Tensor.{api.rpartition('.')[2]}"] * function.is_method
-        rows = [] if theirs else [Spelling("keywords", "untried", "torch does not declare them")]
-        for text in texts:
-            try:
-                rows.append(worker.call(trials.attempt, api, text, stands_for.get(text)))
-            except WorkerDiedError as error:
-                rows.append(Spelling(text, "untried", f"Paddle did not survive the trial: {error}"))
-        together: list[Spelling] = []
-        with suppress(WorkerDiedError):  # Each keyword's own verdict then stands.
-            together = worker.call(trials.attempt_together, api, pair(ours, theirs))
-    revised = {row.text: row for row in together}
-    rows = [revised.get(row.text, row) if row.status == "refused" else row for row in rows]
-    return Spellings(api, function.name, tuple(rows))
+        dotted, ours = found
+        function = torch_function(dotted)
+        if function is None:
+            raise OpkitError(
+                Message("torch has no namesake of {api}. Name an API that both have.", api=dotted)
+            )
+        theirs = function.closest_overload(ours)
+        pairs = pair_parameters(ours, theirs)
+        rows = list(_each_alone(worker, dotted, function, theirs, pairs))
+        return Spellings(dotted, function.name, _with_second_chance(worker, dotted, pairs, rows))
+
+
+def _each_alone(
+    worker: Worker[dict[str, str]],
+    api: str,
+    function: TorchFunction,
+    theirs: Sequence[str],
+    pairs: Mapping[str, str],
+) -> Iterator[Spelling]:
+    """Try each spelling in a call of its own."""
+
+    def attempt(how: Callable[..., Attempt], text: str, *args: str | None) -> Spelling:
+        try:
+            status, detail = worker.call(how, api, *args)
+        except WorkerDiedError as error:
+            status = "untried"
+            detail = Message("Paddle did not survive the trial: {error}", error=error)
+        return Spelling(text, status, detail)
+
+    if not theirs:
+        yield Spelling("keywords", "untried", Message("torch does not declare them"))
+    stands_for = {other: name for name, other in pairs.items()}
+    for keyword in theirs:
+        if keyword != "*":
+            yield attempt(attempts.by_keyword, f"{keyword}=", keyword, stands_for.get(keyword))
+    if function.has_out:
+        yield attempt(attempts.with_out, "out=")
+    if function.is_method:
+        name = api.rpartition(".")[2]
+        yield attempt(attempts.as_method, f"Tensor.{name}", name)
+
+
+def _with_second_chance(
+    worker: Worker[dict[str, str]], api: str, pairs: Mapping[str, str], rows: Sequence[Spelling]
+) -> tuple[Spelling, ...]:
+    """Judge the refused keywords again, by a call that has all of torch's keywords at once."""
+    try:
+        together = {row.text: row for row in worker.call(attempts.all_keywords, api, pairs)}
+    except WorkerDiedError:
+        return tuple(rows)
+    return tuple(together.get(row.text, row) if row.status == "refused" else row for row in rows)

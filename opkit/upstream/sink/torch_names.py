@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.run.host.fork_server import ServerConfig
 from opkit.run.host.handle import Worker, WorkerDiedError
 
@@ -25,6 +26,7 @@ _SYNONYMS = {
     "epsilon": ("eps",),
 }
 _NOT_BY_POSITION = {"dtype", "layout", "device", "pin_memory", "generator", "inplace", "dim"}
+"""A parameter of ours is never taken for one of these just because it stands in the same place."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,16 @@ class TorchFunction:
     has_out: bool
     is_method: bool
 
-    def closest(self, ours: Sequence[str]) -> tuple[str, ...]:
-        return max(self.overloads, key=lambda each: len(pair(ours, each)), default=())
+    def closest_overload(self, ours: Sequence[str]) -> tuple[str, ...]:
+        """Return the overload that has a name for the most of our parameters."""
+        return max(self.overloads, key=lambda each: len(pair_parameters(ours, each)), default=())
 
 
-def pair(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, str]:
-    """By name, by a usual synonym, and then by position for as long as the two lists agree."""
+def pair_parameters(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, str]:
+    """Return torch's name for each of our parameters that has one.
+
+    They are paired by name, by a usual synonym, and then by position while the two lists agree.
+    """
     pairs = {name: name for name in ours if name in theirs}
     for name in ours:
         for other in _SYNONYMS.get(name, ()):
@@ -60,13 +66,17 @@ def has_torch() -> bool:
 
 @cache
 def torch_function(api: str) -> TorchFunction | None:
-    """For a dotted name in Paddle."""
+    """Return torch's namesake of a dotted name in Paddle, or None if it has none."""
     with closing(Worker(ServerConfig(("torch",)), dict[str, str], timeout=60)) as worker:
         try:
             return worker.call(_describe, api)
         except WorkerDiedError as error:
             raise OpkitError(
-                f"torch could not be asked about {api}: {error}. Reinstall it."
+                Message(
+                    "torch could not be asked about {api}: {error}. Reinstall it.",
+                    api=api,
+                    error=error,
+                )
             ) from None
 
 
@@ -87,7 +97,7 @@ def _describe(_: object, api: str) -> TorchFunction | None:
 
 
 def _documents_out(torch: Any, function: Any) -> bool:
-    """A schema may have an `out` that Python cannot reach, so docstrings and stubs decide."""
+    """Return whether a stub or a docstring has `out`. That of a schema may be out of reach."""
     stubs = Path(torch.__file__).parent / "_C" / "_VariableFunctions.pyi"
     is_stubbed = stubs.is_file() and getattr(torch, function.__name__, None) is function
     declared = rf"^def {function.__name__}\([^)]*\bout:"
@@ -97,6 +107,7 @@ def _documents_out(torch: Any, function: Any) -> bool:
 
 
 def _declared(function: Any) -> list[list[str]]:
+    """Return the one overload of a function that is written in Python."""
     if not inspect.isfunction(function):
         return []
     parameters = inspect.signature(function).parameters.values()
@@ -106,14 +117,17 @@ def _declared(function: Any) -> list[list[str]]:
 
 
 def _schemas(packet: Any) -> list[list[str]]:
+    """Return the overloads of an ATen operator, without those that write to an `out`."""
+    if packet is None:
+        return []
     found = []
-    for overload in packet.overloads() if packet is not None else ():
+    for overload in packet.overloads():
         schema = getattr(packet, overload)._schema
         # TorchScript's arithmetic on plain numbers shares these names.
-        if "Tensor" in str(schema).partition("(")[2] and not any(
-            a.is_out for a in schema.arguments
-        ):
+        has_tensors = "Tensor" in str(schema).partition("(")[2]
+        if has_tensors and not any(each.is_out for each in schema.arguments):
             names = {a: "input" if a.name == "self" else a.name for a in schema.arguments}
             plain = [name for a, name in names.items() if not a.kwarg_only]
-            found.append([*plain, "*", *(name for a, name in names.items() if a.kwarg_only)])
+            keywords = [name for a, name in names.items() if a.kwarg_only]
+            found.append([*plain, "*", *keywords])
     return found

@@ -1,13 +1,12 @@
 """The text of the op's Python API, as a module that stands alone like a folder's api.py."""
 
 import ast
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opkit.check.examples import Case
 from opkit.source.python import parse
-from opkit.source.spans import splice
+from opkit.source.python_edits import add_docstrings
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import API
 from opkit.upstream.export.api.parameters import ApiParameter, further_parameters
@@ -18,6 +17,9 @@ from opkit.upstream.export.subject import Subject
 Example = Sequence[tuple[str, str]]
 """Statements, each with what it printed."""
 
+_INFERRED_DTYPES = ("float32", "int64", "bool", "complex64")
+"""paddle.to_tensor gives these to Python's numbers without being told."""
+
 
 @dataclass(frozen=True)
 class ApiText:
@@ -25,26 +27,24 @@ class ApiText:
     parameters: Sequence[ApiParameter]
     example: Example = ()
     language: str = "pycon"
-    """Of the example's block. Upstream once wrote `python`."""
+    """The language of the example's code block. Upstream once wrote `python`."""
     has_alias_decorator: bool = True
 
     def module(self) -> str:
-        """The folder's own functions are given docstrings if they have none."""
-        if (own := self.subject.own_api) is None:
+        """Return the module. The folder's own functions are given docstrings if they have none."""
+        subject = self.subject
+        if subject.own_api is None:
             return self._render("api.py")
-        module, name, edits = parse(own, str(self.subject.folder.path / API)), self.subject.name, []
-        for each, template in ((name, "docstring"), (f"{name}_", "in_place_docstring")):
-            if (function := self.subject.own_function(each)) and not ast.get_docstring(function):
-                at = module.span(function.body[0])[0]
-                lead = own[own.rfind("\n", 0, at) + 1 : at]
-                # The body may begin on the line of the `def`.
-                start, indent = ("\n", "    ") if lead.strip() else ("", lead)
-                docstring = textwrap.indent(self._render(template), indent)
-                edits.append(((at - len(lead) * (not start), at), start + docstring + indent))
-        return splice(own, edits)
+        templates = {subject.name: "docstring", f"{subject.name}_": "in_place_docstring"}
+        docstrings = {}
+        for name, template in templates.items():
+            function = subject.own_function(name)
+            if function and not ast.get_docstring(function):
+                docstrings[function] = self._render(template)
+        return add_docstrings(parse(subject.own_api, str(subject.folder.path / API)), docstrings)
 
     def stub(self) -> str:
-        """What stands for a function that is parsed in C++."""
+        """Return what stands in _paddle_docs.py for a function that is parsed in C++."""
         return self._render("stub.py")
 
     def _render(self, template: str) -> str:
@@ -55,24 +55,34 @@ class ApiText:
 def example_statements(
     subject: Subject, parameters: Sequence[ApiParameter], case: Case
 ) -> list[str]:
-    statements, arguments = ["import paddle", *["_ = paddle.seed(2024)"] * subject.spec.random], []
+    """Return the statements of a docstring's example, which calls the API on one case."""
+    statements = ["import paddle"]
+    if subject.spec.random:
+        statements.append("_ = paddle.seed(2024)")
+    arguments = []
     for each in parameters:
         value = case.args[each.arg.name]
         if each.arg.is_tensor and value is not None:
-            made = [_tensor(item) for item in value] if each.arg.type.is_list else [_tensor(value)]
-            code = f"[{', '.join(made)}]" if each.arg.type.is_list else made[0]
-            statements.append(f"{each.name} = {code}")
-        code = each.name if each.arg.is_tensor and value is not None else python(value)
+            if each.arg.type.is_list:
+                statements.append(f"{each.name} = [{', '.join(map(_tensor, value))}]")
+            else:
+                statements.append(f"{each.name} = {_tensor(value)}")
+            code = each.name
+        else:
+            code = python(value)
         if each.default is None:
             arguments.append(code)
-        elif subject.own_api or each.arg.default is None or value != each.arg.default_value:
-            arguments += [f"{each.name}={code}"] * (code != each.default)
+        elif code != each.default:
+            # An api.py may have another default than the op's.
+            if subject.own_api or each.arg.default is None or value != each.arg.default_value:
+                arguments.append(f"{each.name}={code}")
     names = [output.name for output in subject.spec.forward.visible_outputs]
     statements.append(f"{', '.join(names)} = {subject.dotted}({', '.join(arguments)})")
     return statements + [f"print({name})" for name in names]
 
 
 def _tensor(array: Array) -> str:
-    is_usual = array.dtype.name in ("float32", "int64", "bool", "complex64")
-    dtype = f", dtype='{array.dtype.name}'" * (not is_usual)
-    return f"paddle.to_tensor({python(numbers(array))}{dtype})"
+    values = python(numbers(array))
+    if array.dtype.name in _INFERRED_DTYPES:
+        return f"paddle.to_tensor({values})"
+    return f"paddle.to_tensor({values}, dtype='{array.dtype.name}')"

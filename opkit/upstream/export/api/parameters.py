@@ -20,25 +20,27 @@ _DOCUMENTED = {"DTypeLike": "str|paddle.dtype|np.dtype"}
 
 @dataclass(frozen=True)
 class ApiParameter:
+    """The parameter of the Python API that stands for one of the op's arguments."""
+
     arg: Arg
     name: str
     is_nullable: bool
     default: str | None
-    """As Python source."""
+    """The default as Python source, or None if the parameter has none."""
     aliases: tuple[str, ...]
     dtypes: tuple[str, ...]
     shape: str | None
     range: tuple[float, float] | None
     choices: tuple[str, ...]
-    """Of a string, as Python source. The choices of a number are only what was tried."""
+    """The choices of a string, as Python source. Those of a number are only what was tried."""
     axis_of: str | None
 
     @property
     def hint(self) -> str:
-        item = _HINTS.get(self.arg.type.kind, self.arg.type.kind)
-        return (
-            f"Sequence[{item}]" if self.arg.type.is_list else item
-        ) + " | None" * self.is_nullable
+        hint = _HINTS.get(self.arg.type.kind, self.arg.type.kind)
+        if self.arg.type.is_list:
+            hint = f"Sequence[{hint}]"
+        return f"{hint} | None" if self.is_nullable else hint
 
     @property
     def documented_type(self) -> str:
@@ -47,11 +49,12 @@ class ApiParameter:
 
     @property
     def declaration(self) -> str:
-        return f"{self.name}: {self.hint}" + f" = {self.default}" * (self.default is not None)
+        annotated = f"{self.name}: {self.hint}"
+        return annotated if self.default is None else f"{annotated} = {self.default}"
 
 
 def parameters_of(subject: Subject, dtypes: Sequence[str]) -> list[ApiParameter]:
-    """One for each of the op's arguments. An api.py may give it another name and default."""
+    """Return a parameter for each argument. An api.py may give it another name and default."""
     derived, own = _derived(subject.spec, dtypes), _own_parameters(subject)
     return [
         replace(each, name=name, default=default)
@@ -60,7 +63,7 @@ def parameters_of(subject: Subject, dtypes: Sequence[str]) -> list[ApiParameter]
 
 
 def further_parameters(subject: Subject) -> dict[str, str | None]:
-    """Those after the op's arguments, with their defaults. The `out` of op.yaml is not one."""
+    """Return the parameters after the op's arguments, with defaults, but not op.yaml's `out`."""
     spec = subject.spec
     if subject.own_api is None:
         return {} if spec.forward.arg("name") else {"name": "None"}
@@ -69,7 +72,7 @@ def further_parameters(subject: Subject) -> dict[str, str | None]:
 
 
 def bare_signature(subject: Subject, name: str, parameters: Sequence[ApiParameter]) -> str:
-    """Without hints, as the Chinese page has it."""
+    """Return the parameter list of a function without hints, as the Chinese page has it."""
     if function := subject.own_function(name):
         bare = copy.deepcopy(function.args)
         for each in ast.walk(bare):
@@ -78,7 +81,9 @@ def bare_signature(subject: Subject, name: str, parameters: Sequence[ApiParamete
         return ast.unparse(bare)
     defaults = {each.name: each.default for each in parameters} | further_parameters(subject)
     listed = [each if value is None else f"{each}={value}" for each, value in defaults.items()]
-    return ", ".join(listed + ["*, out=None"] * (subject.spec.api.out and name == subject.name))
+    if subject.spec.api.out and name == subject.name:
+        listed.append("*, out=None")
+    return ", ".join(listed)
 
 
 def _own_parameters(subject: Subject) -> dict[str, str | None]:
@@ -88,36 +93,39 @@ def _own_parameters(subject: Subject) -> dict[str, str | None]:
 
 
 def _derived(spec: OpSpec, dtypes: Sequence[str]) -> list[ApiParameter]:
-    found: list[ApiParameter] = []
-    rest_have_defaults = True
-    for arg in reversed(spec.call_args):
-        domain, is_optional = spec.domain(arg.name), arg.name in spec.forward.optional
-        rest_have_defaults &= is_optional or arg.default is not None
-        default = None if arg.default is None else _as_written(arg, arg.default_value)
-        is_nullable = is_optional or (arg.default is not None and default is None)
-        takes_dtypes = arg.is_tensor or (arg.type.kind == "dtype" and not spec.forward.inputs)
-        choices = domain.choices if arg.type.kind == "str" and not arg.type.is_list else None
-        found.append(
-            ApiParameter(
-                arg,
-                arg.python_name,
-                is_nullable,
-                python(default) if rest_have_defaults else None,
-                spec.api.aliases.get(arg.name, ()),
-                ((domain.dtype,) if domain.dtype else tuple(dtypes)) if takes_dtypes else (),
-                None
-                if domain.shape is None
-                else ", ".join(map(str, domain.shape)).replace("#", ""),
-                domain.range if arg.is_tensor and not domain.dtype else None,
-                tuple(map(python, choices or ())),
-                domain.axis_of,
-            )
-        )
-    return found[::-1]
+    """Return the parameters as op.yaml alone gives them."""
+    parameters = [_parameter_for(spec, arg, dtypes) for arg in spec.call_args]
+    # Python allows no default ahead of a parameter that has none.
+    required = [index for index, each in enumerate(parameters) if each.default is None]
+    end = max(required, default=0)
+    return [replace(each, default=None) for each in parameters[:end]] + parameters[end:]
+
+
+def _parameter_for(spec: OpSpec, arg: Arg, dtypes: Sequence[str]) -> ApiParameter:
+    domain, is_optional = spec.domain(arg.name), arg.name in spec.forward.optional
+    has_default = is_optional or arg.default is not None
+    default = None if arg.default is None else _as_written(arg, arg.default_value)
+    own_dtypes: tuple[str, ...] = ()
+    if arg.is_tensor or (arg.type.kind == "dtype" and not spec.forward.inputs):
+        own_dtypes = (domain.dtype,) if domain.dtype else tuple(dtypes)
+    shape = None if domain.shape is None else ", ".join(map(str, domain.shape)).replace("#", "")
+    choices = domain.choices if arg.type.kind == "str" and not arg.type.is_list else None
+    return ApiParameter(
+        arg,
+        arg.python_name,
+        is_nullable=is_optional or (has_default and default is None),
+        default=python(default) if has_default else None,
+        aliases=spec.api.aliases.get(arg.name, ()),
+        dtypes=own_dtypes,
+        shape=shape,
+        range=domain.range if arg.is_tensor and not domain.dtype else None,
+        choices=tuple(map(python, choices or ())),
+        axis_of=domain.axis_of,
+    )
 
 
 def _as_written(arg: Arg, value: Any) -> Any:
-    """A float is not rounded to 32 bits, and a list is a tuple, which cannot be changed."""
+    """Return a default as a person would write it: 0.1 unrounded, and a tuple for a list."""
     if isinstance(value, list):
         return tuple(_as_written(arg, each) for each in value)
     is_narrow = arg.type_name in ("float", "float[]", "Scalar(float)")

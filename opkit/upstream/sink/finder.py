@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.source.python import Import, Module, names_defined, parse
 from opkit.upstream.python_slots import ListItem
 from opkit.upstream.tree import Tree
@@ -17,12 +18,14 @@ _METHODS = "python/paddle/tensor/__init__.py"
 
 @dataclass(frozen=True)
 class ApiDefinition:
+    """Where the chain of imports behind an API's name ends."""
+
     module: str
     path: str
-    """Of the last Python file on the way to it."""
+    """The last Python file on the way."""
     name: str
     function: ast.FunctionDef | None = None
-    """None for a class, or for what is made at import time."""
+    """The `def`. There is none for a class, or for what is made at import time."""
 
     @property
     def is_sunk(self) -> bool:
@@ -30,6 +33,8 @@ class ApiDefinition:
 
 
 class ApiFinder:
+    """Resolves dotted names in a checkout. It parses each file once, so use it before any edit."""
+
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._parsed: dict[str, Module] = {}
@@ -40,16 +45,21 @@ class ApiFinder:
         return self._parsed[path]
 
     def locate(self, api: str) -> tuple[str, ApiDefinition]:
-        """With its whole dotted name."""
+        """Return the whole dotted name that the user means, and its definition."""
         for dotted in candidates(api):
             if found := self.resolve(dotted):
                 return dotted, found
         raise OpkitError(
-            f"{self.tree.root / 'python'} has no API called {api}. Give its dotted name, such as "
-            "paddle.log2 or paddle.nn.functional.gelu."
+            Message(
+                "{folder} has no API called {api}. Give its dotted name, such as paddle.log2 or "
+                "paddle.nn.functional.gelu.",
+                folder=self.tree.root / "python",
+                api=api,
+            )
         )
 
     def resolve(self, dotted: str, seen: tuple[str, ...] = ()) -> ApiDefinition | None:
+        """Follow imports and assignments to a definition. `seen` is the way so far."""
         module, _, name = dotted.rpartition(".")
         stem = f"python/{module.replace('.', '/')}"
         path = next(filter(self.tree.has, (f"{stem}/__init__.py", f"{stem}.py")), None)
@@ -58,7 +68,9 @@ class ApiFinder:
         for node in reversed(self.module(path).body):
             if isinstance(node, ast.ImportFrom):
                 origin = absolute_module(node, path)
-                for alias in (each for each in node.names if (each.asname or each.name) == name):
+                for alias in node.names:
+                    if (alias.asname or alias.name) != name:
+                        continue
                     if origin == C_OPS:
                         return ApiDefinition(C_OPS, path, alias.name)
                     return self.resolve(f"{origin}.{alias.name}", (*seen, dotted))
@@ -70,26 +82,35 @@ class ApiFinder:
         return None
 
     def public_names(self, found: ApiDefinition, asked: str) -> list[str]:
-        """Those that lead to this very function, and not to a namesake.
+        """Return the dotted names that lead to this very function, and not to a namesake.
 
-        A synonym needs its place too, as a method that is parsed in C++ is not given its `self`.
+        A synonym such as `lb = log2` is among them, as a method that is parsed in C++ is not given
+        its `self` otherwise. `asked` stands in if the function is in no usual namespace.
         """
-        assigned = (node for node in self.module(found.path).body if isinstance(node, ast.Assign))
-        names = []
-        for name in (found.name, *(each for node in assigned for each in names_defined(node))):
-            spaces = [each for each in _SEARCHED if self.resolve(f"{each}.{name}") == found]
-            dotted = [f"{each}.{name}" for each in spaces if each in _PUBLIC or not spaces[1:]]
-            listed = ListItem(_METHODS, name, "tensor_method_func")
-            if "paddle.tensor" in spaces and listed.read(self.tree):
-                dotted.insert(1, f"paddle.Tensor.{name}")
-            names += dotted or [asked] * (name == found.name)
+        names = self._dotted_names(found.name, found) or [asked]
+        for node in self.module(found.path).body:
+            if isinstance(node, ast.Assign):
+                for synonym in names_defined(node):
+                    names += self._dotted_names(synonym, found)
         return list(dict.fromkeys(names))
+
+    def _dotted_names(self, name: str, found: ApiDefinition) -> list[str]:
+        spaces = [each for each in _SEARCHED if self.resolve(f"{each}.{name}") == found]
+        # paddle.tensor is not public, and is named only if no other namespace has the function.
+        public = [each for each in spaces if each in _PUBLIC] or spaces
+        dotted = [f"{each}.{name}" for each in public]
+        method = ListItem(_METHODS, name, "tensor_method_func")
+        if "paddle.tensor" in spaces and method.read(self.tree):
+            dotted.insert(1, f"paddle.Tensor.{name}")
+        return dotted
 
 
 def candidates(api: str) -> list[str]:
-    """The dotted names that a user may mean, the likeliest first."""
+    """Return the dotted names that a user may mean, the likeliest first."""
     if not re.fullmatch(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", api, re.ASCII):
-        raise OpkitError(f"{api!r} is not the name of an API. Give one such as paddle.log2.")
+        raise OpkitError(
+            Message("{api!r} is not the name of an API. Give one such as paddle.log2.", api=api)
+        )
     name = api.removeprefix("paddle.")
     if name.startswith("Tensor."):
         return [f"{space}.{name.removeprefix('Tensor.')}" for space in ("paddle", "paddle.tensor")]
