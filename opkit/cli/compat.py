@@ -8,12 +8,14 @@ import click
 from tqdm import tqdm
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, lines, message_of, translate
 from opkit.cli.conventions import (
     OP_AT_FAULT,
     PATH,
     REQUEST_AT_FAULT,
     UNCHECKED_PATH,
     report_options,
+    show_error,
     write_reports,
 )
 from opkit.compat.comparer import TIMEOUT, compare, require_timeout
@@ -22,9 +24,10 @@ from opkit.compat.generate.generator import generate, save
 from opkit.compat.generate.given import parse_arguments, rejoin
 from opkit.compat.generate.plan import GROUPS
 from opkit.compat.inventory import take_inventory
-from opkit.compat.report import describe
+from opkit.compat.report import CompatReport
 from opkit.compat.results import ComparedFile
 from opkit.compat.sources import find_sources
+from opkit.compat.text import describe_file
 
 _paths = click.argument("paths", metavar="PATH...", type=UNCHECKED_PATH, nargs=-1, required=True)
 _timeout = click.option(
@@ -47,23 +50,32 @@ def compat(
     unread: list[OpkitError] = []
     sources = find_sources(paths, unread.append)
     if not sources:
-        raise OpkitError("\n".join(map(str, unread)))
+        raise OpkitError(lines(*map(message_of, unread)))
     inputs = {source.path.resolve() for source in sources}
     for file in filter(None, (json, junit, html)):
         if file.resolve() in inputs or file.suffix == ".cpp":
-            raise OpkitError(f"A report would be written over {file}. Name another file for it.")
-    with tqdm(total=len(sources), unit="file", leave=False, disable=None) as bar:
+            raise OpkitError(
+                Message(
+                    "A report would be written over {file}. Name another file for it.", file=file
+                )
+            )
+    with tqdm(
+        total=len(sources), unit=translate(Message("file")), leave=False, disable=None
+    ) as bar:
 
         def show(file: ComparedFile) -> None:
-            bar.write(f"{describe(file)}\n", file=sys.stdout)
+            bar.write(f"{describe_file(file)}\n", file=sys.stdout)
             bar.update()
 
-        report = compare(sources, timeout, show, unread)
-    for error in report._errors:
-        click.echo(f"error: {error}", err=True)
-    click.echo(report.conclusion)
+        comparison = compare(sources, timeout, show, unread)
+    for error in comparison.errors:
+        show_error(error)
+    report = CompatReport(comparison)
+    click.echo(translate(report.conclusion))
     write_reports(report, json, junit, html)
-    sys.exit(REQUEST_AT_FAULT if report._errors else 0 if report.passed else OP_AT_FAULT)
+    if comparison.errors:
+        sys.exit(REQUEST_AT_FAULT)
+    sys.exit(0 if report.passed else OP_AT_FAULT)
 
 
 class _RejoiningCommand(click.Command):
@@ -72,8 +84,10 @@ class _RejoiningCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         words: list[str] = []
         for word in args:
-            if words[-2:-1] == ["--arg"] or (words and words[-1].startswith("--arg=")):
-                option = "--arg=" if words[-1].startswith("--arg=") else ""
+            # The word before this one may be the start of a value: `--arg X` or `--arg=X`.
+            is_attached = bool(words) and words[-1].startswith("--arg=")
+            if is_attached or words[-2:-1] == ["--arg"]:
+                option = "--arg=" if is_attached else ""
                 first, *rest = rejoin([words.pop().removeprefix(option), word])
                 words += [option + first, *rest]
             else:
@@ -100,8 +114,9 @@ def compat_new(
 ) -> None:
     """Write a C++ test for an at:: function, such as sum or sum.dim_IntList."""
     generated = generate(function, to, parse_arguments(args), without)
-    click.echo(save(generated, force=force))
-    click.echo(f"To run it: opkit compat {shlex.quote(str(generated.path))}")
+    click.echo(translate(save(generated, force=force).summary))
+    command = f"opkit compat {shlex.quote(str(generated.path))}"
+    click.echo(translate(Message("To run it: {command}", command=command)))
 
 
 @click.command("compat-gaps")
@@ -119,9 +134,10 @@ def compat_gaps(paths: tuple[Path, ...], timeout: float) -> None:
             errors.append(error)
         else:
             click.echo(gaps)
-            status = OP_AT_FAULT if gaps.mandatory else status
+            if gaps.mandatory:
+                status = OP_AT_FAULT
     for each in errors:
-        click.echo(f"error: {each}", err=True)
+        show_error(message_of(each))
     sys.exit(REQUEST_AT_FAULT if errors else status)
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from opkit.base.messages import Message, template
+
 WAIVER = "Not applicable"
 """A comment `// Not applicable: ROW, ROW. Why.` excuses a file from rows."""
 
@@ -9,29 +11,34 @@ WAIVER = "Not applicable"
 @dataclass(frozen=True)
 class ChecklistItem:
     name: str
+    """The name by which a waiver in a test file refers to the row."""
     facts: tuple[str, ...]
-    """Any one of these, as native/observer.cc logs them, covers it."""
+    """What native/observer.cc logs of an input. Any one of these facts covers the row."""
     is_mandatory: bool = False
 
+    @property
+    def title(self) -> Message:
+        return Message(self.name)
 
-SCALAR = ChecklistItem("0-d tensor", ("scalar",), True)
-SMALL = ChecklistItem("small shape", ("small",), True)
-LARGE = ChecklistItem("large shape", ("large",), True)
-EMPTY = ChecklistItem("size of 0", ("empty",))
-ONES = ChecklistItem("all sizes 1", ("ones",))
-STRIDED = ChecklistItem("non-contiguous tensor", ("strided",))
-FLOAT32 = ChecklistItem("float32", ("Float",), True)
-FLOAT64 = ChecklistItem("float64", ("Double",), True)
-INT32 = ChecklistItem("int32", ("Int",), True)
-INT64 = ChecklistItem("int64", ("Long",), True)
-BOOL = ChecklistItem("bool", ("Bool",))
-NARROW = ChecklistItem("narrow integers", ("Char", "Byte", "Short"))
-POSITIVE = ChecklistItem("positive values", ("positive",), True)
-NEGATIVE = ChecklistItem("negative values", ("negative",), True)
-ZERO = ChecklistItem("zeros", ("zero",), True)
-NONFINITE = ChecklistItem("NaN or infinity", ("nonfinite",))
-EXTREME = ChecklistItem("extreme values", ("extreme",))
-SIGNED_ZERO = ChecklistItem("negative zero", ("negative_zero",))
+
+SCALAR = ChecklistItem(template("0-d tensor"), ("scalar",), is_mandatory=True)
+SMALL = ChecklistItem(template("small shape"), ("small",), is_mandatory=True)
+LARGE = ChecklistItem(template("large shape"), ("large",), is_mandatory=True)
+EMPTY = ChecklistItem(template("size of 0"), ("empty",))
+ONES = ChecklistItem(template("all sizes 1"), ("ones",))
+STRIDED = ChecklistItem(template("non-contiguous tensor"), ("strided",))
+FLOAT32 = ChecklistItem(template("float32"), ("Float",), is_mandatory=True)
+FLOAT64 = ChecklistItem(template("float64"), ("Double",), is_mandatory=True)
+INT32 = ChecklistItem(template("int32"), ("Int",), is_mandatory=True)
+INT64 = ChecklistItem(template("int64"), ("Long",), is_mandatory=True)
+BOOL = ChecklistItem(template("bool"), ("Bool",))
+NARROW = ChecklistItem(template("narrow integers"), ("Char", "Byte", "Short"))
+POSITIVE = ChecklistItem(template("positive values"), ("positive",), is_mandatory=True)
+NEGATIVE = ChecklistItem(template("negative values"), ("negative",), is_mandatory=True)
+ZERO = ChecklistItem(template("zeros"), ("zero",), is_mandatory=True)
+NONFINITE = ChecklistItem(template("NaN or infinity"), ("nonfinite",))
+EXTREME = ChecklistItem(template("extreme values"), ("extreme",))
+SIGNED_ZERO = ChecklistItem(template("negative zero"), ("negative_zero",))
 
 ITEMS = (
     *(SCALAR, SMALL, LARGE, EMPTY, ONES, STRIDED),

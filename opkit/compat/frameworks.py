@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Literal
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, sentences
 from opkit.build.paddle_install import PaddleInstall, find_paddle_install
 
 Side = Literal["paddle", "torch"]
 
-_CHOOSE = "Set OPKIT_PADDLE_DIR to the paddle/ folder of a whole installation."
+_REMEDY = Message("Set OPKIT_PADDLE_DIR to the paddle/ folder of a whole installation.")
 
 
 @dataclass(frozen=True)
@@ -32,30 +33,40 @@ class Framework:
 
 
 def find_paddle() -> Framework:
-    wheel = find_paddle_install()
-    compat = wheel.include / "paddle/phi/api/include/compat"
-    if not (compat / "ATen/ATen.h").is_file():
-        raise OpkitError(
-            f"Paddle {wheel.version} has no ATen layer: there is no {compat}/ATen/ATen.h. {_CHOOSE}"
+    """Return the ATen layer of the Paddle that is installed, or that OPKIT_PADDLE_DIR names."""
+    install = find_paddle_install()
+    compat = install.include / "paddle/phi/api/include/compat"
+    header = compat / "ATen/ATen.h"
+    if not header.is_file():
+        cause = Message(
+            "Paddle {version} has no ATen layer: there is no {header}.",
+            version=install.version,
+            header=header,
         )
+        raise OpkitError(sentences(cause, _REMEDY))
     includes = (
         compat,
         compat / "torch/csrc/api/include",
-        wheel.include,
-        wheel.include / "third_party",
+        install.include,
+        install.include / "third_party",
     )
     names = ("libs/libphi.so", "libs/libphi_gpu.so", "base/libpaddle.so")
-    package = _package_of(wheel)
+    package = _package_of(install)
     further = (package / name for name in names if (package / name).is_file())
-    return Framework("paddle", wheel.version, includes, (*wheel.libraries, *further), package)
+    return Framework("paddle", install.version, includes, (*install.libraries, *further), package)
 
 
-def _package_of(wheel: PaddleInstall) -> Path:
-    """Only `import paddle` sets up the allocator and the devices that the libraries need."""
-    package = wheel.libraries[0].resolve().parent.parent
-    if not wheel.has_core or not (package / "__init__.py").is_file():
-        lacking = "__init__.py" if wheel.has_core else "libs/libphi_core.so"
-        raise OpkitError(f"{wheel.root} has no {lacking}, so it cannot run ATen calls. {_CHOOSE}")
+def _package_of(install: PaddleInstall) -> Path:
+    """Return Paddle's Python package. Only importing it sets up the allocator and the devices."""
+    package = install.libraries[0].resolve().parent.parent
+    if not install.has_core or not (package / "__init__.py").is_file():
+        lacking = "__init__.py" if install.has_core else "libs/libphi_core.so"
+        cause = Message(
+            "{folder} has no {file}, so it cannot run ATen calls.",
+            folder=install.root,
+            file=lacking,
+        )
+        raise OpkitError(sentences(cause, _REMEDY))
     return package
 
 
@@ -63,7 +74,9 @@ def find_torch() -> Framework:
     module = importlib.util.find_spec("torch")
     root = Path(module.origin).parent if module and module.origin else None
     if root is None or not (root / "include/ATen/ATen.h").is_file():
-        raise OpkitError("torch and its headers were not found. Install it: pip install torch")
+        raise OpkitError(
+            Message("torch and its headers were not found. Install it: pip install torch")
+        )
     includes = (root / "include", root / "include/torch/csrc/api/include")
     libraries = (root / "lib/libtorch_cpu.so", root / "lib/libc10.so")
     version = importlib.metadata.version("torch")

@@ -1,26 +1,44 @@
-"""What comparing a file comes to."""
+"""What a comparison comes to: for each file, its cases side by side."""
 
-from collections import Counter
-from collections.abc import Iterable
+import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
+from opkit.base.messages import lines
 from opkit.base.results import Result, Status
+from opkit.compat.frameworks import Side
+from opkit.compat.missing import MissingApi
 
-ComparisonKind = Literal[
-    "same",
-    "different",
-    "throws",
-    "assertion fails",
-    "crashes",
-    "does not compile",
-    "compares nothing",
-    "skipped",
-]
-STATUS: dict[ComparisonKind, Status] = {"same": "pass", "crashes": "crash", "skipped": "skip"}
-"""Any other is a failure."""
+SideAtFault = Side | Literal["both"]
 
-BOTH = "both"
+
+def side_at_fault(on_paddle: object, on_torch: object) -> SideAtFault:
+    """Return the side whose trouble is not empty. At least one of the two must have some."""
+    if on_paddle and on_torch:
+        return "both"
+    return "paddle" if on_paddle else "torch"
+
+
+class ComparisonKind(enum.Enum):
+    """How the two sides of a case compare. The values are the JSON report's `kind`."""
+
+    SAME = "same"
+    DIFFERENT = "different"
+    THROWS = "throws"
+    ASSERTION_FAILS = "assertion fails"
+    CRASHES = "crashes"
+    DOES_NOT_COMPILE = "does not compile"
+    COMPARES_NOTHING = "compares nothing"
+    SKIPPED = "skipped"
+
+
+_STATUSES: dict[ComparisonKind, Status] = {
+    ComparisonKind.SAME: "pass",
+    ComparisonKind.CRASHES: "crash",
+    ComparisonKind.SKIPPED: "skip",
+}
+"""Every other kind has the status "fail"."""
 
 
 @dataclass(frozen=True)
@@ -36,28 +54,36 @@ class CallSite:
 
 @dataclass(frozen=True)
 class ComparedCase:
-    """One case side by side, or something that concerns the whole file."""
+    """One line of output side by side, or something that concerns the whole file."""
 
-    case: str
+    label: str
+    """The first word of the line. It is empty for what concerns the whole file."""
     kind: ComparisonKind
-    detail: str = ""
-    target: str = BOTH
+    reasons: tuple[str, ...] = ()
+    """The lines that explain the kind. The first is the main one."""
+    target: SideAtFault = "both"
     """The side that throws, crashes or does not compile."""
     paddle: str = ""
+    """An excerpt of the line that the test wrote on Paddle."""
     torch: str = ""
+    """An excerpt of the line that the test wrote on torch."""
     compared: int = 0
-    missing: tuple[str, ...] = ()
+    missing: tuple[MissingApi, ...] = ()
     site: CallSite = CallSite()
     timed_out: bool = False
+    """Whether the test was stopped for taking too long. Its kind is then that of a crash."""
 
     @property
-    def shown_kind(self) -> str:
-        """A timeout has the kind of a crash, and is not shown as one."""
-        return "times out" if self.timed_out else self.kind
+    def detail(self) -> str:
+        return lines(*self.reasons)
 
     @property
     def status(self) -> Status:
-        return STATUS.get(self.kind, "fail")
+        return _STATUSES.get(self.kind, "fail")
+
+    @property
+    def is_same(self) -> bool:
+        return self.kind is ComparisonKind.SAME
 
     @property
     def is_failure(self) -> bool:
@@ -65,57 +91,69 @@ class ComparedCase:
 
     @property
     def needs_newer_paddle(self) -> bool:
-        """Whether it compiles against torch and not against this Paddle."""
-        return self.kind in ("does not compile", "skipped") and self.target == "paddle"
+        """Whether the case compiles against torch and not against this Paddle."""
+        kinds = (ComparisonKind.DOES_NOT_COMPILE, ComparisonKind.SKIPPED)
+        return self.kind in kinds and self.target == "paddle"
 
 
 @dataclass(frozen=True)
 class ComparedFile:
     name: str
     path: str
-    rows: tuple[ComparedCase, ...]
+    cases: tuple[ComparedCase, ...]
 
     @property
     def compared(self) -> int:
-        return sum(row.compared for row in self.rows)
+        return sum(case.compared for case in self.cases)
 
     @property
     def needs_newer_paddle(self) -> bool:
-        return any(row.needs_newer_paddle for row in self.rows)
+        return any(case.needs_newer_paddle for case in self.cases)
 
     @property
     def status(self) -> Status:
-        if any(row.is_failure for row in self.rows):
+        if any(case.is_failure for case in self.cases):
             return "fail"
-        return "pass" if any(row.status == "pass" for row in self.rows) else "skip"
+        return "pass" if any(case.status == "pass" for case in self.cases) else "skip"
 
     @property
     def groups(self) -> list[list[ComparedCase]]:
-        """Rows that would be told in the same words, less their labels. Failures come first."""
+        """The cases, with those that have the same explanation together. Failures come first."""
         groups: dict[object, list[ComparedCase]] = {}
-        for row in self.rows:
-            words = row.detail.partition("\n")[0] if row.missing else row.detail
-            groups.setdefault((row.kind, words), []).append(row)
-        return sorted(groups.values(), key=lambda rows: not rows[0].is_failure)
+        for case in self.cases:
+            # Cases that lack the same APIs are alike, although their errors are at other lines.
+            reasons = case.reasons[:1] if case.missing else case.reasons
+            groups.setdefault((case.kind, reasons), []).append(case)
+        return sorted(groups.values(), key=lambda cases: not cases[0].is_failure)
 
     @property
     def results(self) -> list[Result]:
         return [
             Result(
                 self.name,
-                row.target,
-                "build" if row.kind == "does not compile" else "compat",
-                row.case,
-                row.status,
-                row.detail,
-                compared=row.compared,
-                timed_out=row.timed_out,
+                case.target,
+                "build" if case.kind is ComparisonKind.DOES_NOT_COMPILE else "compat",
+                case.label,
+                case.status,
+                case.detail,
+                compared=case.compared,
+                timed_out=case.timed_out,
             )
-            for row in self.rows
+            for case in self.cases
         ]
 
 
-def tally(rows: Iterable[ComparedCase]) -> str:
-    counts = Counter(row.shown_kind for row in rows)
-    kinds = (*get_args(ComparisonKind), "times out")
-    return ", ".join(f"{kind} {counts[kind]}" for kind in kinds if counts[kind])
+@dataclass(frozen=True)
+class Comparison:
+    """Everything that one run over several files found."""
+
+    files: Sequence[ComparedFile]
+    errors: Sequence[str]
+    """Why other files could not be compared at all."""
+    notes: Sequence[str]
+    seconds: float
+
+    @property
+    def passed(self) -> bool:
+        is_faultless = not self.errors and all(file.status != "fail" for file in self.files)
+        return is_faultless and any(file.compared for file in self.files)

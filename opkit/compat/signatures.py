@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, Literal
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, joined, listed, sentences
 from opkit.compat.sources import CppTestFile, call_pattern
 
 OPTIONS = "TensorOptions"
@@ -24,12 +25,12 @@ _UNINITIALISED = re.compile(r"(?:new_)?empty(?:_\w+)?|resize(?:_as)?")
 class AtenParameter:
     name: str
     type: str
-    """As in the schema, with SymInt as int, and less any `?` or length: `int[]`, `Tensor`."""
+    """The schema's type, with SymInt as int, and without any `?` or length: `int[]`, `Tensor`."""
     is_optional: bool = False
     length: int | None = None
     default: str = "None"
     has_default: bool = False
-    """In C++, which withholds some of the schema's."""
+    """Whether it has a default in C++, which withholds some of the schema's."""
 
     @property
     def holds_tensors(self) -> bool:
@@ -39,27 +40,28 @@ class AtenParameter:
 @dataclass(frozen=True)
 class Overload:
     function: str
-    """Without the mark of an in-place or out= variant."""
+    """The function's name, without the mark of an in-place or out= variant."""
     operator: str
-    """As `abs_` or `sum.dim_IntList`."""
+    """The overload's name in torch's dispatcher, such as `abs_` or `sum.dim_IntList`."""
     schema: str
     effect: Effect
     parameters: tuple[AtenParameter, ...]
-    """In C++'s order, less the outs, which come first there."""
+    """The parameters in C++'s order, without the outs, which come first there."""
     outs: tuple[AtenParameter, ...]
     returns: tuple[str, ...]
     is_function: bool
     is_method: bool
     is_generated: bool
-    """By torch's build, for its compilers and not for people."""
+    """Whether torch's build generates it, for its compilers and not for people."""
     is_repeatable: bool
     """False if the values of its result are random, or are whatever memory held."""
-    likeness: str = ""
-    """For one that torch's dispatcher lacks, an operator that makes the same of a tensor."""
+    equivalent: str = ""
+    """If torch's dispatcher lacks this overload, an operator that gives the same result."""
 
     @property
     def cpp_name(self) -> str:
-        return self.operator.partition(".")[0] + "_out" * (self.effect == "out")
+        name = self.operator.partition(".")[0]
+        return f"{name}_out" if self.effect == "out" else name
 
 
 def camel_case(name: str) -> str:
@@ -68,11 +70,11 @@ def camel_case(name: str) -> str:
 
 @cache
 def all_functions() -> dict[str, tuple[Overload, ...]]:
-    """Each with its in-place and out= variants."""
+    """Return the overloads of each function, with its in-place and out= variants among them."""
     try:
         from torchgen.gen import parse_native_yaml
     except ImportError:
-        raise OpkitError("torch was not found. Install it: pip install torch") from None
+        raise OpkitError(Message("torch was not found. Install it: pip install torch")) from None
     folder = importlib.resources.files("torchgen") / "packaged/ATen/native"
     parsed = parse_native_yaml(str(folder / "native_functions.yaml"), str(folder / "tags.yaml"))
     functions = defaultdict(list)
@@ -83,8 +85,11 @@ def all_functions() -> dict[str, tuple[Overload, ...]]:
 
 
 def _hand_written() -> Iterator[Overload]:
-    """These take plain memory, for which a tensor stands here. The test's template spells them."""
-    for name, parameter, likeness, signature in (
+    """Yield the functions that have no schema.
+
+    They take plain memory, for which a tensor stands here. The test's template spells their calls.
+    """
+    for name, parameter, equivalent, signature in (
         ("from_blob", "data", "alias", "(void* data, int[] sizes, int[] strides, options)"),
         ("tensor", "values", "ravel", "(T[] values)"),
     ):
@@ -100,24 +105,27 @@ def _hand_written() -> Iterator[Overload]:
             is_method=False,
             is_generated=False,
             is_repeatable=True,
-            likeness=likeness,
+            equivalent=equivalent,
         )
 
 
 def function_under_test(source: CppTestFile) -> str | None:
-    """`zeros_like` for ZerosLikeTest.cpp, if that calls it."""
+    """Return the function that a file is named for and calls: zeros_like for ZerosLikeTest.cpp."""
     function = _by_camel_case().get(source.path.stem.removeprefix("unmatch_").removesuffix("Test"))
     return function if function and call_pattern(function).search(source.code) else None
 
 
 @cache
 def _by_camel_case() -> dict[str, str]:
-    """Of `_softmax` and `softmax`, the public one."""
+    """Return the functions by their names in CamelCase. `softmax` wins over `_softmax`."""
     return {camel_case(name): name for name in sorted(all_functions(), key=len, reverse=True)}
 
 
 def find_overloads(name: str) -> tuple[Overload, ...]:
-    """For `sum` or `at::sum`, all of them. For `sum.dim_IntList`, that one and its variants."""
+    """Return the overloads that a name means.
+
+    `sum` and `at::sum` mean all of them. `sum.dim_IntList` means that one and its variants.
+    """
     functions = all_functions()
     bare = re.sub(r"^(?:(?:at|aten|torch)(?:::|\.))?(?:Tensor(?:::|\.))?", "", str(name).strip())
     function, dot, _ = bare.partition(".")
@@ -125,27 +133,35 @@ def find_overloads(name: str) -> tuple[Overload, ...]:
     overloads = next((functions[each] for each in spellings if each in functions), None)
     if overloads is None:
         near = difflib.get_close_matches(function.lower(), functions, n=3, cutoff=0.7)
-        raise OpkitError(
-            f"ATen has no function {name!r}. "
-            + (f"Did you mean {' or '.join(near)}?" if near else "Name a function, such as sum.")
-        )
+        if near:
+            hint = Message("Did you mean {name}?", name=joined(Message(" or "), near))
+        else:
+            hint = Message("Name a function, such as sum.")
+        raise OpkitError(sentences(Message("ATen has no function {name!r}.", name=name), hint))
     if not dot:
         return overloads
     chosen = next((each for each in overloads if each.operator == bare.rstrip(".")), None)
     if chosen is None:
-        known = ", ".join(each.operator for each in overloads if each.effect != "out")
-        raise OpkitError(f"{function} has no overload {bare}. Use one of: {known}.")
+        known = listed(each.operator for each in overloads if each.effect != "out")
+        raise OpkitError(
+            Message(
+                "{function} has no overload {overload}. Use one of: {known}.",
+                function=function,
+                overload=bare,
+                known=known,
+            )
+        )
     return tuple(each for each in overloads if is_variant(each, chosen))
 
 
 def rivals_of(overload: Overload) -> list[Overload]:
-    """The others among which C++ chooses."""
+    """Return the other overloads of the same C++ name, among which the compiler chooses."""
     overloads = all_functions()[overload.function]
     return [each for each in overloads if each.cpp_name == overload.cpp_name and each != overload]
 
 
 def is_variant(left: Overload, right: Overload) -> bool:
-    """Whether they take the same inputs. An out= variant takes its options from its out."""
+    """Return whether two overloads take the same inputs, apart from options, which an out gives."""
 
     def inputs(overload: Overload) -> list[tuple[str, str]]:
         return [(each.name, each.type) for each in overload.parameters if each.type != OPTIONS]
@@ -170,11 +186,16 @@ def _overload(native: Any) -> Overload:
     returns = [str(each.type) for each in native.func.returns]
     if not native.manual_cpp_binding:
         returns = [each.replace("SymInt", "int") for each in returns]
+    effect: Effect = "functional"
+    if outs:
+        effect = "out"
+    elif name.inplace:
+        effect = "inplace"
     return Overload(
         function=function,
         operator=str(native.func.name),
         schema=str(native.func),
-        effect="out" if outs else "inplace" if name.inplace else "functional",
+        effect=effect,
         parameters=tuple(parameters),
         outs=outs,
         returns=tuple(returns),

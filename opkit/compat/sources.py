@@ -12,6 +12,7 @@ from typing import NoReturn
 from opkit.authoring.backups import BACKUPS
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import is_present, read_text
+from opkit.base.messages import Message, joined
 from opkit.report.links import LINKS
 from opkit.source.brackets import end_of_block
 from opkit.source.cpp import code_of
@@ -21,6 +22,7 @@ SUFFIXES = (".cpp", ".cc", ".cxx")
 NEWER_PADDLE = "WITH_NEWER_PADDLE"
 """A test under `#ifdef` of this is hidden from CMake, which does not define it. The kit does."""
 
+_ANY_SUFFIX = joined(Message(" or "), SUFFIXES)
 _AWAITING = re.compile(rf"#\s*ifdef\s+{NEWER_PADDLE}\b.*?#\s*endif", re.DOTALL)
 _BACKUP = re.compile(r".+\.[0-9a-f]{8}\.\w+")
 _TEST = re.compile(r"\b(?:TYPED_)?TEST(?:_[FP])?\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)\s*\{")
@@ -31,10 +33,10 @@ class CppTest:
     """One TEST or TEST_F, as written."""
 
     name: str
-    """Suite.Name, as googletest has it."""
+    """The test's name as googletest has it: Suite.Name."""
     span: Span
     label: str
-    """The first word that it writes, as far as the source shows."""
+    """The first word that the test writes, as far as the source shows."""
     awaits_paddle: bool
     """Whether the file expects that Paddle may not compile it yet."""
 
@@ -42,7 +44,7 @@ class CppTest:
 @dataclass(frozen=True)
 class CppTestFile:
     path: Path
-    """As the user gave it. A notebook cell has one too, at which there need be no file."""
+    """The path as the user gave it. A notebook cell has one too, where there need be no file."""
     text: str
     cell: str = ""
     """The notebook cell that holds the text, under its magic."""
@@ -54,16 +56,25 @@ class CppTestFile:
 
     @property
     def title(self) -> str:
-        """Safe to print, whatever bytes the path has."""
+        """The path as text that is safe to print, whatever bytes it has."""
         return os.fsencode(self.path).decode(errors="replace")
 
     def place(self, line: int) -> str:
-        in_cell = f" ({self.cell}, line {line + 1})" if self.cell else ""
-        return f"{Path(self.title).name}:{line}{in_cell}"
+        """Return the user's name for a line. In a cell, the magic takes up one more before it."""
+        file = Path(self.title).name
+        if not self.cell:
+            return f"{file}:{line}"
+        return Message(
+            "{file}:{line} ({cell}, line {cell_line})",
+            file=file,
+            line=line,
+            cell=self.cell,
+            cell_line=line + 1,
+        )
 
     @cached_property
     def code(self) -> str:
-        """Without comments or the insides of strings, at the same offsets."""
+        """The text with its comments and the insides of its strings blank, at the same offsets."""
         return code_of(self.text)
 
     @cached_property
@@ -84,25 +95,28 @@ class CppTestFile:
         return blocks
 
     def _label(self, span: Span) -> str | None:
+        """Return the first word of the first string that is written to `file` in this span."""
         written = re.compile(r'\bfile\s*<<\s*(?=")').search(self.code, *span)
-        word = written and re.compile(r'"(\w+) ').match(self.text, written.end())
+        if written is None:
+            return None
+        word = re.compile(r'"(\w+) ').match(self.text, written.end())
         return word[1] if word else None
 
 
 def call_pattern(function: str) -> re.Pattern[str]:
-    """For an ATen function, its method and their variants."""
+    """Return a pattern for a call of an ATen function, of its method, or of their variants."""
     return re.compile(rf"(?:\b(?:at|torch)::|\.|->){function}(?:_|_out)?\s*[(<]")
 
 
 def checkout_of(path: Path) -> Path | None:
-    """The PaddleCppAPITest checkout that is or holds this path."""
+    """Return the PaddleCppAPITest checkout that is or holds this path, if there is one."""
     path = Path(os.path.realpath(path))
     marks = (folder / "src/file_manager.h" for folder in (path, *path.parents))
     return next((mark.parent.parent for mark in marks if os.access(mark, os.R_OK)), None)
 
 
 def backup_root(file: Path) -> Path:
-    """Where a replaced file's copy is kept. In a checkout, CMake would build one under test/."""
+    """Return where to keep a replaced file. In a checkout, CMake would build a copy under test/."""
     return checkout_of(file) or file.resolve().parent
 
 
@@ -137,8 +151,11 @@ def _reporting(on_error: Callable[[OpkitError], None]) -> Iterator[None]:
 def _sources_at(path: Path, on_error: Callable[[OpkitError], None]) -> list[CppTestFile]:
     if not is_present(path) or not (path.is_file() or path.is_dir()):
         raise OpkitError(
-            f"There is no file or folder {path}. Name a C++ test, or write one with "
-            "`opkit compat-new FUNCTION`."
+            Message(
+                "There is no file or folder {path}. Name a C++ test, or write one with `opkit "
+                "compat-new FUNCTION`.",
+                path=path,
+            )
         )
     if path.is_file():
         require_suffix(path)
@@ -149,15 +166,23 @@ def _sources_at(path: Path, on_error: Callable[[OpkitError], None]) -> list[CppT
         on_error(error)
     if not sources and not errors:
         raise OpkitError(
-            f"{path} has no {' or '.join(SUFFIXES)} file with a TEST or TEST_F in it. "
-            "Write one with `opkit compat-new FUNCTION`."
+            Message(
+                "{path} has no {suffixes} file with a TEST or TEST_F in it. "
+                "Write one with `opkit compat-new FUNCTION`.",
+                path=path,
+                suffixes=_ANY_SUFFIX,
+            )
         )
     return sources
 
 
 def require_suffix(path: Path) -> None:
     if path.suffix not in SUFFIXES:
-        raise OpkitError(f"{path} is not a C++ test. Name a {' or '.join(SUFFIXES)} file.")
+        raise OpkitError(
+            Message(
+                "{path} is not a C++ test. Name a {suffixes} file.", path=path, suffixes=_ANY_SUFFIX
+            )
+        )
 
 
 def _sources_under(top: Path, on_error: Callable[[OpkitError], None]) -> Iterator[CppTestFile]:

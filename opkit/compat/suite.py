@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import given_path
+from opkit.base.messages import Message
 from opkit.compat.comparer import TIMEOUT, compare_with_progress, require_timeout
 from opkit.compat.gaps import Gaps, find_gaps
 from opkit.compat.generate.generator import generate, save
@@ -21,7 +22,11 @@ class CompatTests:
     def __init__(self, *paths: str | os.PathLike[str]) -> None:
         for path in paths:
             if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-                raise OpkitError(f"{path!r} is not a path. Give each file or folder by itself.")
+                raise OpkitError(
+                    Message(
+                        "{path!r} is not a path. Give each file or folder by itself.", path=path
+                    )
+                )
         self.paths = tuple(map(Path, paths))
 
     def __repr__(self) -> str:
@@ -51,16 +56,18 @@ class CompatTests:
 
     @explaining_os_errors()
     def gaps(self, *, timeout: float = TIMEOUT) -> list[Gaps]:
-        """For each file, the rows of the checklist that it lacks."""
+        """Return, for each file, the rows of the checklist that it lacks."""
         require_timeout(timeout)
         return [find_gaps(source, timeout) for source in self._sources()]
 
     @explaining_os_errors()
     def functions(self) -> Inventory:
-        """The ATen functions that Paddle offers, and which of these files test each."""
+        """Return the ATen functions that Paddle offers, and which of these files test each."""
         return take_inventory(find_sources(self.paths))
 
     def _sources(self) -> list[CppTestFile]:
         if not self.paths:
-            raise OpkitError("No file was named. Give CompatTests a C++ test or a folder of them.")
+            raise OpkitError(
+                Message("No file was named. Give CompatTests a C++ test or a folder of them.")
+            )
         return find_sources(self.paths)

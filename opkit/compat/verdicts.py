@@ -1,193 +1,286 @@
-"""Setting the two runs of a file side by side."""
+"""Setting the two runs of a file side by side.
+
+Each line that a test writes begins with a label, and is one case. The two lines with one label are
+compared field by field. A test may also end early: it crashes, throws, skips itself, or was never
+compiled. That is told at the lines which it cost, so the lines before it are still compared.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from opkit.compat.builder import BuildFault
+from opkit.base.messages import Message, plural, template
 from opkit.compat.call_sites import CallSites
 from opkit.compat.execution import CppTestOutcome, FileRun
-from opkit.compat.lines import OutputLine, differing, is_thrown, name_field, parse_lines, shortened
-from opkit.compat.results import BOTH, ComparedCase, ComparisonKind
+from opkit.compat.frameworks import Side
+from opkit.compat.lines import (
+    OutputLine,
+    differing_fields,
+    is_thrown,
+    name_field,
+    parse_lines,
+    shortened,
+)
+from opkit.compat.results import ComparedCase, ComparisonKind, side_at_fault
 from opkit.compat.sources import CppTestFile
+from opkit.compat.uncompiled import Extent, uncompiled_case
 
-_SIDES = ("paddle", "torch")
-_MOST_NAMED = 6
-_MOST_MESSAGES = 3
-_UNNAMED = "it compiles against torch, and not against this one"
+_LineKey = tuple[str, int]
+"""A label, and how many earlier lines of the test had the same one."""
 
-_Key = tuple[str, int]
-"""A label, and how many lines of the test had it before."""
+
+@dataclass(frozen=True)
+class _TestOutput:
+    """The lines that one test wrote on one side, and how it ended."""
+
+    outcome: CppTestOutcome
+    lines: dict[_LineKey, OutputLine]
+
+    @classmethod
+    def read(cls, outcome: CppTestOutcome, default_label: str) -> "_TestOutput":
+        seen: Counter[str] = Counter()
+        lines = {}
+        for line in parse_lines(outcome.text, default_label):
+            lines[line.label, seen[line.label]] = line
+            seen[line.label] += 1
+        return cls(outcome, lines)
+
+    @property
+    def quotes_exception(self) -> bool:
+        return any(line.quotes_exception for line in self.lines.values())
+
+    def ending_at(self, key: _LineKey) -> CppTestOutcome:
+        """Return how the test ended if it did not finish this line, and else an empty outcome."""
+        if key not in self.lines:
+            return self.outcome
+        is_cut_short = key == next(reversed(self.lines)) and not self.outcome.text.endswith("\n")
+        return self.outcome if is_cut_short else CppTestOutcome()
 
 
 def judge(source: CppTestFile, paddle: FileRun, torch: FileRun) -> list[ComparedCase]:
-    if cuda := next((fault for fault in torch.faults if fault.needs_cuda), None):
-        return [
-            ComparedCase("", "skipped", f"it needs a CUDA build of torch: there is no {cuda.api}")
-        ]
-    rows = list(_file_rows(paddle, torch))
+    """Return the cases of a file: those about the whole of it, and then each test's."""
+    for fault in torch.faults:
+        if fault.missing and fault.needs_cuda:
+            reason = Message(
+                "it needs a CUDA build of torch: there is no {header}",
+                header=fault.missing.description,
+            )
+            return [ComparedCase("", ComparisonKind.SKIPPED, (reason,))]
+    cases = list(_whole_file_cases(paddle, torch))
     if not (paddle.has_run and torch.has_run):
-        return rows
-    blocks = {block.name: block for block in source.blocks}
-    sites = CallSites(source)
-    order = {name: index for index, name in enumerate(blocks)}
-    for name in sorted(torch.outcomes | paddle.outcomes, key=lambda n: order.get(n, len(order))):
-        outcomes, block = [run.outcomes.get(name) for run in (paddle, torch)], blocks.get(name)
-        label = block.label if block else name.rpartition(".")[2]
-        for row in _test_rows(label, [each or CppTestOutcome() for each in outcomes]):
-            if block and block.awaits_paddle and row.needs_newer_paddle:
-                row = replace(row, kind="skipped", detail=row.detail.partition("\n")[0])
-            rows.append(replace(row, site=sites.find(name, row.case)))
+        return cases
+    cases += _cases_of_all_tests(source, paddle, torch)
     has_skipped_itself = any(outcome.skip for outcome in torch.outcomes.values())
-    if not has_skipped_itself and not any(row.compared or row.is_failure for row in rows):
-        reason = "no test wrote a value through FileManerger" if rows else "the file has no test"
-        rows.append(ComparedCase("", "compares nothing", reason))
-    return rows
+    if not has_skipped_itself and not any(case.compared or case.is_failure for case in cases):
+        if cases:
+            reason = Message("no test wrote a value through FileManerger")
+        else:
+            reason = Message("the file has no test")
+        cases.append(ComparedCase("", ComparisonKind.COMPARES_NOTHING, (reason,)))
+    return cases
 
 
-def _file_rows(paddle: FileRun, torch: FileRun) -> Iterator[ComparedCase]:
+def _whole_file_cases(paddle: FileRun, torch: FileRun) -> Iterator[ComparedCase]:
     if paddle.faults or torch.faults:
-        is_whole = not all(run.has_run for run in (paddle, torch) if run.faults)
-        row = _uncompiled("", [paddle.faults, torch.faults])
-        yield replace(row, detail=f"{'the file' if is_whole else 'part of the file'} {row.detail}")
-    for side, run in zip(_SIDES, (paddle, torch), strict=True):
-        yield from (
-            ComparedCase("", "crashes", f"{side} crashes {crash}", side) for crash in run.crashes
+        has_run = all(run.has_run for run in (paddle, torch) if run.faults)
+        extent = Extent.PART_OF_FILE if has_run else Extent.WHOLE_FILE
+        yield uncompiled_case("", extent, paddle.faults, torch.faults)
+    yield from _crashes_of_no_test("paddle", paddle)
+    yield from _crashes_of_no_test("torch", torch)
+
+
+def _crashes_of_no_test(side: Side, run: FileRun) -> Iterator[ComparedCase]:
+    if run.crash_at_load:
+        reason = Message(
+            "{side} crashes before any test: {crash}", side=side, crash=run.crash_at_load
         )
+        yield ComparedCase("", ComparisonKind.CRASHES, (reason,), side)
+    for test, crash in run.crashes_after_others.items():
+        reason = Message(
+            "{side} crashes in {test}, which does not crash alone, so an earlier test may have "
+            "damaged memory: {crash}",
+            side=side,
+            test=test,
+            crash=crash,
+        )
+        yield ComparedCase("", ComparisonKind.CRASHES, (reason,), side)
 
 
-def _uncompiled(case: str, faults: Sequence[Sequence[BuildFault]]) -> ComparedCase:
-    target, blamed = _target(faults), faults[1] or faults[0]
-    missing = tuple(dict.fromkeys(fault.api for fault in blamed if fault.api))
-    named = ", ".join(missing[:_MOST_NAMED]) + ", ..." * (len(missing) > _MOST_NAMED)
-    if target == "paddle":
-        detail = "needs a newer Paddle: " + (f"this one lacks {named}" if named else _UNNAMED)
-    else:
-        detail = f"does not compile on {'either side' if target == BOTH else target}"
-        detail += f", for want of {named}" * bool(named)
-    messages = list(dict.fromkeys(fault.message for fault in blamed))[:_MOST_MESSAGES]
-    return ComparedCase(
-        case, "does not compile", "\n".join([detail, *messages]), target, missing=missing
+def _cases_of_all_tests(
+    source: CppTestFile, paddle: FileRun, torch: FileRun
+) -> Iterator[ComparedCase]:
+    """Yield the cases in the source's order. Those of tests that a macro made come last."""
+    tests = {test.name: test for test in source.blocks}
+    positions = {name: position for position, name in enumerate(tests)}
+    names = dict.fromkeys([*torch.outcomes, *paddle.outcomes])
+    sites = CallSites(source)
+    for name in sorted(names, key=lambda name: positions.get(name, len(positions))):
+        test = tests.get(name)
+        label = test.label if test else name.rpartition(".")[2]
+        on_paddle = _TestOutput.read(paddle.outcomes.get(name, CppTestOutcome()), label)
+        on_torch = _TestOutput.read(torch.outcomes.get(name, CppTestOutcome()), label)
+        for case in _cases_of_test(label, on_paddle, on_torch):
+            if test and test.awaits_paddle and case.needs_newer_paddle:
+                case = replace(case, kind=ComparisonKind.SKIPPED, reasons=case.reasons[:1])
+            yield replace(case, site=sites.find(name, case.label))
+
+
+def _cases_of_test(label: str, paddle: _TestOutput, torch: _TestOutput) -> list[ComparedCase]:
+    """Return a case for each label, or one with the test's own label if it wrote nothing."""
+    in_paddles_order = [key for key in paddle.lines if key in torch.lines]
+    in_torchs_order = [key for key in torch.lines if key in paddle.lines]
+    keys = list(torch.lines | paddle.lines)
+    if paddle.quotes_exception and torch.quotes_exception and in_torchs_order:
+        # A quoted text may run on over further lines, which one side alone then has.
+        keys = in_torchs_order
+    cases = [_case_of_line(key, paddle, torch) for key in keys or [(label, 0)]]
+
+    # What belongs to no line is told at the last one. A test may end badly after that line, or
+    # fail an assertion and go on.
+    last = cases[-1]
+    ending = _bad_ending(last.label, paddle.outcome, torch.outcome)
+    if ending and ending.is_failure and all(case.kind is not ending.kind for case in cases):
+        last = _merged(last, ending)
+    if paddle.outcome.assertion or torch.outcome.assertion:
+        assertions = paddle.outcome.assertion, torch.outcome.assertion
+        wording = template("{side} fails an assertion: {reason}")
+        failed = _blaming(last.label, ComparisonKind.ASSERTION_FAILS, wording, *assertions)
+        last = _merged(last, failed)
+    if in_paddles_order != in_torchs_order:
+        reason = Message("the test's lines come in another order")
+        last = _merged(last, ComparedCase(last.label, ComparisonKind.DIFFERENT, (reason,)))
+    return [*cases[:-1], last]
+
+
+def _case_of_line(key: _LineKey, paddle: _TestOutput, torch: _TestOutput) -> ComparedCase:
+    label = key[0]
+    paddle_line, torch_line = paddle.lines.get(key), torch.lines.get(key)
+    case = _bad_ending(
+        label,
+        paddle.ending_at(key),
+        torch.ending_at(key),
+        wrote_the_same=_fields_of(paddle_line) == _fields_of(torch_line),
     )
+    if case is None:
+        case = _compared(label, paddle_line, torch_line)
+        if case.kind is ComparisonKind.THROWS:
+            case = _with_caught_text(case, paddle if case.target == "paddle" else torch)
+    if paddle_line and not case.paddle:
+        case = replace(case, paddle=paddle_line.excerpt())
+    if torch_line and not case.torch:
+        case = replace(case, torch=torch_line.excerpt())
+    return case
 
 
-def _target(flags: Sequence[object]) -> str:
-    return BOTH if all(flags) else _SIDES[0 if flags[0] else 1]
+def _fields_of(line: OutputLine | None) -> tuple[str, ...]:
+    return line.fields if line else ()
 
 
-def _test_rows(label: str, outcomes: Sequence[CppTestOutcome]) -> list[ComparedCase]:
-    """A row for each label. What ended a test early is told at the lines that it cost."""
-    sides = [_labelled(outcome, label) for outcome in outcomes]
-    keys = list(sides[1] | sides[0])
-    shared = [[key for key in side if all(key in each for each in sides)] for side in sides]
-    if all(any(line.quotes_exception for line in side.values()) for side in sides):
-        keys = shared[1] or keys
-    unfinished = [
-        None if outcome.text.endswith("\n") else next(reversed(side), None)
-        for side, outcome in zip(sides, outcomes, strict=True)
-    ]
-    rows: list[ComparedCase] = []
-    for key in keys or [(label, 0)]:
-        lines = [side.get(key) for side in sides]
-        endings = [
-            outcome if line is None or key == last else CppTestOutcome()
-            for line, last, outcome in zip(lines, unfinished, outcomes, strict=True)
-        ]
-        row = _ended(key[0], endings, lines) or _explained(_compared(key[0], *lines), outcomes)
-        shown = [line.excerpt() if line else "" for line in lines]
-        rows.append(replace(row, paddle=row.paddle or shown[0], torch=row.torch or shown[1]))
-    # A test may also end badly after its last line, or fail an assertion and go on.
-    last, late = rows[-1].case, _ended(rows[-1].case, outcomes, [None, None])
-    if late and late.is_failure and late.kind not in [row.kind for row in rows]:
-        rows[-1] = _with(rows[-1], late)
-    if any(failed := [outcome.assertion for outcome in outcomes]):
-        rows[-1] = _with(rows[-1], _blaming(last, "assertion fails", "fails an assertion", failed))
-    if shared[0] != shared[1]:
-        rows[-1] = _with(
-            rows[-1], ComparedCase(last, "different", "the test's lines come in another order")
-        )
-    return rows
+def _with_caught_text(case: ComparedCase, thrower: _TestOutput) -> ComparedCase:
+    """Add the exception's text, which is never compared, but says why one side throws."""
+    if not thrower.outcome.caught:
+        return case
+    reason = Message(
+        "only {side} throws: {reason}", side=case.target, reason=thrower.outcome.caught
+    )
+    return replace(case, reasons=(reason,))
 
 
-def _explained(row: ComparedCase, outcomes: Sequence[CppTestOutcome]) -> ComparedCase:
-    """An exception's text is never compared, but it says why one side throws."""
-    caught = row.kind == "throws" and outcomes[_SIDES.index(row.target)].caught
-    return replace(row, detail=f"{row.detail}: {caught}") if caught else row
+def _merged(case: ComparedCase, further: ComparedCase) -> ComparedCase:
+    """Return one case for two findings about a label. A crash leads, or else the first failure."""
+    if case.is_failure and further.kind is not ComparisonKind.CRASHES:
+        return replace(case, reasons=(*case.reasons, *further.reasons))
+    reasons = (*further.reasons, *case.reasons) if case.is_failure else further.reasons
+    return replace(further, reasons=reasons, paddle=case.paddle, torch=case.torch)
 
 
-def _with(row: ComparedCase, further: ComparedCase) -> ComparedCase:
-    """One label has one row, so a second finding joins the first."""
-    if row.is_failure and further.kind != "crashes":
-        return replace(row, detail=f"{row.detail}\n{further.detail}")
-    detail = f"{further.detail}\n{row.detail}" if row.is_failure else further.detail
-    return replace(further, detail=detail, paddle=row.paddle, torch=row.torch)
+def _blaming(
+    label: str, kind: ComparisonKind, wording: str, on_paddle: str, on_torch: str
+) -> ComparedCase:
+    """Return a case with a line for each side that has a reason. `wording` is its template."""
+    sides = (("paddle", on_paddle), ("torch", on_torch))
+    reasons = tuple(Message(wording, side=side, reason=reason) for side, reason in sides if reason)
+    return ComparedCase(label, kind, reasons, side_at_fault(on_paddle, on_torch))
 
 
-def _labelled(outcome: CppTestOutcome, default: str) -> dict[_Key, OutputLine]:
-    seen: Counter[str] = Counter()
-    lines = {}
-    for line in parse_lines(outcome.text, default):
-        lines[line.label, seen[line.label]] = line
-        seen[line.label] += 1
-    return lines
-
-
-def _blaming(case: str, kind: ComparisonKind, verb: str, reasons: Sequence[str]) -> ComparedCase:
-    said = [f"{side} {verb}: {each}" for side, each in zip(_SIDES, reasons, strict=True) if each]
-    return ComparedCase(case, kind, "\n".join(said), _target(reasons))
-
-
-def _ended(
-    case: str, outcomes: Sequence[CppTestOutcome], lines: Sequence[OutputLine | None]
+def _bad_ending(
+    label: str, paddle: CppTestOutcome, torch: CppTestOutcome, *, wrote_the_same: bool = True
 ) -> ComparedCase | None:
-    """The row for a line that one side could not finish."""
-    if any(crashes := [outcome.crash for outcome in outcomes]):
-        if all(outcome.timed_out for outcome in outcomes if outcome.crash):
-            return replace(_blaming(case, "crashes", "times out", crashes), timed_out=True)
-        return _blaming(case, "crashes", "crashes", crashes)
-    if any(faults := [outcome.faults for outcome in outcomes]):
-        return _uncompiled(case, faults)
-    if all(thrown := [outcome.exception for outcome in outcomes]):
-        written = [line.fields if line else () for line in lines]
-        detail = f"both throw, and the test does not catch it. On torch: {thrown[1]}"
-        return ComparedCase(case, "skipped", detail) if written[0] == written[1] else None
-    if any(thrown):
-        return _blaming(case, "throws", "alone throws, and the test does not catch it", thrown)
-    if all(skips := [outcome.skip for outcome in outcomes]):
-        return ComparedCase(case, "skipped", f"the test skips itself: {skips[1]}")
-    return _blaming(case, "different", "alone skips it", skips) if any(skips) else None
-
-
-def _compared(case: str, paddle: OutputLine | None, torch: OutputLine | None) -> ComparedCase:
-    if paddle is None or torch is None:
-        if paddle is torch:
-            return ComparedCase(case, "skipped", "it wrote no line")
-        return ComparedCase(
-            case, "different", f"only {'paddle' if paddle else 'torch'} wrote this line"
+    """Return the case for a line that a side could not finish, or None if it is to be compared."""
+    if paddle.crash or torch.crash:
+        timed_out = all(outcome.timed_out for outcome in (paddle, torch) if outcome.crash)
+        if timed_out:
+            wording = template("{side} times out: {reason}")
+        else:
+            wording = template("{side} crashes: {reason}")
+        case = _blaming(label, ComparisonKind.CRASHES, wording, paddle.crash, torch.crash)
+        return replace(case, timed_out=timed_out)
+    if paddle.faults or torch.faults:
+        return uncompiled_case(label, Extent.TEST, paddle.faults, torch.faults)
+    if paddle.exception and torch.exception:
+        if not wrote_the_same:
+            return None
+        reason = Message(
+            "both throw, and the test does not catch it. On torch: {reason}", reason=torch.exception
         )
-    if places := differing(paddle, torch):
-        row = _parted(case, paddle, torch, places)
-        return replace(row, paddle=paddle.excerpt(places[0]), torch=torch.excerpt(places[0]))
+        return ComparedCase(label, ComparisonKind.SKIPPED, (reason,))
+    if paddle.exception or torch.exception:
+        wording = template("{side} alone throws, and the test does not catch it: {reason}")
+        return _blaming(label, ComparisonKind.THROWS, wording, paddle.exception, torch.exception)
+    if paddle.skip and torch.skip:
+        reason = Message("the test skips itself: {reason}", reason=torch.skip)
+        return ComparedCase(label, ComparisonKind.SKIPPED, (reason,))
+    if paddle.skip or torch.skip:
+        wording = template("{side} alone skips it: {reason}")
+        return _blaming(label, ComparisonKind.DIFFERENT, wording, paddle.skip, torch.skip)
+    return None
+
+
+def _compared(label: str, paddle: OutputLine | None, torch: OutputLine | None) -> ComparedCase:
+    if paddle is None and torch is None:
+        return ComparedCase(label, ComparisonKind.SKIPPED, (Message("it wrote no line"),))
+    if paddle is None or torch is None:
+        reason = Message("only {side} wrote this line", side="paddle" if paddle else "torch")
+        return ComparedCase(label, ComparisonKind.DIFFERENT, (reason,))
+    if indices := differing_fields(paddle, torch):
+        case = _difference(label, paddle, torch, indices)
+        return replace(case, paddle=paddle.excerpt(indices[0]), torch=torch.excerpt(indices[0]))
     if not torch.fields:
-        return ComparedCase(case, "skipped", "it wrote a label and nothing more")
+        reason = Message("it wrote a label and nothing more")
+        return ComparedCase(label, ComparisonKind.SKIPPED, (reason,))
     compared = sum(not is_thrown(field) for field in torch.fields)
     if compared == len(torch.fields) and paddle.text != torch.text:
-        return ComparedCase(case, "different", "the fields are the same, and their spacing is not")
-    return ComparedCase(case, "same", "" if compared else "both throw", compared=compared)
+        reason = Message("the fields are the same, and their spacing is not")
+        return ComparedCase(label, ComparisonKind.DIFFERENT, (reason,))
+    if not compared:
+        return ComparedCase(label, ComparisonKind.SAME, (Message("both throw"),))
+    return ComparedCase(label, ComparisonKind.SAME, compared=compared)
 
 
-def _parted(
-    case: str, paddle: OutputLine, torch: OutputLine, places: Sequence[int]
+def _difference(
+    label: str, paddle: OutputLine, torch: OutputLine, indices: Sequence[int]
 ) -> ComparedCase:
-    at = places[0]
-    fields = [line.fields[at] if at < len(line.fields) else "nothing" for line in (paddle, torch)]
-    # A writer may have written part of a result before reading the rest of it threw.
-    later = [any(map(is_thrown, line.fields[at:])) for line in (paddle, torch)]
-    for throws in (list(map(is_thrown, fields)), later):
-        if throws[0] != throws[1]:
-            return ComparedCase(case, "throws", f"only {_target(throws)} throws", _target(throws))
-    ours, theirs = map(shortened, fields)
-    detail = f"at {name_field(torch, at)}: paddle has {ours}, torch has {theirs}"
-    return ComparedCase(
-        case, "different", detail + f"; {len(places)} fields differ" * (len(places) > 1)
+    """Return the case for two lines whose fields differ at these indices."""
+    first = indices[0]
+    # One side may throw at the first field that differs. It may also throw later, as a writer may
+    # have written part of a result before reading the rest of it threw.
+    for fields in (slice(first, first + 1), slice(first, None)):
+        paddle_throws = any(map(is_thrown, paddle.fields[fields]))
+        torch_throws = any(map(is_thrown, torch.fields[fields]))
+        if paddle_throws != torch_throws:
+            side = side_at_fault(paddle_throws, torch_throws)
+            reason = Message("only {side} throws", side=side)
+            return ComparedCase(label, ComparisonKind.THROWS, (reason,), side)
+    reason = plural(
+        "at {field}: paddle has {paddle}, torch has {torch}",
+        "at {field}: paddle has {paddle}, torch has {torch}; {count} fields differ",
+        len(indices),
+        field=name_field(torch, first),
+        paddle=_shown_field(paddle, first),
+        torch=_shown_field(torch, first),
     )
+    return ComparedCase(label, ComparisonKind.DIFFERENT, (reason,))
+
+
+def _shown_field(line: OutputLine, index: int) -> str:
+    return shortened(line.fields[index]) if index < len(line.fields) else Message("nothing")

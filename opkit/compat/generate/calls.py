@@ -1,10 +1,12 @@
 """One call of an ATen function as data, from which both C++ and a trial on torch are made."""
 
+import enum
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
+from opkit.compat.missing import MissingApi
 from opkit.compat.signatures import Overload
 
 Shape = tuple[int, ...]
@@ -22,18 +24,20 @@ TORCH_DTYPES = {
     "ComplexFloat": "complex64",
     "ComplexDouble": "complex128",
 }
-"""By ATen's name."""
+"""torch's name for each dtype, by ATen's."""
 FLOATING = ("Float", "Double", "ComplexFloat")
 
 
 @dataclass(frozen=True)
 class TensorSpec:
+    """How to make a tensor, in C++ and in Python alike."""
+
     shape: Shape
     dtype: str
     values: Values
-    """Repeated for as long as it takes. With none, each matrix is positive definite."""
+    """These repeat until the tensor is full. With none, each matrix is positive definite."""
     is_transposed: bool = False
-    """Then it is made with its first and last sizes exchanged, and is not contiguous."""
+    """Whether it is stored with its first and last sizes exchanged, and so is not contiguous."""
 
     @property
     def stored_shape(self) -> Shape:
@@ -48,14 +52,14 @@ class TensorSpec:
 
 @dataclass(frozen=True)
 class Constant:
-    """One of ATen's, by its name less the k: `Float` for at::kFloat."""
+    """A constant of ATen's, by its name without the k: `Float` for at::kFloat."""
 
     name: str
 
 
 @dataclass(frozen=True)
 class Default:
-    """The argument is left out."""
+    """Stands for an argument that is left out."""
 
 
 Value = bool | int | float | str | TensorSpec | Constant | Default | tuple["Value", ...] | None
@@ -67,7 +71,7 @@ class AtenCall:
     overload: Overload
     style: CallStyle
     arguments: Mapping[str, Value]
-    """By parameter, the outs among them."""
+    """The arguments by the names of their parameters, with the outs among them."""
 
     @property
     def tensors(self) -> list[TensorSpec]:
@@ -79,19 +83,47 @@ class AtenCall:
         return ("at::" if self.style == "function" else "at::Tensor::") + self.overload.cpp_name
 
 
+class RefusalCause(enum.Enum):
+    EXCEPTION = enum.auto()
+    NO_CPU_KERNEL = enum.auto()
+    """torch raised, and would do so for any other arguments too."""
+    CRASH = enum.auto()
+    # The rest are the kit's own refusals: a test could not make the call, or write its result.
+    INPUT_TOO_LARGE = enum.auto()
+    OUT_OF_MEMORY = enum.auto()
+    RESULT_NOT_DENSE = enum.auto()
+    RESULT_TOO_LARGE = enum.auto()
+    RESULT_DTYPE = enum.auto()
+
+
+@dataclass(frozen=True)
+class TorchRefusal:
+    """Why a call gave no result. Two refusals are equal if the call failed in the same way."""
+
+    cause: RefusalCause
+    reason: str = field(compare=False)
+    fingerprint: Hashable = None
+    """What tells apart refusals of one cause: torch's words without their numbers, or a signal."""
+
+
 @dataclass(frozen=True)
 class TorchAnswer:
     """What torch makes of a call."""
 
-    refusal: str = ""
+    refusal: TorchRefusal | None = None
     tensors: tuple[TensorSpec, ...] = ()
-    """The shape and dtype of each that it returns."""
+    """The shape and dtype of each tensor that the call returns."""
     is_finite: bool = True
-    has_died: bool = False
-    has_no_kernel: bool = False
-    """For the CPU, so that no other arguments would do."""
-    is_unwritable: bool = False
-    """Then the refusal is the kit's: the result is too large, or is no dense tensor."""
+
+    @property
+    def has_no_kernel(self) -> bool:
+        return self.refusal is not None and self.refusal.cause is RefusalCause.NO_CPU_KERNEL
+
+    @property
+    def is_testable(self) -> bool:
+        """Whether a test can make the call: it returns what can be written, or it throws."""
+        throwing = (RefusalCause.EXCEPTION, RefusalCause.NO_CPU_KERNEL)
+        return self.refusal is None or self.refusal.cause in throwing
 
 
 @dataclass(frozen=True)
@@ -99,5 +131,5 @@ class PlannedCase:
     label: str
     call: AtenCall
     answer: TorchAnswer
-    lacking: str = ""
-    """What the Paddle at hand would need to compile it."""
+    lacking: MissingApi | None = None
+    """What the Paddle at hand would need in order to compile the call."""

@@ -1,7 +1,7 @@
-"""The values worth trying for a parameter, likeliest first, given the input that a case is about.
+"""The values worth trying for a parameter, likeliest first, given the call's main input.
 
-A parameter's list is as long for one input as for another, so that a place in it which has proved
-good can be tried first for the next.
+A parameter's list is as long for one input as for another, so that a position in it which has
+proved good can be tried first for the next.
 """
 
 import ast
@@ -27,6 +27,7 @@ MIXED = (1.5, -2.0, 3.25, -4.5, 0.75, 6.0, -1.25)
 POSITIVE = (1.5, 2.0, 3.25, 4.5, 0.75, 6.0, 1.25)
 FRACTIONS = (0.25, 0.5, 0.75, 0.125, 0.625)
 DEFINITE = ()
+"""No values, which stands for positive definite matrices."""
 SMALL_SHAPES: tuple[Shape, ...] = (
     *((2, 3), (3, 3), (4,), (3,), (), (3, 2)),
     *((2, 3, 4), (2, 3, 3), (1, 2, 4, 4), (1, 4, 2, 2), (1, 2, 3, 3, 3)),
@@ -59,7 +60,7 @@ def is_dim(parameter: AtenParameter) -> bool:
 
 
 def main_parameter_of(overload: Overload) -> AtenParameter | None:
-    """The input whose shape the checklist varies: a tensor, or else a factory's size."""
+    """Return the parameter whose shape the checklist varies: a tensor, or else a factory's size."""
     required = [each for each in overload.parameters if not each.is_optional]
     tensors = [each for each in required if each.holds_tensors]
     leading = [each for each in tensors if each.name in ("self", "input")]
@@ -82,7 +83,7 @@ def shape_of(value: Value) -> Shape:
 
 
 def with_shape(value: Value, shape: Value) -> Value:
-    """For a tensor or a list of them."""
+    """Return a tensor, or each of a list of tensors, with another shape."""
     if isinstance(value, tuple):
         return tuple(with_shape(each, shape) for each in value)
     assert isinstance(value, TensorSpec)
@@ -90,7 +91,10 @@ def with_shape(value: Value, shape: Value) -> Value:
 
 
 def fitted(tensor: TensorSpec) -> TensorSpec:
-    """With values that its dtype holds. Rounding is away from 0, so that no divisor becomes 0."""
+    """Return the tensor with values that its dtype holds.
+
+    Rounding is away from 0, so that no divisor becomes 0.
+    """
     values: Values = tensor.values
     if tensor.dtype == "Bool":
         values = tuple(int(value > 0) for value in values)
@@ -101,29 +105,31 @@ def fitted(tensor: TensorSpec) -> TensorSpec:
 
 
 def choices(overload: Overload, parameter: AtenParameter, main_input: TensorSpec) -> list[Value]:
-    """With none, the generator cannot make a value of this type."""
+    """Return the values to try for a parameter. There are none for a type that cannot be made."""
     is_main = parameter == main_parameter_of(overload)
     if parameter.type == OPTIONS and not any(each.holds_tensors for each in overload.parameters):
         return [Constant(main_input.dtype)]
     if is_main and parameter.type == "int[]":
         return [main_input.shape]
     if is_main:
-        tensor, other = fitted(main_input), fitted(_beside(main_input))
+        tensor, other = fitted(main_input), fitted(_with_other_values(main_input))
         return [tensor] if parameter.type == "Tensor" else [(tensor, other), (tensor,)]
-    given = _given(
-        parameter, main_input, has_main_parameter=main_parameter_of(overload) is not None
-    )
-    absent: list[Value] = [Default()] if parameter.has_default else [None] * parameter.is_optional
-    return [*absent, *given] if parameter.has_default else [*given[:1], *absent, *given[1:]]
+    has_main_parameter = main_parameter_of(overload) is not None
+    values = _values_by_type(parameter, main_input, has_main_parameter=has_main_parameter)
+    if parameter.has_default:
+        return [Default(), *values]
+    if parameter.is_optional:
+        return [*values[:1], None, *values[1:]]
+    return values
 
 
-def _beside(main_input: TensorSpec) -> TensorSpec:
-    """Like it, with other values in each place."""
+def _with_other_values(main_input: TensorSpec) -> TensorSpec:
+    """Return a tensor like this one, with another value in each place."""
     values = main_input.values
     return replace(main_input, values=(*values[2:], *values[:2]), is_transposed=False)
 
 
-def _given(
+def _values_by_type(
     parameter: AtenParameter, main_input: TensorSpec, *, has_main_parameter: bool
 ) -> list[Value]:
     shape, name = main_input.shape, parameter.name
@@ -172,7 +178,8 @@ def _integer_lists(parameter: AtenParameter, shape: Shape) -> list[Shape]:
 
 
 def _tensors(name: str, main_input: TensorSpec) -> list[TensorSpec]:
-    shape, other = main_input.shape, _beside(main_input)
+    """Return tensors to go with the main input: operands, weights, indices and masks."""
+    shape, other = main_input.shape, _with_other_values(main_input)
     first, second, last = shape[:1], shape[1:2], shape[-1:]
     swapped = (*shape[:-2], *shape[-2:][::-1])
     kernel = (2, *second, *(min(size, 2) for size in shape[2:]))

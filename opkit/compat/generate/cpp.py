@@ -28,8 +28,9 @@ _TYPES = {
     "Tensor[]": "std::vector<at::Tensor>",
     "Tensor?[]": "c10::List<std::optional<at::Tensor>>",
 }
-"""Any other has its own name in namespace at."""
+"""The C++ type for each of the schema's. Any other type has its own name in namespace at."""
 _TAKEN = ("file", "file_name", "result")
+"""The names that the template gives to variables of its own."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def render(plan: CasePlan, suite: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """In Paddle's format, which is PaddleCppAPITest's too."""
+    """Return the C++ in Paddle's format, which is PaddleCppAPITest's too."""
     return formatted(Tree(Path(__file__).parent), "test.cpp", text)
 
 
@@ -93,18 +94,19 @@ def _body(call: AtenCall) -> _Body:
     for position, parameter in enumerate((*overload.parameters, *overload.outs)):
         value = call.arguments[parameter.name]
         if value == Default():
+            # A default is written out only while the call would be ambiguous without it.
             has_ended = has_ended or not _is_ambiguous(overload, position)
             if has_ended:
                 continue
             value = default_of(parameter)
         if parameter.holds_tensors and value is not None:
-            name = parameter.name + "_tensor" * (parameter.name in _TAKEN)
+            name = f"{parameter.name}_tensor" if parameter.name in _TAKEN else parameter.name
             variables.append(_Variable(_type(parameter.type), name, value))
             spelt[parameter.name] = name
         else:
             spelt[parameter.name] = _spelt(parameter, value, _is_contested(call, position))
     outs = [spelt.pop(each.name) for each in overload.outs]
-    changed = outs or list(spelt.values())[: overload.effect == "inplace"]
+    changed = list(spelt.values())[:1] if overload.effect == "inplace" else outs
     callee = f"at::{overload.cpp_name}"
     if call.style == "method":
         callee = f"{spelt.pop('self')}.{overload.cpp_name}"
@@ -112,7 +114,7 @@ def _body(call: AtenCall) -> _Body:
 
 
 def _is_ambiguous(overload: Overload, count: int) -> bool:
-    """Whether another overload would do as well for a call that stops after so many arguments."""
+    """Return whether another overload also fits a call that stops after `count` arguments."""
 
     def start(each: Overload) -> list[tuple[str, bool]]:
         return [(own.type, own.is_optional) for own in each.parameters[:count]]
@@ -124,7 +126,7 @@ def _is_ambiguous(overload: Overload, count: int) -> bool:
 
 
 def _is_contested(call: AtenCall, position: int) -> bool:
-    """Whether a bare literal might choose another overload."""
+    """Return whether a bare literal at this position might choose another overload."""
     own = call.overload.parameters[position]
     return any(
         (rival.type, rival.is_optional) != (own.type, own.is_optional)
@@ -139,6 +141,7 @@ def _type(name: str) -> str:
 
 
 def _spelt(parameter: AtenParameter, value: Value, is_contested: bool) -> str:
+    """Return an argument as C++. If overloads contest it, its type is written out."""
     cpp = _type(parameter.type)
     if parameter.type == OPTIONS:
         return f"{cpp}()" + ("" if value is None else f".dtype({_literal(value)})")
@@ -147,13 +150,14 @@ def _spelt(parameter: AtenParameter, value: Value, is_contested: bool) -> str:
         return f"{absent}()" if is_contested else "std::nullopt"
     if isinstance(value, tuple):
         is_named = (is_contested or parameter.is_optional) and parameter.type != "bool[]"
-        return cpp * is_named + _braced(value)
-    literal = _literal(float(value) if parameter.type == "float" and type(value) is int else value)
-    if isinstance(value, Constant):
-        literal = (
-            f"at::{parameter.type}::{value.name}" if parameter.type == "MemoryFormat" else literal
-        )
-        literal = f"{cpp}({literal})" if parameter.type == "Device" else literal
+        return cpp + _braced(value) if is_named else _braced(value)
+    if parameter.type == "float" and type(value) is int:
+        value = float(value)
+    literal = _literal(value)
+    if isinstance(value, Constant) and parameter.type == "MemoryFormat":
+        literal = f"at::MemoryFormat::{value.name}"
+    elif isinstance(value, Constant) and parameter.type == "Device":
+        literal = f"{cpp}({literal})"
     if is_contested and parameter.is_optional:
         return f"std::optional<{cpp}>({literal})"
     if is_contested and parameter.type in ("int", "Scalar", "str"):
@@ -168,6 +172,8 @@ def _braced(values: tuple[Value, ...]) -> str:
 def _literal(value: Value) -> str:
     if isinstance(value, Constant):
         return f"at::k{value.name}"
-    if isinstance(value, float) and not math.isfinite(value):
-        return "NAN" if math.isnan(value) else "-" * (value < 0) + "INFINITY"
+    if isinstance(value, float) and math.isnan(value):
+        return "NAN"
+    if isinstance(value, float) and math.isinf(value):
+        return "-INFINITY" if value < 0 else "INFINITY"
     return json.dumps(value, ensure_ascii=False)

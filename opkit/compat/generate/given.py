@@ -6,22 +6,24 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, joined, listed
 from opkit.compat.generate.calls import TORCH_DTYPES, Constant, Value
 from opkit.compat.signatures import OPTIONS, AtenParameter, Overload
 
 _MOST_ELEMENTS = 100_000
 _DTYPES = {name: Constant(aten) for aten, name in TORCH_DTYPES.items()}
 _EXPECTED = {
-    "Tensor": "a shape, such as [2, 3]",
-    "int": "an integer",
-    "int[]": "a list of integers",
-    "float": "a number",
-    "Scalar": "a number",
-    "float[]": "a list of numbers",
-    "bool": "True or False",
-    "str": "a string",
-    "ScalarType": f"one of {', '.join(_DTYPES)}",
+    "Tensor": Message("a shape, such as [2, 3]"),
+    "int": Message("an integer"),
+    "int[]": Message("a list of integers"),
+    "float": Message("a number"),
+    "Scalar": Message("a number"),
+    "float[]": Message("a list of numbers"),
+    "bool": Message("True or False"),
+    "str": Message("a string"),
+    "ScalarType": Message("one of {dtypes}", dtypes=listed(_DTYPES)),
 }
+"""What a value must be, by its parameter's type. No other type can be given one."""
 
 
 def rejoin(words: Iterable[str]) -> list[str]:
@@ -38,6 +40,7 @@ def rejoin(words: Iterable[str]) -> list[str]:
 
 
 def _continues(text: str, word: str) -> bool:
+    """Return whether `word` belongs to the NAME=VALUE that `text` begins."""
     _, sign, value = text.partition("=")
     if not sign:
         return word.startswith("=")
@@ -48,12 +51,14 @@ def _continues(text: str, word: str) -> bool:
 
 
 def parse_arguments(texts: Iterable[str]) -> dict[str, object]:
-    """Each is NAME=VALUE. A value is a Python literal, or else is taken as a string."""
+    """Read texts of the form NAME=VALUE. A value that is no Python literal is a string."""
     arguments: dict[str, object] = {}
     for text in texts:
         name, sign, value = (part.strip() for part in text.partition("="))
         if not sign or not name:
-            raise OpkitError(f"The argument {text!r} is not NAME=VALUE. Write it as dim=1.")
+            raise OpkitError(
+                Message("The argument {text!r} is not NAME=VALUE. Write it as dim=1.", text=text)
+            )
         try:
             arguments[name] = ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
         except (ValueError, SyntaxError, TypeError):
@@ -61,28 +66,57 @@ def parse_arguments(texts: Iterable[str]) -> dict[str, object]:
     return arguments
 
 
-def fitting(overloads: Sequence[Overload], arguments: Mapping[str, object]) -> list[Overload]:
-    """Those that take all of these arguments."""
+def fitting_overloads(
+    overloads: Sequence[Overload], arguments: Mapping[str, object]
+) -> list[Overload]:
+    """Return the overloads that take all of these arguments. There must be one."""
     for name, value in arguments.items():
-        named = [p for each in overloads for p in each.parameters if p.name == name]
-        if not named:
-            known = dict.fromkeys(p.name for each in overloads for p in each.parameters)
-            raise OpkitError(
-                f"{overloads[0].function} has no parameter {name}. Use one of: {', '.join(known)}."
-            )
-        if not any(_holds(each, value) for each in named):
-            expected = dict.fromkeys(_EXPECTED.get(_kind(each), "left out") for each in named)
-            raise OpkitError(f"{name} is {value!r}. It must be {' or '.join(expected)}.")
+        _require_taken(overloads, name, value)
     found = [each for each in overloads if len(converted(each, arguments)) == len(arguments)]
     if not found:
         raise OpkitError(
-            f"No one overload of {overloads[0].function} takes {' and '.join(arguments)} like that:"
-            + "".join(f"\n  {each.schema}" for each in overloads if not each.outs)
+            Message(
+                "No one overload of {function} takes {names} like that:{schemas}",
+                function=overloads[0].function,
+                names=joined(Message(" and "), arguments),
+                schemas=indented_lines(each.schema for each in overloads if not each.outs),
+            )
         )
     return found
 
 
+def indented_lines(items: Iterable[str]) -> Message:
+    """Return a list to follow a sentence, with each item on a new line of its own."""
+    return joined("\n  ", ["", *items])
+
+
+def _require_taken(overloads: Sequence[Overload], name: str, value: object) -> None:
+    """Raise unless some overload has a parameter of this name that can hold this value."""
+    parameters = [each for overload in overloads for each in overload.parameters]
+    named = [each for each in parameters if each.name == name]
+    if not named:
+        raise OpkitError(
+            Message(
+                "{function} has no parameter {name}. Use one of: {known}.",
+                function=overloads[0].function,
+                name=name,
+                known=listed(dict.fromkeys(each.name for each in parameters)),
+            )
+        )
+    if not any(_holds(each, value) for each in named):
+        expected = dict.fromkeys(_EXPECTED.get(_kind(each), Message("left out")) for each in named)
+        raise OpkitError(
+            Message(
+                "{name} is {value!r}. It must be {expected}.",
+                name=name,
+                value=value,
+                expected=joined(Message(" or "), expected),
+            )
+        )
+
+
 def converted(overload: Overload, arguments: Mapping[str, object]) -> dict[str, Value]:
+    """Return those of the arguments that this overload takes, as values of a call."""
     return {
         each.name: _value(each, arguments[each.name])
         for each in overload.parameters

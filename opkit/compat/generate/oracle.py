@@ -3,19 +3,22 @@
 import re
 import resource
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import psutil
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message
 from opkit.compat.generate.calls import (
     TORCH_DTYPES,
     AtenCall,
     Constant,
     Default,
+    RefusalCause,
     TensorSpec,
     TorchAnswer,
+    TorchRefusal,
     Value,
 )
 from opkit.compat.signatures import OPTIONS
@@ -31,7 +34,7 @@ _CONSTANTS = {"Contiguous": "contiguous_format", "Strided": "strided"} | TORCH_D
 
 
 class TorchOracle:
-    """In a worker, since some of torch's functions crash on what they should refuse."""
+    """Tries calls on torch, in a worker, as some functions crash on what they should refuse."""
 
     def __init__(self) -> None:
         self._worker = Worker(ServerConfig(("torch", __name__)), _import_torch, timeout=_SECONDS)
@@ -39,36 +42,55 @@ class TorchOracle:
         self._deaths = 0
 
     def ask(self, call: AtenCall) -> TorchAnswer:
-        arguments = {
-            each.name if each.type != OPTIONS else "dtype": call.arguments[each.name]
-            for each in (*call.overload.parameters, *call.overload.outs)
-            if call.arguments[each.name] != Default()
-        }
-        # A default such as `int[2] stride=1` has two elements in Python, and one in C++.
-        for each in call.overload.parameters:
-            if each.type == "int[]" and each.default.isdigit():
-                arguments.setdefault(each.name, (int(each.default),))
         if any(each.numel > _MOST_ELEMENTS for each in call.tensors):
-            return TorchAnswer("an input is too large", is_unwritable=True)
-        operator = call.overload.likeness or call.overload.operator
-        if call.overload.likeness:
-            arguments = {"self": call.tensors[0]}
+            return _refused(RefusalCause.INPUT_TOO_LARGE, Message("an input is too large"))
+        operator = call.overload.equivalent or call.overload.operator
+        arguments = _python_arguments(call)
         key = f"{operator} {arguments}"
         if key not in self._answers:
             try:
                 self._answers[key] = self._worker.call(_try, operator, arguments)
             except WorkerDiedError as death:
-                self._answers[key] = TorchAnswer(f"it crashes: {death}", has_died=True)
-                self._deaths += 1
-                if self._deaths > _MOST_DEATHS:
-                    raise OpkitError(
-                        f"torch keeps crashing on the arguments tried for {call.api}: {death}. "
-                        "Give valid ones with --arg."
-                    ) from None
+                self._answers[key] = self._answer_for_death(call, death)
         return self._answers[key]
 
     def close(self) -> None:
         self._worker.close()
+
+    def _answer_for_death(self, call: AtenCall, death: WorkerDiedError) -> TorchAnswer:
+        self._deaths += 1
+        if self._deaths > _MOST_DEATHS:
+            raise OpkitError(
+                Message(
+                    "torch keeps crashing on the arguments tried for {api}: {crash}. "
+                    "Give valid ones with --arg.",
+                    api=call.api,
+                    crash=death,
+                )
+            ) from None
+        reason = Message("it crashes: {crash}", crash=death)
+        return _refused(RefusalCause.CRASH, reason, (death.signal_number, death.timeout))
+
+
+def _refused(cause: RefusalCause, reason: str, fingerprint: Hashable = None) -> TorchAnswer:
+    return TorchAnswer(TorchRefusal(cause, reason, fingerprint))
+
+
+def _python_arguments(call: AtenCall) -> dict[str, Value]:
+    """Return the keyword arguments with which torch.ops.aten does what the C++ call does."""
+    overload = call.overload
+    if overload.equivalent:
+        return {"self": call.tensors[0]}
+    arguments = {
+        "dtype" if each.type == OPTIONS else each.name: call.arguments[each.name]
+        for each in (*overload.parameters, *overload.outs)
+        if call.arguments[each.name] != Default()
+    }
+    # A default such as `int[2] stride=1` has two elements in Python, and one in C++.
+    for each in overload.parameters:
+        if each.type == "int[]" and each.default.isdigit():
+            arguments.setdefault(each.name, (int(each.default),))
+    return arguments
 
 
 def _import_torch() -> Any:
@@ -91,20 +113,33 @@ def _try(torch: Any, operator: str, arguments: Mapping[str, Value]) -> TorchAnsw
         function = getattr(getattr(torch.ops.aten, name), overload or "default")
         result = function(**{key: _made(torch, value) for key, value in arguments.items()})
     except Exception as error:  # noqa: BLE001 - torch refuses with errors of many classes
-        said = re.split(r"\n|(?<=\.) (?=[A-Z])", str(error).strip())[0].rstrip(".")
-        if isinstance(error, MemoryError) or re.search("allocate memory|bad_alloc", str(error)):
-            return TorchAnswer("it takes too much memory", is_unwritable=True)
-        return TorchAnswer(said or "an error", has_no_kernel="from the 'CPU' backend" in said)
+        return _answer_for_error(error)
+    return _answer_for_result(torch, result)
+
+
+def _answer_for_error(error: Exception) -> TorchAnswer:
+    if isinstance(error, MemoryError) or re.search("allocate memory|bad_alloc", str(error)):
+        return _refused(RefusalCause.OUT_OF_MEMORY, Message("it takes too much memory"))
+    sentence = re.split(r"\n|(?<=\.) (?=[A-Z])", str(error).strip())[0].rstrip(".")
+    has_no_kernel = "from the 'CPU' backend" in sentence
+    cause = RefusalCause.NO_CPU_KERNEL if has_no_kernel else RefusalCause.EXCEPTION
+    without_numbers = re.sub(r"\[.*\]|\(.*\)|\d+", "", sentence)
+    return _refused(cause, sentence or Message("an error"), without_numbers)
+
+
+def _answer_for_result(torch: Any, result: object) -> TorchAnswer:
     parts = result if isinstance(result, tuple | list) else [result]
     flat = [each for part in parts for each in (part if isinstance(part, list) else [part])]
     tensors = [each for each in flat if isinstance(each, torch.Tensor)]
     if any(each.layout != torch.strided or each.is_quantized or each.is_nested for each in tensors):
-        return TorchAnswer("its result is not a dense tensor", is_unwritable=True)
+        return _refused(RefusalCause.RESULT_NOT_DENSE, Message("its result is not a dense tensor"))
     if sum(each.numel() for each in tensors) > _MOST_ELEMENTS:
-        return TorchAnswer("its result is too large to write", is_unwritable=True)
+        return _refused(RefusalCause.RESULT_TOO_LARGE, Message("its result is too large to write"))
     dtypes = [_ATEN_DTYPES.get(str(each.dtype).removeprefix("torch."), "") for each in tensors]
     if not all(dtypes):
-        return TorchAnswer("the dtype of its result cannot be written", is_unwritable=True)
+        return _refused(
+            RefusalCause.RESULT_DTYPE, Message("the dtype of its result cannot be written")
+        )
     made = (
         TensorSpec(tuple(t.shape), dtype, (0,)) for t, dtype in zip(tensors, dtypes, strict=True)
     )
@@ -113,7 +148,7 @@ def _try(torch: Any, operator: str, arguments: Mapping[str, Value]) -> TorchAnsw
 
 
 def _made(torch: Any, value: Value) -> Any:
-    """As the helpers in templates/test.cpp.j2 make it."""
+    """Return torch's object for a value, made as the helpers in templates/test.cpp.j2 make it."""
     if isinstance(value, tuple):
         return [_made(torch, each) for each in value]
     if value == Constant("CPU"):
@@ -123,10 +158,11 @@ def _made(torch: Any, value: Value) -> Any:
     if not isinstance(value, TensorSpec):
         return value
     dtype = getattr(torch, TORCH_DTYPES[value.dtype])
-    index = torch.arange(value.numel * (1 + dtype.is_complex))
+    index = torch.arange(2 * value.numel if dtype.is_complex else value.numel)
     if value.values:
         flat = torch.tensor(value.values, dtype=torch.float64)[index % len(value.values)]
     else:
+        # Ones, with a diagonal that outweighs them, make each matrix positive definite.
         side = max([1, *value.stored_shape[-1:]])
         flat = 1 + side * (index // side % side == index % side)
     if dtype.is_complex:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from opkit.base.errors import OpkitError
+from opkit.base.messages import Message, joined
+from opkit.base.results import Unavailable
 from opkit.compat.checklist import ChecklistItem
 from opkit.compat.generate.calls import AtenCall, CallStyle, PlannedCase, TensorSpec
 from opkit.compat.generate.candidates import (
@@ -18,7 +20,7 @@ from opkit.compat.generate.candidates import (
     shape_of,
 )
 from opkit.compat.generate.checklist_cases import checklist_cases
-from opkit.compat.generate.given import converted
+from opkit.compat.generate.given import converted, indented_lines
 from opkit.compat.generate.oracle import TorchOracle
 from opkit.compat.generate.search import ArgumentSearch, Attempt
 from opkit.compat.generate.variants import argument_cases, error_cases, out_case
@@ -29,6 +31,16 @@ GROUPS = ("optional", "variants", "errors")
 
 _WRITABLE = ("Tensor", "Tensor[]", "bool", "int", "float", "Scalar", "ScalarType")
 _PLAIN = TensorSpec((2, 3), "Float", MIXED)
+_OTHER_CONTENTS = (
+    ("Float", POSITIVE),
+    ("Float", FRACTIONS),
+    ("Float", DEFINITE),
+    ("Long", POSITIVE),
+    ("Bool", POSITIVE),
+    ("ComplexFloat", POSITIVE),
+    ("Double", POSITIVE),
+)
+"""The dtypes and values to try for a function that refuses the plain tensor in every shape."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +49,12 @@ class CasePlan:
     waived: tuple[ChecklistItem, ...]
     """Mandatory rows that no call can cover."""
     left_out: tuple[str, ...]
-    """Overloads, each with the reason."""
+    """The overloads that have no case, each with the reason."""
 
 
 class CasePlanner:
+    """Finds a working call of each overload, its base call, and derives all cases from those."""
+
     def __init__(
         self, oracle: TorchOracle, overloads: Sequence[Overload], arguments: Mapping[str, object]
     ) -> None:
@@ -48,28 +62,28 @@ class CasePlanner:
         self._outs = [each for each in overloads if each.outs]
         self._working: list[tuple[ArgumentSearch, Attempt]] = []
         self._left_out: list[str] = []
-        plain = (each for each in overloads if not each.outs)
+        plain = [each for each in overloads if not each.outs]
         for overload in sorted(plain, key=lambda each: each.effect != "functional"):
             style: CallStyle = "function" if overload.is_function else "method"
             search = ArgumentSearch(oracle, overload, style, converted(overload, arguments))
-            if reason := _why_unsupported(search):
-                self._left_out.append(f"{overload.operator}: {reason}")
-            elif base := _base(search, self._base_like(overload)):
-                self._working.append((search.near(base), base))
+            base = _find_base_call(search, self._base_like(overload))
+            if isinstance(base, Unavailable):
+                self._left_out.append(joined(": ", [overload.operator, base.reason]))
             else:
-                said = next(search.attempts(_starts(search)[0])).answer.refusal
-                self._left_out.append(f"{overload.operator}: no call was found that works ({said})")
+                self._working.append((search.near(base), base))
         if not self._working:
             raise OpkitError(
-                f"No test of {overloads[0].function} can be written."
-                + "".join(f"\n  {reason}" for reason in self._left_out)
-                + "\nIts signature is"
-                + "".join(f"\n  {each.schema}" for each in overloads if not each.outs)
-                + "\nIf valid arguments are all that is lacking, give them with --arg NAME=VALUE."
+                Message(
+                    "No test of {function} can be written.{reasons}\nIts signature is{schemas}\n"
+                    "If valid arguments are all that is lacking, give them with --arg NAME=VALUE.",
+                    function=overloads[0].function,
+                    reasons=indented_lines(self._left_out),
+                    schemas=indented_lines(each.schema for each in plain),
+                )
             )
 
     def _base_like(self, overload: Overload) -> Attempt | None:
-        """What worked for the overload of which this is the in-place variant."""
+        """Return the base call of the overload of which this one is the in-place variant."""
         count = len(overload.parameters)
         for search, base in self._working:
             if is_variant(search.overload, overload) and len(search.overload.parameters) == count:
@@ -77,27 +91,39 @@ class CasePlanner:
         return None
 
     def plan(self, without: Collection[str], like: AtenCall | None = None) -> CasePlan:
-        """The checklist is run on the overload and in the style of `like`, or else on the first."""
+        """Return the cases, less the groups in `without`.
+
+        The checklist is run on the overload of `like` and in its style, or else on the first.
+        """
         main = like or self._working[0][1].call
         (search, base), *others = sorted(
-            self._working, key=lambda w: w[0].overload != main.overload
+            self._working, key=lambda working: working[0].overload != main.overload
         )
         search = replace(search, style=main.style)
         base = replace(base, call=replace(base.call, style=main.style))
-        rows = list(checklist_cases(search, base))
-        cases = [c for item, c in rows if c and (item.is_mandatory or "optional" not in without)]
-        further = [
-            replace(case, label=_prefix(each.overload, search.overload) + case.label)
-            for group, cases_of in (("variants", self._variants), ("errors", _errors))
-            if group not in without
-            for each, found in ((search, base), *others)
-            for case in cases_of(each, found)
-        ]
-        for case in further:
+        cases, waived = [], []
+        for item, case in checklist_cases(search, base):
+            if case and (item.is_mandatory or "optional" not in without):
+                cases.append(case)
+            elif item.is_mandatory:
+                waived.append(item)
+        for case in self._further_cases([(search, base), *others], without):
             if all(case.call != each.call for each in cases):
                 cases.append(case)
-        waived = tuple(item for item, case in rows if item.is_mandatory and not case)
-        return CasePlan(tuple(_with_unique_labels(cases)), waived, tuple(self._left_out))
+        return CasePlan(tuple(_with_unique_labels(cases)), tuple(waived), tuple(self._left_out))
+
+    def _further_cases(
+        self, working: Sequence[tuple[ArgumentSearch, Attempt]], without: Collection[str]
+    ) -> Iterator[PlannedCase]:
+        """Yield the variants of every overload, and then their errors. The main one is first."""
+        main = working[0][0].overload
+        for group, cases_of in (("variants", self._variants), ("errors", _errors)):
+            if group in without:
+                continue
+            for search, base in working:
+                prefix = _label_prefix(search.overload, main)
+                for case in cases_of(search, base):
+                    yield replace(case, label=prefix + case.label)
 
     def _variants(self, search: ArgumentSearch, base: Attempt) -> Iterator[PlannedCase]:
         overload = search.overload
@@ -107,68 +133,86 @@ class CasePlanner:
             yield PlannedCase(other.title(), replace(base.call, style=other), base.answer)
         if overload.effect == "functional":
             yield from argument_cases(search, base)
-            for variant in (each for each in self._outs if is_variant(each, overload)):
-                yield from filter(None, [out_case(search, base, variant)])
+            for variant in self._outs:
+                if is_variant(variant, overload) and (case := out_case(search, base, variant)):
+                    yield case
 
 
 def _errors(search: ArgumentSearch, base: Attempt) -> Iterator[PlannedCase]:
-    return error_cases(search, base) if search.overload.effect == "functional" else iter(())
+    if search.overload.effect == "functional":
+        yield from error_cases(search, base)
 
 
-def _why_unsupported(search: ArgumentSearch) -> str:
+def _why_unsupported(search: ArgumentSearch) -> Message | None:
     overload = search.overload
     for each in overload.parameters:
         if each.name not in search.given and not choices(overload, each, _PLAIN):
-            return f"there is no value to try for {each.type} {each.name}"
+            return Message(
+                "there is no value to try for {type} {name}", type=each.type, name=each.name
+            )
     if not overload.returns:
-        return "it returns nothing"
-    unwritable = [each for each in overload.returns if each not in _WRITABLE]
-    return f"a {unwritable[0]} cannot be written" if unwritable else ""
+        return Message("it returns nothing")
+    for returned in overload.returns:
+        if returned not in _WRITABLE:
+            return Message("a {type} cannot be written", type=returned)
+    return None
 
 
-def _starts(search: ArgumentSearch) -> list[TensorSpec]:
-    main_parameter = main_parameter_of(search.overload)
-    shapes = (
-        [shape_of(search.given[main_parameter.name])]
-        if main_parameter and main_parameter.name in search.given
-        else []
-    )
-    return [replace(_PLAIN, shape=shape) for shape in shapes or SMALL_SHAPES]
+def _plain_inputs(search: ArgumentSearch) -> list[TensorSpec]:
+    """Return the plain tensor in the shape that the user chose, or else in each small shape."""
+    parameter = main_parameter_of(search.overload)
+    if parameter and parameter.name in search.given:
+        return [replace(_PLAIN, shape=shape_of(search.given[parameter.name]))]
+    return [replace(_PLAIN, shape=shape) for shape in SMALL_SHAPES]
 
 
-def _base(search: ArgumentSearch, hint: Attempt | None) -> Attempt | None:
-    """The plainest call that works. If it can be had, one with no NaN in its result."""
-    starts = _starts(search)
-    others = [
-        replace(start, dtype=dtype, values=values)
-        for dtype in ("Float", "Long", "Bool", "ComplexFloat", "Double")
-        for values in (POSITIVE, FRACTIONS, DEFINITE)[: 3 if dtype == "Float" else 1]
-        for start in starts
-    ]
-    found = (
-        (hint and search.near(hint).first([hint.main_input], 1))
-        or search.first(starts, 60)
-        or search.first(others, 20)
-        or search.first([replace(start, values=FRACTIONS) for start in starts], 500)
-    )
+def _find_base_call(search: ArgumentSearch, hint: Attempt | None) -> Attempt | Unavailable:
+    """Return the plainest call that works: if it can be had, one with a finite result."""
+    if reason := _why_unsupported(search):
+        return Unavailable(reason)
+    plain = _plain_inputs(search)
+    found = _first_working_call(search, plain, hint)
     if not found:
-        return None
+        refusal = next(search.attempts(plain[0])).answer.refusal
+        reason = Message(
+            "no call was found that works ({reason})", reason=refusal.reason if refusal else ""
+        )
+        return Unavailable(reason)
     pools = [MIXED, POSITIVE, FRACTIONS]
-    # What takes square matrices only is likely to be ill-conditioned on any but these.
-    if found.main_input.shape == (3, 3) != starts[0].shape:
+    # A function that takes square matrices only is likely to be ill-conditioned on any but these.
+    if found.main_input.shape == (3, 3) and plain[0].shape != (3, 3):
         pools.insert(0, DEFINITE)
     main_inputs = [replace(found.main_input, values=values) for values in pools]
     return search.near(found).first(main_inputs, 1, lambda answer: answer.is_finite) or found
 
 
-def _prefix(overload: Overload, main: Overload) -> str:
-    """For the labels of its cases."""
+def _first_working_call(
+    search: ArgumentSearch, plain: Sequence[TensorSpec], hint: Attempt | None
+) -> Attempt | None:
+    """Search in rounds, the cheap and likely ones first, and a long one last."""
+    if hint and (found := search.near(hint).first([hint.main_input], trials=1)):
+        return found
+    others = [
+        replace(each, dtype=dtype, values=values)
+        for dtype, values in _OTHER_CONTENTS
+        for each in plain
+    ]
+    return (
+        search.first(plain, trials=60)
+        or search.first(others, trials=20)
+        or search.first([replace(each, values=FRACTIONS) for each in plain], trials=500)
+    )
+
+
+def _label_prefix(overload: Overload, main: Overload) -> str:
+    """Return what sets the labels of an overload's cases apart from those of the main one."""
     if overload == main:
         return ""
-    kind = "" if overload.effect == main.effect else overload.effect.title()
-    is_same = kind and is_variant(overload, main)
-    name = "" if is_same else camel_case(overload.operator.partition(".")[2]) or "Plain"
-    return kind + name
+    name = camel_case(overload.operator.partition(".")[2]) or "Plain"
+    if overload.effect == main.effect:
+        return name
+    effect = overload.effect.title()
+    return effect if is_variant(overload, main) else effect + name
 
 
 def _with_unique_labels(cases: Sequence[PlannedCase]) -> Iterator[PlannedCase]:
