@@ -125,7 +125,7 @@ class PullRequest:
             yield Verification("dependencies", find)
         if sources := self._sources_to_compile():
             run = partial(
-                compile_in_checkout, sources, self._pieces, self.tree, self.material.paddle
+                compile_in_checkout, sources, self._pieces, self.tree, self.contents.paddle
             )
             yield Verification("compiles there", run)
         whole = [

@@ -44,7 +44,7 @@ class FunctionParameter:
     default: ast.expr | None
 
     def suits(self, arg: Arg) -> bool:
-        """Return whether the op's parser takes all that the annotation allows, as far as is known."""
+        """Return whether the op's parser is known to take all that the annotation allows."""
         types = set(re.findall(r"\w+", self.annotation))
         if types & {"Sequence", "list", "tuple"} and not arg.type.is_list:
             return False

@@ -72,10 +72,11 @@ def example_statements(
             code = python(value)
         if each.default is None:
             arguments.append(code)
-        elif code != each.default:
-            # An api.py may have another default than the op's.
-            if subject.own_api or each.arg.default is None or value != each.arg.default_value:
-                arguments.append(f"{each.name}={code}")
+            continue
+        is_ops_default = each.arg.default is not None and value == each.arg.default_value
+        # An api.py may have another default than the op's.
+        if code != each.default and (subject.own_api or not is_ops_default):
+            arguments.append(f"{each.name}={code}")
     names = [output.name for output in subject.spec.forward.visible_outputs]
     statements.append(f"{', '.join(names)} = {subject.dotted}({', '.join(arguments)})")
     return statements + [f"print({name})" for name in names]
