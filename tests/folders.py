@@ -20,7 +20,6 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "notebooks" / "ops"
 NAMES = sorted(path.name for path in EXAMPLES.iterdir())
 ROW_SUM = ROOT / "tests" / "gpu" / "row_sum"
-SHARED = ROOT.parent / "shared"
 
 FORMULA = "y[i] = std::tanh(in[i] / limit) * limit;"
 """The one line of softclip's kernel that computes."""

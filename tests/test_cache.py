@@ -24,7 +24,7 @@ def root(tmp_path, monkeypatch):
 def add_entry(name, megabytes=1):
     """From a process that then ends, and so gives up its lease."""
     code = (
-        "import sys; from opkit import cache; entry = cache.lease('ops', sys.argv[1]);"
+        "import sys; from opkit.base import cache; entry = cache.lease('ops', sys.argv[1]);"
         f"entry.mkdir(exist_ok=True); (entry / 'data').write_bytes(bytes({megabytes} * 10**6))"
     )
     subprocess.run([sys.executable, "-c", code, digest(name)], check=True)
@@ -58,6 +58,7 @@ def test_a_bad_limit_is_named(root, monkeypatch):
     assert (done.returncode, "OPKIT_CACHE_GB is 'plenty'" in done.stderr) == (2, True)
 
 
+@pytest.mark.long
 def test_it_is_shared_from_empty_and_heals_when_damaged(root, example):
     op, other = example("softclip", gpu=True), example("trace")
     command = [sys.executable, "-m", "opkit", "check", "--quick"]
@@ -83,6 +84,7 @@ def test_it_is_shared_from_empty_and_heals_when_damaged(root, example):
         assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.long
 def test_a_copy_of_the_cache_needs_no_compiling(softclip, root):
     objects = softclip.build().parent / "objects"
     before = {file: file.stat().st_mtime_ns for file in objects.rglob("*.o")}

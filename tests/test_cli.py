@@ -80,6 +80,7 @@ def test_a_bad_flag_is_status_2(flags, words):
     assert words in result.stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("change", [{"CXX": "nope++"}, {"CXX": "false"}, {"CXX": "", "PATH": ""}])
 def test_a_missing_compiler_is_status_2(change):
     result = opkit("check", EXAMPLES / "softclip", env=os.environ | change)

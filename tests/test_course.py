@@ -51,7 +51,7 @@ def run(course, name):
 
 
 def test_every_notebook_has_a_test_and_every_link_a_target(course):
-    headless = {"check_folder", "check_compat", "pull_request"}
+    headless = {"check_op", "check_compat", "pull_request"}
     assert {file.stem for file in course.glob("*.ipynb")} - headless == STORIES.keys()
     for file in course.glob("*.ipynb"):
         for link in re.findall(r"\]\((\w+\.ipynb)\)", file.read_text()):
@@ -60,6 +60,7 @@ def test_every_notebook_has_a_test_and_every_link_a_target(course):
     assert all(f"({name}.ipynb)" in contents for name in STORIES if STORIES[name])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", [name for name in STORIES if STORIES[name]])
 def test_a_notebook_tells_its_story(course, name):
     shown = run(course, name)
@@ -78,6 +79,7 @@ def run_cells(course, name, sources):
         (course / "work.ipynb").unlink()
 
 
+@pytest.mark.long
 def test_each_solution_passes_and_a_fix_that_only_moves_the_limit_fails(course):
     wrong_fixes = {
         "std::exp(v)": "std::exp(static_cast<long double>(v))",
@@ -98,6 +100,7 @@ def test_each_solution_passes_and_a_fix_that_only_moves_the_limit_fails(course):
     assert verdicts == ["FAILED", *["PASSED"] * 4, "FAILED", "PASSED"]
 
 
+@pytest.mark.long
 def test_the_last_step_of_lesson_5_works_as_it_is_written(course):
     cells = nbformat.read(course / "05_fix_a_builtin.ipynb", as_version=4).cells
     imports, *_, new, reference = (cell.source for cell in cells if cell.cell_type == "code")
@@ -109,6 +112,7 @@ def test_the_last_step_of_lesson_5_works_as_it_is_written(course):
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["01_first_op", "05_fix_a_builtin", "06_sink", "07_aten_compat"])
 def test_a_rerun_keeps_what_was_edited_by_hand(course, name):
     run(course, name)

@@ -55,6 +55,7 @@ def test_each_method_raises_opkit_error_for_an_unreadable_folder(softclip):
     assert subprocess.run(command, preexec_fn=obey_permissions).returncode == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("closed", [".", "compilers"])
 def test_a_read_only_cache_is_named_and_no_compiler_is_blamed(softclip, tmp_path, closed):
     cache = tmp_path / "cache"
@@ -175,6 +176,7 @@ def test_any_character_may_be_in_a_name(tmp_path, name):
     assert_built_and_rebuilt(op, use_helper(op, op.path / "kernels" / name, f"{name}.cc"))
 
 
+@pytest.mark.long
 def test_a_gpu_kernels_name_may_be_special_to_the_shell_that_nvcc_runs(example):
     op = example("softclip", gpu=True)
     file_of(op, "softclip_grad_kernel.cu").unlink()

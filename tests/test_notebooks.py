@@ -28,13 +28,13 @@ def first_output(directory):
 
 def test_the_headless_check_passes_and_fails_with_its_report(softclip, tmp_path):
     status, outputs = papermill(
-        "check_folder", tmp_path, op_dir=softclip.path, quick="false", json_report="new/r.json"
+        "check_op", tmp_path, op_dir=softclip.path, quick="false", json_report="new/r.json"
     )
     assert (status, "softclip: PASSED (full check" in outputs) == (0, True)
     assert json.loads((tmp_path / "new/r.json").read_text())["passed"]
     assert "softclip: PASSED" in first_output(tmp_path)
     plant(softclip, "std::abort();")
-    status, outputs = papermill("check_folder", tmp_path, op_dir=softclip.path, quick=True)
+    status, outputs = papermill("check_op", tmp_path, op_dir=softclip.path, quick=True)
     assert (status != 0, "softclip: FAILED (quick check" in outputs) == (True, True)
     assert "softclip: FAILED" in first_output(tmp_path)
 
@@ -42,10 +42,11 @@ def test_the_headless_check_passes_and_fails_with_its_report(softclip, tmp_path)
 def test_a_report_that_cannot_be_written_is_still_shown(softclip, tmp_path):
     (tmp_path / "file").touch()
     given = {"op_dir": softclip.path, "quick": True, "html_report": "file/r.html"}
-    assert papermill("check_folder", tmp_path, **given)[0] != 0
+    assert papermill("check_op", tmp_path, **given)[0] != 0
     assert "softclip: PASSED" in first_output(tmp_path)
 
 
+@pytest.mark.long
 def test_the_headless_comparison_makes_the_folder_of_its_report(tmp_path):
     CompatTests.new("abs", to=tmp_path / "AbsTest.cpp")
     papermill("check_compat", tmp_path, path="AbsTest.cpp", junit_report="new/r.xml")
@@ -54,7 +55,7 @@ def test_the_headless_comparison_makes_the_folder_of_its_report(tmp_path):
 
 
 def test_a_misspelt_parameter_fails(softclip, tmp_path):
-    status, outputs = papermill("check_folder", tmp_path, opdir=softclip.path)
+    status, outputs = papermill("check_op", tmp_path, opdir=softclip.path)
     assert status != 0
     assert "Unknown parameter opdir" in outputs
 
@@ -76,6 +77,7 @@ def installed(tmp_path_factory):
     return environment
 
 
+@pytest.mark.long
 def test_the_demo_runs_from_a_wheel(installed, tmp_path):
     result = opkit("demo", env=installed, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
@@ -85,7 +87,7 @@ def test_the_demo_runs_from_a_wheel(installed, tmp_path):
 
 
 def test_lab_serves_the_notebooks_behind_its_token_and_keeps_work(installed, tmp_path):
-    mine = tmp_path / "opkit-lab" / "check_folder.ipynb"
+    mine = tmp_path / "opkit-lab" / "check_op.ipynb"
     mine.parent.mkdir()
     mine.write_text("mine")
     with running_lab(tmp_path, env=installed) as lab:
@@ -100,6 +102,7 @@ def test_lab_serves_the_notebooks_behind_its_token_and_keeps_work(installed, tmp
     assert (mine.parent / "01_first_op.ipynb").is_file()
 
 
+@pytest.mark.long
 def test_the_workflow_to_copy_checks_a_folder_of_ops(softclip, tmp_path):
     workflow = yaml.safe_load((ROOT / "notebooks/check-ops.yml").read_text())
     (step,) = (each for each in workflow["jobs"]["check"]["steps"] if each.get("name") == "Check")

@@ -1,4 +1,4 @@
-// The C functions that opkit/run/abi.py calls. Each gives 0, or 1 and an error
+// The C functions that run/worker/abi.py calls. Each gives 0, or 1 and an error
 // for opkit_text.
 #include <cstring>
 #include <deque>

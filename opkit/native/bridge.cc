@@ -3,7 +3,7 @@
 //
 // That layer takes few attribute types, and aborts the process if shape
 // inference throws. So each op has the same string attributes instead, written
-// by opkit/run/bridge.py: the messages for InferMeta and the kernel, and the
+// by run/worker/bridge.py: the messages for InferMeta and the kernel, and the
 // shapes and dtypes that InferMeta has already given.
 #include <cstring>
 

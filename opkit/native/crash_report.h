@@ -1,4 +1,4 @@
-// Writes where a worker died, for opkit/run/crash.py to turn into source lines.
+// Writes where a worker died, for run/host/crash.py to turn into source lines.
 // Paddle's own handler prints function names only.
 #pragma once
 

@@ -20,11 +20,11 @@ void AddHazard(const char* check,
                const Frames& other = {});
 bool HasHazard(const char* check);
 
-// A line for each, which opkit/run/abi.py reads. Frames are given as offsets
+// A line for each, which run/worker/abi.py reads. Frames are given as offsets
 // into the library that holds `in_library`, and the others are left out.
 std::string TakeHazards(const void* in_library);
 
-// Ends the worker, for opkit/run/crash.py to read. A "trap" is the kernel's way
+// Ends the worker, for run/host/crash.py to read. A "trap" is the kernel's way
 // to refuse its input, and "bounds" an access outside a buffer.
 [[noreturn]] void Die(const char* kind,
                       const std::string& text,
@@ -34,7 +34,7 @@ std::string TakeHazards(const void* in_library);
 // into it with spaces between them.
 std::string OffsetsIn(const void* in_library, const Frames& frames);
 
-// Has opkit/run/worker.py wait a while longer.
+// Has run/host/handle.py wait a while longer.
 void ReportProgress();
 
 // What a buffer holds, for a report that counts in elements.

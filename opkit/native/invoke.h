@@ -29,7 +29,7 @@ const void* AddressIn(int library);
 // types, with tabs between them.
 std::string ListKernels(int library);
 
-// The messages are written by opkit/run/wire.py.
+// The messages are written by run/worker/wire.py.
 void RunInferMeta(const char* message,
                   const Inputs& inputs,
                   const Outputs& outputs,

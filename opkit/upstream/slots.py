@@ -112,7 +112,7 @@ class YamlItem(Slot):
         return next((span for _, name, span in find_entries(text) if name == self.name), None)
 
     def inserted(self, text: str, content: str) -> str:
-        """Insert the entry in the order of first lines, as upstream's sort-simple-yaml hook does."""
+        """Insert the entry in order of first lines, as upstream's sort-simple-yaml hook does."""
         first = content.partition("\n")[0]
         starts = [span[0] for _, _, span in find_entries(text)]
         # It follows the last that sorts before it, which is a fair place in an unsorted file too.

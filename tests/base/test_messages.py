@@ -19,6 +19,8 @@ from opkit.base.results import Result
 from opkit.check.results import CheckedOp, Finding
 from opkit.report.report import Report
 
+pytestmark = pytest.mark.unit
+
 SOURCES = [
     file
     for package in (opkit, opkit_widgets)

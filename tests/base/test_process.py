@@ -2,6 +2,8 @@ import pytest
 
 from opkit.base.process import ProgramError, run_program
 
+pytestmark = pytest.mark.unit
+
 
 def test_a_program_that_fails_gives_its_status_and_output():
     done = run_program(["sh", "-c", r"cat; printf '\377' >&2; exit 3"], stdin=b"in", timeout=60)

@@ -6,6 +6,8 @@ import pytest
 from opkit import OpkitError
 from opkit.base.writing import write_together
 
+pytestmark = pytest.mark.unit
+
 
 def state(folder):
     return {

@@ -126,11 +126,13 @@ def test_a_real_use_of_a_library_is_told(command, tmp_path, text, library):
     assert needed_by(command, tmp_path, text) == [library]
 
 
+@pytest.mark.long
 def test_a_typo_beside_the_machines_words_fails_the_op(softclip):
     place = plant(softclip, f'{FORMULA} oops("out of memory");')
     assert finding_of(softclip.check(quick=True), "build").detail.startswith(place)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("code", "in_gradient"),
     [

@@ -97,6 +97,7 @@ def test_swapped_parameters_are_pointed_out(softclip):
     assert "in another order than op.yaml" in finding_of(softclip.check(quick=True), "build").detail
 
 
+@pytest.mark.long
 def test_the_full_check_compiles_the_real_registration_macro(softclip):
     line = edit(softclip, KERNEL, "double) {}", "double) { kernel->NoSuchMember(); }")
     assert softclip.check(quick=True).passed
@@ -110,6 +111,7 @@ def test_the_quick_check_takes_what_only_the_real_registry_declares(softclip):
     assert softclip.check(quick=True).passed
 
 
+@pytest.mark.long
 def test_a_chinese_locale_changes_nothing(softclip, monkeypatch):
     """g++ speaks Chinese here only if its translations are installed."""
     monkeypatch.setenv("LC_ALL", "C.UTF-8")

@@ -76,6 +76,7 @@ def test_compile_commands_compile_the_users_own_files(softclip):
     subprocess.run([*entry["arguments"], "-fsyntax-only"], cwd=entry["directory"], check=True)
 
 
+@pytest.mark.long
 def test_paths_with_spaces_and_chinese_work(tmp_path, monkeypatch):
     home = tmp_path / "我的 算子 $x"
     op = Op(shutil.copytree(EXAMPLES / "softclip", home / "softclip"))
@@ -92,6 +93,7 @@ def test_other_flags_in_cxx_are_another_toolchain(monkeypatch):
     assert find_compiler().key != plain.key
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_build_leaves_no_process_lock_or_bad_entry(softclip, tmp_path, number):
     assert softclip.check(quick=True).passed

@@ -4,6 +4,8 @@ import pytest
 
 from builtin_ops import AWKWARD, FAULTY, HEALTHY
 
+pytestmark = pytest.mark.long
+
 # name: (the check, its status, words of the detail, words of the smallest input)
 SYMPTOMS = {
     "cross": ("frozen_input", "crash", "SIGSEGV", ""),

@@ -7,6 +7,8 @@ from opkit.check.cases.checklist import Checklist
 from opkit.spec.draft import Draft
 from opkit.spec.dtypes import DTYPES
 
+pytestmark = pytest.mark.unit
+
 
 def cases_of(args, cases, dtype="float32", seed=0, quick=False):
     spec = Draft(name="f", args=args, cases=cases, builtin="a.f").to_spec()

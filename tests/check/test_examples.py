@@ -4,6 +4,7 @@ from folders import EXAMPLES, HAS_GPU, HAS_NVCC, NAMES
 from opkit import Op
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", NAMES)
 def test_an_example_passes_on_both_targets(name):
     report = Op(EXAMPLES / name).check(targets=["cpu", "paddle"])
@@ -11,6 +12,7 @@ def test_an_example_passes_on_both_targets(name):
     assert {result.target for result in report.results if result.compared} == {"cpu", "paddle"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", NAMES)
 def test_an_example_passes_on_twenty_seeds(name):
     for seed in range(1, 21):

@@ -61,6 +61,7 @@ def test_the_right_check_names_the_bug(example, bug):
     assert any(words in text for text in named), report
 
 
+@pytest.mark.long
 def test_a_wrong_gradient_fails_nothing_else(softclip):
     edit(softclip, CLIP_GRAD[1], "dy[i] *", "-dy[i] *")
     report = softclip.check()

@@ -1,10 +1,13 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opkit.check.cases.checklist import Checklist
 from opkit.check.cases.shrinking import shrink, with_ordinary_values
 from opkit.spec.draft import Draft
+
+pytestmark = pytest.mark.unit
 
 
 def drawn(args, cases, seed=0, elements=60):

@@ -10,6 +10,8 @@ from opkit.compat.call_sites import CallSites
 from opkit.compat.generate.given import parse_arguments, rejoin
 from opkit.compat.sources import CppTestFile
 
+pytestmark = pytest.mark.unit
+
 TEXT = r"""#include <ATen/ATen.h>
 static at::Tensor run_abs(at::ScalarType t) { return at::abs(at::ones({2}, t)); }
 class AbsTest : public ::testing::Test {

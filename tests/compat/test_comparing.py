@@ -103,6 +103,7 @@ def test_the_command_writes_each_report_and_nothing_else(files):
     assert ("&lt;script&gt;" in html, "<script" in html, "<b>标签" in html) == (True, False, False)
 
 
+@pytest.mark.long
 def test_what_does_not_compile_is_named_and_the_rest_runs(files, compiler):
     report = CompatTests(files / "MissingTest.cpp").check()
     rows = rows_of(report)
@@ -136,6 +137,7 @@ def test_a_file_that_compares_nothing_fails(files, stand_in, text, kind, words):
     assert (report.passed, row["kind"], words in row["detail"]) == (False, kind, True), report
 
 
+@pytest.mark.long
 def test_an_edit_to_a_header_is_seen_whatever_its_date(files, stand_in):
     file = write(files, PASSING.replace('"1\\n"', 'kValue << "\\n"'))
     header = files / "line.h"
@@ -175,6 +177,7 @@ def test_a_checkout_runs_in_place_as_its_cmake_would(checkout, files, stand_in):
     assert "libgtest-dev" in repr(report)
 
 
+@pytest.mark.long
 def test_another_paddle_is_used_and_its_headers_may_be_edited(files, tmp_path, monkeypatch):
     other = tmp_path / "other paddle" / "paddle"
     shutil.copytree(find_paddle_install().root, other, copy_function=os.symlink)

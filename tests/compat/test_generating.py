@@ -66,6 +66,7 @@ def test_variants_that_paddle_lacks_are_kept_and_hidden_from_cmake(generated, ro
     assert ("at::abs_out(" in seen, "at::abs_out(" in hidden) == (False, True)
 
 
+@pytest.mark.long
 def test_generated_tests_lack_no_mandatory_row_and_pass_upstreams_lint(generated):
     gaps = {Path(each.path).stem: each for each in CompatTests(generated).gaps()}
     assert [each.mandatory for each in gaps.values()] == [()] * len(OFFERED)
@@ -77,6 +78,7 @@ def test_generated_tests_lack_no_mandatory_row_and_pass_upstreams_lint(generated
     assert linted.returncode == 0, linted.stderr
 
 
+@pytest.mark.long
 def test_the_cpp_for_any_signature_does_on_torch_what_was_planned(tmp_path):
     """In one file, each in a namespace of its own, since the compiler is slow to start."""
     texts, planned = [], {}

@@ -110,6 +110,7 @@ def test_the_form_runs_a_file_as_it_is_and_recovers_from_an_interrupt(files):
     assert "opkit-progress" not in shown()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("given", "passes", "words"),
     [

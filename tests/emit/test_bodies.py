@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from opkit.source.bodies import block_of, find_bodies, find_slip_in_body
 from opkit.source.spans import splice
 
+pytestmark = pytest.mark.unit
+
 BEFORE = "namespace phi {\n\ntemplate <typename T>\nvoid F(T* out) "
 AFTER = '\n\n/* G */ void G() { f(")\\""); }\n\n}  // namespace phi\n\nREGISTER(f, float) {}\n'
 PIECES = [

@@ -3,6 +3,8 @@ import pytest
 from folders import EXAMPLES, ROW_SUM
 from opkit.source.cuda import emulated_form, has_ptx
 
+pytestmark = pytest.mark.unit
+
 
 def squeezed(text):
     return "".join(emulated_form(text).replace("::opkit::emulator::", "").split())

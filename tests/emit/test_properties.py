@@ -18,6 +18,8 @@ from opkit.spec.draft import Draft
 from opkit.spec.folder import REFERENCE, kernel_file
 from opkit.spec.types import TYPES
 
+pytestmark = pytest.mark.unit
+
 TENSORS = [name for name, each in TYPES.items() if each.kind == "tensor"]
 ATTRIBUTES = [name for name in TYPES if name not in TENSORS]
 NAMES = st.from_regex(r"v[a-z0-9]{1,24}_v", fullmatch=True)

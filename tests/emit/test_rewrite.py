@@ -6,6 +6,8 @@ from opkit.source.cpp import find_functions
 from opkit.source.registrations import find_registrations
 from opkit.spec.draft import Draft
 
+pytestmark = pytest.mark.unit
+
 OLD = Draft(name="f", args="(Tensor x, float a)", backward=False).to_spec()
 NEW = Draft(
     name="f", args="(Tensor x, int k, float a)", backward=False, dtypes=("float32", "int64")

@@ -23,6 +23,7 @@ def quick(op):
     return op.check(quick=True, targets=["emulated"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", NAMES)
 def test_an_example_passes_forward_and_backward(name):
     op = Op(EXAMPLES / name)
@@ -133,6 +134,7 @@ def test_a_folder_with_no_gpu_kernels_is_told_how_to_get_them(example):
         quick(example("softclip"))
 
 
+@pytest.mark.long
 def test_portable_fibers_and_a_bare_wheel_need_no_paddle(bare_wheel, tmp_path, monkeypatch):
     """One test for the two, since each takes a toolchain of its own to build."""
     (tmp_path / "paddle.py").write_text("import os\nos.abort()\n")

@@ -26,6 +26,7 @@ def forward_only(example):
     return op
 
 
+@pytest.mark.long
 @needs_nvcc
 def test_the_examples_compile(forward_only):
     """As one file, since nearly all of nvcc's time goes on Paddle's headers."""
@@ -39,7 +40,7 @@ def test_the_examples_compile(forward_only):
     assert len(parts) > len(NAMES)
     (kernels / "gpu/all.cu").write_text("".join(f'#include "{part.name}"\n' for part in parts))
     built = build_of(forward_only, Profile.FULL, CudaCompileOnly)
-    (compiled,) = built.library.parent.parent.rglob("*.cu.o")
+    (compiled,) = built.library.parent.parent.rglob("all.cu.o")
     assert b"AddToBuckets" in compiled.read_bytes()
 
 
@@ -56,6 +57,7 @@ def test_the_compile_row_finds_what_the_emulator_takes(forward_only):
     assert f"kernels/gpu/softclip_kernel.cu:{line}: error: calling a __host__" in finding.detail
 
 
+@pytest.mark.long
 @needs_nvcc
 @needs_no_gpu
 def test_the_cuda_library_links_and_stops_at_the_driver(forward_only, bare_wheel, monkeypatch):

@@ -20,6 +20,7 @@ def passed(report, target):
     return {r.check for r in report.results if (r.target, r.status) == (target, "pass")}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "checks"),
     [

@@ -68,6 +68,7 @@ def test_torch_and_paddle_are_in_different_processes(softclip):
     assert softclip.check(quick=True).passed
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("code", "check", "words"),
     [

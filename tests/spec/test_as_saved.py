@@ -11,6 +11,8 @@ from opkit import Op, OpkitError
 from opkit.spec.document import parse_spec, print_spec
 from opkit.spec.folder import OpFolder
 
+pytestmark = pytest.mark.unit
+
 TEXT = (EXAMPLES / "trace" / "op.yaml").read_text()
 CLEAN = parse_spec(TEXT).to_dict()
 FORWARD = TEXT[TEXT.index("  op:") : TEXT.index("backward:\n")]

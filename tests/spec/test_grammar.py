@@ -3,28 +3,66 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from folders import SHARED
 from opkit.spec import grammar
 from opkit.spec.document import parse_value
 from opkit.spec.entry import BackwardEntry, ForwardEntry
 from opkit.spec.literals import evaluate
 from opkit.spec.types import TYPES
 
+pytestmark = pytest.mark.unit
 
-@pytest.mark.parametrize(("name", "kind"), [("ops", ForwardEntry), ("backward", BackwardEntry)])
-def test_every_upstream_entry_prints_back_to_an_equal_one(name, kind):
-    file = SHARED / "data" / f"{name}.yaml"
-    if not file.is_file():
-        pytest.skip("upstream's YAML is not beside the checkout")
 
+FORWARD_ENTRIES = """
+- op : blend
+  args : (Tensor x, Tensor[] others, Tensor mask, Scalar(float) share=0.5f, IntArray axes={})
+  output : Tensor(out), Tensor[](parts){others.size()}, Tensor(scratch)
+  infer_meta :
+    func : BlendInferMeta
+    param : [x, others, axes]
+    spmd_rule : BlendInferSpmd
+  kernel :
+    func : blend {dense, dense, dense -> dense, dense, dense},
+           blend_sr {selected_rows, dense, dense -> selected_rows, dense, dense}
+    data_type : x
+  optional : mask, scratch
+  intermediate : scratch
+  inplace : (x -> out)
+  backward : blend_grad
+  interfaces : paddle::dialect::InferSymbolicShapeInterface
+
+- op : ramp
+  args : (int64_t size, str mode = "up", DataType dtype=DataType::FLOAT32, Place place={})
+  output : Tensor
+  invoke : full({size}, 0, dtype, place)
+"""
+BACKWARD_ENTRIES = """
+- backward_op : blend_grad
+  forward : blend (Tensor x, Tensor[] others, Scalar share) -> Tensor(out)
+  args : (Tensor x, Tensor[] others, Tensor out_grad, Scalar share = 0.5)
+  output : Tensor(x_grad), Tensor[](others_grad){others.size()}
+  infer_meta :
+    func : BlendGradInferMeta
+  kernel :
+    func : blend_grad
+    data_type : out_grad
+  composite : blend_grad(x, others, out_grad, share, x_grad, others_grad)
+  no_need_buffer : x
+  inplace : (out_grad -> x_grad)
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [(FORWARD_ENTRIES, ForwardEntry), (BACKWARD_ENTRIES, BackwardEntry)],
+    ids=["forward", "backward"],
+)
+def test_an_entry_in_upstreams_style_prints_back_to_an_equal_one(text, kind):
     def squeezed(value):
         if isinstance(value, dict):
             return {key: squeezed(item) for key, item in value.items()}
         return "".join(c for c in value if c not in " ,()") if isinstance(value, str) else value
 
-    entries = parse_value(file.read_text())
-    assert len(entries) > 300
-    for data in entries:
+    for data in parse_value(text):
         entry = kind.parse(data)
         assert kind.parse(entry.to_dict()) == entry
         assert squeezed(entry.to_dict()) == squeezed(data)

@@ -7,6 +7,8 @@ from opkit import OpkitError
 from opkit.spec.document import parse_spec, print_spec
 from opkit.spec.draft import Draft
 
+pytestmark = pytest.mark.unit
+
 TEXT = (EXAMPLES / "softclip" / "op.yaml").read_text()
 CHOICES = "choices: [0.3, 1.0, 6.0]"
 

@@ -13,6 +13,8 @@ from opkit.spec.document import parse_spec
 from opkit.spec.grammar import parse_arg
 from opkit.spec.problems import Invalid, Problem, SpecError
 
+pytestmark = pytest.mark.unit
+
 TEXT = (EXAMPLES / "softclip" / "op.yaml").read_text()
 
 

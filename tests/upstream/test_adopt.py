@@ -48,6 +48,7 @@ def test_it_is_the_adopted_source_that_runs(adopt):
     assert op.load()(paddle.eye(2)).tolist() == [[777]]
 
 
+@pytest.mark.long
 def test_a_helper_is_the_wheels_unless_it_is_taken_along(checkout, adopt):
     kernel, header = "kernels/cpu/trace_kernel.cc", f'"{PHI}/kernels/funcs/math_function.h"'
     change(checkout, kernel, "namespace phi {", f"#include {header}\nnamespace phi {{")

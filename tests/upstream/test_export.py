@@ -8,6 +8,7 @@ import yaml
 
 from folders import EXAMPLES, FORMULA, edit, opkit, write_bodies
 from opkit import BuildError, CheckFailed, Op, OpkitError
+from opkit.build.paddle_install import find_paddle_install
 from opkit.upstream.cpp_slots import CppDeclaration
 from opkit.upstream.export.op.dependencies import compile_in_checkout
 from opkit.upstream.slots import Piece
@@ -117,6 +118,7 @@ def test_what_the_op_no_longer_has_is_taken_out(softclip, root):
     assert not [name for name in changed(root, before) if "grad" in name or "backward" in name]
 
 
+@pytest.mark.long
 def test_each_fault_fails_its_own_row_and_a_shrunk_failure_becomes_a_test(softclip, root):
     edit(softclip, "softclip_grad_kernel.cc", "}  // namespace phi", "}  // namespace phi\n// teh")
     edit(softclip, "softclip_grad_kernel.cc", "dx[i] = ", "dx[i] = 2 * ")
@@ -161,6 +163,7 @@ def test_refusals_write_nothing(softclip, example, root, tmp_path):
     assert snapshot(root) == before
 
 
+@pytest.mark.long
 def test_aliases_and_out_are_parsed_in_cpp_where_the_checkout_can(softclip, root):
     softclip.edit(aliases={"x": ["input"], "limit": ["bound"]}, out=True)
     softclip.export(root, verify=False)
@@ -199,6 +202,7 @@ def test_the_users_text_stays_text(softclip, root, tmp_path):
     assert "&#34;y&#34;" in patch._repr_html_()
 
 
+@pytest.mark.long
 def test_two_outputs_helpers_and_a_meta_config_reach_upstreams_lists(example, root):
     minmax = example("minmax")
     edit(minmax, "op.yaml", "    optional: low_grad, high_grad", "")
@@ -232,6 +236,7 @@ def test_two_outputs_helpers_and_a_meta_config_reach_upstreams_lists(example, ro
     assert minmax.export(root, verify=False).files == ()
 
 
+@pytest.mark.long
 def test_a_renamed_op_takes_the_place_of_the_old(softclip, root):
     before = snapshot(root)
     softclip.export(root, verify=False)
@@ -260,6 +265,7 @@ def test_a_helper_stays_while_another_op_uses_it(root, tmp_path):
     assert (root / MATH).read_text().count("def _twice") == 1
 
 
+@pytest.mark.long
 def test_a_random_op_with_a_scalar_and_no_gradient_gets_what_upstream_needs(root, tmp_path):
     op = Op.new(
         tmp_path / "jitter",
@@ -291,12 +297,12 @@ def test_the_cpp_is_compiled_with_the_checkouts_own_headers(root):
     header, source = "paddle/phi/infermeta/binary.h", "paddle/phi/infermeta/binary.cc"
     tree, piece = Tree(root), Piece(CppDeclaration(header, "F"), "void F(const Unheard& of);")
     piece.slot.write(tree, piece.content)
-    verdict = compile_in_checkout([source], [piece], tree)
+    verdict = compile_in_checkout([source], [piece], tree, find_paddle_install())
     assert verdict.status == "fail" and verdict.detail.startswith(f"{header}:")
     assert "Unheard" in verdict.detail
 
     write_files(root, {source: f'#include "{header}"\n#include "fetched/by_the_build.h"\n'})
-    verdict = compile_in_checkout([source], [piece], tree)
+    verdict = compile_in_checkout([source], [piece], tree, find_paddle_install())
     assert verdict.status == "skip" and "by_the_build.h" in verdict.detail
 
 

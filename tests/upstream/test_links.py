@@ -63,6 +63,7 @@ def current_tab(page):
     return page.locator("#jp-main-dock-panel .lm-TabBar-tab.lm-mod-current")
 
 
+@pytest.mark.long
 @needs_browser
 def test_from_the_start_page_to_an_rfc_that_is_outside_the_servers_root(page, tmp_path):
     root = practice.checkout(tmp_path / "我的 Paddle")

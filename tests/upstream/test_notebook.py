@@ -1,6 +1,7 @@
 """The notebook that exports, sinks and rebuilds."""
 
 import nbformat
+import pytest
 from papermill import execute_notebook
 from upstream.sink_checkout import write_checkout
 from upstream.small_paddle import SmallPaddle
@@ -10,6 +11,7 @@ from opkit_notebooks import practice
 from whole_checkout import changed, complete, snapshot
 
 
+@pytest.mark.long
 def test_an_export_is_shown_and_not_written_unless_asked(softclip, checkout, tmp_path):
     before = snapshot(complete(checkout))
     given = {"checkout": checkout, "op_dir": softclip.path, "write": "false"}
@@ -19,6 +21,7 @@ def test_an_export_is_shown_and_not_written_unless_asked(softclip, checkout, tmp
     assert snapshot(checkout) == before
 
 
+@pytest.mark.long
 def test_a_sink_is_written_under_the_home_folder(tmp_path, monkeypatch):
     root = write_checkout(tmp_path / "Paddle")
     before = snapshot(root)
@@ -30,6 +33,7 @@ def test_a_sink_is_written_under_the_home_folder(tmp_path, monkeypatch):
     assert "paddle/phi/ops/yaml/python_api_info.yaml" in changed(root, before)
 
 
+@pytest.mark.long
 def test_a_rebuild_is_planned(tmp_path):
     root = SmallPaddle.create(tmp_path).root
     status, outputs = papermill("pull_request", tmp_path, checkout=root, rebuild=True)

@@ -32,6 +32,7 @@ def run_exported_test(op, root):
         return test.judge()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["trace", "minmax", "bucket_sum", "deal"])
 def test_attributes_lists_and_several_outputs_pass(name, example, root, tmp_path):
     verdict = run_exported_test(example(name) if name in NAMES else make(tmp_path, name), root)

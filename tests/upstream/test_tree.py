@@ -15,6 +15,8 @@ from opkit.upstream.slots import YamlItem
 from opkit.upstream.tree import Tree, apply
 from whole_checkout import snapshot
 
+pytestmark = pytest.mark.unit
+
 
 def test_a_failure_halfway_leaves_everything_as_it_was(tmp_path):
     for name in ("a", "gone", "z"):

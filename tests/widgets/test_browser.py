@@ -136,6 +136,7 @@ def test_an_op_is_made_broken_mended_and_found_again(lab):
     assert "factor + 0" in (notebook.folder / "scaled/kernels/cpu/scaled_kernel.cc").read_text()
 
 
+@pytest.mark.long
 def test_a_long_check_shows_progress_and_can_be_stopped(lab):
     cells = [
         "%load_ext opkit_widgets\nimport opkit\nop = opkit.Op('ops/softclip')",
@@ -156,6 +157,7 @@ def test_a_long_check_shows_progress_and_can_be_stopped(lab):
     expect(notebook.run(3)).to_contain_text("trace: PASSED")
 
 
+@pytest.mark.long
 def test_a_headless_run_shows_its_views_though_it_is_not_trusted(lab):
     cells = [
         "%load_ext opkit_widgets\nimport opkit, opkit_widgets\n"
@@ -180,6 +182,7 @@ def test_a_headless_run_shows_its_views_though_it_is_not_trusted(lab):
 START = "%load_ext opkit_widgets\nfrom opkit_widgets import OpForm\nOpForm('{}')"
 
 
+@pytest.mark.long
 def test_each_field_stays_under_its_heading_on_a_narrow_page(lab):
     notebook = Notebook(lab, "narrow", START.format("ops/minmax"))
     form = notebook.run(0)
@@ -191,6 +194,12 @@ def test_each_field_stays_under_its_heading_on_a_narrow_page(lab):
     }
     for width in (1600, 1100, 760):
         notebook.page.set_viewport_size({"width": width, "height": 1500})
+        # JupyterLab lays its panels out again only some time after the window has changed.
+        notebook.page.wait_for_function(
+            "width => document.querySelector('#jp-main-dock-panel').getBoundingClientRect().right"
+            " <= width",
+            arg=width,
+        )
         for heading, placeholder in pairs.items():
             above = form.get_by_text(heading, exact=True).first.bounding_box()
             field = form.get_by_placeholder(placeholder).first.bounding_box()
@@ -200,6 +209,7 @@ def test_each_field_stays_under_its_heading_on_a_narrow_page(lab):
         notebook.keep(f"form-{width}", notebook.cell(0))
 
 
+@pytest.mark.long
 def test_a_form_whose_kernel_is_gone_shows_what_was_saved(lab):
     notebook = Notebook(lab, "gone", START.format("gone"))
     page, form = notebook.page, notebook.run(0)
@@ -228,6 +238,7 @@ def test_a_form_whose_kernel_is_gone_shows_what_was_saved(lab):
     expect(notebook.run(0).get_by_role("button", name="Save")).to_be_visible()
 
 
+@pytest.mark.long
 def test_a_backup_opens_from_its_link(lab):
     new = "import opkit\n%load_ext opkit_widgets\nop = opkit.Op.new('kept', args='(Tensor x)')"
     edit = "(op.path / 'reference.py').write_text('# From my editor.')"

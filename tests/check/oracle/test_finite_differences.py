@@ -8,6 +8,8 @@ from opkit.check.oracle.sensitivity import sensitivity
 from opkit.run.tensors import TensorRef
 from opkit.spec.dtypes import DTYPES
 
+pytestmark = pytest.mark.unit
+
 X = TensorRef("x")
 SMOOTH = {
     "sin": (np.sin, np.cos),

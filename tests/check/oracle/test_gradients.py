@@ -13,6 +13,8 @@ from opkit.check.oracle.gradients import GradientJudge, settled_gradient
 from opkit.run.tensors import GradientRef, TensorRef
 from opkit.spec.dtypes import DTYPES
 
+pytestmark = pytest.mark.unit
+
 X = TensorRef("x")
 POINTS = arrays(np.float32, st.integers(1, 40), elements=st.floats(-3, 3, width=32))
 

@@ -13,6 +13,8 @@ from opkit.check.oracle.tolerance import (
 )
 from opkit.spec.dtypes import DTYPES
 
+pytestmark = pytest.mark.unit
+
 FLOATING = st.sampled_from(["float16", "bfloat16", "float32", "float64"])
 SINGLE = Tolerance(DTYPES["float32"], length=1)
 

@@ -1,4 +1,4 @@
-// CUDA, as the emulator has it. opkit/emit/cuda_source.py rewrites the syntax
+// CUDA, as the emulator has it. opkit/source/cuda.py rewrites the syntax
 // that is not C++, and these headers supply the rest.
 #pragma once
 
