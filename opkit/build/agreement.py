@@ -39,7 +39,9 @@ class Agreement:
         said += [line for line in compiler_lines(output) if "initializing argument" in line]
         errors = "\n".join(said)
         found = []
-        for entry in self.spec.kernel_entries.values():
+        for name, entry in self.spec.kernel_entries.items():
+            if "multiple definition" in errors or "duplicate symbol" in errors:
+                found += [Diagnostic(text) for text in self._registered_twice(name)]
             kernel, infer_meta = kernel_signature(entry), infer_meta_signature(entry)
             # A definition unlike the generated declaration overloads it, and registration fails.
             if "'Erase" in errors or "overloaded function" in errors or kernel.function in errors:
@@ -57,7 +59,12 @@ class Agreement:
         problems: list[str] = []
         for name, entry in self.spec.kernel_entries.items():
             own = [each for each in kernels if (each.name, each.backend) == (name, self.backend)]
-            if own:
+            dtypes = [each.dtype for each in own]
+            if len(set(dtypes)) < len(dtypes):
+                problems += self._registered_twice(name) or [
+                    Message("The kernel {kernel} is registered twice for one dtype.", kernel=name)
+                ]
+            elif own:
                 problems += self._wrong_parameters(name, entry, own)
                 have = {each.dtype for each in own} | self.gpu_only_dtypes(kernels)
                 problems += self._missing_dtypes(name, entry, have)
@@ -95,6 +102,24 @@ class Agreement:
                         function=function.name,
                     )
                     yield sentences(problem, _wanted(expected))
+
+    def _registered_twice(self, kernel: str) -> list[Message]:
+        """Return a message that names the files, if there are several that register a kernel."""
+        places = {
+            file: self.sources.locate(file, registered.line).title
+            for file, registered in self.sources.registrations(self.backend)
+            if registered.kernel == kernel
+        }
+        if len(places) < 2:
+            return []
+        return [
+            Message(
+                "The kernel {kernel} is registered in more than one file: {places}. Every file "
+                "under kernels/ is compiled, so delete the copy or move it out of the folder.",
+                kernel=kernel,
+                places=listed(places.values()),
+            )
+        ]
 
     def _not_registered(
         self, name: str, entry: Entry, kernels: Sequence[RegisteredKernel]
@@ -149,8 +174,9 @@ class Agreement:
         selector = (entry.kernel and entry.kernel.data_type) or ""
         if "(" in selector or "::" in selector:
             return False
-        domain = spec.domain(selector.partition(">")[0].strip())
-        if domain.dtype or domain.choices:
+        name = selector.partition(">")[0].strip()
+        domain, chooser = spec.domain(name), spec.forward.arg(name)
+        if domain.dtype or (domain.choices and chooser and not chooser.is_tensor):
             return False
         # The gradient of a complex op's output may be real, and it is what chooses the kernel.
         is_chosen_by_gradient = entry is not spec.forward and spec.forward.arg(selector) is None

@@ -16,6 +16,7 @@ from opkit.build.agreement import Agreement
 from opkit.build.compiler import NATIVE
 from opkit.build.error_summary import Diagnostic, summarise
 from opkit.build.ninja_runner import locked, run_ninja
+from opkit.build.outside_headers import watching_outside_headers
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.phi_toolchain import Extra, PhiToolchain, Profile
 from opkit.build.platform import FOLDER_FLAGS, GOAL, Platform
@@ -52,8 +53,12 @@ class Build:
         return self.platform.may_import_paddle and self.toolchain.paddle.is_importable
 
     @property
+    def directory(self) -> Path:
+        return self.library.parent.parent
+
+    @property
     def compile_commands(self) -> Path:
-        return self.library.parent.parent / "compile_commands.json"
+        return self.directory / "compile_commands.json"
 
     @property
     def source_digest(self) -> str:
@@ -74,6 +79,7 @@ def build(
     *,
     extras: Sequence[Extra] = (),
     kind: type[Platform] = Platform,
+    is_traced: bool = False,
 ) -> Build:
     """Compile an op for one kind of platform.
 
@@ -85,13 +91,14 @@ def build(
     toolchain = PhiToolchain.find(paddle, sanitize=needs_asan)
     if extras:
         toolchain.prepare(profile, extras=extras)
-    return _build(spec, sources, kind(toolchain, kind.profile_for(profile)))
+    return _build(spec, sources, kind(toolchain, kind.profile_for(profile), is_traced))
 
 
 def _build(spec: OpSpec, sources: OpSources, platform: Platform) -> Build:
     toolchain = platform.toolchain
     key = digest(str(sources.location), toolchain.directory.name)
-    directory = cache.lease("ops", key) / platform.label
+    label = f"{platform.label}-traced" if platform.is_traced else platform.label
+    directory = cache.lease("ops", key) / label
     files = platform.files(sources)
     platform.prepare()
     tree = StagedTree.of(spec, sources, files, toolchain.paddle)
@@ -103,7 +110,8 @@ def _build(spec: OpSpec, sources: OpSources, platform: Platform) -> Build:
         write_if_changed(directory / "build.ninja", platform.graph(units).text())
         if platform.backend == "CPU":
             _write_compile_commands(sources, platform, directory)
-        output = run_ninja(directory, lock, [GOAL])
+        with watching_outside_headers(directory, toolchain):
+            output = run_ninja(directory, lock, [GOAL])
         if output is None:
             return Build(spec, sources, platform, _publish(directory))
 

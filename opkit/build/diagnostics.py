@@ -169,6 +169,12 @@ def _add_note(error: CompilerError, place: tuple[str, int], note: str) -> None:
         error.candidates.append(Candidate(place, note))
 
 
+def parse_warnings(output: str) -> list[tuple[str, int, str]]:
+    """Return the file, the line and the text of each warning."""
+    found = filter(None, map(_diagnostic_in, compiler_lines(output)))
+    return [(match[1], int(match[2]), match[4]) for match in found if match[3] == "warning"]
+
+
 def parse_errors(output: str) -> list[CompilerError]:
     """Return the errors in the order in which they were printed.
 

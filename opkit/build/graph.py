@@ -9,6 +9,9 @@ from ninja import ninja_syntax
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
 
+WARNINGS = ".warnings"
+"""The suffix, after an object file's name, of the file that keeps its compiler's warnings."""
+
 
 def _command_text(words: Sequence[str]) -> str:
     return str(ninja_syntax.escape(shlex.join(map(_one_line, words))))
@@ -33,7 +36,9 @@ def _one_line(word: str) -> str:
 
 
 class Graph:
-    def __init__(self, compiler: Sequence[str], link_flags: Sequence[str]) -> None:
+    def __init__(
+        self, compiler: Sequence[str], link_flags: Sequence[str], *, keeps_warnings: bool = False
+    ) -> None:
         self.compiler = compiler
         self._stream = io.StringIO()
         self._writer = ninja_syntax.Writer(self._stream, width=10_000)  # type: ignore[arg-type]
@@ -41,12 +46,12 @@ class Graph:
         self._writer.variable("bar", "|")
         self._writer.variable("cxx", _command_text(compiler))
         # -MD, not -MMD: the wheel's headers count as system headers, and they matter too.
+        command = "$cxx $flags -MD -MF $out.d -c $in -o $out"
+        if keeps_warnings:
+            # ninja shows them only when it compiles, and they are wanted at each check.
+            command += f" 2>$out{WARNINGS} || {{ cat $out{WARNINGS}; false; }}"
         self._writer.rule(
-            "compile",
-            "$cxx $flags -MD -MF $out.d -c $in -o $out",
-            description="compile $in",
-            depfile="$out.d",
-            deps="gcc",
+            "compile", command, description="compile $in", depfile="$out.d", deps="gcc"
         )
         self._writer.rule(
             "link",

@@ -78,6 +78,7 @@ def _ask(program: str, flag: str) -> str:
 @dataclass(frozen=True)
 class Cuda(GpuPlatform):
     may_import_paddle: ClassVar[bool] = False
+    can_be_traced: ClassVar[bool] = False
 
     @classmethod
     def profile_for(cls, wanted: Profile) -> Profile:

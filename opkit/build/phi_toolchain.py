@@ -105,9 +105,9 @@ class PhiToolchain(Toolchain):
     def precompiled_header(self, profile: Profile) -> Path:
         return self.compiler.precompiled(self.directory / f"{profile.label}.h")
 
-    def graph(self) -> Graph:
+    def graph(self, *, keeps_warnings: bool = False) -> Graph:
         # -Bsymbolic-functions: a library calls its own functions, even one named like the wheel's.
-        return self.new_graph("-Wl,-Bsymbolic-functions")
+        return self.new_graph("-Wl,-Bsymbolic-functions", keeps_warnings=keeps_warnings)
 
     def prepare(self, profile: Profile | None, *, extras: Sequence[Extra] = ()) -> None:
         """Build what is missing of the runtime and, if asked, of a profile's header and more."""

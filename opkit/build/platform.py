@@ -9,6 +9,7 @@ from opkit.build.absent_libraries import AbsentLibrary
 from opkit.build.graph import Graph
 from opkit.build.phi_toolchain import PhiToolchain, Profile
 from opkit.build.staging import PHI
+from opkit.build.warnings import UPSTREAMS_WARNINGS
 from opkit.spec.sources import Backend, OpSources
 
 GOAL = "op.so"
@@ -22,9 +23,13 @@ FOLDER_FLAGS = ("-I.", *PREFIX_MAPS)
 class Platform:
     toolchain: PhiToolchain
     profile: Profile
+    is_traced: bool = False
+    """Whether this is the build with probes. On the CPU it also looks for upstream's warnings."""
 
     backend: ClassVar[Backend] = "CPU"
     may_import_paddle: ClassVar[bool] = True
+    can_be_traced: ClassVar[bool] = True
+    """Whether its kernels can call the probes, which are host code."""
     absent: ClassVar[Sequence[AbsentLibrary]] = ()
     """An op that needs one of these is skipped here."""
 
@@ -55,9 +60,11 @@ class Platform:
 
     def graph(self, units: Sequence[str]) -> Graph:
         """Return the steps that lead from the staged files to `GOAL`."""
-        toolchain, graph = self.toolchain, self.toolchain.graph()
+        toolchain, graph = self.toolchain, self.toolchain.graph(keeps_warnings=self.is_traced)
         header = toolchain.precompiled_header(self.profile)
         flags = [*FOLDER_FLAGS, *self.flags, *toolchain.compiler.use_precompiled(header)]
+        if self.is_traced:
+            flags += UPSTREAMS_WARNINGS
         objects = [compile_unit(graph, unit, flags, header) for unit in units]
         # Paddle's libraries are reached through the runtime's. Linking against them directly
         # would take longer than compiling, to find missing symbols that loading finds anyway.

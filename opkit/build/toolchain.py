@@ -46,10 +46,10 @@ class Toolchain(ABC):
             flags.append("-fpch-instantiate-templates")
         return flags
 
-    def new_graph(self, *link_flags: str) -> Graph:
+    def new_graph(self, *link_flags: str, keeps_warnings: bool = False) -> Graph:
         """Return an empty ninja graph whose link steps make shared libraries."""
         flags = [*self.compiler.link_flags, "-shared", "-Wl,--no-as-needed", *link_flags]
-        return Graph(self.compiler.command, flags)
+        return Graph(self.compiler.command, flags, keeps_warnings=keeps_warnings)
 
     def build_shared(
         self, directory: Path, graph: Graph, wanted: Sequence[Path], lay_out: Callable[[], None]

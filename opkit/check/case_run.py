@@ -1,24 +1,41 @@
 """One case on one target: the runs that the checks share, each made once."""
 
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from opkit.base.messages import Message, joined, lines
-from opkit.base.results import Verdict
+from opkit.base.results import Unavailable, Verdict
 from opkit.check.cases.case import Case
 from opkit.check.failure import Failure, Symptom
 from opkit.check.oracle import answers
 from opkit.check.oracle.answers import Expected, Opinion, RoundingEffects
 from opkit.check.oracle.outputs import OutputJudge
 from opkit.check.oracle.queries import differentiable_inputs, gradient_query, output_tensors
+from opkit.check.oracle.sum_lengths import sum_lengths
+from opkit.check.oracle.tolerance import SHORT_SUM
 from opkit.check.target_context import TargetContext
+from opkit.check.verdicts import AllowedRefusal
 from opkit.run.calls import Crash, GradientQuery, Hazard, Outcome, Raised, Request, Run, Stage
 from opkit.run.host.crash import at_place
-from opkit.run.tensors import GradientRef, OutputRef, TensorRef
+from opkit.run.tensors import (
+    Args,
+    GradientRef,
+    OutputRef,
+    ResultRef,
+    TensorRef,
+    split_cotangents,
+    with_cotangents,
+)
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import VERIFY
+
+SLIP = Message(
+    "The op's Python has a mistake at this line. To refuse an input, raise ValueError there."
+)
 
 _MOST_PRINTED = 1500
 
@@ -42,8 +59,11 @@ class CaseRun:
         self.seed = target.job.options.seed
         self.hazards: list[Hazard] = []
         """Those of all its runs so far."""
+        self.static_outcome: Outcome | None = None
+        """That of the static graph, once one check has run it."""
         self._outcomes: dict[tuple[Stage, int], Outcome] = {}
         self._throw_sites: dict[Raised, tuple[int, ...]] = {}
+        self._lengths: list[tuple[GradientQuery | None, dict[Any, Array]]] = []
 
     @property
     def expected(self) -> Expected:
@@ -70,8 +90,16 @@ class CaseRun:
             raise StopCheck(Verdict("skip", reason))
         if why_not := target.budget.why_not(request):
             raise StopCheck(Verdict("skip", why_not))
-        outcome = target.runner.run(request)
+        timeout = target.pace.timeout_for(self.case, target.job.options.timeout)
+        if isinstance(timeout, Unavailable):
+            raise StopCheck(Verdict("skip", timeout.reason))
+        started = time.perf_counter()
+        with target.runner.longer_timeout(timeout) if timeout else nullcontext():
+            outcome = target.runner.run(request)
+        target.pace.note(self.case, time.perf_counter() - started)
         target.budget.count(request, outcome)
+        if target.tracer and not isinstance(outcome, Crash):
+            target.tracer.repeat(request)
         if isinstance(outcome, Run):
             self.hazards += outcome.hazards
         elif isinstance(outcome, Raised) and not self.is_invalid:
@@ -91,6 +119,11 @@ class CaseRun:
         """
         if isinstance(outcome, Run):
             return outcome
+        if isinstance(outcome, Raised) and outcome.is_refusal and self.case.validity == "optional":
+            reason = Message(
+                "the op refuses what op.yaml does not promise: {case}", case=self.case.title
+            )
+            raise StopCheck(AllowedRefusal("skip", reason))
         failure = failure_of(outcome, self.case, setting)
         if isinstance(outcome, Raised):
             failure = replace(failure, throw_site=self._throw_sites.get(outcome, ()))
@@ -154,6 +187,36 @@ class CaseRun:
         arrays = (*self.case.tensors.values(), *self.require_usual().outputs)
         return max([1, *(array.size for array in arrays)])
 
+    def probe(self, args: Args, query: GradientQuery | None) -> Run | None:
+        """Run the op on other arguments, to learn how it behaves. No check answers for this run."""
+        outcome = self.target.runner.run(replace(self.request(), args=args, backward=query))
+        return outcome if isinstance(outcome, Run) else None
+
+    def sum_lengths(self, result: ResultRef, query: GradientQuery | None = None) -> Array | int:
+        """Return `length` for each element of an output, or of a gradient for this query."""
+        # The weights of second order are no input that could be changed to see what follows.
+        if self.length <= SHORT_SUM or (query and query.second is not None):
+            return self.length
+        known = next((lengths for asked, lengths in self._lengths if asked is query), None)
+        if known is None:
+            self._lengths.append((query, known := self._measure_lengths(query)))
+        return known.get(result, self.length)
+
+    def _measure_lengths(self, query: GradientQuery | None) -> dict[Any, Array]:
+        results: dict[Any, Array] = {}
+
+        def evaluate(args_and_cotangents: Args) -> list[Array] | None:
+            args, cotangents = split_cotangents(args_and_cotangents)
+            run = self.probe(args, query and replace(query, cotangents=cotangents))
+            if run is None:
+                return None
+            results.update(self.results_of(run, Stage.BACKWARD if query else Stage.FORWARD))
+            return list(results.values())
+
+        args = with_cotangents(self.case.args, query.cotangents if query else ())
+        lengths = sum_lengths(evaluate, args, self.length)
+        return dict(zip(results, lengths, strict=True)) if lengths else {}
+
     @property
     def matching_opinions(self) -> list[Opinion]:
         """The opinions whose outputs have the shapes of the op's."""
@@ -162,9 +225,10 @@ class CaseRun:
 
     def compare_outputs(self, opinions: Sequence[Opinion]) -> Verdict:
         outputs = self.outputs_of(self.require_usual())
-        return OutputJudge(self.case, outputs, self.length, self._rounding_effects).compare(
-            opinions
+        judge = OutputJudge(
+            self.case, outputs, self.length, self._rounding_effects, self.sum_lengths
         )
+        return judge.compare(opinions)
 
     def _rounding_effects(self) -> RoundingEffects:
         case, opinions = self.case, self.matching_opinions
@@ -230,6 +294,8 @@ def _likely_cause(outcome: Raised | Crash, case: Case) -> str:
             )
         if outcome.is_out_of_bounds:
             return Message("An index or a loop bound is off: compare it with numel() and dims().")
+    elif outcome.is_slip:
+        return SLIP
     if any(array.size == 0 for array in case.tensors.values()):
         return Message("An empty tensor has a null data pointer and a numel of 0.")
     return ""

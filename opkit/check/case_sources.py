@@ -1,20 +1,28 @@
 """Where the cases of a check come from: the checklist, the user, or a file of config lines."""
 
 import itertools
+import math
+import time
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import joined
 from opkit.base.results import Result
 from opkit.check.cases.case import Case, CaseKind
-from opkit.check.cases.checklist import Checklist, Recipe
+from opkit.check.cases.checklist import MEDIUM, Checklist
 from opkit.check.cases.given import as_sentence, complete_args, given_case
-from opkit.check.cases.invalid import invalid_cases
+from opkit.check.cases.invalid import invalid_cases, outside_cases
+from opkit.check.cases.recipe import Recipe
+from opkit.check.cases.values import BOUNDARIES
 from opkit.check.job import CheckJob
-from opkit.check.search import outputs_outgrow, search_valid
-from opkit.run.host.targets import Target, choose_targets
+from opkit.check.oracle.references import References
+from opkit.check.search import Fate, Search, outputs_outgrow, search_valid
+from opkit.check.variations import off_default_cases, sentinel_cases
+from opkit.run.host.targets import Ability, Target, choose_targets
 from opkit.run.limits import why_too_large
+from opkit.spec.folder import VERIFY
 
 _DRAWS = 5
 
@@ -26,6 +34,8 @@ class CaseSource(ABC):
         self.job = job
         self.dropped = 0
         """How many cases have been left out so far, by `prepare` or for their size."""
+        self.fates = Counter[Fate]()
+        """What became of each case that op.yaml promises, if the cases are generated."""
 
     @abstractmethod
     def cases(self) -> Iterator[Case]: ...
@@ -63,36 +73,117 @@ class GeneratedCases(CaseSource):
     def __init__(self, job: CheckJob, replayed: Sequence[Case]) -> None:
         super().__init__(job)
         self._replayed = replayed
+        # An op that trusts its callers may do anything at all with an invalid input.
+        self._tries_invalid = not job.spec.waives("refusal")
+        self._abilities = Ability(0)
+        for target in self.targets():
+            self._abilities |= target.abilities
 
     def cases(self) -> Iterator[Case]:
         spec, references = self.job.spec, self.job.references
         own = references.own_cases()  # First, so that a mistake in it is told at once.
-        yield from filter(None, map(references.prepare_leniently, self._replayed))
+        replayed = filter(None, map(references.prepare_leniently, self._replayed))
+        yield from filter(self._is_to_run, replayed)
         for dtype in spec.dtypes[:1] if self.job.options.quick else spec.dtypes:
-            yield from self._of_dtype(dtype)
+            yield from filter(self._is_to_run, self._of_dtype(dtype))
         for args in own:
+            self.fates[Fate.KEPT] += 1
             yield given_case(spec, args)
+
+    def _is_to_run(self, case: Case) -> bool:
+        if case.needs and case.needs not in self._abilities:
+            return False
+        if case.validity == "optional":
+            return not self.job.references.expect(case).is_refused
+        if self._tries_invalid:
+            return True
+        return case.validity == "valid" and not self.job.references.expect(case).is_refused
 
     def _of_dtype(self, dtype: str) -> Iterator[Case]:
         spec, options, references = self.job.spec, self.job.options, self.job.references
         checklist = Checklist(spec, dtype, options.seed, options.scale)
-        first_valid, outgrows = None, False
+        first_valid, growth = None, _Growth(references, options.timeout)
         for recipe in checklist.quick() if options.quick else checklist.full():
-            if (outgrows and recipe.kind is CaseKind.LARGE) or why_too_large(recipe.size):
+            if recipe.needs and recipe.needs not in self._abilities:
+                continue
+            if not growth.allows(recipe):
                 self.dropped += 1
                 continue
-            for case in self._drawn(checklist, recipe):
-                if case.kind is CaseKind.MEDIUM:
-                    outgrows = outputs_outgrow(references, case)
-                if first_valid is None and not references.expect(case).refusals:
-                    first_valid = case
+            started = time.perf_counter()
+            cases = self._drawn(checklist, recipe)
+            for case in cases[-1:]:
+                growth.note(case, time.perf_counter() - started)
+            for case in cases:
+                is_valid = case.validity == "valid" and not references.expect(case).refusals
                 yield case
-        if first_valid:
-            invalid = itertools.chain.from_iterable(invalid_cases(spec, first_valid))
-            yield from filter(None, map(references.prepare_leniently, invalid))
+                if is_valid and first_valid is None:
+                    first_valid = case
+                    most = 1 if options.quick else None
+                    yield from off_default_cases(spec, references, case, most)
+                elif is_valid and recipe.pattern is BOUNDARIES and not options.quick:
+                    yield from off_default_cases(spec, references, case)
+                if is_valid and case.kind is CaseKind.ATTRIBUTES and not options.quick:
+                    yield from sentinel_cases(spec, references, case)
+        if first_valid and self._tries_invalid:
+            yield from self._invalid(first_valid)
+
+    def _invalid(self, valid: Case) -> Iterator[Case]:
+        spec = self.job.spec
+        invalid = itertools.chain.from_iterable(invalid_cases(spec, valid))
+        yield from filter(None, map(self.job.references.prepare_leniently, invalid))
+        args = spec.forward.inputs if self.job.options.quick else spec.call_args
+        yield from itertools.chain.from_iterable(outside_cases(spec, valid, args))
 
     def _drawn(self, checklist: Checklist, recipe: Recipe) -> list[Case]:
         """Return a valid case. A refused one on the way is run too, as the op must refuse it."""
-        search = search_valid(self.job.references, (checklist.draw(recipe) for _ in range(_DRAWS)))
+        references = self.job.references
+        draws = 1 if recipe.kind is CaseKind.VERY_LARGE else _DRAWS
+        try:
+            search = search_valid(references, (checklist.draw(recipe) for _ in range(draws)))
+        except OpkitError:
+            if not recipe.is_optional:
+                raise
+            self.dropped += 1  # reference.py need not cope with what op.yaml does not promise.
+            return []
         self.dropped += search.dropped
+        # There are so many tile edges that they would hide the loss of all other cases.
+        if not recipe.is_optional and recipe.kind is not CaseKind.TILE_EDGE:
+            self.fates[_fate_of(search, references)] += 1
         return [case for case in (search.first_refused, search.found) if case]
+
+
+def _fate_of(search: Search, references: References) -> Fate:
+    if search.found is None:
+        return Fate.REFUSED if search.first_refused else Fate.DROPPED_BY_PREPARE
+    if references.expect(search.found).opinions or references.has(VERIFY):
+        return Fate.KEPT
+    return Fate.ABSTAINED
+
+
+class _Growth:
+    """Tells from the smaller cases whether the references can cope with a larger one."""
+
+    def __init__(self, references: References, timeout: float) -> None:
+        self._references = references
+        # Gradients take dozens of further calls, and a reference may be quadratic.
+        self._most_seconds = timeout / 5
+        self._outgrows = False
+        self._seconds_per_element = math.inf
+
+    def note(self, case: Case, seconds: float) -> None:
+        if case.kind is CaseKind.MEDIUM or (case.kind is CaseKind.TILE_EDGE and case.size < MEDIUM):
+            self._outgrows = outputs_outgrow(self._references, case)
+        if case.kind is CaseKind.MEDIUM:
+            self._seconds_per_element = math.inf
+        elif case.kind in (CaseKind.LARGE, CaseKind.VERY_LARGE):
+            self._seconds_per_element = seconds / max(1, case.size)
+
+    def allows(self, recipe: Recipe) -> bool:
+        if why_too_large(recipe.size):
+            return False
+        if recipe.kind is CaseKind.VERY_LARGE:
+            return self._seconds_per_element * recipe.size < self._most_seconds
+        is_large = recipe.kind is CaseKind.LARGE or (
+            recipe.kind is CaseKind.TILE_EDGE and recipe.size > MEDIUM
+        )
+        return not (is_large and self._outgrows)

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from opkit.base.messages import Message
-from opkit.base.results import Result
+from opkit.base.messages import Message, listed
+from opkit.base.results import Verdict
 from opkit.check.arrays import widened
 from opkit.check.cases.case import Case, CaseKind
 from opkit.check.cases.checklist import LARGE
+from opkit.check.cases.constraints import Constraints
 from opkit.check.options import CheckOptions
 from opkit.check.results import Coverage, CoverageRow
+from opkit.check.verdicts import AllowedRefusal
+from opkit.run.tensors import items_of
 from opkit.spec.dtypes import DTYPES, Array, DType, dtype_of
+from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 
 _BY_SHAPE = Message("the shapes in `cases` allow none")
@@ -69,14 +73,6 @@ def _has_axis(spec: OpSpec) -> bool:
     return any(spec.domain(arg.name).axis_of or _AXIS_NAME.search(arg.name) for arg in attributes)
 
 
-def _tries_attributes(facts: _Facts) -> bool:
-    return facts.case.kind is CaseKind.ATTRIBUTES and bool(facts.spec.forward.attributes)
-
-
-def _tries_axes(facts: _Facts) -> bool:
-    return _tries_attributes(facts) and any(each.axis_of for each in facts.spec.cases.values())
-
-
 def _is_extreme_integer(array: Array) -> bool:
     if array.dtype.kind not in "iu":
         return False
@@ -115,6 +111,34 @@ def _of_tensors(
     )
 
 
+def _of_kind(
+    name: str, kind: CaseKind, why_not: str, applies: Callable[[OpSpec], object] = _input_dtypes
+) -> _Row:
+    return _Row(name, lambda facts: facts.case.kind is kind, why_not, applies, is_of_tensors=True)
+
+
+def _has_large_mean(array: Array) -> bool:
+    if array.dtype.kind != "f" or not 1 < array.size <= 1000:
+        return False
+    return bool(0 < 10 * array.std() < abs(array.mean()))
+
+
+def _is_varied(facts: _Facts) -> bool:
+    return facts.case.kind in (CaseKind.ATTRIBUTES, CaseKind.OFF_DEFAULT)
+
+
+_EVERY_AXIS = _Row(
+    Message("every axis"),
+    lambda facts: _is_varied(facts) and any(each.axis_of for each in facts.spec.cases.values()),
+    Message("no attribute has `axis_of`"),
+    _has_axis,
+)
+_EVERY_CHOICE = _Row(
+    Message("every attribute choice"),
+    lambda facts: _is_varied(facts) and facts.spec.forward.attributes,
+    Message("the op has no attributes"),
+    lambda spec: spec.forward.attributes,
+)
 _ROWS = (
     _of_tensors(Message("0-d"), lambda a: a.ndim == 0, _BY_SHAPE),
     _of_tensors(Message("small"), lambda a: 1 < a.size <= 64, _BY_SHAPE),
@@ -152,24 +176,61 @@ _ROWS = (
         _input_dtypes,
         check="strided",
     ),
-    _Row(Message("every axis"), _tries_axes, Message("no attribute has `axis_of`"), _has_axis),
-    _Row(
-        Message("every attribute choice"),
-        _tries_attributes,
-        Message("the op has no attributes"),
-        lambda spec: spec.forward.attributes,
-    ),
+    _EVERY_AXIS,
+    _EVERY_CHOICE,
     _Row(
         Message("invalid input"),
         lambda facts: False,
         Message("the references refused nothing"),
         check="refusal",
     ),
+    _of_tensors(Message("rank 5 or more"), lambda a: a.ndim >= 5, _BY_SHAPE),
+    _of_kind(Message("sizes around multiples of 32"), CaseKind.TILE_EDGE, _BY_SHAPE),
+    _of_tensors(
+        Message("more than 65,536 elements"),
+        lambda a: a.size > 2**16,
+        Message("the shapes in `cases` allow none, or the references would be too slow"),
+    ),
+    _of_tensors(Message("a large mean with a small spread"), _has_large_mean, applies=_has_floats),
+    _of_kind(
+        Message("mixed dtypes"),
+        CaseKind.MIXED_DTYPES,
+        Message("only the target paddle tries them, and the references must accept them"),
+        lambda spec: _has_several_tensors(spec) and len(spec.dtypes) > 1,
+    ),
+    _Row(
+        Message("one tensor as two inputs"),
+        lambda facts: False,
+        Message("no two inputs may be equal"),
+        _has_several_tensors,
+        check="shared_input",
+    ),
+    _Row(
+        Message("sizes of -1"),
+        lambda facts: False,
+        Message("only the target paddle tries them, where the op has a static graph"),
+        _input_dtypes,
+        check="unknown_sizes",
+    ),
 )
 
 
 def _of_dtype(dtype: str) -> _Row:
     return _Row(dtype, lambda facts: facts.case.dtype == dtype, Message("every case was dropped"))
+
+
+class _AttributeTally:
+    """The values of one attribute, by their repr, that were judged and that should have been."""
+
+    def __init__(self, spec: OpSpec, arg: Arg) -> None:
+        self.judged: set[str] = set()
+        self.wanted = {repr(choice) for choice in Constraints(spec, {}).choices(arg.name)}
+        # If op.yaml does not list the values, one alone shows nothing of the attribute.
+        self._fewest = 1 if spec.domain(arg.name).choices else 2
+
+    @property
+    def is_complete(self) -> bool:
+        return self.wanted <= self.judged and len(self.judged) >= self._fewest
 
 
 class CoverageCounter:
@@ -180,12 +241,24 @@ class CoverageCounter:
         self._refused = 0
         self._judged: Counter[_Row] = Counter()
         self._unjudged: Counter[_Row] = Counter()
+        self._attributes = {
+            arg.name: _AttributeTally(spec, arg)
+            for arg in spec.call_args
+            if not arg.is_tensor and arg.type.kind != "dtype"
+        }
 
-    def count(self, case: Case, results: Sequence[Result], *, is_refused: bool) -> None:
+    def count(
+        self, case: Case, verdicts: Sequence[tuple[str, Verdict]], *, is_refused: bool
+    ) -> None:
+        """`verdicts` are those of the case on all targets, each after the name of its check."""
         self._cases += 1
         if is_refused:
             self._refused += 1
-        judged_by = {result.check for result in results if result.status != "skip"}
+        judged_by = {
+            check
+            for check, verdict in verdicts
+            if verdict.status != "skip" and not isinstance(verdict, AllowedRefusal)
+        }
         self._judged.update(row for row in self._rows if row.check in judged_by)
         if case.validity == "invalid":
             return
@@ -194,11 +267,32 @@ class CoverageCounter:
         with np.errstate(all="ignore"):
             rows = [row for row in self._rows if row.holds(facts)]
         (self._judged if "forward" in judged_by else self._unjudged).update(rows)
+        self._count_attributes(case, is_judged="forward" in judged_by)
+
+    def _count_attributes(self, case: Case, *, is_judged: bool) -> None:
+        if case.off_default and case.off_default.is_ignored:
+            return
+        for name, tally in self._attributes.items():
+            if is_judged:
+                tally.judged.add(repr(case.args[name]))
+            owner = case.args.get(self._spec.domain(name).axis_of or "")
+            if case.kind is CaseKind.ATTRIBUTES and isinstance(case.args[name], int):
+                for array in items_of(owner)[:1]:
+                    tally.wanted |= {repr(axis) for axis in range(-array.ndim, array.ndim)}
 
     def summary(self, options: CheckOptions, *, dropped: int) -> Coverage:
+        lacking = [name for name, tally in self._attributes.items() if not tally.is_complete]
+        gaps = {
+            _EVERY_CHOICE: lacking,
+            _EVERY_AXIS: [name for name in lacking if self._spec.domain(name).axis_of],
+        }
         rows = []
         for row in self._rows:
-            if count := self._judged[row]:
+            count = self._judged[row]
+            if count and gaps.get(row):
+                why_not = Message("not every value of {names} was judged", names=listed(gaps[row]))
+                rows.append(CoverageRow(row.name, 0, why_not))
+            elif count:
                 rows.append(CoverageRow(row.name, count))
             else:
                 applies = bool(self._unjudged[row] or row.applies(self._spec))
@@ -207,7 +301,7 @@ class CoverageCounter:
 
     def _why_not(self, row: _Row, options: CheckOptions) -> str:
         if self._unjudged[row]:
-            return Message("the references refused those cases, or none could be judged")
+            return Message("the references or the op refused those cases, or none could be judged")
         if not options.is_generated:
             return Message("the given cases have none")
         if options.quick:

@@ -3,7 +3,6 @@
 import itertools
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -11,7 +10,7 @@ from dataclasses import replace
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, listed, sentences
-from opkit.base.results import Progress, Result, ignore_progress
+from opkit.base.results import Progress, Result, Verdict, ignore_progress
 from opkit.build.agreement import Agreement
 from opkit.build.builder import Build
 from opkit.build.paddle_install import PaddleInstall
@@ -19,7 +18,9 @@ from opkit.build.provenance import from_wheel
 from opkit.check.case_run import CaseRun
 from opkit.check.case_sources import CaseSource, GeneratedCases, GivenCases
 from opkit.check.cases.case import Case, CaseKind
+from opkit.check.checks.definition import Check
 from opkit.check.checks.registry import CHECKS, refuse_unknown_waivers
+from opkit.check.conclusion import Conclusion
 from opkit.check.config_check import ConfigCases
 from opkit.check.coverage import CoverageCounter
 from opkit.check.failure_groups import FailureGroups
@@ -34,6 +35,7 @@ from opkit.check.results import CheckedOp, Finding
 from opkit.check.target_context import TargetContext
 from opkit.check.target_setup import Attempts, build_for, builds_among, start_targets
 from opkit.check.timing import time_kernels
+from opkit.check.tracing import Trace
 from opkit.run.host.fork_server import server_for
 from opkit.run.host.runner import server_with_paddle
 from opkit.run.host.targets import Ability, Target
@@ -84,7 +86,7 @@ def check(
             quick=options.quick,
         )
         if running.contexts:
-            checked = _run_cases(checked, source, cases, running.contexts, progress)
+            checked = _run_traced(checked, source, cases, running.contexts, progress)
             checked = _conclude(checked, job, builds_among(attempts), running.contexts, progress)
     findings = (*build_findings(running.results), *checked.findings)
     return replace(checked, findings=findings, seconds=time.perf_counter() - started)
@@ -136,9 +138,31 @@ def _prefetch(job: CheckJob, cases: Iterator[Case], stop: threading.Event) -> li
         if not opinions or case.validity == "invalid":
             continue
         if query := gradient_query(job.spec, case, opinions[0].narrow, job.options.seed):
-            oracle = GradientOracle(job.references, case, query, [o.source for o in opinions])
+            sources = [opinion.source for opinion in opinions]
+            oracle = GradientOracle(
+                job.references, case, query, sources, is_quick=job.options.quick
+            )
             oracle.slopes(oracle.sample())
     return taken
+
+
+def _run_traced(
+    checked: CheckedOp,
+    source: CaseSource,
+    cases: Iterator[Case],
+    targets: Sequence[TargetContext],
+    progress: Progress,
+) -> CheckedOp:
+    """Run the cases and, in a full check of C++, measure which of its lines they reach."""
+    job, options = source.job, source.job.options
+    is_brief = options.quick or options.sanitize or options.stops_at_first_failure
+    if is_brief or not options.is_generated or not job.spec.compiled_entries:
+        return _run_cases(checked, source, cases, targets, progress)
+    with ExitStack() as stack:
+        trace = Trace(job, stack)
+        traced = [replace(each, tracer=trace.tracer_for(each.runner)) for each in targets]
+        checked = _run_cases(checked, source, cases, traced, progress)
+        return replace(checked, source_coverage=trace.summary())
 
 
 def _run_cases(
@@ -152,35 +176,66 @@ def _run_cases(
     job = source.job
     results = [*checked.results, *_left_out(job.spec, targets[0].name)]
     failures, coverage = FailureGroups(job), CoverageCounter(job.spec)
+    conclusion = Conclusion(job, source.fates)
     for number, case in enumerate(cases, start=1):
         progress(Message("case {number}, {dtype}", number=number, dtype=case.dtype))
-        own = [row for each in targets for row in _judge(CaseRun(each, case), number, failures)]
+        label, own, verdicts = case.line or sentences(f"#{number}", case.label), [], []
+        for run, each, verdict in _judge(case, targets):
+            failures.add(each, run, number, verdict)
+            conclusion.count(each, case, verdict)
+            verdicts.append((each.name, verdict))
+            own.append(
+                verdict.as_result(checked.op, run.target.name, each.name, label, dtype=case.dtype)
+            )
         results += [*own, *source.summary_of(case, own)]
-        coverage.count(case, own, is_refused=job.references.expect(case).is_refused)
+        coverage.count(case, verdicts, is_refused=job.references.expect(case).is_refused)
         job.references.forget(case)
+        if job.options.stops_at_first_failure and any(each.is_failure for each in own):
+            return replace(checked, results=tuple(results))
     progress(Message("shrinking"))
     groups = failures.conclude()
-    return replace(
+    for result in source.skipped():
+        conclusion.skipped(result.detail)
+        results.append(result)
+    checked = replace(
         checked,
-        results=(*results, *source.skipped()),
+        results=tuple(results),
         findings=tuple(map(finding_of, groups)),
         coverage=coverage.summary(job.options, dropped=source.dropped),
         failing_cases=tuple(each.case for each in groups if each.case.kind is not CaseKind.GIVEN),
     )
+    if any(result.is_failure for result in results):
+        return checked
+    # A target that could not be built has its own row, and the headline must not hide it.
+    unbuilt = [r.target for r in results if (r.check, r.status) == ("build", "skip")]
+    caveats = [Message("thin: not run on {target}", target=name) for name in unbuilt]
+    checked = replace(checked, caveats=(*caveats, *conclusion.caveats()))
+    return _with_faults(checked, list(conclusion.faults()), targets)
 
 
-def _judge(run: CaseRun, number: int, failures: FailureGroups) -> Iterator[Result]:
-    """Run every check on one case and one target."""
-    case = run.case
-    label = case.line or sentences(f"#{number}", case.label)
-    for each in CHECKS:
-        if run.target.job.options.quick and not each.is_quick:
+def _judge(
+    case: Case, targets: Sequence[TargetContext]
+) -> Iterator[tuple[CaseRun, Check, Verdict]]:
+    """Run every check on one case, on each target that the case is for."""
+    for target in targets:
+        if case.needs and not target.can(case.needs):
             continue
-        if verdict := each.judge(run):
-            failures.add(each, run, number, verdict)
-            yield verdict.as_result(
-                run.spec.name, run.target.name, each.name, label, dtype=case.dtype
-            )
+        run = CaseRun(target, case)
+        for each in CHECKS:
+            if (each.is_quick or not target.job.options.quick) and (verdict := each.judge(run)):
+                yield run, each, verdict
+
+
+def _with_faults(
+    checked: CheckedOp, faults: Sequence[tuple[str, str]], targets: Sequence[TargetContext]
+) -> CheckedOp:
+    """Add failures that belong to no case. Each is the name of a check, and a detail."""
+    names = tuple(target.name for target in targets)
+    results = [Result(checked.op, names[0], name, "", "fail", detail) for name, detail in faults]
+    findings = [Finding(checked.op, name, "fail", detail, names) for name, detail in faults]
+    return replace(
+        checked, results=(*checked.results, *results), findings=(*findings, *checked.findings)
+    )
 
 
 def _conclude(
@@ -190,7 +245,7 @@ def _conclude(
     targets: Sequence[TargetContext],
     progress: Progress,
 ) -> CheckedOp:
-    """Add what no ordinary case shows: the huge case, faults of the whole run, and timings."""
+    """Add what no ordinary case shows: the huge case, misordered parameters, and timings."""
     results, findings = list(checked.results), list(checked.findings)
     if job.options.huge:
         for target in targets:
@@ -198,11 +253,13 @@ def _conclude(
             more_results, more_findings = check_huge(target)
             results += more_results
             findings += more_findings
-    names = tuple(target.name for target in targets)
-    for name, detail in _faults_of_whole_run(builds, results):
-        results.append(Result(checked.op, names[0], name, "", "fail", detail))
-        findings.insert(0, Finding(checked.op, name, "fail", detail, names))
     checked = replace(checked, results=tuple(results), findings=tuple(findings))
+    if any(result.is_failure for result in results):
+        agreements = [Agreement(each.spec, each.sources, each.platform.backend) for each in builds]
+        details = [detail for each in agreements for detail in each.misordered_parameters()]
+        checked = _with_faults(
+            checked, [("build", each) for each in dict.fromkeys(details)], targets
+        )
     if builds:
         source = Message("source {digest}", digest=builds[0].source_digest)
         compilers = dict.fromkeys(each.platform.description for each in builds)
@@ -212,7 +269,7 @@ def _conclude(
                 checked, from_wheel=tuple(from_wheel(job.op.sources, builds[0].library))
             )
     options = job.options
-    if not findings and options.is_generated and not (options.quick or options.sanitize):
+    if not checked.findings and options.is_generated and not (options.quick or options.sanitize):
         timed = [target for target in targets if target.can(Ability.DEVICE_TIME)]
         checked = replace(checked, timings=tuple(t for each in timed for t in time_kernels(each)))
     return checked
@@ -229,26 +286,3 @@ def _left_out(spec: OpSpec, target: str) -> list[Result]:
     ]
     reasons += [Message("{op} is beyond second order", op=entry.name) for entry in entries[3:]]
     return [Result(spec.name, target, "left_out", "", "skip", reason) for reason in reasons]
-
-
-def _faults_of_whole_run(
-    builds: Sequence[Build], results: Sequence[Result]
-) -> list[tuple[str, str]]:
-    """Return each with the name of the check that it fails."""
-    if any(result.is_failure for result in results):
-        agreements = [Agreement(each.spec, each.sources, each.platform.backend) for each in builds]
-        details = [detail for each in agreements for detail in each.misordered_parameters()]
-        return [("build", detail) for detail in dict.fromkeys(details)]
-    # A gradient may have been judged by the op's own outputs, which proves nothing by itself.
-    if any(result.compared for result in results if result.check in ("forward", "same_as")):
-        return []
-    skips = Counter(
-        r.detail for r in results if r.check in ("forward", "config") and r.status == "skip"
-    )
-    reason: str = Message("every case was dropped by prepare, was refused, or gave empty outputs")
-    if skips:
-        reason = skips.most_common(1)[0][0]
-    detail = Message(
-        "no value was compared, so nothing is known to be right: {reason}", reason=reason
-    )
-    return [("forward", detail)]

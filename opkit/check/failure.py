@@ -34,6 +34,7 @@ class Symptom(enum.Enum):
     UNWRITTEN = enum.auto()
     MADE_FROM_LEFTOVERS = enum.auto()
     MODIFIED_INPUT = enum.auto()
+    NOT_STORED = enum.auto()
     GPU_HAZARD = enum.auto()
 
 

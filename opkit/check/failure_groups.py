@@ -8,7 +8,7 @@ from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
 from opkit.base.results import Verdict
 from opkit.check.case_run import CaseRun
-from opkit.check.cases.case import Case
+from opkit.check.cases.case import Case, CaseKind
 from opkit.check.cases.shrinking import shrink, with_ordinary_values
 from opkit.check.checks.definition import Check
 from opkit.check.checks.forward import NO_REFUSAL
@@ -153,7 +153,10 @@ class FailureGroups:
             group.case, group.failure = case, failure
             return True
 
-        shrink(self._job.spec, group.case, still_fails, _MOST_TRIES)
+        is_slow = group.case.kind is CaseKind.VERY_LARGE
+        shrink(
+            self._job.spec, group.case, still_fails, _MOST_TRIES // 4 if is_slow else _MOST_TRIES
+        )
 
 
 def _failure_on(

@@ -22,6 +22,8 @@ class CheckOptions:
     huge: bool = False
     cases: Sequence[Mapping[str, Any]] | None = None
     configs: Path | None = None
+    stops_at_first_failure: bool = False
+    """For a caller that wants the verdict alone. There are then no findings."""
 
     @property
     def is_generated(self) -> bool:

@@ -15,10 +15,13 @@ from opkit.base.files import digest
 from opkit.base.messages import Message
 from opkit.base.writing import write_if_changed
 from opkit.check.cases.case import Case, CaseKind
+from opkit.run.host.targets import Ability
 from opkit.run.tensors import tensors_of
 from opkit.spec.folder import OpFolder
 
 _MOST_KEPT = 16
+_LARGEST_KEPT = 2**16
+"""A larger case would slow every quick check from then on."""
 _FIELDS = ("dtype", "args", "validity", "seed", "is_structural", "has_unit_cotangents")
 
 
@@ -36,9 +39,11 @@ def recall(folder: OpFolder) -> list[Case]:
 
 
 def remember(folder: OpFolder, failures: Sequence[Case]) -> None:
-    if not failures:
+    # Whether an attribute may leave its default is for each check to ask the references anew.
+    kept = [case for case in failures if case.size <= _LARGEST_KEPT and not case.off_default]
+    if not kept:
         return
-    fresh = [replace(case, args=case.unprepared or case.args) for case in failures]
+    fresh = [replace(case, args=case.unprepared or case.args) for case in kept]
     distinct = {(case.dtype, case.in_full()): case for case in fresh + recall(folder)}
     records = [_record_of(case) for case in distinct.values()]
     write_if_changed(_file(folder), pickle.dumps(records[:_MOST_KEPT]))
@@ -51,19 +56,22 @@ def _key_parts(folder: OpFolder) -> tuple[str, str]:
 
 
 def _file(folder: OpFolder) -> Path:
-    return cache.lease("failures", digest(*_key_parts(folder), "records"))
+    shapes = [str(dim) for domain in folder.spec.cases.values() for dim in domain.shape or ()]
+    return cache.lease("failures", digest(*_key_parts(folder), "records", *shapes))
 
 
 def _record_of(case: Case) -> dict[str, Any]:
     axes = {str(ref): names for ref, names in case.axes.items()}
-    return {name: getattr(case, name) for name in _FIELDS} | {"axes": axes}
+    needs = case.needs.name if case.needs else None
+    return {name: getattr(case, name) for name in _FIELDS} | {"axes": axes, "needs": needs}
 
 
 def _case_of(record: dict[str, Any]) -> Case:
     stored = record["axes"]
     axes = {ref: stored[str(ref)] for ref in tensors_of(record["args"]) if str(ref) in stored}
     fields = {name: record[name] for name in _FIELDS}
-    return Case(CaseKind.SHRUNK, Message("replayed"), axes=axes, **fields)
+    needs = Ability[record["needs"]] if record.get("needs") else None
+    return Case(CaseKind.SHRUNK, Message("replayed"), axes=axes, needs=needs, **fields)
 
 
 class _OldCase:

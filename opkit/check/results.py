@@ -1,5 +1,6 @@
 """The outcome of checking an op: its results, findings and coverage."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from opkit.base.results import Result, Status
@@ -50,6 +51,36 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class LineRemark:
+    """Something that is said of one line of the op's C++."""
+
+    file: str
+    line: int
+    text: str
+    place: str
+    """The file and the line as they are shown, with the notebook cell that wrote them."""
+    code: str
+
+
+@dataclass(frozen=True)
+class SourceCoverage:
+    """How much of the op's C++ the cases reached, and what upstream's build would say of it."""
+
+    lines: int = 0
+    lines_reached: int = 0
+    branches: int = 0
+    branches_taken: int = 0
+    unreached: tuple[LineRemark, ...] = ()
+    untaken: tuple[LineRemark, ...] = ()
+    """The conditions that were reached, and always came out the same."""
+    warnings: tuple[LineRemark, ...] = ()
+    why_not: str = ""
+    """Why some or all of the source was not measured."""
+    texts: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The files that were measured."""
+
+
+@dataclass(frozen=True)
 class Timing:
     target: str
     stage: str
@@ -78,6 +109,9 @@ class CheckedOp:
     timings: tuple[Timing, ...] = ()
     errors: tuple[str, ...] = ()
     """Why a target that was asked for by name could not run this op."""
+    caveats: tuple[str, ...] = ()
+    """Why a pass proves less than it seems to."""
+    source_coverage: SourceCoverage | None = None
     failing_cases: tuple[Case, ...] = ()
     """The smallest input of each finding, for a later check to try first."""
 

@@ -1,5 +1,6 @@
 """Drawing a case again and again until the references accept it."""
 
+import enum
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -9,6 +10,15 @@ from opkit.check.oracle.references import References
 _MOST_OUTPUTS = 64
 _MOST_GROWTH = 12
 """Where a medium case's outputs outgrow its inputs by more, a large one may not fit in memory."""
+
+
+class Fate(enum.Enum):
+    """What became of a case that the checklist asked for."""
+
+    KEPT = enum.auto()
+    DROPPED_BY_PREPARE = enum.auto()
+    REFUSED = enum.auto()
+    ABSTAINED = enum.auto()
 
 
 @dataclass
@@ -35,7 +45,7 @@ def search_valid(
         case = references.prepare(candidate)
         if case is None:
             search.dropped += 1
-        elif references.expect(case).is_refused:
+        elif case.validity == "invalid" or references.expect(case).is_refused:
             search.first_refused = search.first_refused or case
         elif is_suitable is None or is_suitable(case):
             search.found = case

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from opkit.base.messages import Message
 from opkit.base.results import Unavailable
+from opkit.check.cases.case import Case, CaseKind
 from opkit.check.job import CheckJob
+from opkit.check.tracing import Tracer
 from opkit.run.calls import Crash, Outcome, Request
 from opkit.run.host.runner import Runner
 from opkit.run.host.targets import Ability
@@ -48,19 +50,58 @@ def _kind_of(request: Request) -> Hashable:
     query = request.backward
     has_unused_output = query is not None and any(each is None for each in query.cotangents)
     is_second_order = query is not None and query.second is not None
-    return request.wrt, has_unused_output, is_second_order, request.mode, request.memory
+    variant = request.mode, request.memory, bool(request.unknown), bool(request.same)
+    return request.wrt, has_unused_output, is_second_order, variant
+
+
+class Pace:
+    """Tells from the last large case how long a very large one will take, before it is run.
+
+    On the CPU a kernel may well be quadratic, as a simple sort is. It must not be accused of
+    hanging for that. A GPU's kernels are taken to be linear.
+    """
+
+    def __init__(self, power: int) -> None:
+        self._power = power
+        self._size = 1
+        self._seconds = 0.0
+        self._case: Case | None = None
+        self._timeout: float | Unavailable | None = None
+
+    def timeout_for(self, case: Case, usual: float) -> float | Unavailable | None:
+        """Return a longer timeout if the case needs one, or why it is not to be run."""
+        if case is self._case or case.kind not in (CaseKind.LARGE, CaseKind.VERY_LARGE):
+            return self._timeout if case is self._case else None
+        estimate = self._seconds * (case.size / self._size) ** self._power
+        self._case, self._timeout = case, None
+        if case.kind is CaseKind.VERY_LARGE and estimate > usual:
+            self._timeout = Unavailable(
+                Message("a very large case would take longer than the timeout")
+            )
+            return self._timeout
+        if case.kind is CaseKind.VERY_LARGE:
+            self._timeout = usual + 3 * estimate
+        self._size, self._seconds = max(1, case.size), 0.0
+        return self._timeout
+
+    def note(self, case: Case, seconds: float) -> None:
+        if case is self._case:
+            self._seconds = max(self._seconds, seconds)
 
 
 @dataclass(frozen=True)
 class TargetContext:
     job: CheckJob
     runner: Runner
+    pace: Pace
     gpu_only_dtypes: frozenset[str] = frozenset()
     """The dtypes in op.yaml that this target has no kernels for, and need not have."""
     same_as: Runner | Unavailable | None = None
     """The built-in to compare with, if one is to be."""
     cpu: "TargetContext | Unavailable | None" = None
     """For a GPU target, the CPU kernels to compare with, if they are to be."""
+    tracer: Tracer | None = None
+    """It repeats the runs on a build that records which lines they reach."""
     budget: CrashBudget = field(default_factory=CrashBudget)
 
     @property
@@ -71,4 +112,4 @@ class TargetContext:
         return ability in self.runner.target.abilities
 
     def with_new_budget(self) -> "TargetContext":
-        return replace(self, budget=CrashBudget())
+        return replace(self, budget=CrashBudget(), tracer=None)

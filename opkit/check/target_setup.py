@@ -14,7 +14,7 @@ from opkit.build.nvcc import Cuda, CudaCompileOnly
 from opkit.build.phi_toolchain import Profile
 from opkit.build.platform import Platform
 from opkit.check.job import CheckJob
-from opkit.check.target_context import TargetContext
+from opkit.check.target_context import Pace, TargetContext
 from opkit.run.host.runner import Runner
 from opkit.run.host.targets import CPU, CUDA, SAME_AS, Target
 
@@ -142,7 +142,8 @@ def _start(job: CheckJob, target: Target, attempts: Attempts, stack: ExitStack) 
     runner = Runner(target, job.op, job.paddle, built, timeout=job.options.timeout)
     registered = stack.enter_context(closing(runner)).start()
     agreement = Agreement(job.spec, job.op.sources, target.platform.backend)
-    return TargetContext(job, runner, frozenset(agreement.gpu_only_dtypes(registered)))
+    pace = Pace(power=1 if _is_on_gpu(target) else 2)
+    return TargetContext(job, runner, pace, frozenset(agreement.gpu_only_dtypes(registered)))
 
 
 def _start_same_as(job: CheckJob, stack: ExitStack) -> Runner | Unavailable | None:

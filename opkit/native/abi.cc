@@ -25,8 +25,9 @@ struct OpkitTensor {
   void* data;  // Of an input. An output's is fetched with opkit_read.
   OpkitState state;
   int32_t dtype;
-  int32_t rank;   // -1 if no shape was set.
-  int32_t alias;  // The input that an output starts out as, or -1.
+  int32_t rank;  // -1 if no shape was set.
+  // The input that an output starts out as, or that a later input is. Else -1.
+  int32_t alias;
   int64_t dims[9];
 };
 
@@ -126,6 +127,11 @@ void Run(OpkitCall* call) {
     phi::DenseTensor& copy = tensors.emplace_back();
     inputs.push_back(input.state == kOpkitAbsent ? nullptr : &copy);
     if (input.state == kOpkitAbsent) continue;
+    if (input.alias >= 0) {
+      copy = tensors[input.alias];
+      inputs.back() = inputs[input.alias];
+      continue;
+    }
     // Not set_meta, which refuses the -1 of a size that is not known yet.
     copy.set_type(phi::DataType(input.dtype));
     copy.Resize(phi::DDim(input.dims, input.rank));

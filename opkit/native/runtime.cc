@@ -6,6 +6,7 @@
 #include "faults.cc"
 #include "guarded_memory.cc"
 #include "invoke.cc"
+#include "probes.cc"
 #include "throw_site.cc"
 
 #ifdef OPKIT_WITHOUT_PHI_CORE

@@ -5,9 +5,10 @@ from itertools import zip_longest
 
 from opkit.base.messages import Message, joined, listed, translate
 from opkit.base.results import Result, Suite
-from opkit.check.results import CheckedOp, Finding
+from opkit.check.results import CheckedOp, Finding, SourceCoverage
 from opkit.report import html, text
 from opkit.report.base import BaseReport
+from opkit.report.listing import listings_of, share_reached
 from opkit.report.summary import Summary, overall_verdict, title_of
 
 
@@ -77,7 +78,14 @@ class Report(BaseReport):
                 {key: value for key, value in vars(finding).items() if key != "picture"}
                 for finding in self.findings
             ],
-            "coverage": [{"op": op.op, **asdict(op.coverage)} for op in self._ops],
+            "coverage": [
+                {"op": op.op, **asdict(op.coverage), "caveats": op.caveats} for op in self._ops
+            ],
+            "source_coverage": [
+                {"op": op.op, **_without_texts(op.source_coverage)}
+                for op in self._ops
+                if op.source_coverage
+            ],
             "timings": [{"op": op.op, **vars(each)} for op in self._ops for each in op.timings],
             "errors": self._request_errors(),
         }
@@ -96,4 +104,10 @@ class Report(BaseReport):
             overall="" if is_one_op else overall_verdict(summaries, len(unchecked)),
             passed=self.passed,
             title_of=title_of,
+            share_reached=share_reached,
+            listings_of=listings_of,
         )
+
+
+def _without_texts(coverage: SourceCoverage) -> dict[str, object]:
+    return {key: value for key, value in asdict(coverage).items() if key != "texts"}

@@ -85,6 +85,11 @@ class Summary:
         return listed(parts)
 
     @property
+    def caveats(self) -> str:
+        """What limits a pass. It stands in the headline, where it cannot be overlooked."""
+        return joined("; ", self.checked.caveats) if self.checked.passed else ""
+
+    @property
     def _judged(self) -> list[Result]:
         return [result for result in self.checked.results if result.dtype]
 

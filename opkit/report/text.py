@@ -4,11 +4,13 @@ import textwrap
 from collections.abc import Iterator
 
 from opkit.base.messages import Message, translate
-from opkit.check.results import CheckedOp, Finding
+from opkit.check.results import CheckedOp, Finding, SourceCoverage
 from opkit.report.characters import encodable
+from opkit.report.listing import position_of, share_reached
 from opkit.report.summary import Summary, title_of
 
 _WIDTH = 100
+_MOST_REMARKS = 8
 
 
 def render(checked: CheckedOp) -> str:
@@ -19,6 +21,8 @@ def render(checked: CheckedOp) -> str:
         verdict=summary.verdict,
         headline=summary.headline,
     )
+    if summary.caveats:
+        title = Message("{title}; {caveats}", title=title, caveats=summary.caveats)
     lines = [translate(title)]
     if checked.build:
         lines.append(f"  {translate(checked.build)}")
@@ -34,6 +38,8 @@ def render(checked: CheckedOp) -> str:
             (Message("noted: "), summary.notes),
         ):
             lines += [_filled(heading, item) for item in items]
+    if checked.source_coverage:
+        lines += _source_coverage(checked.source_coverage)
     for finding in checked.findings:
         lines += ["", *describe_finding(finding)]
     return encodable("\n".join(lines))
@@ -52,6 +58,21 @@ def describe_finding(finding: Finding) -> Iterator[str]:
     ):
         if body:
             yield f"  {translate(heading)}\n{textwrap.indent(translate(body), '    ')}"
+
+
+def _source_coverage(coverage: SourceCoverage) -> Iterator[str]:
+    yield _filled(Message("reached: "), share_reached(coverage))
+    for heading, remarks in (
+        (Message("never run:"), sorted([*coverage.unreached, *coverage.untaken], key=position_of)),
+        (Message("upstream's build makes these warnings errors:"), coverage.warnings),
+    ):
+        if remarks:
+            yield f"  {translate(heading)}"
+        for each in remarks[:_MOST_REMARKS]:
+            yield f"    {translate(each.place)}: {translate(each.text)}\n        {each.code}"
+        if more := len(remarks[_MOST_REMARKS:]):
+            rest = Message("and {count} more, which the HTML report shows", count=more)
+            yield f"    {translate(rest)}"
 
 
 def _grid(summary: Summary) -> list[str]:

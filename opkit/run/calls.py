@@ -1,7 +1,7 @@
 """What a target is asked, and what it answers."""
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -69,7 +69,11 @@ class Request:
     """With this, the backward pass runs too."""
     memory: int = 0
     """Which poison to use, and which end of each buffer to guard."""
-    mode: Literal["dynamic", "static", "strided", "inplace", "out"] = "dynamic"
+    mode: Literal["dynamic", "static", "strided", "inplace", "inplace on views", "out"] = "dynamic"
+    unknown: Mapping[TensorRef, tuple[int, ...]] = field(default_factory=dict)
+    """In a static graph, the dimensions of each input whose size is given as -1."""
+    same: tuple[TensorRef, TensorRef] | None = None
+    """Two equal inputs that are passed as one tensor. Each gets the sum of their gradients."""
     keywords: dict[str, str] = field(default_factory=dict)
     """The arguments to pass by name, each with the name to use."""
     seed: int = 0
@@ -79,6 +83,10 @@ class Request:
     """How many times to run the last kernel or call again, for `Run.seconds`."""
     call: ApiCall | None = None
     """For a target that calls whichever API it is told to."""
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.mode in ("inplace", "inplace on views")
 
     @property
     def wrt(self) -> tuple[TensorRef, ...]:
@@ -123,6 +131,8 @@ class Run:
     declared: tuple[Declared, ...] = ()
     modified: tuple[TensorRef, ...] = ()
     """The inputs that the op wrote to."""
+    inputs_after: dict[TensorRef, Array] = field(default_factory=dict)
+    """After a call of an API in place, what its caller finds in the inputs."""
     hazards: tuple[Hazard, ...] = ()
     seconds: float = 0.0
     """How long one of the timed runs took."""
@@ -135,7 +145,9 @@ class Raised:
 
     message: str
     is_refusal: bool = True
-    """False if the kit raised it, over what the op left behind."""
+    """False for a slip, and if the kit raised it over what the op left behind."""
+    is_slip: bool = False
+    """Whether it is a mistake in the op's Python, such as a NameError."""
     is_out_of_device_memory: bool = False
     printed: str = ""
 
@@ -146,7 +158,12 @@ class Raised:
     @property
     def fingerprint(self) -> str:
         """It is equal for errors that differ only in their numbers, and so come from one place."""
-        return "".join(filter(str.isalpha, self.first_line[:60]))
+        return fingerprint_of(self.first_line)[:48]
+
+
+def fingerprint_of(error: str) -> str:
+    """Return the letters of an error's text. Shapes and numbers of any length leave no trace."""
+    return "".join(filter(str.isalpha, error))
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,15 @@ from pydantic import PlainSerializer, PlainValidator, model_validator
 
 from opkit.base.messages import Message
 from opkit.spec.dtypes import dtype_name
+from opkit.spec.grammar import Arg
 from opkit.spec.model import Model, from_text
 from opkit.spec.problems import Invalid
-from opkit.spec.shapes import Dim, parse_shape
+from opkit.spec.shapes import Dim, names_in, parse_shape
+
+Bound = float | str
+"""A number, or an expression of sizes and attributes such as `n-1`."""
+
+NUMERIC_KINDS = ("tensor", "int", "float", "scalar")
 
 _MOST_LENGTH = 256
 _ANYTHING = ("any", "anything", "all", "none", "任意")
@@ -23,19 +29,28 @@ def means_anything(text: object) -> bool:
     return isinstance(text, str) and text.strip().lower() in _ANYTHING
 
 
+def expressions_in(value: object) -> list[str]:
+    """Return the texts in a range or among numeric choices, at any depth."""
+    if isinstance(value, list | tuple):
+        return [text for item in value for text in expressions_in(item)]
+    return [value] if isinstance(value, str) else []
+
+
 def _is_bound(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(names_in(value))
     if isinstance(value, int):
         return abs(value) <= sys.float_info.max
     return isinstance(value, float) and not math.isnan(value)
 
 
-def _parse_bounds(value: Any) -> tuple[float, float]:
+def _parse_bounds(value: Any) -> tuple[Bound, Bound]:
     is_pair = isinstance(value, list | tuple) and len(value) == 2
     if not is_pair or not all(map(_is_bound, value)):
         raise ValueError(
             Message("should be two numbers, [low, high], not {given!r:.60}", given=value)
         )
-    if value[0] > value[1]:
+    if not expressions_in(value) and value[0] > value[1]:
         raise ValueError(
             Message("{low} is above {high}. Write [low, high]", low=value[0], high=value[1])
         )
@@ -67,7 +82,7 @@ ShapePattern = Annotated[
 
 class Domain(Model):
     shape: ShapePattern | None = None
-    range: Annotated[tuple[float, float], PlainValidator(_parse_bounds)] | None = None
+    range: Annotated[tuple[Bound, Bound], PlainValidator(_parse_bounds)] | None = None
     dtype: DTypeName | None = None
     grad: bool = True
     length: Annotated[tuple[int, int], PlainValidator(_parse_lengths)] | None = None
@@ -93,6 +108,16 @@ class Domain(Model):
                 )
                 raise Invalid("choices", message=message)
         return self
+
+    @property
+    def dims(self) -> list[Dim]:
+        """The dimensions of `shape`, with any that stands along an axis."""
+        return [part for dim in self.shape or () for part in dim.parts]
+
+    def expressions(self, arg: Arg) -> list[str]:
+        """Return those of `range` and `choices`. With any, the valid values vary by case."""
+        is_numeric = arg.type.kind in NUMERIC_KINDS
+        return expressions_in([self.range, self.choices if is_numeric else None])
 
     def to_dict(self) -> dict[str, Any]:
         # Dumped by hand: JSON has no infinity, and a range may.

@@ -55,6 +55,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
+_FUNCTIONS: dict[str, Callable[..., Any]] = {"min": min, "max": max}
 _METHODS: dict[str, Callable[[Any], Any]] = {
     "size": lambda items: len(items or ()),
     "dims": lambda tensor: list(tensor.shape),
@@ -151,6 +152,8 @@ def _value(node: ast.expr, names: Mapping[str, object]) -> Any:
             return _OPERATORS[type(comparison)](_value(left, names), _value(right, names))
         case ast.IfExp(test=test, body=chosen, orelse=other):
             return _value(chosen if _value(test, names) else other, names)
+        case ast.Call(func=ast.Name(id=function), args=items):
+            return _FUNCTIONS[function](*(_value(item, names) for item in items))
         case ast.Attribute(value=owner, attr=method):
             return _METHODS[method](_value(owner, names))
         case ast.Subscript(value=items_node, slice=index) if (at := _value(index, names)) >= 0:

@@ -13,6 +13,7 @@ from opkit.spec import rules
 from opkit.spec.derivative import Derivative, link
 from opkit.spec.domain import Domain, DTypeName
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
+from opkit.spec.expressions import check_expressions
 from opkit.spec.grammar import NAME, Arg, did_you_mean
 from opkit.spec.implementation import Implementation, kind_of
 from opkit.spec.literals import evaluate
@@ -172,6 +173,11 @@ class OpSpec(Model):
     def domain(self, name: str) -> Domain:
         return self.cases.get(name, _ANYTHING)
 
+    def waives(self, check: str, dtype: str | None = None) -> Waiver | None:
+        """Return the waiver of a check for this dtype or, given none, for all of them."""
+        matching = (w for w in self.waive if w.check == check and w.dtype in (None, dtype))
+        return next(matching, None)
+
     def to_dict(self) -> dict[str, Any]:
         data = self.model_dump(mode="json", exclude_defaults=True, exclude={"cases"})
         data["forward"] = self.forward.to_dict()
@@ -206,7 +212,7 @@ class OpSpec(Model):
             with _under("cases", arg.name):
                 rules.check_domain(self.forward, arg, self.domain(arg.name))
         with _under("cases"):
-            rules.check_shape_names(self.cases)
+            check_expressions(self.forward, self.cases)
         with _under("api"):
             self.api.check_against(self.forward)
         return self

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from opkit.base.messages import Message, message_of
-from opkit.spec.domain import Domain
+from opkit.spec.domain import NUMERIC_KINDS, Domain, expressions_in
 from opkit.spec.dtypes import DTYPES, dtype_name
 from opkit.spec.entry import Entry, ForwardEntry
 from opkit.spec.grammar import NAME, Arg, did_you_mean, parse_call
@@ -128,9 +128,9 @@ def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
         "shape": arg.is_tensor,
         "dtype": arg.is_tensor,
         "grad": arg.is_tensor,
-        "range": kind in ("tensor", "int", "float", "scalar"),
+        "range": kind in NUMERIC_KINDS,
         "length": arg.type.is_list,
-        "choices": not arg.is_tensor,
+        "choices": True,
         "axis_of": kind in ("int", "scalar"),
     }
     for key in domain.to_dict():
@@ -141,17 +141,16 @@ def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
             raise Invalid(key, message=message)
     if domain.axis_of:
         _require_among("axis_of", [domain.axis_of], [tensor.name for tensor in entry.inputs])
-    if domain.range and (kind == "int" or (domain.dtype and not DTYPES[domain.dtype].is_floating)):
-        low, high = domain.range
+    is_whole = kind == "int" or (domain.dtype and not DTYPES[domain.dtype].is_floating)
+    if domain.range and is_whole and not expressions_in(domain.range):
+        low, high = map(float, domain.range)
         if np.ceil(low) > np.floor(high) or (math.isinf(low) and low == high):
             raise Invalid("range", message=Message("holds no integer. Widen it"))
+    if arg.is_tensor and domain.range and domain.choices:
+        raise Invalid("choices", message=Message("cannot go with a `range`. Keep one of the two"))
     for choice in domain.choices or ():
-        try:
-            if choice is not None:
-                arg.type.coerce(choice)
-        except ValueError as error:
-            message = Message("{problem}, as {arg} must be", problem=error, arg=arg)
-            raise Invalid("choices", message=message) from None
+        if kind not in NUMERIC_KINDS or not expressions_in(choice):
+            _check_choice(arg, choice)
     can_be_drawn = kind not in ("str", "layout") and (domain.range or domain.length)
     if needs_choices(arg) and not (domain.choices or domain.axis_of or can_be_drawn):
         message = Message(
@@ -160,27 +159,21 @@ def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
         raise Invalid(message=message)
 
 
+def _check_choice(arg: Arg, choice: object) -> None:
+    if arg.is_tensor:
+        if not isinstance(choice, int | float):
+            message = Message("{choice!r} is not a number, as an element must be", choice=choice)
+            raise Invalid("choices", message=message)
+        return
+    try:
+        if choice is not None:
+            arg.type.coerce(choice)
+    except ValueError as error:
+        message = Message("{problem}, as {arg} must be", problem=error, arg=arg)
+        raise Invalid("choices", message=message) from None
+
+
 def needs_choices(arg: Arg) -> bool:
     """Return whether the values to try cannot be guessed, so that `cases` must give them."""
     unguessable = arg.type.is_list or arg.type.kind in ("str", "layout")
     return unguessable and not arg.is_tensor and arg.default is None
-
-
-def check_shape_names(domains: dict[str, Domain]) -> None:
-    """Check that the shapes agree on what each name means. Raises with a key of `domains`."""
-    dims = [(name, dim) for name, domain in domains.items() for dim in domain.shape or ()]
-    variadic = {dim.text for _, dim in dims if dim.variadic}
-    single = {dim.text for _, dim in dims if dim.is_free and not dim.variadic}
-    for name, dim in dims:
-        if dim.text in variadic & single and not dim.is_anonymous:
-            message = Message("{name} is used both with * and without", name=dim.text)
-            raise Invalid(name, "shape", message=message)
-        if dim.is_free:
-            continue
-        for unknown in set(dim.names) - single:
-            message = Message(
-                "{size} uses {name}, which must also stand alone in some shape",
-                size=dim.text,
-                name=unknown,
-            )
-            raise Invalid(name, "shape", message=message)

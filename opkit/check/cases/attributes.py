@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from opkit.check.cases.constraints import Constraints, Shape
 from opkit.run.tensors import Args, TensorRef
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
@@ -21,21 +22,27 @@ def list_lengths(spec: OpSpec, name: str) -> range:
     return range(low, high + 1)
 
 
+def depends_on_sizes(spec: OpSpec, arg: Arg) -> bool:
+    return bool(spec.domain(arg.name).expressions(arg))
+
+
 class Attributes:
-    """The choices for each attribute, given one dtype and one set of input shapes."""
+    """The choices for some attributes, given one dtype and one set of input shapes."""
 
     def __init__(
         self,
-        spec: OpSpec,
+        args: Sequence[Arg],
+        constraints: Constraints,
         dtype: str,
-        shapes: dict[TensorRef, tuple[int, ...]],
+        shapes: dict[TensorRef, Shape],
         rng: np.random.Generator,
     ) -> None:
-        self._spec = spec
+        self._spec = spec = constraints.spec
+        self._constraints = constraints
         self._dtype = dtype
         self._ranks = {ref.name: len(shape) for ref, shape in shapes.items()}
         self._rng = rng
-        self.choices = {arg.name: self._choices(arg) for arg in spec.call_args if not arg.is_tensor}
+        self.choices = {arg.name: self._choices(arg) for arg in args}
         self.axis_names = [name for name in self.choices if spec.domain(name).axis_of]
 
     def sample(self, fixed: Args | None = None) -> Args:
@@ -77,7 +84,7 @@ class Attributes:
 
     def _choices(self, arg: Arg) -> list[Any]:
         domain, kind = self._spec.domain(arg.name), arg.type.kind
-        given = [None if c is None else arg.type.coerce(c) for c in domain.choices or ()]
+        given = self._constraints.choices(arg.name)
         if domain.axis_of:
             return self._axes(arg) + given
         if given:
@@ -93,6 +100,8 @@ class Attributes:
             return [False, True]
         if kind == "dtype" and (arg.default is None or self._decides_dtype(arg)):
             return [self._dtype]
+        if arg.type.is_list and arg.default is None:
+            return [[]]  # Its choices name only the sizes of an absent input.
         if domain.range or arg.default is None:
             return [arg.type.coerce(number) for number in self._numbers(arg)]
         return [arg.default_value]
@@ -103,15 +112,16 @@ class Attributes:
         return not forward.inputs or selector.partition(">")[0].strip() == arg.name
 
     def _numbers(self, arg: Arg) -> list[Any]:
-        low, high = self._spec.domain(arg.name).range or _WITHOUT_DEFAULT
+        low, high = self._constraints.range(arg.name) or _WITHOUT_DEFAULT
         if math.isinf(low):
             low = min(high, 0) - 10
         if math.isinf(high):
             high = max(low, 0) + 10
+        high = max(low, high)  # The sizes may leave no value, as 1 to n does when n is 0.
         default = arg.default_value if arg.default is not None and not arg.type.is_list else None
         is_whole = arg.type.kind == "scalar" and not self._dtype.startswith(("f", "bf", "c"))
         if arg.type.kind == "int" or (is_whole and math.ceil(low) <= high):
-            low, high = math.ceil(low), math.floor(high)
+            low, high = math.ceil(low), max(math.ceil(low), math.floor(high))
             drawn = self._rng.integers(low, high, 6, endpoint=True).tolist()
             numbers = [*range(low, high + 1)] if high - low <= 12 else [low, high, -1, 0, 1, *drawn]
         else:

@@ -9,6 +9,7 @@ import numpy as np
 from opkit.base.messages import Message, joined, lines
 from opkit.check.arrays import without_half
 from opkit.run.calls import ApiCall
+from opkit.run.host.targets import Ability
 from opkit.run.tensors import Args, TensorRef, tensors_of
 from opkit.spec.dtypes import Array
 
@@ -24,15 +25,27 @@ class CaseKind(enum.Enum):
     SMALL = enum.auto()
     LOWEST_RANK = enum.auto()
     SPECIAL_SHAPE = enum.auto()
+    HIGH_RANK = enum.auto()
+    TILE_EDGE = enum.auto()
+    """A size is at or beside a multiple of a usual tile, warp or block."""
     EMPTY = enum.auto()
     BROADCAST = enum.auto()
     MEDIUM = enum.auto()
     """A few hundred elements. It shows how the outputs grow, before a large case is made."""
     LARGE = enum.auto()
+    VERY_LARGE = enum.auto()
+    """More than 16 bits can count, or than a capped grid covers. Only the usual runs are made."""
+    SAME_INPUTS = enum.auto()
+    """Two inputs are equal, so that one tensor can be passed as both."""
+    MIXED_DTYPES = enum.auto()
     PRESENCE = enum.auto()
     """Optional inputs are absent, or lists have other lengths."""
     SPECIAL_VALUES = enum.auto()
     ATTRIBUTES = enum.auto()
+    OFF_DEFAULT = enum.auto()
+    """An attribute of which op.yaml gives only the default has another value."""
+    SENTINEL = enum.auto()
+    """An integer tensor holds the value of an attribute, as labels may hold `ignore_index`."""
     RANDOM = enum.auto()
     INVALID = enum.auto()
     GIVEN = enum.auto()
@@ -42,6 +55,26 @@ class CaseKind(enum.Enum):
     """It is a smaller form of a case that failed, in this check or in an earlier one."""
 
 
+Validity = Literal["valid", "doubtful", "optional", "invalid"]
+"""What is asked of an op for a case.
+
+- valid: the right results, or an error if every reference refuses it.
+- doubtful: frameworks differ on whether to take it, so the forward pass may refuse it.
+- optional: op.yaml does not promise it, so any pass may refuse it. Results must still be right.
+  It is run only if the references do not refuse it.
+- invalid: it breaks op.yaml on purpose. The op must refuse it if the references do.
+"""
+
+
+@dataclass(frozen=True)
+class OffDefault:
+    """The attribute that a case has moved away from its default."""
+
+    name: str
+    is_ignored: bool = False
+    """Whether the references give the same at every value that was tried."""
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     kind: CaseKind
@@ -49,8 +82,7 @@ class Case:
     """It is only ever shown."""
     dtype: str
     args: Args
-    validity: Literal["valid", "doubtful", "invalid"] = "valid"
-    """Frameworks differ on whether to take a doubtful one, so either answer passes."""
+    validity: Validity = "valid"
     axes: Axes = field(default_factory=dict)
     unprepared: Args | None = None
     """What `prepare` was given, if it made `args`."""
@@ -65,6 +97,9 @@ class Case:
     """The call that the config line makes."""
     constants: frozenset[str] = frozenset()
     """Inputs that reach the op as plain numbers, and so have no gradient."""
+    needs: Ability | None = None
+    """It runs only on the targets that have this."""
+    off_default: OffDefault | None = None
 
     @property
     def tensors(self) -> dict[TensorRef, Array]:

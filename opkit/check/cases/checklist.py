@@ -1,8 +1,8 @@
 """The cases that every op is put through, made from op.yaml alone."""
 
-import math
+import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,44 +11,31 @@ from opkit.base.messages import Message
 from opkit.check.cases import values
 from opkit.check.cases.attributes import Attributes, list_lengths
 from opkit.check.cases.case import Case, CaseKind
-from opkit.check.cases.layouts import Layout, Layouts, Shape
+from opkit.check.cases.layouts import Layout, Layouts
+from opkit.check.cases.recipe import Recipe
 from opkit.check.cases.values import ValuePattern
+from opkit.run.host.targets import Ability
 from opkit.run.limits import why_too_large
-from opkit.run.tensors import Args, TensorRef
+from opkit.run.tensors import TensorRef
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.shapes import MAX_RANK
 
-LARGE = 10_000
 MEDIUM = 300
-"""The number of elements in the largest input of a large case, and of a medium one."""
+LARGE = 10_000
+VERY_LARGE = 70_000
+"""Above 2^16, where a product of two sizes overflows 32 bits and a grid's y dimension ends."""
+GRID_FILLING = 1_100_000
+"""Above 2^20, which is what 1,024 blocks of 1,024 threads cover, or 4,096 of 256."""
+
 _RANDOM_CASES = 12
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A case with its random parts left open, so that it can be drawn again if it is refused."""
-
-    kind: CaseKind
-    title: str
-    layouts: Layouts
-    layout: Layout
-    pattern: ValuePattern = values.ORDINARY
-    only_tensor: str | None = None
-    """If given, only this input gets the pattern, and the others get ordinary values."""
-    fixed: Args = field(default_factory=dict)
-    """The attributes that are not drawn."""
-    absent: tuple[str, ...] = ()
-    """The optional inputs that are left out on purpose."""
-    is_structural: bool = True
-
-    @property
-    def shapes(self) -> dict[TensorRef, Shape]:
-        return self.layouts.shapes(self.layout)[0]
-
-    @property
-    def size(self) -> int:
-        return sum(map(math.prod, self.shapes.values()))
+_TILES = (32, 64, 128, 256, 512, 1024, 2048)
+_EVERY_TILE_EDGE = (*(tile + step for tile in _TILES for step in (-1, 0, 1)), 96, 768)
+_SOME_TILE_EDGES = (33, 64, 255, 1024)
+_MOST_AT_A_TILE_EDGE = 2**15
+_PROMISED_RANK = 5
+"""Many of Paddle's ops stop at the six dimensions of their Eigen code, and some add one."""
 
 
 class Checklist:
@@ -58,6 +45,8 @@ class Checklist:
         self._spec = spec
         self._dtype = DTYPES[dtype]
         self._scale = scale
+        # What depends on sizes alone is tried in full with one dtype, and in part with the others.
+        self._is_first_dtype = dtype == spec.dtypes[0]
         self._rng = np.random.default_rng([seed, self._dtype.code])
         self._counts = {arg.name: _usual_count(spec, arg) for arg in spec.forward.inputs}
         self._layouts = Layouts(spec, self._counts)
@@ -77,7 +66,7 @@ class Checklist:
         yield from self._presence()
         # An op with no tensor input has only its attributes to vary, so none is passed over.
         step = 3 if self._spec.forward.inputs else 1
-        yield from list(self._attribute_choices())[::step][:12]
+        yield from list(self._attribute_choices(self._layouts))[::step][:12]
         yield from self._random(2)
 
     def full(self) -> Iterator[Recipe]:
@@ -87,12 +76,19 @@ class Checklist:
                 yield from self._along_each_axis(recipe)
             yield from self._broadcast()
             yield from self._presence()
+            yield from self._same_inputs()
+            yield from self._mixed_dtypes()
             yield from self._values_in_all_inputs()
             yield self._few_with_zeros()
             yield from self._value_pairs()
             yield from self._values_in_one_input()
+            yield from self._high_ranks()
+            yield from self._tile_edges()
             yield from self._large()
-        yield from self._attribute_choices()
+        yield from self._attribute_choices(self._layouts)
+        if self._spec.forward.attributes and (absent := self._optional_inputs):
+            layouts = Layouts(self._spec, self._counts | dict.fromkeys(absent, 0))
+            yield from self._attribute_choices(layouts)
         yield from self._random(round(_RANDOM_CASES * self._scale))
 
     def sized(self, elements: int) -> Iterator[Recipe]:
@@ -101,34 +97,12 @@ class Checklist:
             yield Recipe(CaseKind.LARGE, Message("sized"), self._layouts, layout)
 
     def draw(self, recipe: Recipe) -> Case:
-        spec, rng = self._spec, self._rng
-        shapes, axes = recipe.layouts.shapes(recipe.layout)
-        attributes = Attributes(spec, self._dtype.name, shapes, rng)
-        chosen = attributes.sample(recipe.fixed)
-        thresholds = tuple(v for v in chosen.values() if isinstance(v, float) and np.isfinite(v))
-        args: Args = {
-            arg.name: [] if arg.type.is_list and arg.name not in spec.forward.optional else None
-            for arg in spec.call_args
-        }
-        for position, (ref, shape) in enumerate(shapes.items()):
-            domain = spec.domain(ref.name)
-            dtype = DTYPES[domain.dtype] if domain.dtype else self._dtype
-            fill = values.TensorFill(
-                rng, math.prod(shape), dtype, domain.range, position, thresholds
-            )
-            pattern = recipe.pattern if recipe.only_tensor in (None, ref.name) else values.ORDINARY
-            array = values.fill_with(pattern, fill).reshape(shape)
-            args[ref.name] = array if ref.index is None else [*(args[ref.name] or []), array]
-        return Case(
-            recipe.kind,
-            recipe.title,
-            self._dtype.name,
-            args | chosen,
-            "doubtful" if attributes.is_doubtful(chosen) else "valid",
-            axes,
-            seed=int(rng.integers(2**31)),
-            is_structural=recipe.is_structural,
-        )
+        return recipe.draw(self._dtype, self._rng)
+
+    @property
+    def _optional_inputs(self) -> tuple[str, ...]:
+        forward = self._spec.forward
+        return tuple(arg.name for arg in forward.inputs if arg.name in forward.optional)
 
     def _small(self) -> Iterator[Recipe]:
         layouts = self._layouts
@@ -156,23 +130,86 @@ class Checklist:
     def _medium(self, layout: Layout) -> Recipe:
         return Recipe(CaseKind.MEDIUM, Message("medium"), self._layouts, layout)
 
+    def _high_ranks(self) -> Iterator[Recipe]:
+        for rank in range(_PROMISED_RANK, MAX_RANK + 1) if self._is_first_dtype else (6,):
+            if layout := self._layouts.of_rank(rank):
+                title = Message("rank {rank}", rank=rank)
+                recipe = Recipe(CaseKind.HIGH_RANK, title, self._layouts, layout)
+                recipe = replace(recipe, is_optional=rank > _PROMISED_RANK, is_structural=False)
+                yield from self._along_each_axis(recipe) if rank == _PROMISED_RANK else [recipe]
+
+    def _tile_edges(self) -> Iterator[Recipe]:
+        seen = []
+        for size in _EVERY_TILE_EDGE if self._is_first_dtype else _SOME_TILE_EDGES:
+            for layout in self._layouts.with_size(size):
+                title = Message("size {size}", size=size)
+                recipe = Recipe(
+                    CaseKind.TILE_EDGE, title, self._layouts, layout, is_structural=False
+                )
+                # Rules and fixed sizes may make two layouts the same.
+                if recipe.size <= _MOST_AT_A_TILE_EDGE and recipe.shapes not in seen:
+                    seen.append(recipe.shapes)
+                    yield self._along_longest_axis(recipe)
+
     def _large(self) -> Iterator[Recipe]:
-        """Yield each large case after a medium one of its proportions."""
-        layouts = self._layouts
-        pairs = zip(layouts.grown(MEDIUM), layouts.grown(round(LARGE * self._scale)), strict=True)
-        for index, (medium, layout) in enumerate(pairs):
+        """Yield each proportion at growing sizes. A smaller case shows whether a larger can run."""
+        layouts, count = self._layouts, round(LARGE * self._scale)
+        steps = zip(*map(layouts.grown, (MEDIUM, count, VERY_LARGE, GRID_FILLING)), strict=True)
+        for index, (medium, layout, very_large, grid_filling) in enumerate(steps):
             yield replace(self._medium(medium), is_structural=index == 0)
             large = Recipe(CaseKind.LARGE, Message("large"), layouts, layout, is_structural=False)
             yield large
             if index > 0:
                 # A long sum of one sign is where a narrow accumulator gives itself away.
                 yield replace(large, title=Message("large positive"), pattern=values.POSITIVE)
+            if not self._is_first_dtype or self._scale < 1:
+                continue
+            larger = replace(large, kind=CaseKind.VERY_LARGE, is_optional=True)
+            larger = replace(larger, title=Message("very large"), layout=very_large)
+            if larger.size >= VERY_LARGE:
+                yield larger
+                yield replace(larger, layout=grid_filling, needs=Ability.LAUNCHES)
 
-    def _attributes_for(self, layout: Layout) -> Attributes:
-        return Attributes(self._spec, self._dtype.name, self._layouts.shapes(layout)[0], self._rng)
+    def _same_inputs(self) -> Iterator[Recipe]:
+        layouts = self._layouts
+        recipe = Recipe(
+            CaseKind.SAME_INPUTS, Message("same inputs"), layouts, layouts.uniform(3, 2)
+        )
+
+        def demands(ref: TensorRef) -> object:
+            domain = self._spec.domain(ref.name)
+            return recipe.shapes[ref], domain.dtype, domain.range, domain.choices
+
+        pairs = itertools.combinations(recipe.shapes, 2)
+        for pair in [(a, b) for a, b in pairs if demands(a) == demands(b)][:3]:
+            yield replace(recipe, same=pair, is_structural=False)
+
+    def _mixed_dtypes(self) -> Iterator[Recipe]:
+        """Yield an input of the next dtype in op.yaml among others of this one, and the reverse."""
+        spec, own = self._spec, self._dtype.name
+        layout = self._layouts.small()
+        refs = [ref for ref in self._layouts.shapes(layout)[0] if not spec.domain(ref.name).dtype]
+        others = spec.dtypes[spec.dtypes.index(own) + 1 :][:1] if own in spec.dtypes else ()
+        if len(refs) < 2 or not others:
+            return
+        recipe = Recipe(CaseKind.MIXED_DTYPES, Message("mixed dtypes"), self._layouts, layout)
+        recipe = replace(recipe, is_optional=True, is_structural=False, needs=Ability.PROMOTION)
+        yield replace(recipe, dtypes={refs[0]: others[0]})
+        yield replace(recipe, dtypes=dict.fromkeys(refs[1:], others[0]))
+
+    def _attributes_for(self, recipe: Recipe) -> Attributes:
+        return recipe.plain_attributes(self._dtype, self._rng)
+
+    def _along_longest_axis(self, recipe: Recipe) -> Recipe:
+        for arg in self._spec.forward.attributes:
+            shape = recipe.shapes.get(TensorRef(self._spec.domain(arg.name).axis_of or ""), ())
+            # Half of them keep a random axis, for a tile may also lie across the axis.
+            if len(shape) > 1 and not arg.type.is_list and self._rng.random() < 0.5:
+                return replace(recipe, fixed={arg.name: shape.index(max(shape))})
+        return recipe
 
     def _along_each_axis(self, recipe: Recipe) -> Iterator[Recipe]:
-        attributes = self._attributes_for(recipe.layout)
+        attributes = self._attributes_for(recipe)
         if not attributes.axis_names:
             yield recipe
             return
@@ -182,10 +219,11 @@ class Checklist:
             if axis is None or np.all(np.array(axis) >= 0):
                 yield replace(recipe, fixed={name: axis})
 
-    def _attribute_choices(self) -> Iterator[Recipe]:
-        layout = self._layouts.small((2, 3, 4))
-        recipe = Recipe(CaseKind.ATTRIBUTES, Message("attributes"), self._layouts, layout)
-        for index, fixed in enumerate(self._attributes_for(layout).every_choice()):
+    def _attribute_choices(self, layouts: Layouts) -> Iterator[Recipe]:
+        recipe = Recipe(
+            CaseKind.ATTRIBUTES, Message("attributes"), layouts, layouts.small((2, 3, 4))
+        )
+        for index, fixed in enumerate(self._attributes_for(recipe).every_choice()):
             yield replace(recipe, fixed=fixed, is_structural=index < 4)
 
     def _presence(self) -> Iterator[Recipe]:
@@ -195,8 +233,7 @@ class Checklist:
             layouts = Layouts(self._spec, self._counts | counts)
             return Recipe(CaseKind.PRESENCE, title, layouts, layouts.small(), absent=absent)
 
-        forward = self._spec.forward
-        optional = tuple(arg.name for arg in forward.inputs if arg.name in forward.optional)
+        forward, optional = self._spec.forward, self._optional_inputs
         for name in optional:
             yield recipe(Message("no {input}", input=name), {name: 0}, (name,))
         if len(optional) > 1:

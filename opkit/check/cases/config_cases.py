@@ -12,11 +12,12 @@ from opkit.base.messages import Message
 from opkit.check.cases import values
 from opkit.check.cases.case import Case, CaseKind
 from opkit.check.cases.config_lines import ConfigLine, TensorConfig
+from opkit.check.cases.constraints import Constraints
 from opkit.check.cases.given import complete_args, dtype_under_check
 from opkit.run.calls import ApiCall, Given
 from opkit.run.limits import why_too_large
-from opkit.run.tensors import Args, items_of
-from opkit.spec.dtypes import DTYPES, Array
+from opkit.run.tensors import Args, items_of, tensors_of, with_tensors
+from opkit.spec.dtypes import DTYPES, dtype_of
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 
@@ -117,7 +118,7 @@ class LineCases:
                     Message("it gives a tensor for {arg}, and so no value", arg=arg.name)
                 )
             if tensors:
-                arrays = [self._array(arg, each, rng) for each in tensors]
+                arrays = [np.zeros(each.shape, DTYPES[each.dtype].numpy) for each in tensors]
                 value = arrays[0] if isinstance(value, TensorConfig) else arrays
             elif arg.is_tensor and value is not None:
                 constants.add(arg.name)
@@ -128,12 +129,20 @@ class LineCases:
             ):
                 continue
             made[arg.name] = value
-        return complete_args(self.spec, made, [*dtypes, *self.spec.dtypes][0]), frozenset(constants)
+        args = complete_args(self.spec, made, [*dtypes, *self.spec.dtypes][0])
+        return self._with_values(args, rng, constants), frozenset(constants)
 
-    def _array(self, arg: Arg, config: TensorConfig, rng: np.random.Generator) -> Array:
-        size, bounds = math.prod(config.shape), self.spec.domain(arg.name).range
-        fill = values.TensorFill(rng, size, DTYPES[config.dtype], bounds, 0, ())
-        return values.fill_with(values.ORDINARY, fill).reshape(config.shape)
+    def _with_values(self, args: Args, rng: np.random.Generator, constants: set[str]) -> Args:
+        """Return the arguments with values in their tensors, which may depend on the shapes."""
+        constraints = Constraints.of(self.spec, args)
+        filled = {
+            ref: values.fill_input(
+                values.ORDINARY, constraints, ref.name, array.shape, dtype_of(array), rng
+            )
+            for ref, array in tensors_of(args).items()
+            if ref.name not in constants
+        }
+        return with_tensors(args, filled)
 
     def _prepared(self, case: Case) -> Case:
         """`prepare` may choose the values, and nothing that the line fixes."""

@@ -1,14 +1,22 @@
 """Inputs made invalid on purpose, each by one change to a valid case."""
 
+import itertools
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from opkit.base.messages import Message
+from opkit.check.cases.attributes import list_lengths
 from opkit.check.cases.case import Case, CaseKind
-from opkit.run.tensors import Args, with_tensors
+from opkit.check.cases.constraints import Constraints
+from opkit.run.tensors import Args, items_of, present, tensors_of, with_tensors
+from opkit.spec.domain import NUMERIC_KINDS
+from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 
 _Defect = tuple[Message, list[Args]]
@@ -16,10 +24,101 @@ _Defect = tuple[Message, list[Args]]
 
 
 def invalid_cases(spec: OpSpec, valid: Case) -> Iterator[list[Case]]:
-    """Yield the cases for each way in which an argument can be invalid."""
+    """Yield the cases for each way in which an axis or a shape can be invalid."""
     for title, variants in (*_bad_axes(spec, valid), *_bad_shapes(spec, valid)):
-        blank = Case(CaseKind.INVALID, title, valid.dtype, {}, "invalid", seed=valid.seed)
-        yield [replace(blank, args=args, is_structural=False) for args in variants]
+        yield _cases(valid, title, variants)
+
+
+def outside_cases(spec: OpSpec, valid: Case, args: Sequence[Arg]) -> Iterator[list[Case]]:
+    """Yield, for each of these arguments, the cases in which it is just outside what is valid.
+
+    `prepare` would mend them, so they do not go through it. Floating tensors are left alone.
+    """
+    constraints = Constraints.of(spec, valid.args)
+    for arg in args:
+        if arg.is_tensor:
+            values = list(_tensors_outside(constraints, arg, valid))
+        else:
+            values = list(_attributes_outside(constraints, arg, valid.args[arg.name]))
+        title = Message("{name} outside what is valid", name=arg.name)
+        yield _cases(valid, title, [valid.args | {arg.name: value} for value in values])
+
+
+def _cases(valid: Case, title: str, variants: list[Args]) -> list[Case]:
+    blank = Case(CaseKind.INVALID, title, valid.dtype, {}, "invalid", seed=valid.seed)
+    return [replace(blank, args=args, is_structural=False) for args in variants]
+
+
+def _numbers_outside(
+    bounds: tuple[float, float] | None, choices: Sequence[float], *, is_whole: bool
+) -> list[float]:
+    """Return the neighbours of a range or of some choices, and 0 and -1 if these lie outside."""
+    if choices:
+        bounds = min(choices), max(choices)
+    if bounds is None:
+        return []
+    low, high = bounds
+    if is_whole:
+        beside = [np.ceil(low) - 1, np.floor(high) + 1, *(each + 1 for each in choices[:1])]
+    else:
+        beside = [low - max(abs(low), 1) / 16, high + max(abs(high), 1) / 16]
+    numbers = [int(n) if is_whole else float(n) for n in [*beside, 0, -1] if math.isfinite(n)]
+    if choices:
+        return [number for number in dict.fromkeys(numbers) if number not in choices]
+    return [number for number in dict.fromkeys(numbers) if not low <= number <= high]
+
+
+def _tensors_outside(constraints: Constraints, arg: Arg, valid: Case) -> Iterator[Any]:
+    value, domain = valid.args[arg.name], constraints.spec.domain(arg.name)
+    if isinstance(value, list) and value and domain.length:
+        yield from filter(None, _other_lengths(value, domain.length))
+    for ref, array in list(tensors_of({arg.name: value}).items())[-1:]:
+        if array.dtype.kind not in "iu" or array.size == 0:
+            continue
+        bounds, choices = constraints.range(arg.name), constraints.choices(arg.name)
+        numbers = _numbers_outside(bounds, choices, is_whole=True)
+        if domain.dtype and valid.unprepared:
+            # `prepare` may keep it below any of the sizes, which op.yaml then does not say.
+            numbers += [-1, *(size for each in valid.tensors.values() for size in each.shape)]
+        limits = np.iinfo(array.dtype)
+        for number in dict.fromkeys(n for n in numbers if limits.min <= n <= limits.max):
+            changed = array.copy()
+            changed.flat[-1] = number
+            yield with_tensors({arg.name: value}, {ref: changed})[arg.name]
+
+
+def _attributes_outside(constraints: Constraints, arg: Arg, value: Any) -> Iterator[Any]:
+    domain, kind = constraints.spec.domain(arg.name), arg.type.kind
+    choices = present(constraints.choices(arg.name))
+    if domain.axis_of:
+        return  # `invalid_cases` has the axes.
+    items = [item for choice in choices for item in items_of(choice)]
+    others: Sequence[Any] = []
+    if kind == "str" and items:
+        others = ["no such choice"]
+    elif kind == "bool" and len(set(items)) == 1:
+        others = [not items[0]]
+    elif kind in NUMERIC_KINDS and not any(isinstance(item, complex) for item in items):
+        is_whole = all(isinstance(item, int) for item in [*items, *items_of(value)])
+        others = _numbers_outside(
+            constraints.range(arg.name), items, is_whole=is_whole and kind != "float"
+        )
+    candidates = list(others)
+    if arg.type.is_list:
+        candidates = [[*value[:-1], other] for other in others] if value else []
+        lengths = [len(choice) for choice in choices] or [len(value or ())]
+        if domain.length or domain.range:
+            lengths = list(list_lengths(constraints.spec, arg.name))
+        candidates += _other_lengths(value, lengths) if value else []
+    for candidate in candidates:
+        with suppress(ValueError):  # The attribute's type may not hold it.
+            yield arg.type.coerce(candidate)
+
+
+def _other_lengths(items: list[Any], lengths: Sequence[int]) -> list[list[Any]]:
+    """Return the list with one item fewer than its least length, and one more than its greatest."""
+    wanted = [length for length in (min(lengths) - 1, max(lengths) + 1) if length >= 0]
+    return [list(itertools.islice(itertools.cycle(items), length)) for length in wanted]
 
 
 def _bad_axes(spec: OpSpec, valid: Case) -> Iterator[_Defect]:

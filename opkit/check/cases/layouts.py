@@ -3,17 +3,17 @@
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from opkit.check.cases.case import Axes
-from opkit.run.tensors import TensorRef
-from opkit.spec.literals import evaluate
+from opkit.check.cases.constraints import Constraints, Shape, place_of_axis
+from opkit.run.tensors import Args, TensorRef
+from opkit.spec.expressions import Names, value_of
 from opkit.spec.op_spec import OpSpec
-from opkit.spec.shapes import Dim
-
-Shape = tuple[int, ...]
+from opkit.spec.shapes import MAX_RANK, Dim
 
 _SHARED = (Dim("shared shape", variadic=True),)
 _SMALL_SIZES = (3, 4, 2, 5)
@@ -33,47 +33,63 @@ class Layouts:
     """Makes layouts, for one choice of which optional inputs are there and how long lists are."""
 
     def __init__(self, spec: OpSpec, counts: dict[str, int]) -> None:
+        self._spec = spec
         self._patterns: dict[TensorRef, tuple[Dim, ...]] = {}
         for arg in spec.forward.inputs:
             shape = spec.domain(arg.name).shape
             for index in range(counts[arg.name]):
                 ref = TensorRef(arg.name, index if arg.type.is_list else None)
                 self._patterns[ref] = tuple(
-                    replace(dim, text=f"_{len(self._patterns)}_{at}") if dim.is_anonymous else dim
+                    _named(dim, f"_{len(self._patterns)}_{at}")
                     for at, dim in enumerate(_SHARED if shape is None else shape)
                 )
+        own = [part for pattern in self._patterns.values() for dim in pattern for part in dim.parts]
         # An absent input's names may still be needed by arithmetic in another's pattern.
-        declared = [dim for domain in spec.cases.values() for dim in domain.shape or ()]
-        dims = [dim for pattern in self._patterns.values() for dim in pattern]
-        dims += [dim for dim in declared if not dim.is_anonymous]
+        declared = [dim for domain in spec.cases.values() for dim in domain.dims]
+        dims = own + [dim for dim in declared if not dim.is_anonymous]
         self._groups = list(dict.fromkeys(dim.text for dim in dims if dim.variadic))
         self._singles = list(dict.fromkeys(d.text for d in dims if d.is_free and not d.variadic))
+        self._ruled = [dim for dim in dims if dim.rules]
+        self._with_axis = {dim.text for dim in dims if dim.along}
+        # A name that arithmetic depends on cannot be sliced without leaving the pattern.
+        self._tied = {name for dim in own if not dim.is_free for name in dim.names}
+        # Until the attributes are drawn, each number counts as 1 and each axis as the last.
+        self._stand_ins: Args = {}
+        for arg in spec.forward.attributes:
+            number = -1 if spec.domain(arg.name).axis_of else 1
+            self._stand_ins[arg.name] = [number] * MAX_RANK if arg.type.is_list else number
 
-    def shapes(self, layout: Layout) -> tuple[dict[TensorRef, Shape], Axes]:
-        shapes, axes = {}, {}
+    def constraints(self, layout: Layout, attributes: Args | None = None) -> Constraints:
+        """Return the sizes of a layout, changed as far as the rules in the patterns demand."""
+        names: Args = self._stand_ins | (attributes or {}) | layout.singles
+        for name, group in layout.groups.items():
+            names[name] = [3] if name in self._with_axis and not group else list(group)
+        constraints = Constraints(self._spec, names)
+        # A rule may name a size that has rules itself. Each pass settles one more link of that.
+        for dim in self._ruled * len(self._ruled):
+            if dim.variadic:
+                names[dim.text] = [constraints.fitted(dim, size) for size in names[dim.text]]
+            else:
+                names[dim.text] = constraints.fitted(dim, names[dim.text])
+        return constraints
+
+    def shapes(
+        self, layout: Layout, attributes: Args | None = None
+    ) -> tuple[dict[TensorRef, Shape], Axes]:
+        names, shapes, axes = self.constraints(layout, attributes).names, {}, {}
         for ref, pattern in self._patterns.items():
             lacking, ones = layout.broadcast.get(ref, (0, frozenset()))
-            sizes: list[int] = []
-            names: list[str | None] = []
+            dims: list[tuple[str | None, int]] = []
             turn = itertools.count()
             for dim in pattern:
-                each: list[tuple[str | None, int]]
-                if dim.variadic:
-                    each = [(f"{dim.text}.{i}", n) for i, n in enumerate(layout.groups[dim.text])]
-                elif dim.is_free:
-                    each = [(dim.text, layout.singles[dim.text])]
-                else:
-                    each = [(None, max(0, evaluate(dim.text, layout.singles)))]
+                each = _named_sizes(dim, names)
                 if dim.broadcasts:
                     each = [(name, 1 if next(turn) in ones else size) for name, size in each]
                     each = each[lacking if dim.variadic else 0 :]
-                names += [name for name, _ in each]
-                sizes += [size for _, size in each]
-            shapes[ref], axes[ref] = tuple(sizes), tuple(names)
-        # A name that arithmetic depends on cannot be sliced without leaving the pattern.
-        dims = [dim for pattern in self._patterns.values() for dim in pattern]
-        tied = {name for dim in dims if not dim.is_free and not dim.variadic for name in dim.names}
-        return shapes, {k: tuple(None if n in tied else n for n in v) for k, v in axes.items()}
+                dims += each
+            shapes[ref] = tuple(size for _, size in dims)
+            axes[ref] = tuple(None if name in self._tied else name for name, _ in dims)
+        return shapes, axes
 
     def small(self, group: Shape = (2, 3)) -> Layout:
         """Return a layout whose names have different sizes, so that mixing them up shows."""
@@ -103,6 +119,27 @@ class Layouts:
         for name in self._groups + self._singles:
             yield self._grow(self.small((3,)), elements, [name])
 
+    def of_rank(self, rank: int) -> Layout | None:
+        """Return a layout whose highest rank is this, or None if the patterns fix a lower one."""
+        fixed = max(map(len, self.shapes(self.small((1,)))[0].values()), default=0) - 1
+        if not self._groups or rank <= fixed:
+            return None
+        # Neighbouring sizes differ, and the last is not 1, so a dimension that is missed shows.
+        layout = self.small((2, 1, 2, 1, 2, 1, 2, 3, 2)[fixed - rank :])
+        return layout if max(map(len, self.shapes(layout)[0].values())) == rank else None
+
+    def with_size(self, size: int) -> Iterator[Layout]:
+        """Yield layouts in which each name has exactly this size in turn, and then all do."""
+        base = self.small((3,))
+        for name in self._groups:
+            yield replace(base, groups=base.groups | {name: (size,)})
+        for name in self._singles:
+            yield replace(base, singles=base.singles | {name: size})
+        if len(self._singles) > 1:
+            yield replace(self.uniform(size, 0), groups=base.groups)
+        elif self._groups:
+            yield self.uniform(size, 1 if self._singles else 2)
+
     def _grow(self, layout: Layout, elements: int, names: list[str]) -> Layout:
         def longer(size: int) -> int:
             return size + 2 * (size // 32) + (1 if size < 16 else 2)
@@ -110,7 +147,9 @@ class Layouts:
         for _ in range(400):
             largest = max(map(math.prod, self.shapes(layout)[0].values()), default=elements)
             # An op may well cost the product of all its sizes, as an outer product does.
-            sizes = [*layout.singles.values(), *map(math.prod, layout.groups.values())]
+            fitted = self.constraints(layout).names
+            sizes = [fitted[name] for name in self._singles]
+            sizes += [math.prod(fitted[name]) for name in self._groups]
             if largest >= elements or (len(names) > 1 and math.prod(sizes) > 200 * elements):
                 break
             layout = Layout(
@@ -151,3 +190,25 @@ class Layouts:
                 for ref in self._patterns
             },
         )
+
+
+def _named(dim: Dim, name: str) -> Dim:
+    """Return a dimension with a name of its own in each place where it has none."""
+    if dim.along:
+        dim = replace(dim, along=(dim.along[0], _named(dim.along[1], f"{name}_along")))
+    return replace(dim, text=name) if dim.is_anonymous else dim
+
+
+def _named_sizes(dim: Dim, names: Names) -> list[tuple[str | None, int]]:
+    """Return the dimensions that one word of a pattern stands for. A computed one has no name."""
+    if dim.variadic:
+        group: list[tuple[str | None, int]]
+        group = [(f"{dim.text}.{at}", size) for at, size in enumerate(names[dim.text])]
+        if dim.along and (at := place_of_axis(names[dim.along[0]], len(group))) is not None:
+            group[at : at + 1] = _named_sizes(dim.along[1], names)
+        return group
+    if dim.is_free:
+        return [(dim.text, names[dim.text])]
+    with suppress(ValueError):  # As for n // k when k is 0. The references then decide.
+        return [(None, max(0, int(value_of(dim.text, names))))]
+    return [(None, 0)]

@@ -1,9 +1,11 @@
 """Making a failing case smaller and plainer while it still fails in the same way.
 
 Dimensions are cut by name, in every tensor that has them, so each candidate still fits the
-patterns in op.yaml. Candidates start from what `prepare` was given, and go through it again.
+patterns in op.yaml. One that breaks a range or a rule there is passed over. Candidates start from
+what `prepare` was given, and go through it again.
 """
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -12,6 +14,7 @@ import numpy as np
 from opkit.base.messages import Message
 from opkit.check.arrays import widened
 from opkit.check.cases.case import Case, CaseKind
+from opkit.check.cases.constraints import Constraints, broken_by
 from opkit.run.tensors import tensors_of, with_tensors
 from opkit.spec.dtypes import Array, dtype_of
 from opkit.spec.op_spec import OpSpec
@@ -31,13 +34,13 @@ def shrink(spec: OpSpec, case: Case, still_fails: Callable[[Case], bool], budget
     current = replace(
         case, kind=CaseKind.SHRUNK, title=Message("shrunk"), args=args, unprepared=None
     )
-    seen = {_fingerprint(current)}
+    seen, broken = {_fingerprint(current)}, broken_by(spec, args)
     has_progressed = True
     while has_progressed:
         has_progressed = False
-        for candidate in (*_smaller(spec, current), *_plainer(spec, current)):
+        for candidate in itertools.chain(_smaller(spec, current), _plainer(spec, current)):
             fingerprint = _fingerprint(candidate)
-            if fingerprint in seen:
+            if fingerprint in seen or not broken_by(spec, candidate.args) <= broken:
                 continue
             if len(seen) > budget:
                 return current
@@ -51,9 +54,9 @@ def shrink(spec: OpSpec, case: Case, still_fails: Callable[[Case], bool], budget
 def with_ordinary_values(spec: OpSpec, case: Case) -> Case:
     """Return the case as it was before `prepare`, with 1 for each special or large value."""
     args, tensors = case.unprepared or case.args, {}
+    constraints = Constraints.of(spec, args)
     for ref, array in tensors_of(args).items():
-        low, high = spec.domain(ref.name).range or (-np.inf, np.inf)
-        if dtype_of(array).is_floating and low <= 1 <= high:
+        if dtype_of(array).is_floating and constraints.allows(ref.name, np.ones(1)):
             tensors[ref] = np.where(np.abs(widened(array)) < 10, array, np.ones_like(array))
     return replace(case, args=with_tensors(args, tensors), unprepared=None)
 
@@ -130,14 +133,10 @@ def _plainer(spec: OpSpec, case: Case) -> Iterator[Case]:
         domain = spec.domain(arg.name)
         if arg.default is None or domain.axis_of or domain.range or arg.type.kind == "dtype":
             continue
-        if domain.choices is None or arg.default_value in domain.choices:
-            yield replace(case, args=case.args | {arg.name: arg.default_value})
+        yield replace(case, args=case.args | {arg.name: arg.default_value})
     for ref, array in tensors_of(case.args).items():
-        low, high = spec.domain(ref.name).range or (-np.inf, np.inf)
         for plain in _plainer_arrays(array):
-            parts = (plain.real, plain.imag) if dtype_of(plain).is_complex else (widened(plain),)
-            if not any(((part < low) | (part > high)).any() for part in parts):
-                yield replace(case, args=with_tensors(case.args, {ref: plain}))
+            yield replace(case, args=with_tensors(case.args, {ref: plain}))
 
 
 def _plainer_arrays(array: Array) -> Iterator[Array]:

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from opkit.base.messages import Message
+from opkit.check.cases.constraints import Constraints, Shape
+from opkit.spec.domain import expressions_in
 from opkit.spec.dtypes import Array, DType
 
 
@@ -27,6 +29,8 @@ class TensorFill:
     """Its position among the op's tensors."""
     thresholds: tuple[float, ...]
     """The op's numeric attributes, at which its behaviour is likely to change."""
+    choices: Sequence[float] = ()
+    """If there are any, every element is one of them."""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -169,6 +173,18 @@ def _near_hundred(tensor: TensorFill) -> Array:
     return tensor.put(tensor.around(100), tensor.some(0.4), (100, -100, 1, -0.5))
 
 
+def _large_mean(tensor: TensorFill) -> Array:
+    """Draw values that differ only from their fourth digit on, or their second in a half type.
+
+    A variance that is taken as mean(x * x) - mean(x) ** 2 loses all its digits here.
+    """
+    low, high = tensor.bounds
+    share = 1 / 16 if tensor.dtype.is_half else 1 / 1000
+    most = 32 if tensor.dtype.is_half else 1000
+    edge = max(min(high, most), max(low, -most), key=abs)
+    return tensor.between(*sorted((edge, edge * (1 - 2 * share))))
+
+
 def _huge(tensor: TensorFill) -> Array:
     if not tensor.dtype.is_floating:
         return tensor.around(tensor.bounds[1] / 2**7)  # For int64, beyond what a double holds.
@@ -197,6 +213,8 @@ POSITIVE = ValuePattern(
 SOME_ZEROS = ValuePattern(
     Message("some zeros"), _sprinkled(0.6, 0), is_quick=True, is_tried_alone=True
 )
+BOUNDARIES = ValuePattern(Message("boundaries"), _boundaries, is_quick=True)
+WHOLE_RANGE = ValuePattern(Message("whole range"), _whole_range)
 
 FOR_ALL_DTYPES = (
     POSITIVE,
@@ -209,19 +227,17 @@ FOR_ALL_DTYPES = (
     ValuePattern(Message("all zeros"), _at(_EVERYWHERE, 0)),
     ValuePattern(Message("ties"), _ties),
     ValuePattern(Message("all equal"), _at(_EVERYWHERE, 1)),
-    ValuePattern(Message("boundaries"), _boundaries, is_quick=True),
+    BOUNDARIES,
     ValuePattern(Message("near 100"), _near_hundred, is_quick=True, is_tried_alone=True),
     ValuePattern(Message("huge"), _huge),
 )
-FOR_RANGES = (
-    ValuePattern(Message("range ends"), _range_ends),
-    ValuePattern(Message("whole range"), _whole_range),
-)
+FOR_RANGES = (ValuePattern(Message("range ends"), _range_ends), WHOLE_RANGE)
 FOR_FLOATS = (
     ValuePattern(Message("below 1"), lambda tensor: tensor.between(0.05, 0.95)),
     ValuePattern(Message("near 15"), lambda tensor: tensor.around(15)),
     ValuePattern(Message("near 40"), lambda tensor: tensor.around(40)),
     ValuePattern(Message("near 1000"), lambda tensor: tensor.around(1000)),
+    ValuePattern(Message("large mean"), _large_mean, is_tried_alone=True),
     ValuePattern(Message("tiny"), _tiny),
     ValuePattern(Message("greatest"), _extreme(1)),
     ValuePattern(Message("least"), _extreme(0)),
@@ -259,9 +275,39 @@ PAIR_COUNT = 49
 """A tensor needs this many elements to hold every pair."""
 
 
-def fill_with(pattern: ValuePattern, tensor: TensorFill) -> Array:
+def fill_input(
+    pattern: ValuePattern,
+    constraints: Constraints,
+    name: str,
+    shape: Shape,
+    dtype: DType,
+    rng: np.random.Generator,
+    *,
+    position: int = 0,
+) -> Array:
+    """Return a tensor for the input of this name, with the values that `cases` allows it."""
+    bounds = constraints.range(name)
+    if bounds:
+        bounds = bounds[0], max(bounds)  # No index is below a size of 0. Such a case is invalid.
+    is_index = not dtype.is_floating and expressions_in(constraints.spec.domain(name).range)
+    if is_index and pattern in (ORDINARY, POSITIVE):
+        pattern = WHOLE_RANGE  # Ordinary integers would reach only the first ten of many rows.
+    numbers = constraints.names.values()
+    thresholds = tuple(each for each in numbers if isinstance(each, float) and np.isfinite(each))
+    choices = constraints.choices(name)
+    tensor = TensorFill(rng, math.prod(shape), dtype, bounds, position, thresholds, choices)
+    return _fill_with(pattern, tensor).reshape(shape)
+
+
+def _fill_with(pattern: ValuePattern, tensor: TensorFill) -> Array:
     """Return a flat array of the tensor's dtype."""
     dtype, values = tensor.dtype, pattern.fill(tensor)
+    if tensor.choices:
+        # Equal values get the same choice, so a pattern such as "all equal" keeps its meaning.
+        _, kinds = np.unique(values, return_inverse=True)
+        return _cast(
+            tensor.rng.permutation(np.array(tensor.choices)).take(kinds, mode="wrap"), dtype
+        )
     if not dtype.is_floating:
         return values
     if not dtype.is_complex:
@@ -273,7 +319,7 @@ def fill_with(pattern: ValuePattern, tensor: TensorFill) -> Array:
 
 
 def _cast(values: Array, dtype: DType) -> Array:
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         return values.astype(dtype.numpy)
 
 

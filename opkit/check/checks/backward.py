@@ -7,19 +7,21 @@ from opkit.base.messages import Message, lines, listed
 from opkit.base.results import Verdict
 from opkit.check.arrays import widen_args
 from opkit.check.case_run import CaseRun, StopCheck, in_setting
-from opkit.check.cases.case import show_array
+from opkit.check.cases.case import CaseKind, show_array
 from opkit.check.checks.definition import Check
 from opkit.check.checks.reruns import Contrast, rerun
 from opkit.check.failure import Failure, with_cause
 from opkit.check.oracle.gradient_oracle import GradientOracle
 from opkit.check.oracle.gradients import GradientJudge
-from opkit.check.oracle.queries import differentiable_inputs, random_like
+from opkit.check.oracle.queries import differentiable_inputs, random_like, with_zeros
 from opkit.check.oracle.tolerance import Tolerance, coarsest, is_close
-from opkit.run.calls import GradientQuery, Run, Stage
-from opkit.run.tensors import Args
+from opkit.check.verdicts import GradientVerdict
+from opkit.run.calls import GradientQuery, Outcome, Raised, Run, Stage
 from opkit.spec.dtypes import Array
-from opkit.spec.folder import VERIFY
+from opkit.spec.folder import TORCH, VERIFY
 
+_WITH_ZEROS = "zero cotangents"
+"""The variant of a failure that shows only with these."""
 _MOST_VARIANTS = 4
 _MOST_COTANGENTS_SHOWN = 24
 
@@ -33,7 +35,24 @@ def check_backward(run: CaseRun) -> Verdict | None:
             )
             return Verdict("skip", reason)
     answer = run.require_answer(run.outcome(Stage.BACKWARD))
-    return _judge_gradients(run, run.require_query(), answer)
+    verdict = _judge_gradients(run, run.require_query(), answer)
+    kind, is_quick = run.case.kind, run.target.job.options.quick
+    tries_zeros = kind in (CaseKind.GIVEN, CaseKind.SHRUNK) or (
+        kind is CaseKind.SMALL and not is_quick
+    )
+    if verdict.is_failure or not tries_zeros:
+        return verdict
+    query = with_zeros(run.require_query())
+    setting = Message("with zeros among the gradients of the outputs")
+    answer = run.require_answer(run.run(replace(run.request(), backward=query)), setting)
+    thinned = _judge_gradients(run, query, answer)
+    if not isinstance(thinned, Failure):
+        return verdict
+    cause = Message(
+        "It is right until the gradient of an output holds a 0. Look for a test of that gradient, "
+        "or a division by it."
+    )
+    return replace(thinned, variant=_WITH_ZEROS, cause=cause)
 
 
 def check_frozen_input(run: CaseRun) -> Verdict | None:
@@ -95,7 +114,9 @@ def _from_one_output(run: CaseRun, index: int) -> Verdict:
 
 def check_second_order(run: CaseRun) -> Verdict | None:
     """The gradients of the gradients are right, by the inputs and by the cotangents."""
-    if len(run.spec.derivatives) < 2:
+    # An API declares no gradients, and has a second order wherever Paddle gives it one.
+    is_declared = len(run.spec.derivatives) > 1
+    if run.spec.defined_entries and not is_declared:
         return None
     first_answer = run.require_usual(Stage.BACKWARD)
     for entry in run.spec.defined_entries[2:3]:
@@ -104,38 +125,47 @@ def check_second_order(run: CaseRun) -> Verdict | None:
     first, tensors = run.require_query(), run.case.tensors
     second = {ref: random_like(tensors[ref], run.seed, 2, i) for i, ref in enumerate(first.wrt)}
     query = replace(first, second=second)
-    answer = run.require_answer(run.run(replace(run.request(), backward=query)))
-    verdict = _judge_gradients(run, query, answer)
+    outcome = run.run(replace(run.request(), backward=query))
+    if not is_declared and _lacks_second_order(outcome):
+        return Verdict("skip", Message("Paddle gives this API no second order"))
+    verdict = _judge_gradients(run, query, run.require_answer(outcome))
     if verdict.is_failure:
         # At a kink the first order may take either side, and the second follows it.
-        judge = _judge_for(run, first)
+        judge = _judge_for(run, first, first_answer)
         status = judge.judge(first_answer.gradients).status
         if status == "skip" or (status == "pass" and judge.has_met_kinks):
             return Verdict("skip", Message("the first order is at a kink here"))
     return verdict
 
 
+def _lacks_second_order(outcome: Outcome) -> bool:
+    if isinstance(outcome, Run):
+        return all(gradient is None for gradient in outcome.gradients.values())
+    return isinstance(outcome, Raised) and outcome.is_refusal
+
+
 def _judge_gradients(run: CaseRun, query: GradientQuery, answer: Run) -> Verdict:
-    verdict = _judge_for(run, query).judge(answer.gradients)
+    verdict = _judge_for(run, query, answer).judge(answer.gradients)
     if isinstance(verdict, Failure) and verdict.errors:
         return replace(verdict, detail=lines(verdict.detail, *_shown_cotangents(run, query)))
     return verdict
 
 
-def _judge_for(run: CaseRun, query: GradientQuery) -> GradientJudge:
-    def run_op(args: Args, backward: GradientQuery | None) -> Run | None:
-        outcome = run.target.runner.run(replace(run.request(), args=args, backward=backward))
-        return outcome if isinstance(outcome, Run) else None
-
+def _judge_for(run: CaseRun, query: GradientQuery, answer: Run) -> GradientJudge:
     sources, outputs = _references_to_differentiate(run), run.require_usual().outputs
-    oracle = GradientOracle(run.references, run.case, query, sources, run_op)
+    is_quick = run.target.job.options.quick
+    oracle = GradientOracle(run.references, run.case, query, sources, run, is_quick=is_quick)
+    has_none = all(gradient is None for gradient in answer.gradients.values())
+    if has_none and TORCH in sources and not oracle.autograd:
+        raise StopCheck(Verdict("skip", Message("neither the op nor torch has a gradient here")))
     if not sources and not _are_alike(
         outputs, oracle.own_outputs(widen_args(run.case.args)), run.length
     ):
         reason = Message(
             "neither a reference nor the op in float64 gives these outputs to differentiate"
         )
-        raise StopCheck(Verdict("skip", reason))
+        asked = frozenset(ref.name for ref, array in oracle.inputs.items() if array.size)
+        raise StopCheck(GradientVerdict("skip", reason, asked=asked))
     expected = [array for opinion in run.matching_opinions for array in opinion.narrow]
     return GradientJudge(run.case, oracle, outputs, expected, run.length)
 
@@ -177,8 +207,8 @@ def _shown_cotangents(run: CaseRun, query: GradientQuery) -> list[Message]:
 
 
 CHECKS = (
-    Check("backward", check_backward, order=1),
+    Check("backward", check_backward, is_cheap=True, follows_references=True, order=1),
     Check("frozen_input", check_frozen_input, order=1),
-    Check("unused_output", check_unused_output, order=1),
-    Check("second_order", check_second_order, is_quick=False, order=2),
+    Check("unused_output", check_unused_output, follows_references=True, order=1),
+    Check("second_order", check_second_order, is_quick=False, follows_references=True, order=2),
 )

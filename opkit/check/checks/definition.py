@@ -9,6 +9,8 @@ from opkit.base.errors import UnsupportedError
 from opkit.base.messages import Message, message_of
 from opkit.base.results import Verdict
 from opkit.check.case_run import CaseRun, StopCheck
+from opkit.check.cases.case import CaseKind
+from opkit.check.verdicts import Waived
 from opkit.run.host.targets import Ability
 
 
@@ -21,6 +23,10 @@ class Check:
     """The check applies only on a target that has this."""
     is_quick: bool = True
     """Whether the quick check runs it too."""
+    is_cheap: bool = False
+    """Whether it makes only the usual runs, and so can be afforded on a very large case."""
+    follows_references: bool = False
+    """Whether it holds the op to the results of the references."""
     order: int | None = None
     """The order of the entry whose code it is about, with 0 for forward, if that is always one."""
     infer_meta_sets: tuple[str, ...] | None = None
@@ -34,6 +40,8 @@ class Check:
     def judge(self, run: CaseRun) -> Verdict | None:
         if self.needs and not run.target.can(self.needs):
             return None
+        if run.case.kind is CaseKind.VERY_LARGE and not self.is_cheap:
+            return None
         try:
             with np.errstate(all="ignore"):
                 verdict = self.function(run)
@@ -41,8 +49,18 @@ class Check:
             verdict = stop.verdict
         except UnsupportedError as error:
             verdict = Verdict("skip", message_of(error))
-        if verdict and verdict.status == "fail":
-            for waiver in run.spec.waive:
-                if waiver.check == self.name and waiver.dtype in (None, run.case.dtype):
-                    return Verdict("skip", Message("waived: {reason}", reason=waiver.reason))
+        if verdict is None or verdict.status != "fail":
+            return verdict
+        moved = run.case.off_default
+        if moved and moved.is_ignored and self.follows_references:
+            return ignored_by_references(moved.name)
+        if waiver := run.spec.waives(self.name, run.case.dtype):
+            return Waived("skip", Message("waived: {reason}", reason=waiver.reason))
         return verdict
+
+
+def ignored_by_references(attribute: str) -> Verdict:
+    note = Message(
+        "the op depends on {attribute}, which the references ignore", attribute=attribute
+    )
+    return Verdict("skip", note, notes=(note,))

@@ -4,20 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, lines, listed
 from opkit.base.results import Verdict
 from opkit.check.arrays import widened
 from opkit.check.case_run import CaseRun, failure_of, with_printed
 from opkit.check.cases.case import Case, show_named
-from opkit.check.checks.definition import Check
+from opkit.check.checks.definition import Check, ignored_by_references
 from opkit.check.failure import Failure, Symptom
 from opkit.check.oracle import answers
 from opkit.check.oracle.answers import Opinion, Refusal
 from opkit.check.oracle.reference_module import Rejection
+from opkit.check.oracle.references import ReferenceDiedError
+from opkit.check.verdicts import AllowedRefusal, Verified
 from opkit.run.calls import Crash, Meta, Outcome, Raised, Run, Stage
 from opkit.run.host.targets import Ability
 from opkit.spec.dtypes import DTYPES
-from opkit.spec.folder import NUMPY, VERIFY
+from opkit.spec.folder import NUMPY, TORCH, VERIFY
 
 NO_REFUSAL = Message(
     "This input is invalid, and the op does not refuse it. Check this in InferMeta with "
@@ -33,8 +36,8 @@ def check_forward(run: CaseRun) -> Verdict | None:
     if isinstance(outcome, Raised) and outcome.is_refusal:
         if expected.refusals or run.case.validity == "doubtful":
             notes = (Message("references disagree on refusing"),) if expected.refusals else ()
-            return Verdict("pass", Message("refused, which is allowed"), notes=notes)
-        if not expected.opinions:
+            return AllowedRefusal("pass", Message("refused, which is allowed"), notes=notes)
+        if not expected.opinions and run.case.validity != "optional":
             reason = Message(
                 "no reference says whether it is right to raise {error}", error=outcome.message
             )
@@ -55,19 +58,61 @@ def check_forward(run: CaseRun) -> Verdict | None:
 
 def _verified(run: CaseRun, answer: Run) -> Verdict:
     case = run.case
-    said = run.references.ask(answers.verify, answer.outputs, case.args, case.dtype)
+    try:
+        said = run.references.ask(answers.verify, answer.outputs, case.args, case.dtype)
+    except OpkitError:
+        if case.validity != "optional":
+            raise
+        return Verdict(
+            "skip", Message("verify cannot cope with this case: {case}", case=case.title)
+        )
     if isinstance(said, Rejection):
+        if case.off_default and _verify_ignores(run, case.off_default.name):
+            return ignored_by_references(case.off_default.name)
         detail = Message("verify rejects the outputs: {reason}", reason=said.reason)
         detail = lines(detail, *_shown_outputs(run, answer))
         return Failure(detail, Symptom.REJECTED_BY_VERIFY, variant=said.line)
     if said.opinions:
-        return Verdict("pass", compared=sum(output.size for output in answer.outputs))
+        return _as_far_as_verify_looks(run, answer)
     if not said.refusals:
         return Verdict("skip", said.abstentions[0])
     if run.expected.opinions or case.validity != "valid":
         return Verdict("skip", said.refusals[0].title)
     cause = Message("The op takes an input that it should refuse, or verify trips over an output.")
     return Failure(_not_refused(run, answer, said.refusals[0]), Symptom.NOT_REFUSED, cause=cause)
+
+
+def _verify_ignores(run: CaseRun, attribute: str) -> bool:
+    """Return whether `verify` takes for this case what the op gives at the attribute's default."""
+    case, arg = run.case, run.spec.forward.arg(attribute)
+    at_default = run.probe(case.args | {attribute: arg and arg.default_value}, None)
+    if at_default is None:
+        return False
+    said = run.references.ask(answers.verify, at_default.outputs, case.args, case.dtype)
+    return not isinstance(said, Rejection) and bool(said.opinions)
+
+
+def _as_far_as_verify_looks(run: CaseRun, answer: Run) -> Verdict:
+    """Return a pass that counts only the outputs of which `verify` rejects a spoiled copy."""
+    case, outputs = run.case, run.outputs_of(answer)
+    try:
+        looks = run.references.ask(answers.verify_looks_at, answer.outputs, case.args, case.dtype)
+    except ReferenceDiedError:
+        looks = [True] * len(outputs)  # A spoiled index crashed it, so it does look.
+    asked = {
+        ref: ref.tensor.name if ref.tensor else ref.title for ref in outputs if outputs[ref].size
+    }
+    judged = [ref for ref in asked if looks[ref.position]]
+    verdict = Verified(
+        "pass",
+        Message("judged by verify"),
+        compared=sum(outputs[ref].size for ref in judged),
+        asked=frozenset(asked.values()),
+        judged=frozenset(asked[ref] for ref in judged),
+    )
+    if asked and not judged:
+        return replace(verdict, status="skip", detail=Message("verify accepts spoiled outputs too"))
+    return verdict
 
 
 def check_refusal(run: CaseRun) -> Verdict | None:
@@ -77,13 +122,26 @@ def check_refusal(run: CaseRun) -> Verdict | None:
     expected, outcome = run.expected, run.outcome()
     if isinstance(outcome, Crash):
         return replace(failure_of(outcome, run.case, Message("on invalid input")), cause=NO_REFUSAL)
+    if isinstance(outcome, Raised) and outcome.is_slip:
+        return failure_of(outcome, run.case, Message("on invalid input"))
     if not expected.is_refused or run.case.validity == "doubtful":
         return Verdict("skip", Message("no crash, and the references do not insist on an error"))
     if isinstance(outcome, Raised) and outcome.is_refusal:
         return Verdict("pass", outcome.message)
+    if isinstance(outcome, Run) and _only_torch_minds_emptiness(run, outcome):
+        note = Message("torch refuses an empty tensor for which the op gives an empty result")
+        return Verdict("skip", note, notes=(note,))
     refusal = expected.refusals[0]
     detail = _not_refused(run, outcome, refusal)
     return Failure(detail, Symptom.NOT_REFUSED, variant=refusal.fingerprint, cause=NO_REFUSAL)
+
+
+def _only_torch_minds_emptiness(run: CaseRun, answer: Run) -> bool:
+    """Many of torch's functions take no empty tensor, although the result is plain."""
+    is_torchs = all(each.source == TORCH and each.is_librarys for each in run.expected.refusals)
+    has_empty_input = any(array.size == 0 for array in run.case.tensors.values())
+    gives_nothing = not any(output.size for output in answer.outputs)
+    return is_torchs and run.case.validity == "valid" and has_empty_input and gives_nothing
 
 
 def _not_refused(run: CaseRun, outcome: Outcome, refusal: Refusal) -> Message:
@@ -201,9 +259,15 @@ def _agrees(inferred: Meta, actual: Meta) -> bool:
 
 
 CHECKS = (
-    Check("forward", check_forward),
-    Check("shape", check_shape, infer_meta_sets=("dims",)),
+    Check("forward", check_forward, is_cheap=True, follows_references=True),
+    Check("shape", check_shape, is_cheap=True, follows_references=True, infer_meta_sets=("dims",)),
     Check("dtype", check_dtype, infer_meta_sets=("dtype",)),
-    Check("infermeta", check_infer_meta, Ability.INFER_META, infer_meta_sets=("dims", "dtype")),
+    Check(
+        "infermeta",
+        check_infer_meta,
+        Ability.INFER_META,
+        is_cheap=True,
+        infer_meta_sets=("dims", "dtype"),
+    ),
     Check("refusal", check_refusal, infer_meta_sets=()),
 )

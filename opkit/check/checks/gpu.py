@@ -40,7 +40,7 @@ def _hazard_check(name: str, needs: Ability, *, cause: str, consequence: str) ->
                 return replace(_failure(run, hazard), cause=cause)
         return Verdict("pass") if isinstance(run.outcome(), Run) else None
 
-    return Check(name, check_hazards, needs, consequence=consequence)
+    return Check(name, check_hazards, needs, is_cheap=True, consequence=consequence)
 
 
 def _failure(run: CaseRun, hazard: Hazard) -> Failure:

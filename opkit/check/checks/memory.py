@@ -30,10 +30,10 @@ def check_bounds(run: CaseRun) -> Verdict | None:
     """Nothing is read or written past either end of a tensor."""
     for stage in run.stages:
         outcome = run.outcome(stage)
-        if not isinstance(outcome, Crash):
-            outcome = run.outcome(stage, memory=1)
-        elif not outcome.is_out_of_bounds:
+        if isinstance(outcome, Crash) and not outcome.is_out_of_bounds:
             return skip_after(outcome, stage)
+        if not isinstance(outcome, Crash) and run.case.kind is not CaseKind.VERY_LARGE:
+            outcome = run.outcome(stage, memory=1)
         if isinstance(outcome, Crash):
             setting = Message("in backward") if stage is Stage.BACKWARD else ""
             return replace(failure_of(outcome, run.case, setting), stage=stage)
@@ -45,7 +45,7 @@ def check_unwritten(run: CaseRun) -> Verdict | None:
     if run.expected.is_refused:
         return None
     outcome = run.outcome()
-    if isinstance(outcome, Raised) and not outcome.is_refusal:
+    if isinstance(outcome, Raised) and not (outcome.is_refusal or outcome.is_slip):
         return failure_of(outcome, run.case)
     run.require_usual()
     for stage, first, second in _runs_with_each_poison(run):
@@ -184,7 +184,7 @@ _AFTER_UNWRITTEN = Message(
 )
 
 CHECKS = (
-    Check("bounds", check_bounds, Ability.GUARDS, consequence=_AFTER_BOUNDS),
+    Check("bounds", check_bounds, Ability.GUARDS, is_cheap=True, consequence=_AFTER_BOUNDS),
     Check("unwritten", check_unwritten, consequence=_AFTER_UNWRITTEN),
     Check("inputs_intact", check_inputs_intact),
     Check("repeatable", check_repeatable),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, sentences
-from opkit.check.checks import api, backward, forward, gpu, memory, same_as, variants
+from opkit.check.checks import api, backward, forward, gpu, memory, same_as, static, variants
 from opkit.check.checks.definition import Check
 from opkit.spec.grammar import did_you_mean
 from opkit.spec.op_spec import OpSpec
@@ -15,6 +15,7 @@ CHECKS: tuple[Check, ...] = (
     *backward.CHECKS,
     *memory.CHECKS,
     *variants.CHECKS,
+    *static.CHECKS,
     *api.CHECKS,
     *same_as.CHECKS,
     *gpu.CHECKS,

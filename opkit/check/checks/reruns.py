@@ -9,7 +9,7 @@ from opkit.check.case_run import CaseRun, StopCheck
 from opkit.check.checks.forward import unlike_infer_meta
 from opkit.check.failure import Failure, Symptom
 from opkit.check.oracle.mismatch import Mismatch
-from opkit.check.oracle.tolerance import same_results
+from opkit.check.oracle.tolerance import SHORT_SUM, same_results
 from opkit.run.calls import Outcome, Request, Run, Stage
 from opkit.run.tensors import GradientRef
 
@@ -57,7 +57,9 @@ def compare_runs(
                 expected=dtype_and_shape(wanted),
             )
             return Failure(detail, Symptom.WRONG_SHAPE)
-        wrong = ~same_results(got, wanted, run.length)
+        wrong = ~same_results(got, wanted, min(run.length, SHORT_SUM))
+        if wrong.any():
+            wrong &= ~same_results(got, wanted, run.sum_lengths(ref, run.request(stage).backward))
         if wrong.any():
             failure = Mismatch(ref, got, wanted, wrong, contrast.usual, setting).failure(run.case)
             return replace(failure, symptom=Symptom.UNLIKE_OTHER_RUN, variant=None, cause="")

@@ -91,6 +91,8 @@ class Sampler:
 
     def _refused(self, valid: Case) -> Iterator[Case]:
         """Yield one refused case for each way of being invalid."""
+        if self.spec.waives("refusal"):
+            return
         for cases in invalid_cases(self.spec, valid):
             prepared = filter(None, map(self.references.prepare_leniently, cases))
             yield from [case for case in prepared if self.references.expect(case).is_refused][-1:]

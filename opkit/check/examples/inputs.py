@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from opkit.base.messages import Message
 from opkit.check.arrays import widened
+from opkit.check.cases.attributes import depends_on_sizes
 from opkit.check.cases.case import Case, CaseKind
-from opkit.check.cases.checklist import Checklist, Recipe
+from opkit.check.cases.checklist import Checklist
+from opkit.check.cases.constraints import Constraints
+from opkit.check.cases.recipe import Recipe
 from opkit.check.oracle.references import References
 from opkit.check.search import search_valid
 from opkit.run.tensors import Args, with_tensors
@@ -78,11 +80,11 @@ class ShortCases:
         return has_elements or case.kind is CaseKind.EMPTY
 
     def rounded(self, case: Case, decimals: int) -> Case:
-        arrays = {}
+        arrays, constraints = {}, Constraints.of(self._spec, case.args)
         for ref, array in case.tensors.items():
             if dtype_of(array).is_floating:
                 short = np.round(widened(array), decimals) + 0.0  # No zero keeps a sign.
-                fits = self._is_in_range(ref.name, short.real, short.imag)
+                fits = constraints.allows(ref.name, np.asarray(short))
                 arrays[ref] = np.asarray(short).astype(array.dtype) if fits else array
         # A quarter is the same in float32, which is what a legacy op makes of a Scalar.
         numbers = {
@@ -90,25 +92,16 @@ class ShortCases:
             for name, value in case.args.items()
             if isinstance(value, float) and self._spec.domain(name).choices is None
             if np.isfinite(value) and value != self._defaults().get(name)
-            if self._is_in_range(name, round(value * 4) / 4)
+            if constraints.allows(name, round(value * 4) / 4)
         }
         return replace(case, args=with_tensors(case.args, arrays) | numbers)
 
-    def _is_in_range(self, name: str, value: Any, imaginary: Any = 0) -> bool:
-        low, high = self._spec.domain(name).range or (-np.inf, np.inf)
-        parts = [np.asarray(value)]
-        if np.any(imaginary):
-            parts.append(np.asarray(imaginary))
-        return all(((low <= part) & (part <= high)).all() for part in parts)
-
     def _defaults(self) -> Args:
         """Return the defaults that `cases` allows. The dtype under check is not overruled."""
-        found = {}
-        for arg in self._spec.call_args:
-            if arg.default is not None and arg.type.kind != "dtype":
-                domain, value = self._spec.domain(arg.name), arg.default_value
-                choices = [arg.type.coerce(c) for c in domain.choices or () if c is not None]
-                is_in_range = not domain.range or self._is_in_range(arg.name, value)
-                if is_in_range and (not choices or value in choices):
-                    found[arg.name] = value
-        return found
+        spec, constraints = self._spec, Constraints(self._spec, {})
+        return {
+            arg.name: arg.default_value
+            for arg in spec.call_args
+            if arg.default is not None and arg.type.kind != "dtype"
+            if not depends_on_sizes(spec, arg) and constraints.allows(arg.name, arg.default_value)
+        }

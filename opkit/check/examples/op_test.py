@@ -14,7 +14,8 @@ import numpy as np
 
 from opkit.check.arrays import widen_args
 from opkit.check.cases.case import Case
-from opkit.check.cases.checklist import Recipe
+from opkit.check.cases.constraints import Constraints
+from opkit.check.cases.recipe import Recipe
 from opkit.check.examples.inputs import ShortCases
 from opkit.check.oracle.queries import gradient_query, output_tensors
 from opkit.check.oracle.reference_errors import AbstainedError, RefusedError
@@ -65,7 +66,7 @@ class OpTestCase:
     case: Case
     seed: int
     draws: dict[TensorRef, Draw]
-    """Empty if `prepare` has had a hand in the values."""
+    """Empty if `prepare` or `choices` has had a hand in the values."""
     outputs: dict[TensorRef, Array]
     checked: tuple[TensorRef, ...]
     """The inputs whose gradients OpTest checks, and below, the outputs that it starts from."""
@@ -158,11 +159,17 @@ class OpTestChooser:
         self, suffix: str, short: ShortCases, template: Case, seed: int, span: tuple[float, float]
     ) -> OpTestCase | None:
         raw, rng = template.unprepared or template.args, np.random.RandomState(seed)
-        draws = {ref: self._draw(ref, array, span) for ref, array in tensors_of(raw).items()}
+        constraints, tensors = Constraints.of(self.spec, raw), tensors_of(raw)
+        draws = {
+            ref: _draw(constraints.range(ref.name), array, span)
+            for ref, array in tensors.items()
+            if not constraints.choices(ref.name)
+        }
         arrays = {ref: draw.array(rng) for ref, draw in draws.items()}
         drawn = replace(template, args=with_tensors(raw, arrays), unprepared=None)
         case = short.first_accepted([drawn])
-        if case and case.unprepared and _contents(case) != _contents(drawn):
+        is_prepared = case and case.unprepared and _contents(case) != _contents(drawn)
+        if is_prepared or len(draws) < len(tensors):
             case, draws = short.first_accepted([short.rounded(drawn, 3)]), {}
         if case is None:
             return None
@@ -180,17 +187,18 @@ class OpTestChooser:
         doubt = self.references.ask(_doubt, opinion.source, case.args, case.dtype, checked, ends)
         return replace(chosen, checked=checked, ends=tuple(refs[i] for i in ends), doubt=doubt)
 
-    def _draw(self, ref: TensorRef, like: Array, span: tuple[float, float]) -> Draw:
-        kind, given = dtype_of(like), self.spec.domain(ref.name).range
-        wanted = span if kind.is_floating else (0, 1) if kind.name == "bool" else (1, 9)
-        least, most = given or (-math.inf, math.inf)
-        low, high = max(wanted[0], least), min(wanted[1], most)
-        if given and (low >= high or not kind.is_floating):
-            low = least if math.isfinite(least) else most - 9
-            high = min(most, low + (1 if kind.is_floating else 99))
-        if not kind.is_floating:
-            low, high = math.ceil(low), math.floor(high) + 1
-        return Draw(low, high, like.shape, kind.name)
+
+def _draw(given: tuple[float, float] | None, like: Array, span: tuple[float, float]) -> Draw:
+    kind = dtype_of(like)
+    wanted = span if kind.is_floating else (0, 1) if kind.name == "bool" else (1, 9)
+    least, most = given or (-math.inf, math.inf)
+    low, high = max(wanted[0], least), min(wanted[1], most)
+    if given and (low >= high or not kind.is_floating):
+        low = least if math.isfinite(least) else most - 9
+        high = min(most, low + (1 if kind.is_floating else 99))
+    if not kind.is_floating:
+        low, high = math.ceil(low), math.floor(high) + 1
+    return Draw(low, high, like.shape, kind.name)
 
 
 def _contents(case: Case) -> list[object]:

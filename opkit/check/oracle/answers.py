@@ -1,7 +1,7 @@
 """The questions that the reference worker answers. Each takes the module, then plain data."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +9,15 @@ import numpy as np
 from opkit.base.messages import Message
 from opkit.check.arrays import widen_args, widened, without_half
 from opkit.check.oracle.finite_differences import Element, Evaluate, FiniteDifferences, Slope
-from opkit.check.oracle.reference_errors import AbstainedError, FaultyReferenceError, RefusedError
+from opkit.check.oracle.reference_errors import (
+    AbstainedError,
+    FaultyReferenceError,
+    LibraryRefusedError,
+    RefusedError,
+)
 from opkit.check.oracle.reference_module import ReferenceModule, Rejection
 from opkit.check.oracle.sensitivity import rounding_step, sensitivity
-from opkit.run.calls import GradientQuery
+from opkit.run.calls import GradientQuery, fingerprint_of
 from opkit.run.tensors import (
     Args,
     TensorRef,
@@ -42,6 +47,8 @@ class Refusal:
 
     source: str
     error: str
+    is_librarys: bool = False
+    """Whether NumPy or torch raised it, and not a line of reference.py."""
 
     @property
     def title(self) -> Message:
@@ -50,7 +57,7 @@ class Refusal:
     @property
     def fingerprint(self) -> str:
         """It is equal for errors that begin with the same words, whatever their type or numbers."""
-        return "".join(filter(str.isalpha, self.error.partition(": ")[2][:24]))
+        return fingerprint_of(self.error.partition(": ")[2])[:20]
 
 
 @dataclass(frozen=True)
@@ -113,7 +120,7 @@ def expect(module: ReferenceModule, args: Args, dtype: str, forgiving: bool) -> 
         try:
             narrow, wide = module.outputs(source, _narrow(args, dtype)), None
         except RefusedError as error:
-            refusals.append(Refusal(source, str(error)))
+            refusals.append(Refusal(source, str(error), isinstance(error, LibraryRefusedError)))
         except AbstainedError:
             abstentions.append(Message("{source} abstains", source=source))
         except FaultyReferenceError:
@@ -143,6 +150,34 @@ def verify(
     except AbstainedError:
         return Expected(abstentions=(Message("{source} abstains", source=VERIFY),))
     return rejection or Expected((Opinion(VERIFY, outputs),))
+
+
+def verify_looks_at(
+    module: ReferenceModule, outputs: tuple[Array, ...], args: Args, dtype: str
+) -> list[bool]:
+    """Return for each output whether `verify` objects to some spoiled copy of it."""
+
+    def objects(index: int, spoiled: Array) -> bool:
+        changed = (*outputs[:index], spoiled, *outputs[index + 1 :])
+        try:
+            return bool(module.verify(tuple(map(without_half, changed)), _narrow(args, dtype)))
+        except _NO_ANSWER:
+            return True
+
+    return [any(objects(i, each) for each in _spoiled(array)) for i, array in enumerate(outputs)]
+
+
+def _spoiled(array: Array) -> Iterator[Array]:
+    """Yield wrong values. None is NaN, for a test of that alone has looked at no value."""
+    if array.dtype.kind == "b":
+        yield np.asarray(~array)
+    else:
+        values = np.nan_to_num(widened(array), nan=0, posinf=0, neginf=0)
+        yield np.asarray(values * 3 + 7).astype(array.dtype)
+        for number in (10_000, -10_000):
+            yield np.full(array.shape, number).astype(array.dtype)
+    yield np.zeros_like(array)
+    yield np.array(np.flip(array))
 
 
 def _function(module: ReferenceModule, source: str) -> Evaluate:

@@ -4,9 +4,10 @@ Differences are taken of a reference if one gives the op's outputs. If none does
 op, they are taken of the op itself in float64.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 
@@ -17,14 +18,29 @@ from opkit.check.oracle.finite_differences import Element, FiniteDifferences, Sl
 from opkit.check.oracle.references import References
 from opkit.check.oracle.sensitivity import rounding_step, sensitivity
 from opkit.run.calls import GradientQuery, Run
-from opkit.run.tensors import Args, TensorRef, split_cotangents, tensors_of, with_cotangents
+from opkit.run.tensors import (
+    Args,
+    GradientRef,
+    ResultRef,
+    TensorRef,
+    split_cotangents,
+    tensors_of,
+    with_cotangents,
+)
 from opkit.spec.dtypes import DTYPES, Array
 from opkit.spec.folder import TORCH
 
-RunOp = Callable[[Args, GradientQuery | None], Run | None]
-"""Runs the op under test on other arguments. It gives `None` if the op raises or crashes."""
-
 _MOST_SAMPLED = 200
+_VERY_MANY = 2**16
+
+
+class OpEvidence(Protocol):
+    """What can be learnt by running the op under test again. `CaseRun` gives it."""
+
+    def probe(self, args: Args, query: GradientQuery | None) -> Run | None:
+        """Run the op on other arguments. Return None if it raises or crashes."""
+
+    def sum_lengths(self, result: ResultRef, query: GradientQuery | None) -> Array | int: ...
 
 
 class GradientOracle:
@@ -36,14 +52,17 @@ class GradientOracle:
         case: Case,
         query: GradientQuery,
         sources: Sequence[str],
-        run_op: RunOp | None = None,
+        op: OpEvidence | None = None,
+        *,
+        is_quick: bool = False,
     ) -> None:
-        """`sources` are the references that give the op's outputs. Without any, give `run_op`."""
+        """`sources` are the references that give the op's outputs. To judge an op, give `op`."""
         self._references = references
         self._case = case
         self._query = query
         self._sources = sources
-        self._run_op = run_op
+        self._op = op
+        self._is_quick = is_quick
         arrays = [*query.cotangents, *(query.second or {}).values()]
         self._key = query.wrt, digest(*(b"" if a is None else a.tobytes() for a in arrays))
         self.inputs = {ref: array for ref, array in case.tensors.items() if ref in query.wrt}
@@ -63,9 +82,12 @@ class GradientOracle:
 
     def sample(self) -> list[Element]:
         """Return every element of a small input. Of a larger one its ends, zeros and others."""
+        is_very_large = self._case.size > _VERY_MANY
+        if self.autograd and (self._is_quick or is_very_large):
+            return []  # Beside torch, the sample can lead to a note and to no failure.
         rng = np.random.default_rng(0)
         # Without torch these are all the elements that are judged, so there are more.
-        small, few = (12, 2) if self.autograd else (64, 12)
+        small, few = (12, 2) if self.autograd or is_very_large else (64, 12)
         elements = []
         for ref, array in self.inputs.items():
             indices = list(range(array.size))
@@ -97,9 +119,13 @@ class GradientOracle:
     def sensitivity(self, ref: TensorRef) -> Array | float:
         return self._sensitivities.get(ref, 0.0)
 
+    def sum_lengths(self, ref: TensorRef) -> Array | int:
+        assert self._op
+        return self._op.sum_lengths(GradientRef(ref), self._query)
+
     def own_outputs(self, args: Args) -> Sequence[Array] | None:
-        assert self._run_op
-        run = self._run_op(args, None)
+        assert self._op
+        run = self._op.probe(args, None)
         return run.outputs if run else None
 
     @property
@@ -123,9 +149,9 @@ class GradientOracle:
     def _own_gradients(
         self, query: GradientQuery, refs: Sequence[TensorRef], args_and_cotangents: Args
     ) -> Sequence[Array] | None:
-        assert self._run_op
+        assert self._op
         args, cotangents = split_cotangents(args_and_cotangents)
-        run = self._run_op(args, replace(query, cotangents=cotangents))
+        run = self._op.probe(args, replace(query, cotangents=cotangents))
         if run is None:
             return None
         tensors = tensors_of(args_and_cotangents)

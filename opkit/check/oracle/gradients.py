@@ -7,14 +7,18 @@ There are two independent sources for a gradient, and neither is enough alone.
 - Finite differences need no derivative to be written, and they can tell a kink from a smooth
   point. But they cost four runs of the reference for each element.
 
-So torch screens all elements, and finite differences look at a few: those that torch objects to,
-and a fixed sample. Each of those is then decided by the kind of its slope:
+So torch screens all elements, and one that equals torch's passes. Finite differences look at a few:
+those that torch objects to, and a fixed sample. Without torch, those are all that is judged. Each
+is then decided by the kind of its slope:
 
-    the slope is           the element fails if
+    the slope is           an element that torch does not vouch for fails
     a kink                 never. A difference from torch becomes a note.
-    vague                  torch objects to it.
-    sound, and torch's     torch objects to it. torch is the more exact of the two.
-    sound, not torch's     it is not the slope either. If it is, a note says that torch differs.
+    vague                  if torch has another value for it.
+    sound, and torch's     always. torch is the more exact of the two.
+    sound, not torch's     if it is not the slope either. If it is, a note says that torch differs.
+
+A sound slope that differs from both the op and torch is a note too. Cholesky's gradient is such a
+case: it is made symmetric by convention, and a change of one element is not.
 
 Take y = x * x at x = [3, -2] with cotangents of 1, and a kernel that gives [6, 4]. torch gives
 [6, -4], and objects to the second element. The slope there is sound, and is -4 like torch's, so the
@@ -25,6 +29,7 @@ And nothing fails at all if an input is not finite, or a value is near the end o
 """
 
 import enum
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -39,12 +44,14 @@ from opkit.check.failure import Failure, Symptom
 from opkit.check.oracle.finite_differences import Element, Slope, SlopeKind
 from opkit.check.oracle.mismatch import Mismatch
 from opkit.check.oracle.tolerance import (
+    SHORT_SUM,
     Tolerance,
     coarsest,
     is_close_to_any,
     off_by_a_factor,
     overflowed,
 )
+from opkit.check.verdicts import GradientVerdict
 from opkit.run.tensors import GradientRef, TensorRef
 from opkit.spec.dtypes import DTYPES, Array
 
@@ -54,11 +61,18 @@ _MOST_SETTLED = 512
 SETTLED_PRECISION = 1e-7
 """Finite differences know a gradient no better than this."""
 
+_NO_GRADIENT = Message(
+    "The op gives this input no gradient at all. If it is to have none, say `grad: false` for it "
+    "in `cases`."
+)
 _AT_KINKS = Message("gradients differ at kinks, ties or non-finite points, which were not judged")
 _NOT_A_NUMBER = Message(
     "a gradient is NaN or infinite at a kink, although inputs and outputs are finite"
 )
 _TORCH_DIFFERS = Message("torch's gradient differs from finite differences, which decide")
+_BOTH_DIFFER = Message(
+    "finite differences disagree with a gradient on which the op and torch agree"
+)
 
 
 class GradientEvidence(Protocol):
@@ -81,6 +95,9 @@ class GradientEvidence(Protocol):
 
     def sensitivity(self, ref: TensorRef) -> Array | float:
         """Return how far each element of a gradient moves with the rounding of the inputs."""
+
+    def sum_lengths(self, ref: TensorRef) -> Array | int:
+        """Return the most terms that each element of a gradient can be a sum of."""
 
 
 class _Authority(enum.Enum):
@@ -126,7 +143,7 @@ class GradientJudge:
         inputs = list(case.tensors.values())
         self._is_finite = are_finite(*inputs, *outputs, *expected_outputs)
         self._can_fail = is_in_safe_range(case.dtype, inputs, outputs)
-        self._compared = 0
+        self._compared = Counter[TensorRef]()
         self._notes: set[Message] = set()
         self.has_met_kinks = False
         """Whether some element differed at a point where it could not be judged."""
@@ -134,8 +151,7 @@ class GradientJudge:
     def judge(self, gradients: Mapping[TensorRef, Array | None]) -> Verdict:
         """Return the verdict on the op's gradients. One that is missing counts as zeros."""
         inputs = self._evidence.inputs
-        if not self._evidence.autograd and all(gradients.get(ref) is None for ref in inputs):
-            return Verdict("skip", Message("neither the op nor torch has a gradient here"))
+        asked = frozenset(ref.name for ref, array in inputs.items() if array.size)
         for ref, array in inputs.items():
             given = gradients.get(ref)
             got = np.zeros_like(array) if given is None else given
@@ -143,14 +159,20 @@ class GradientJudge:
                 return _unlike_its_input(ref, got, array)
             if mismatch := self._mismatch(self._screen(ref, got)):
                 failure = mismatch.failure(self._case)
-                if given is None:
-                    cause = Message("The op gives this input no gradient at all.")
-                    return replace(failure, cause=cause)
-                return failure
-        notes = tuple(sorted(self._notes))
-        if not self._compared and any(array.size for array in inputs.values()):
-            return Verdict("skip", Message("no element has a sound gradient here"), notes=notes)
-        return Verdict("pass", compared=self._compared, notes=notes)
+                return replace(failure, cause=_NO_GRADIENT) if given is None else failure
+        judged = frozenset(ref.name for ref in +self._compared)
+        verdict = GradientVerdict(
+            "pass",
+            compared=self._compared.total(),
+            notes=tuple(sorted(self._notes)),
+            asked=asked,
+            judged=judged,
+        )
+        if asked and not judged:
+            return replace(
+                verdict, status="skip", detail=Message("no element has a sound gradient here")
+            )
+        return verdict
 
     def _tolerance(self, ref: TensorRef, got: Array) -> Tolerance:
         # What cancels in a gradient, as in 1 - t * t, may then be multiplied by an input. The
@@ -159,7 +181,7 @@ class GradientJudge:
         sizes = {each: largest_finite(array) for each, array in self._case.tensors.items()}
         own_size = min(sizes.pop(ref, 1.0), 64.0)
         scale = max([1.0, own_size, *sizes.values()])
-        return Tolerance(coarsest(got, *self._outputs), self._length, scale)
+        return Tolerance(coarsest(got, *self._outputs), min(self._length, SHORT_SUM), scale)
 
     def _screen(self, ref: TensorRef, got: Array) -> _Screened:
         """Compare every element with torch's, by the same rules as an output."""
@@ -175,11 +197,12 @@ class GradientJudge:
         lost = overflowed(*candidates) if len(candidates) == 2 else nowhere
         objected = ~is_close_to_any(got, candidates, tolerance) & ~lost
         if objected.any():
-            objected &= ~is_close_to_any(got, candidates, tolerance, sensitivity())
+            measured = replace(tolerance, length=self._evidence.sum_lengths(ref))
+            objected &= ~is_close_to_any(got, candidates, measured, sensitivity())
         if not objected.any():
             objected = off_by_a_factor(got, candidates, tolerance, sensitivity) & ~lost
         if self._is_finite:
-            self._compared += int((~objected & ~lost).sum())
+            self._compared[ref] += int((~objected & ~lost).sum())
         return _Screened(ref, got, tolerance, widened(candidates[-1]), objected, lost)
 
     def _mismatch(self, gradient: _Screened) -> Mismatch | None:
@@ -230,8 +253,14 @@ class GradientJudge:
         if slope.kind is SlopeKind.VAGUE:
             return _Authority.TORCH if torch_objects and self._is_finite else None
 
-        def is_the_slope(value: complex, sensitivity: float = 0.0) -> bool:
-            allowed = gradient.tolerance.around(np.array(slope.value), sensitivity)
+        def is_the_slope(value: complex, *, measuring: bool = False) -> bool:
+            tolerance, sensitivity = gradient.tolerance, 0.0
+            if measuring:
+                evidence, shape = self._evidence, gradient.got.shape
+                length = np.broadcast_to(evidence.sum_lengths(gradient.ref), shape).flat[index]
+                sensitivity = np.broadcast_to(evidence.sensitivity(gradient.ref), shape).flat[index]
+                tolerance = replace(tolerance, length=length)
+            allowed = tolerance.around(np.array(slope.value), sensitivity)
             return bool(abs(value - slope.value) <= slope.error + allowed)
 
         torch_has_the_slope = by_torch is not None and is_the_slope(by_torch)
@@ -240,18 +269,19 @@ class GradientJudge:
         if not self._is_finite and not (torch_has_the_slope and slope.value != 0):
             return None
         if by_torch is None or not self._is_finite:
-            self._compared += 1  # The screening has not counted it.
+            self._compared[gradient.ref] += 1  # The screening has not counted it.
         if torch_has_the_slope:
             return _Authority.TORCH if torch_objects else None
 
         got = widened(gradient.got).flat[index]
-        if not is_the_slope(got):
-            sensitivity = self._evidence.sensitivity(gradient.ref)
-            if not is_the_slope(got, np.broadcast_to(sensitivity, gradient.got.shape).flat[index]):
-                return _Authority.DIFFERENCES
-        if torch_objects:
-            self._notes.add(_TORCH_DIFFERS)
-        return None
+        if is_the_slope(got) or is_the_slope(got, measuring=True):
+            if torch_objects:
+                self._notes.add(_TORCH_DIFFERS)
+            return None
+        if by_torch is not None and not gradient.objected.flat[index]:
+            self._notes.add(_BOTH_DIFFER)
+            return None
+        return _Authority.DIFFERENCES
 
     def _note_unjudged(self, got: Array, index: int) -> None:
         if self._is_finite and not np.isfinite(widened(got).flat[index]):
@@ -267,8 +297,8 @@ class GradientJudge:
 def settled_gradient(case: Case, evidence: GradientEvidence, ref: TensorRef) -> Array:
     """Return the gradient that the table above would ask of an op, masked where it asks nothing.
 
-    This is for a test that has to hold the expected numbers. So a slope that overrules torch is
-    used only if it is known to `SETTLED_PRECISION`.
+    This is for a test that has to hold the expected numbers. Where torch and a slope differ, either
+    passes, so nothing is asked. Without torch, a slope must be known to `SETTLED_PRECISION`.
     """
     array = case.tensors[ref]
     values = np.full_like(widened(array), np.nan)
@@ -283,7 +313,7 @@ def settled_gradient(case: Case, evidence: GradientEvidence, ref: TensorRef) -> 
                 values.flat[index] = np.nan
             elif slope.kind is SlopeKind.SOUND and not torch_has_the_slope:
                 is_precise = slope.error < SETTLED_PRECISION * max(1, abs(value))
-                values.flat[index] = value if is_precise else np.nan
+                values.flat[index] = value if is_precise and not evidence.autograd else np.nan
     is_known = np.isfinite(values)
     return np.ma.array(np.where(is_known, values, 0), mask=~is_known)
 

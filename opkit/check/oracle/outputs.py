@@ -3,7 +3,8 @@
 Each reference gives its outputs twice: at the case's dtype, and in float64. An element passes if it
 is close to any of these, since a kernel may rightly be more exact than a reference, or follow
 either of two that disagree. Where a reference overflows at the case's dtype and not in float64,
-the element is not judged: whether a step on the way overflows is the formula's choice.
+the element is not judged: whether a step on the way overflows is the formula's choice. Nor is it
+where a large input makes the reference overflow even in float64, and the op gives a number.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,11 +14,12 @@ import numpy as np
 
 from opkit.base.messages import Message
 from opkit.base.results import Verdict
-from opkit.check.arrays import largest_finite, widened
+from opkit.check.arrays import are_finite, largest_finite, widened
 from opkit.check.cases.case import Case
 from opkit.check.oracle.answers import Opinion, RoundingEffects
 from opkit.check.oracle.mismatch import Mismatch
 from opkit.check.oracle.tolerance import (
+    SHORT_SUM,
     Tolerance,
     coarsest,
     is_close,
@@ -27,6 +29,9 @@ from opkit.check.oracle.tolerance import (
 )
 from opkit.run.tensors import OutputRef
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
+
+_EXP_OVERFLOWS = 350
+"""From about here on, exp of an input or of twice it overflows even float64."""
 
 _DISAGREE = Message("references disagree with each other")
 _OVERFLOWS = Message("a reference overflows at this dtype, so some elements were not judged")
@@ -43,6 +48,8 @@ class OutputJudge:
     """The most terms that an element can be a sum of."""
     rounding_effects: Callable[[], RoundingEffects]
     """It runs the references again, so it is called only once an element looks wrong."""
+    sum_lengths: Callable[[OutputRef], Array | int]
+    """It gives `length` for each element. It runs the op again, and is called as seldom."""
 
     def compare(self, opinions: Sequence[Opinion]) -> Verdict:
         """Judge the outputs by opinions of their shapes. A failure shows the first opinion."""
@@ -54,9 +61,11 @@ class OutputJudge:
             if not all(is_close(first, other, tolerance).all() for other in others):
                 notes.add(_DISAGREE)
             candidates, unjudged = self._candidates(opinions, ref)
-            wrong = self._wrong(ref, candidates, unjudged, tolerance)
+            short = replace(tolerance, length=min(self.length, SHORT_SUM))
+            wrong = self._wrong(ref, candidates, unjudged, short)
             if (wrong & ~unjudged).any():
-                mismatch = Mismatch(ref, got, first, wrong & ~unjudged, opinions[0].source)
+                expected = self._to_show(opinions[0], ref)
+                mismatch = Mismatch(ref, got, expected, wrong & ~unjudged, opinions[0].source)
                 return mismatch.failure(self.case)
             if wrong.any():
                 notes.add(_OVERFLOWS)
@@ -68,17 +77,32 @@ class OutputJudge:
         """Return every right answer for one output, and where a reference has overflowed."""
         candidates = [opinion.narrow[ref.position] for opinion in opinions]
         unjudged = np.zeros(candidates[0].shape, bool)
+        got, inputs = self.outputs[ref], list(self.case.tensors.values())
+        largest_input = largest_finite(*inputs)
         for opinion in opinions:
             narrow, wide = opinion.narrow[ref.position], self._pick(opinion.wide, ref)
             if wide is not None:
-                unjudged |= overflowed(narrow, wide)
+                unjudged |= overflowed(narrow, wide) & ~_misses_an_overflow(got, wide)
                 # An integer case's float64 run says where it overflows, and nothing else.
                 if DTYPES[self.case.dtype].is_floating:
                     candidates.append(wide)
             # Nothing is wider than float64 to tell a true infinity from an overflow on the way.
-            if largest_finite(*self.case.tensors.values()) > DTYPES["float32"].largest:
+            if largest_input > DTYPES["float32"].largest:
                 unjudged |= ~np.isfinite(widened(narrow))
+            elif largest_input > _EXP_OVERFLOWS and are_finite(*inputs):
+                unjudged |= ~np.isfinite(widened(narrow if wide is None else wide)) & _is_moderate(
+                    got
+                )
         return candidates, unjudged
+
+    def _to_show(self, opinion: Opinion, ref: OutputRef) -> Array:
+        """Return the expected values from float64. At the case's dtype they may overflow."""
+        narrow, wide = opinion.narrow[ref.position], self._pick(opinion.wide, ref)
+        if wide is None:
+            return narrow
+        if DTYPES[self.case.dtype].is_floating and dtype_of(narrow).is_floating:
+            return wide
+        return wide if overflowed(narrow, wide).any() else narrow
 
     def _wrong(
         self, ref: OutputRef, candidates: list[Array], unjudged: Array, tolerance: Tolerance
@@ -98,6 +122,7 @@ class OutputJudge:
         self, ref: OutputRef, candidates: list[Array], tolerance: Tolerance
     ) -> Array:
         got, effects = self.outputs[ref], self.rounding_effects()
+        tolerance = replace(tolerance, length=self.sum_lengths(ref))
         if (rounded := self._pick(effects.with_rounded_attributes, ref)) is not None:
             candidates = [*candidates, rounded]
         explained = is_close_to_any(got, candidates, tolerance, self._sensitivity(ref))
@@ -116,6 +141,21 @@ class OutputJudge:
             return None
         array = arrays[ref.position]
         return array if array.shape == self.outputs[ref].shape else None
+
+
+def _is_moderate(array: Array) -> Array:
+    """Return where values are far from the end of their dtype's range. No integer counts."""
+    kind = dtype_of(array)
+    if not kind.is_floating:
+        return np.zeros(array.shape, bool)
+    return np.asarray(np.abs(widened(array)) < kind.largest / 16)
+
+
+def _misses_an_overflow(got: Array, wide: Array) -> Array:
+    """Return where the true result is beyond the dtype, and the op gives an ordinary number."""
+    if not dtype_of(got).is_floating:
+        return np.zeros(got.shape, bool)
+    return np.asarray(_is_moderate(got) & (np.abs(wide) > dtype_of(got).largest))
 
 
 def _fine_points(got: Array, candidates: list[Array]) -> set[Message]:

@@ -67,3 +67,14 @@ def gradient_query(
         else:
             cotangents.append(random_like(output, seed, index))
     return GradientQuery(tuple(cotangents), wrt)
+
+
+def with_zeros(query: GradientQuery) -> GradientQuery:
+    """Return the query with every other element of each cotangent 0, as after a relu or a mask."""
+
+    def thinned(array: Array) -> Array:
+        copy = array.copy()
+        copy.flat[::2] = 0
+        return copy
+
+    return query.converted(thinned)

@@ -4,6 +4,7 @@ import inspect
 import linecache
 import math
 import os
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,12 +16,23 @@ import numpy as np
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, listed, message_of, sentences
 from opkit.check.cases.given import as_sentence, complete_args
-from opkit.check.oracle.reference_errors import AbstainedError, FaultyReferenceError, RefusedError
+from opkit.check.oracle.reference_errors import (
+    AbstainedError,
+    FaultyReferenceError,
+    LibraryRefusedError,
+    RefusedError,
+)
 from opkit.check.oracle.torch_calls import differentiate, to_torch
 from opkit.run import limits
 from opkit.run.calls import GradientQuery
 from opkit.run.tensors import Args, TensorRef, present, spread, tensors_of, with_tensors
-from opkit.run.worker.user_code import SourceLine, describe, import_file, line_at_fault
+from opkit.run.worker.user_code import (
+    SourceLine,
+    describe,
+    import_file,
+    is_raised_by_user,
+    line_at_fault,
+)
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
 from opkit.spec.folder import NUMPY, PREPARE, TORCH, VERIFY
 from opkit.spec.op_spec import OpSpec
@@ -30,6 +42,11 @@ IMPORT = "import"
 CALL_MARK = "opkit-calling "
 """The worker logs this and a function's name before each call, in case it does not survive it."""
 _REFUSALS = (ValueError, IndexError, ArithmeticError, RuntimeError)
+_LIBRARY_FAILURE = re.compile(
+    r"MKL|(?i:onednn|mkldnn|dnnl)|could not (?:create|construct|execute) a|INTERNAL ASSERT FAILED"
+    r"|not implemented for '"
+)
+"""torch raises a RuntimeError also when it, or a library under it, cannot do what is valid."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +152,8 @@ class ReferenceModule:
             code = linecache.getline(str(line.file), line.number).strip()
             return Rejection(f"{place}: {describe(error)}\n    {code}", line)
         # `return np.allclose(...)` in place of an assertion must not pass whatever it gives.
-        if isinstance(returned, bool | np.bool_) and not returned:
+        is_truth = isinstance(returned, bool) or "bool" in str(getattr(returned, "dtype", ""))
+        if is_truth and not np.asarray(returned).all():
             return Rejection(Message("verify returned False"))
         return None
 
@@ -226,7 +244,11 @@ class ReferenceModule:
                     limit=limits.REFERENCE_BYTES >> 30,
                 )
                 raise self._too_large(problem, args) from None
-            raise RefusedError(describe(error)) from None
+            if is_raised_by_user(error):
+                raise RefusedError(describe(error)) from None
+            if _LIBRARY_FAILURE.search(str(error)):
+                raise AbstainedError(describe(error)) from None
+            raise LibraryRefusedError(describe(error)) from None
         except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever it is, the user is told
             raise self._fault(name, error, args) from None
 

@@ -3,7 +3,8 @@
 The error that an element may have is the sum of three terms, each for one source of rounding:
 
 1. A share of the expected value. It is 16 eps for the steps of a formula, and grows with the
-   length of any sum behind the element.
+   length of the sum behind the element. That is taken to be at most `SHORT_SUM` until an element
+   fails, and sum_lengths.py then measures it.
 2. A floor, which is the same for all elements: 4 eps of the largest expected value, or of `scale`
    if that is larger. A small result is often the difference of larger terms, as in `exp(x) - 1`,
    and keeps their error.
@@ -16,7 +17,6 @@ For a float32 element of 2.0, among 100 that reach 3.0, the first two come to 1.
 The floor would hide any error in values that are all tiny. `off_by_a_factor` closes that gap.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -25,6 +25,8 @@ import numpy as np
 from opkit.check.arrays import largest_finite, widened
 from opkit.spec.dtypes import DTYPES, Array, DType, dtype_of
 
+SHORT_SUM = 256
+
 _FEWEST_FOR_A_PATTERN = 4
 
 
@@ -32,8 +34,8 @@ _FEWEST_FOR_A_PATTERN = 4
 class Tolerance:
     dtype: DType
     """The coarsest dtype that the values have passed through."""
-    length: int
-    """The most terms that one of them may be a sum of."""
+    length: int | Array
+    """The most terms that a value may be a sum of, for all of them or for each."""
     scale: float = 1.0
     """The size of what may have cancelled on the way, as the 1 in `exp(x) - 1`. With 0, nothing."""
 
@@ -41,13 +43,13 @@ class Tolerance:
         """Return the greatest error that passes, for each element."""
         eps = self.dtype.eps
         # Random errors add up as the root of their number. Equal terms round alike, and do worse.
-        roundings = max(4 * math.sqrt(self.length), self.length / 8)
+        roundings = np.maximum(4 * np.sqrt(self.length), self.length / 8)
         floor = 4 * eps * max(self.scale, largest_finite(expected)) if self.scale else 0.0
         if self.dtype.is_half:
             # A long sum must be kept in float32, so its length buys little. And one eps is so
             # much here that the margins of the wider types would pass wrong formulas.
             share = 4 * eps + roundings * DTYPES["float32"].eps
-            floor, multiple = floor / 2, 3.0
+            floor, multiple = floor / 2, np.asarray(3.0)
         else:
             share = (16 + roundings) * eps
             multiple = 4 + roundings / 8
@@ -137,6 +139,6 @@ def overflowed(narrow: Array, wide: Array) -> Array:
         return np.asarray(np.isfinite(wide) & is_lost)
 
 
-def same_results(left: Array, right: Array, length: int) -> Array:
+def same_results(left: Array, right: Array, length: int | Array) -> Array:
     """Compare two runs of one op, which may differ by the order of a sum and no more."""
     return is_close(left, right, Tolerance(dtype_of(left), length))

@@ -1,8 +1,11 @@
 // CUDA's runtime API, on the host. Everything is done by the time it returns.
+#include <dlfcn.h>
+
 #include <chrono>
 #include <cstring>
 #include <stdexcept>
 
+#include "in_flight.h"
 #include "memory.h"
 #include "threads.h"
 
@@ -56,6 +59,42 @@ cudaError_t New(Space space, void** pointer, size_t size) {
   }
 }
 
+// A kernel may use the library's static memory, where its constants and its
+// __device__ variables are. But the host cannot take the address of those, so a
+// pointer into it among the arguments is to a static of the host's. Each such
+// word is moved far away, where any access through it is found.
+void SpoilPointersToStatics(PendingKernel* pending) {
+  Dl_info own, found;
+  if (!dladdr(reinterpret_cast<void*>(pending->body), &own)) return;
+  std::string& bytes = pending->arguments;
+  for (size_t at = 0; at + sizeof(void*) <= bytes.size(); at += sizeof(void*)) {
+    uintptr_t word;
+    std::memcpy(&word, &bytes[at], sizeof word);
+    const uintptr_t offset = word - reinterpret_cast<uintptr_t>(own.dli_fbase);
+    if (offset >> 30 == 0 && dladdr(reinterpret_cast<void*>(word), &found) &&
+        found.dli_fbase == own.dli_fbase) {
+      word |= uintptr_t{1} << 62;
+      std::memcpy(&bytes[at], &word, sizeof word);
+    }
+  }
+}
+
+cudaError_t Copy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
+  if (size == 0) return cudaSuccess;
+  const auto side = [kind](int device_bit) {
+    return kind == cudaMemcpyDefault ? Side::kEither
+           : kind & device_bit       ? Side::kDevice
+                                     : Side::kHost;
+  };
+  if (!IsOn(side(cudaMemcpyHostToDevice), to, size) ||
+      !IsOn(side(cudaMemcpyDeviceToHost), from, size)) {
+    return Fail(cudaErrorInvalidValue);
+  }
+  const DeviceAccess access;
+  std::memmove(to, from, size);
+  return cudaSuccess;
+}
+
 }  // namespace
 
 void Unsupported(const char* what) {
@@ -70,6 +109,7 @@ void SetKernel(const char* name,
   if (current) Unsupported("a launch from a kernel");
   kernel = {
       name, most_threads, {static_cast<const char*>(arguments), size}, body};
+  SpoilPointersToStatics(&kernel);
 }
 
 void Launch(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t) {
@@ -98,7 +138,10 @@ cudaError_t SetAttribute(cudaFuncAttribute attribute, int value) {
 
 using namespace opkit::emulator;
 
-void opkit::gpu::Prepare(const Conditions& given) { conditions = given; }
+void opkit::gpu::Prepare(const Conditions& given) {
+  conditions = given;
+  Synchronise();
+}
 
 void opkit::gpu::Confine(void* allocation, void* data, size_t size) {
   Region* region = RegionNear(allocation);
@@ -118,6 +161,9 @@ cudaError_t cudaMallocHost(void** pointer, size_t size) {
 }
 
 cudaError_t cudaFree(void* pointer) {
+  // Tensors are freed through here too, and Paddle's allocator does not wait.
+  const Region* region = RegionNear(pointer);
+  if (region && region->space == Space::kMapped) Synchronise();
   return !pointer || Free(pointer) ? cudaSuccess : Fail(cudaErrorInvalidValue);
 }
 
@@ -125,18 +171,27 @@ cudaError_t cudaMemcpy(void* to,
                        const void* from,
                        size_t size,
                        cudaMemcpyKind kind) {
-  if (size == 0) return cudaSuccess;
-  const auto side = [kind](int device_bit) {
-    return kind == cudaMemcpyDefault ? Side::kEither
-           : kind & device_bit       ? Side::kDevice
-                                     : Side::kHost;
-  };
-  if (!IsOn(side(cudaMemcpyHostToDevice), to, size) ||
-      !IsOn(side(cudaMemcpyDeviceToHost), from, size)) {
-    return Fail(cudaErrorInvalidValue);
-  }
-  const DeviceAccess access;
-  std::memmove(to, from, size);
+  Synchronise();
+  return Copy(to, from, size, kind);
+}
+
+cudaError_t cudaMemcpyAsync(void* to,
+                            const void* from,
+                            size_t size,
+                            cudaMemcpyKind kind,
+                            cudaStream_t) {
+  // A copy into pageable memory returns only when it is done.
+  const bool is_to_pageable =
+      !RegionNear(to) &&
+      (kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDefault);
+  if (is_to_pageable) return cudaMemcpy(to, from, size, kind);
+  NoteInFlight(from, size, false);
+  NoteInFlight(to, size, true);
+  return Copy(to, from, size, kind);
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  Synchronise();
   return cudaSuccess;
 }
 

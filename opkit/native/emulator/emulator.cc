@@ -3,6 +3,7 @@
 #include "api.cc"
 #include "fiber.cc"
 #include "half.cc"
+#include "in_flight.cc"
 #include "instrumentation.cc"
 #include "memory.cc"
 #include "races.cc"

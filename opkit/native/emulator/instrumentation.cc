@@ -2,6 +2,7 @@
 // these in place of the sanitizers' runtimes. That shows each load and store.
 #include <cstring>
 
+#include "in_flight.h"
 #include "memory.h"
 #include "races.h"
 #include "threads.h"
@@ -46,6 +47,9 @@ void CheckOutsideStack(const char* at,
   if (size == 0) return;
   Region* region = RegionNear(at);
   if (region && region->Holds(at, size)) {
+    if (region->space == Space::kMapped) {
+      NoteInFlight(at, size, access != Access::kRead);
+    }
     return NoteAccess(region, at, size, access, place);
   }
   if (!region && IsStatic(at)) return;
@@ -62,7 +66,9 @@ void CheckOutsideStack(const char* at,
                                          void* place) {
   const char* at =
       const_cast<char*>(static_cast<const volatile char*>(address));
-  if (current && size_t(at - current->fiber->stack()) >= Fiber::kStackSize) {
+  if (!current) {
+    if (!in_flight.empty()) CheckHostAccess(at, size, access != Access::kRead);
+  } else if (size_t(at - current->fiber->stack()) >= Fiber::kStackSize) {
     CheckOutsideStack(at, size, access, place);
   }
 }

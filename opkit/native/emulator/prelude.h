@@ -1,6 +1,7 @@
 // What is precompiled for the emulator. nvcc includes the first by itself.
 #include <cuda_runtime.h>
 
+#include "opkit/probes.h"
 #include "paddle/phi/core/kernel_registry.h"
 
 namespace opkit::emulator {

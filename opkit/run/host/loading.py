@@ -1,12 +1,14 @@
 """From a build to what a worker loads, and loading an op into this process."""
 
+from pathlib import Path
+
 from opkit.build.builder import Build
 from opkit.build.load_errors import explain_load_failure
 from opkit.run.loadable import Binaries, LoadError, OpUnderTest
 from opkit.spec.implementation import PaddleFunction
 
 
-def binaries_of(build: Build | None) -> Binaries | None:
+def binaries_of(build: Build | None, probes: Path | None = None) -> Binaries | None:
     if build is None:
         return None
     on_gpu = build.sources.registrations("GPU") if build.platform.backend == "GPU" else []
@@ -18,6 +20,7 @@ def binaries_of(build: Build | None) -> Binaries | None:
         imports_paddle=build.imports_paddle,
         host_inputs={registered.kernel: registered.host_inputs for _, registered in on_gpu},
         source_digest=build.source_digest,
+        probes=probes,
     )
 
 

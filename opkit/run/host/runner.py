@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from opkit.base.errors import BuildError, OpkitError
@@ -80,11 +81,12 @@ class Runner:
         build: Build | None,
         *,
         timeout: float,
+        probes: Path | None = None,
     ) -> None:
         self.target = target
         self.build = build
         self._timeout_after_hang = min(timeout, max(1.0, timeout / 10))
-        open_session = partial(target.open_session, op, binaries_of(build))
+        open_session = partial(target.open_session, op, binaries_of(build, probes))
         self._worker = Worker(_server_for_build(paddle, build), open_session, timeout=timeout)
         self.longer_timeout = self._worker.longer_timeout
 

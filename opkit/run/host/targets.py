@@ -34,6 +34,8 @@ class Ability(enum.Flag):
     """It calls the op's Python function, and can name its arguments."""
     IN_PLACE = enum.auto()
     """It has the variant of the op that writes over its inputs."""
+    PROMOTION = enum.auto()
+    """It goes through the op's Python function, where inputs of two dtypes are promoted."""
     LAUNCHES = enum.auto()
     """It looks for an error after each launch."""
     THREADS = enum.auto()
@@ -112,7 +114,11 @@ CPU = Target("cpu", sessions.open_direct, _DIRECT | Ability.HUGE, _needs_kernels
 PADDLE = Target(
     "paddle",
     sessions.open_paddle,
-    Ability.IN_PLACE | Ability.STRIDES | Ability.STATIC_GRAPH | Ability.KEYWORDS,
+    Ability.IN_PLACE
+    | Ability.STRIDES
+    | Ability.STATIC_GRAPH
+    | Ability.KEYWORDS
+    | Ability.PROMOTION,
     _needs_paddle,
     extras=("bridge",),
 )

@@ -125,6 +125,8 @@ class Library:
                 )
             ) from None
         self._runtime.opkit_text.restype = ctypes.c_char_p
+        if binaries.probes:
+            self._runtime.opkit_map_probes(bytes(binaries.probes))
         number = ctypes.c_int()
         if self._runtime.opkit_load(bytes(binaries.library), ctypes.byref(number)):
             raise LoadError(self._text())
@@ -166,6 +168,13 @@ class Library:
         for slot in placing.on_host:
             if call.inputs[slot].state == _PRESENT:
                 call.inputs[slot].state = _ON_HOST
+        if request.same:
+            # The two inputs are one array by now, and the kernel gets one DenseTensor for them.
+            first_slots: dict[tuple[int, int], int] = {}
+            for slot, (_, value) in enumerate(inputs):
+                first = first_slots.setdefault((id(value), call.inputs[slot].state), slot)
+                if first != slot and value is not None:
+                    call.inputs[slot].alias = first
         self._run(call)
         hazards = [_hazard(*line.split("\t")) for line in self._text().splitlines()]
         bare = [i for i in placing.may_lack_data if call.outputs[i].state == _NO_BUFFER]
@@ -259,7 +268,7 @@ def _describe(ref: TensorRef, value: Array | Meta | None) -> _Tensor:
         assert value.flags.c_contiguous
         data, state, dtype = value.ctypes.data, _PRESENT, value.dtype.name
     shape = value.shape or ()
-    return _Tensor(str(ref).encode(), data, state, DTYPES[dtype].code, len(shape), 0, shape)
+    return _Tensor(str(ref).encode(), data, state, DTYPES[dtype].code, len(shape), -1, shape)
 
 
 def _array_for(tensor: _Tensor) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from opkit.base.errors import UnsupportedError
 from opkit.base.messages import Message
 from opkit.run.calls import Declared, Hazard, KernelFaultError, Meta, Request, Run, gather
-from opkit.run.tensors import Args, TensorRef, items_of, regroup, tensors_of
+from opkit.run.tensors import Args, TensorRef, items_of, regroup, tensors_of, with_tensors
 from opkit.run.worker.abi import Input, Library, Placing, Returned
 from opkit.run.worker.invocation import invoke
 from opkit.run.worker.wire import Messages, aliased_slots, describe_call, lay_out
@@ -38,6 +38,9 @@ class DirectRun:
     modified: list[TensorRef] = field(default_factory=list)
 
     def answer(self) -> Run:
+        if same := self.request.same:
+            one = {same[1]: tensors_of(self.request.args)[same[0]]}
+            self.request = replace(self.request, args=with_tensors(self.request.args, one))
         forward, request = self.spec.forward, self.request
         outputs = self._call(forward, request.args)
         visible = {output.name: outputs[output.name] for output in forward.visible_outputs}
@@ -50,13 +53,16 @@ class DirectRun:
             gradients = self._differentiate(first, args, request.args, query.wrt)
             if query.second is not None:
                 gradients = self._second_order(args, outputs, visible, gradients, query.second)
+            if same and all(ref in gradients for ref in same):
+                total = np.asarray(gradients[same[0]] + gradients[same[1]])
+                gradients |= dict.fromkeys(same, total)
         return Run(
             tuple(tensors_of(visible).values()),
             dict(gradients),
             tuple(self.declared),
             tuple(self.modified),
-            tuple(self.hazards),
-            self.seconds,
+            hazards=tuple(self.hazards),
+            seconds=self.seconds,
         )
 
     def _second_order(

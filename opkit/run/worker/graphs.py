@@ -1,7 +1,7 @@
 """The `paddle` target's side in a worker: a function run in Paddle's dynamic or static graph."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -59,20 +59,30 @@ class GraphRun:
         request, arrays = self.request, tensors_of(self.request.args)
         convert = _strided_tensor if request.mode == "strided" else _tensor
         tensors = {ref: convert(array) for ref, array in arrays.items()}
+        views = {}
+        if request.mode == "inplace on views":
+            views = {
+                ref: _View(array) for ref, array in arrays.items() if array.ndim and array.size
+            }
+            tensors |= {ref: view.tensor for ref, view in views.items()}
+        if request.same:
+            tensors[request.same[1]] = tensors[request.same[0]]
         # Paddle's CPU allocator is malloc, and glibc fills what that returns with the complement.
         _libc.mallopt(_M_PERTURB, 0x100 | (POISON[request.memory] ^ 0xFF))
         outputs = self._call(tensors)
         gradients = {}
         if request.backward:
             gradients = _dynamic_gradients(request.backward, tensors, outputs, convert)
+        after = {ref: _array(tensor) for ref, tensor in tensors.items()}
+        for ref, view in views.items():
+            view.require_written_through(ref)
         return Run(
             tuple(map(_array, outputs)),
             {ref: None if value is None else _array(value) for ref, value in gradients.items()},
             modified=tuple(
-                ref
-                for ref, array in arrays.items()
-                if _array(tensors[ref]).tobytes() != array.tobytes()
+                k for k, array in arrays.items() if after[k].tobytes() != array.tobytes()
             ),
+            inputs_after=after if request.is_in_place else {},
         )
 
     def _timed(self) -> Run:
@@ -93,19 +103,33 @@ class GraphRun:
     def _static(self) -> Run:
         feed: dict[str, Array] = {}
 
-        def placeholder(array: Array) -> Any:
+        def placeholder(array: Array, unknown: Collection[int]) -> Any:
             name = f"feed_{len(feed)}"
             feed[name] = _paddle_view(array)
-            return paddle.static.data(name, list(array.shape), array.dtype.name)
+            shape = [-1 if at in unknown else size for at, size in enumerate(array.shape)]
+            return paddle.static.data(name, shape, array.dtype.name)
 
         request = self.request
-        tensors = {ref: placeholder(array) for ref, array in tensors_of(request.args).items()}
+        tensors = {
+            ref: placeholder(array, request.unknown.get(ref, ()))
+            for ref, array in tensors_of(request.args).items()
+        }
         outputs = self._call(tensors)
         inferred = [Meta(tuple(out.shape), dtype_name(out.dtype)) for out in outputs]
+        for index, meta in enumerate(inferred):
+            if min(meta.shape or (), default=0) < -1:
+                raise KernelFaultError(
+                    Message(
+                        "{output} is inferred as {meta}. A size that is not known must be -1",
+                        output=OutputRef(index).title,
+                        meta=meta.title,
+                    )
+                )
         gradients = {}
         if request.backward:
             cotangents = [
-                None if a is None else placeholder(a) for a in request.backward.cotangents
+                None if array is None else placeholder(array, _unknown_in(output))
+                for array, output in zip(request.backward.cotangents, outputs, strict=True)
             ]
             gradients = _gradients(outputs, cotangents, {k: tensors[k] for k in request.wrt})
         fetched = paddle.static.Executor(paddle.CPUPlace()).run(
@@ -164,11 +188,20 @@ def _gradients(
     if not used:
         return dict.fromkeys(inputs)
     ends, seeds = map(list, zip(*used, strict=True))
+    # One tensor may stand for two inputs, and Paddle refuses to be asked for it twice.
+    distinct = {id(tensor): tensor for tensor in inputs.values()}
     if paddle.in_dynamic_mode():
-        found = paddle.grad(ends, [*inputs.values()], seeds, allow_unused=True, **keeping)
+        found = paddle.grad(ends, [*distinct.values()], seeds, allow_unused=True, **keeping)
     else:
-        found = paddle.autograd.ir_backward.grad(ends, [*inputs.values()], seeds, allow_unused=True)
-    return dict(zip(inputs, found, strict=True))
+        found = paddle.autograd.ir_backward.grad(
+            ends, [*distinct.values()], seeds, allow_unused=True
+        )
+    by_tensor = dict(zip(distinct, found, strict=True))
+    return {ref: by_tensor[id(tensor)] for ref, tensor in inputs.items()}
+
+
+def _unknown_in(value: Any) -> list[int]:
+    return [at for at, size in enumerate(value.shape) if size == -1]
 
 
 def _paddle_view(array: Array) -> Array:
@@ -184,14 +217,38 @@ def _tensor(array: Array) -> Any:
     return paddle.to_tensor(_paddle_view(np.array(array, order="C")), place=paddle.CPUPlace())
 
 
+class _View:
+    """An array's values as a view with an offset, gaps, and its dimensions in reverse."""
+
+    def __init__(self, array: Array) -> None:
+        spaced = np.zeros((2 * array.shape[-1], *array.T.shape[1:]), array.dtype)
+        spaced[1::2] = array.T
+        self._base = _tensor(spaced)
+        self.tensor = self._base[1::2].transpose(list(reversed(range(array.ndim)))).detach()
+        self._form = self._present_form()
+
+    def require_written_through(self, ref: TensorRef) -> None:
+        """Raise `KernelFaultError` unless the base has the view's values, and nothing else new."""
+        base = _array(self._base)
+        if base[::2].astype(bool).any():
+            problem = Message(
+                "it writes into the gaps between the elements of {input}", input=ref.title
+            )
+            raise KernelFaultError(problem)
+        # An op such as reshape_ or cast_ makes another tensor of it, which is a view no more.
+        is_still_view = self._present_form() == self._form
+        if is_still_view and base[1::2].T.tobytes() != _array(self.tensor).tobytes():
+            problem = Message(
+                "the tensor of which {input} is a view is not changed", input=ref.title
+            )
+            raise KernelFaultError(problem)
+
+    def _present_form(self) -> tuple[Any, ...]:
+        return self.tensor.shape, self.tensor.dtype, self.tensor.strides
+
+
 def _strided_tensor(array: Array) -> Any:
-    """Return the same values as a view with an offset, gaps, and its dimensions in reverse."""
-    if array.ndim == 0 or array.size == 0:
-        return _tensor(array)
-    flipped = array.T
-    spaced = np.zeros((2 * len(flipped), *flipped.shape[1:]), array.dtype)
-    spaced[1::2] = flipped
-    return _tensor(spaced)[1::2].transpose(list(reversed(range(array.ndim)))).detach()
+    return _View(array).tensor if array.ndim and array.size else _tensor(array)
 
 
 def _array(value: Any) -> Array:

@@ -1,4 +1,4 @@
-"""Importing the modules that lie beside a reference.py or an api.py.
+"""Importing the user's own modules for a reference.py or an api.py, beside it or on the path.
 
 Python keeps one module of each name for a whole process, and trusts bytecode that is as old as its
 source to the second. Both are wrong here: two ops may each have a helper.py, and a notebook loads
@@ -12,12 +12,15 @@ import inspect
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
+from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 from opkit.base.files import is_present, read_bytes
+
+_ALWAYS_LIBRARIES = ("__main__", "numpy", "opkit", "paddle", "torch")
+"""A build from source lies outside site-packages, and is no helper for that."""
 
 
 def is_library_file(file: str) -> bool:
@@ -29,12 +32,16 @@ def is_library_file(file: str) -> bool:
 
 
 class HelperModules:
-    """The modules of one folder, as one loaded file and its helpers see them."""
+    """The user's modules, as one loaded file and its helpers see them."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._names = {name for name in _module_names(folder) if not _is_loaded_library(name)}
+        self._beside = frozenset(self._names)
+        self._libraries = set(_ALWAYS_LIBRARIES)
         self._modules: dict[str, ModuleType] = {}
+        self._hidden: dict[str, ModuleType] = {}
+        """What the rest of the process has under these names, while the helpers are visible."""
         self.builtins = vars(builtins) | {"__import__": self._import}
         """The `__builtins__` of a module whose imports are to find these."""
 
@@ -44,7 +51,7 @@ class HelperModules:
         if self in sys.meta_path:
             yield
             return
-        others = self._take_from_python()
+        self._hidden = self._take_from_python()
         sys.modules.update(self._modules)
         sys.meta_path.insert(0, self)
         try:
@@ -53,7 +60,7 @@ class HelperModules:
             sys.meta_path.remove(self)
             self._modules = self._take_from_python()
             # These stay where their names are free, since pickle looks a class up by its module.
-            sys.modules.update(self._modules | others)
+            sys.modules.update(self._modules | self._hidden)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -61,7 +68,7 @@ class HelperModules:
         """Find a module for Python's import system, which asks each entry of `sys.meta_path`."""
         if not self._has(name):
             return None
-        for folder in path or [str(self._folder)]:
+        for folder in path or ([str(self._folder)] if name in self._beside else sys.path):
             is_present(Path(folder, f"{name.rpartition('.')[2]}.py"))  # It names a broken link.
             if spec := FileFinder(folder, (SourceFileLoader, [".py"])).find_spec(name):
                 if spec.origin:
@@ -71,10 +78,23 @@ class HelperModules:
 
     def _import(self, name: str, *arguments: Any, **keywords: Any) -> ModuleType:
         level = arguments[3] if len(arguments) > 3 else keywords.get("level", 0)
+        if not level:
+            self._adopt_if_own(name.partition(".")[0])
         if not level and not self._has(name):
             return builtins.__import__(name, *arguments, **keywords)
         with self.visible():
             return builtins.__import__(name, *arguments, **keywords)
+
+    def _adopt_if_own(self, name: str) -> None:
+        """Make a helper of a module on the path, if it is the user's and holds no compiled code."""
+        if name in self._names or name in self._libraries:
+            return
+        if not _is_own_source(name):
+            self._libraries.add(name)
+            return
+        self._names.add(name)
+        if self in sys.meta_path:
+            self._hidden |= {key: sys.modules.pop(key) for key in _loaded_under(name)}
 
     def _has(self, name: str) -> bool:
         return name.partition(".")[0] in self._names
@@ -109,4 +129,22 @@ def _module_names(folder: Path) -> set[str]:
 def _is_loaded_library(name: str) -> bool:
     """Return whether a library has this name already, in which case no helper may replace it."""
     module = sys.modules.get(name)
-    return module is not None and is_library_file(getattr(module, "__file__", None) or "")
+    folders = list(getattr(module, "__path__", ()))  # A package with no __init__.py has no file.
+    file = getattr(module, "__file__", None) or next(iter(folders), "")
+    return module is not None and is_library_file(file)
+
+
+def _is_own_source(name: str) -> bool:
+    """Return whether a name on the path is the user's Python, which can be imported again."""
+    spec = PathFinder.find_spec(name)
+    if spec is None or _is_loaded_library(name):
+        return False
+    if any(map(is_library_file, spec.submodule_search_locations or [spec.origin or ""])):
+        return False
+    # An extension module cannot be loaded a second time.
+    files = [getattr(sys.modules[key], "__file__", None) for key in _loaded_under(name)]
+    return all(file.endswith(".py") for file in [spec.origin, *files] if file)
+
+
+def _loaded_under(name: str) -> list[str]:
+    return [key for key in list(sys.modules) if key.partition(".")[0] == name]

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from opkit.base.errors import OpkitError, UnsupportedError
-from opkit.base.messages import Message, message_of
+from opkit.base.messages import Message, lines, message_of
 from opkit.base.results import Unavailable
 from opkit.run.bulk import ArraySample, Bulk
 from opkit.run.calls import DeviceMemoryError, GradientQuery, KernelFaultError, Raised, Request, Run
@@ -19,7 +19,7 @@ from opkit.run.loadable import Binaries, OpUnderTest
 from opkit.run.tensors import Args, present
 from opkit.run.worker.abi import Library, load_library
 from opkit.run.worker.direct import DirectRun
-from opkit.run.worker.user_code import describe
+from opkit.run.worker.user_code import describe, is_slip, line_at_fault
 from opkit.spec.dtypes import Array
 from opkit.spec.registered import RegisteredKernel
 
@@ -72,7 +72,11 @@ def _answering(action: Callable[[], Answer]) -> Answer | Raised:
         is_full = isinstance(error, DeviceMemoryError)
         return Raised(message_of(error), is_refusal=False, is_out_of_device_memory=is_full)
     except Exception as error:  # noqa: BLE001 - what the op raises is the answer
-        return Raised(describe(error))
+        if not is_slip(error):
+            return Raised(describe(error))
+        line = line_at_fault(error)
+        place = Message("at {place}", place=line) if line else ""
+        return Raised(lines(describe(error), place), is_refusal=False, is_slip=True)
 
 
 def _load(binaries: Binaries) -> Library:
@@ -112,7 +116,7 @@ def open_paddle(op: OpUnderTest, binaries: Binaries | None) -> Session:
     order = dict.fromkeys(arg.name for arg in op.implementation.parameters(op.spec))
 
     def run(request: Request) -> Run:
-        function = variant(request.mode == "inplace")
+        function = variant(request.is_in_place)
         return GraphRun(function, replace(request, args=order | request.args)).answer()
 
     return Session(run, library)

@@ -1,5 +1,7 @@
 """Importing a Python file from an op folder, and blaming the right line of it."""
 
+import dis
+import re
 import sys
 import traceback
 import types
@@ -50,15 +52,43 @@ def import_file(file: SourceFile) -> types.ModuleType:
     return module
 
 
-def line_at_fault(error: BaseException, folder: Path) -> SourceLine | None:
+def line_at_fault(error: BaseException, folder: Path | None = None) -> SourceLine | None:
     """Return the innermost line that `error` came through in the op folder or other user code."""
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
     for file, number in reversed(places):
-        if number and (Path(file).is_relative_to(folder) or not is_library_file(file)):
+        is_in_folder = folder is not None and Path(file).is_relative_to(folder)
+        if number and (is_in_folder or not is_library_file(file)):
             return SourceLine(Path(file), number)
     return None
+
+
+def is_raised_by_user(error: BaseException) -> bool:
+    """Return whether an error comes from a `raise` or an `assert` in the user's own code."""
+    innermost = _innermost(error)
+    code = innermost.tb_frame.f_code
+    is_raise = dis.opname[code.co_code[innermost.tb_lasti]] == "RAISE_VARARGS"
+    return is_raise and not is_library_file(code.co_filename)
+
+
+def is_slip(error: BaseException) -> bool:
+    """Return whether an op's Python stumbled, as opposed to refusing its input."""
+    if isinstance(error, NameError | AttributeError | ImportError | RecursionError):
+        return not is_raised_by_user(error)
+    # Paddle's C++ raises TypeError too, straight from the user's line. It begins "(InvalidType)".
+    if isinstance(error, TypeError | KeyError) and not re.match(r"\(\w+\)", str(error)):
+        is_in_library = is_library_file(_innermost(error).tb_frame.f_code.co_filename)
+        return not is_in_library and not is_raised_by_user(error)
+    return False
+
+
+def _innermost(error: BaseException) -> types.TracebackType:
+    entry = error.__traceback__
+    assert entry
+    while entry.tb_next:
+        entry = entry.tb_next
+    return entry
 
 
 def describe(error: BaseException) -> str:

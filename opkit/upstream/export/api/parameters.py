@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opkit.source.python import defaults_of
+from opkit.spec.domain import Bound
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 from opkit.upstream.export.literals import python
@@ -30,7 +31,7 @@ class ApiParameter:
     aliases: tuple[str, ...]
     dtypes: tuple[str, ...]
     shape: str | None
-    range: tuple[float, float] | None
+    range: tuple[Bound, Bound] | None
     choices: tuple[str, ...]
     """The choices of a string, as Python source. Those of a number are only what was tried."""
     axis_of: str | None
@@ -108,7 +109,9 @@ def _parameter_for(spec: OpSpec, arg: Arg, dtypes: Sequence[str]) -> ApiParamete
     own_dtypes: tuple[str, ...] = ()
     if arg.is_tensor or (arg.type.kind == "dtype" and not spec.forward.inputs):
         own_dtypes = (domain.dtype,) if domain.dtype else tuple(dtypes)
-    shape = None if domain.shape is None else ", ".join(map(str, domain.shape)).replace("#", "")
+    shape = None
+    if domain.shape is not None and not any(dim.along for dim in domain.shape):
+        shape = ", ".join(dim.plain for dim in domain.shape).replace("#", "")
     choices = domain.choices if arg.type.kind == "str" and not arg.type.is_list else None
     return ApiParameter(
         arg,

@@ -88,6 +88,9 @@ cudaError_t cudaMalloc(void** pointer, size_t size);
 cudaError_t cudaMallocHost(void** pointer, size_t size);
 cudaError_t cudaFree(void* pointer);
 cudaError_t cudaMemcpy(void* to, const void* from, size_t, cudaMemcpyKind);
+cudaError_t cudaMemcpyAsync(
+    void* to, const void* from, size_t, cudaMemcpyKind, cudaStream_t = nullptr);
+cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaMemset(void* to, int value, size_t size);
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int device);
 cudaError_t cudaEventCreate(cudaEvent_t* event);
@@ -125,14 +128,6 @@ inline cudaError_t cudaFreeAsync(void* pointer, cudaStream_t) {
   return cudaFree(pointer);
 }
 
-inline cudaError_t cudaMemcpyAsync(void* to,
-                                   const void* from,
-                                   size_t size,
-                                   cudaMemcpyKind kind,
-                                   cudaStream_t = nullptr) {
-  return cudaMemcpy(to, from, size, kind);
-}
-
 inline cudaError_t cudaMemsetAsync(void* to,
                                    int value,
                                    size_t size,
@@ -156,6 +151,27 @@ cudaError_t cudaMemcpyFromSymbol(void* to,
                                  size_t offset = 0,
                                  cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
   return cudaMemcpy(to, (const char*)&symbol + offset, size, kind);
+}
+
+template <typename T>
+cudaError_t cudaMemcpyToSymbolAsync(T& symbol,
+                                    const void* from,
+                                    size_t size,
+                                    size_t offset = 0,
+                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice,
+                                    cudaStream_t = nullptr) {
+  return cudaMemcpyAsync((char*)&symbol + offset, from, size, kind);
+}
+
+template <typename T>
+cudaError_t cudaMemcpyFromSymbolAsync(
+    void* to,
+    const T& symbol,
+    size_t size,
+    size_t offset = 0,
+    cudaMemcpyKind kind = cudaMemcpyDeviceToHost,
+    cudaStream_t = nullptr) {
+  return cudaMemcpyAsync(to, (const char*)&symbol + offset, size, kind);
 }
 
 template <typename Kernel>
@@ -188,9 +204,15 @@ inline cudaError_t cudaStreamCreate(cudaStream_t* stream) {
 }
 
 inline cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
-inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
-inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
-inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+
+// There is one stream, and an event is taken to stand for all the work on it.
+inline cudaError_t cudaStreamSynchronize(cudaStream_t) {
+  return cudaDeviceSynchronize();
+}
+
+inline cudaError_t cudaEventSynchronize(cudaEvent_t) {
+  return cudaDeviceSynchronize();
+}
 
 // Paddle's gpu_types.h gives these other names. They cannot be used.
 using cudaGraph_t = struct CUgraph_st*;
