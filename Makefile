@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: demo lab test-unit test test-long test-gpu lint bench clean
+.PHONY: demo lab test-unit test test-long test-gpu lint bench mutants clean
 
 demo: $(READY)
 	$(BIN)/opkit demo
@@ -39,6 +39,9 @@ bench: $(READY)
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/emulator.py
 	$(BIN)/python benchmarks/compat.py
+
+mutants: $(READY)
+	$(BIN)/python benchmarks/mutants.py
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

@@ -57,7 +57,8 @@ def along(name, **more):
 
 
 HEALTHY = [
-    unary("sin", dtypes="float32 float64 complex64"),
+    unary("sin"),
+    unary("sinh", dtypes="complex64"),
     unary("cos"),
     unary("tanh"),
     unary("exp"),
@@ -143,8 +144,64 @@ FAULTY = {
     "prod": along("prod", dtypes="float32"),
     "silu": Builtin("nn.functional.silu", X, None, "F.silu(x)", dtypes="float32"),
     "logsumexp": Builtin("logsumexp", ALONG, None, "torch.logsumexp(x, axis)", AXIS, "float32"),
+    "sin": unary("sin", dtypes="complex64"),
     "relu": Builtin("nn.functional.relu", X, "np.maximum(x, 0)", "F.relu(x)", dtypes="float32"),
     "isclose": Builtin("isclose", XY, "np.isclose(x, y)", "torch.isclose(x, y)", dtypes="float32"),
+}
+
+SIZED_AXIS = {"x": {"shape": "*dims[axis=n,min=1]"}, "axis": {"axis_of": "x"}}
+INDEX = {"shape": "k[min=1]", "dtype": "int64", "range": [0, "n-1"]}
+
+# Inputs that depend on one another, with no `prepare`.
+DEPENDENT = {
+    "index_add": Builtin(
+        "index_add",
+        "(Tensor x, Tensor index, int axis, Tensor value)",
+        None,
+        "torch.index_add(x, axis, index, value)",
+        SIZED_AXIS | {"index": INDEX, "value": {"shape": "*dims[axis=k]"}},
+    ),
+    "gather": Builtin(
+        "gather",
+        "(Tensor x, Tensor index, int axis)",
+        "np.take(x, index, axis)",
+        "torch.index_select(x, axis, index)",
+        SIZED_AXIS | {"index": INDEX},
+    ),
+    "layer_norm": Builtin(
+        "nn.functional.layer_norm",
+        "(Tensor x, int[] shape, Tensor weight, Tensor bias, float epsilon = 1e-5)",
+        None,
+        "F.layer_norm(x, shape, weight, bias, epsilon)",
+        {
+            "x": {"shape": "*batch b n[min=1]", "range": [-9, 9]},
+            "shape": {"choices": [["n"]]},
+            "weight": {"shape": "n", "range": [-9, 9]},
+            "bias": {"shape": "n", "range": [-9, 9]},
+        },
+    ),
+    "conv2d": Builtin(
+        "nn.functional.conv2d",
+        "(Tensor x, Tensor weight, Tensor bias, int stride, int padding, int dilation, int groups)",
+        None,
+        "F.conv2d(x, weight, bias, stride, padding, dilation, groups)",
+        {
+            "x": {
+                "shape": "n c[min=1,multiple_of=groups] h[min=dilation*kh] w[min=dilation*kw]",
+                "range": [-9, 9],
+            },
+            "weight": {
+                "shape": "m[min=1,multiple_of=groups] c//groups kh[min=1,max=3] kw[min=1,max=3]",
+                "range": [-9, 9],
+            },
+            "bias": {"shape": "m", "range": [-9, 9]},
+            "stride": {"range": [1, 3]},
+            "padding": {"range": [0, 2]},
+            "dilation": {"range": [1, 2]},
+            "groups": {"range": [1, 3]},
+        },
+        "float32",
+    ),
 }
 
 AWKWARD = {
@@ -209,7 +266,7 @@ def verify(outputs, count, prob):
         X,
         "np.linalg.eigvals(x).astype(np.result_type(x, np.complex64))",
         None,
-        {"x": {"shape": "n n", "range": [-3, 3]}},
+        {"x": {"shape": "n n", "range": [-3, 3], "grad": False}},
         more="""
 def verify(outputs, x):
     (values,) = outputs

@@ -194,8 +194,7 @@ class CaseRun:
 
     def sum_lengths(self, result: ResultRef, query: GradientQuery | None = None) -> Array | int:
         """Return `length` for each element of an output, or of a gradient for this query."""
-        # The weights of second order are no input that could be changed to see what follows.
-        if self.length <= SHORT_SUM or (query and query.second is not None):
+        if self.length <= SHORT_SUM:
             return self.length
         known = next((lengths for asked, lengths in self._lengths if asked is query), None)
         if known is None:
@@ -207,13 +206,13 @@ class CaseRun:
 
         def evaluate(args_and_cotangents: Args) -> list[Array] | None:
             args, cotangents = split_cotangents(args_and_cotangents)
-            run = self.probe(args, query and replace(query, cotangents=cotangents))
+            run = self.probe(args, query and query.with_arrays(cotangents))
             if run is None:
                 return None
             results.update(self.results_of(run, Stage.BACKWARD if query else Stage.FORWARD))
             return list(results.values())
 
-        args = with_cotangents(self.case.args, query.cotangents if query else ())
+        args = with_cotangents(self.case.args, query.arrays if query else ())
         lengths = sum_lengths(evaluate, args, self.length)
         return dict(zip(results, lengths, strict=True)) if lengths else {}
 

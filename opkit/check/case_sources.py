@@ -129,10 +129,9 @@ class GeneratedCases(CaseSource):
 
     def _invalid(self, valid: Case) -> Iterator[Case]:
         spec = self.job.spec
-        invalid = itertools.chain.from_iterable(invalid_cases(spec, valid))
-        yield from filter(None, map(self.job.references.prepare_leniently, invalid))
         args = spec.forward.inputs if self.job.options.quick else spec.call_args
-        yield from itertools.chain.from_iterable(outside_cases(spec, valid, args))
+        for cases in itertools.chain(invalid_cases(spec, valid), outside_cases(spec, valid, args)):
+            yield from filter(None, map(self.job.references.prepare_leniently, cases))
 
     def _drawn(self, checklist: Checklist, recipe: Recipe) -> list[Case]:
         """Return a valid case. A refused one on the way is run too, as the op must refuse it."""

@@ -1,7 +1,7 @@
 """What a target is asked, and what it answers."""
 
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -34,13 +34,22 @@ class GradientQuery:
     def used_outputs(self) -> list[int]:
         return [index for index, each in enumerate(self.cotangents) if each is not None]
 
+    @property
+    def arrays(self) -> tuple[Array | None, ...]:
+        """The cotangents of the outputs, and then those of second order."""
+        return (*self.cotangents, *(self.second or {}).values())
+
+    def with_arrays(self, arrays: Sequence[Any]) -> "GradientQuery":
+        """Return the query with others in the places of its `arrays`."""
+        count = len(self.cotangents)
+        if self.second is None:
+            return GradientQuery(tuple(arrays), self.wrt)
+        second = dict(zip(self.second, arrays[count:], strict=True))
+        return GradientQuery(tuple(arrays[:count]), self.wrt, second)
+
     def converted(self, convert: Callable[[Array], Array]) -> "GradientQuery":
         """Return the query with each of its arrays converted, as to another dtype."""
-        cotangents = tuple(None if each is None else convert(each) for each in self.cotangents)
-        if self.second is None:
-            return GradientQuery(cotangents, self.wrt)
-        second = {ref: convert(array) for ref, array in self.second.items()}
-        return GradientQuery(cotangents, self.wrt, second)
+        return self.with_arrays([None if each is None else convert(each) for each in self.arrays])
 
     def from_output(self, index: int) -> "GradientQuery":
         """Return the query in which only this output is used."""

@@ -56,12 +56,12 @@ class Probe:
 
 def with_probes(text: str, first: int) -> tuple[str, list[Probe]]:
     """Return the text with probes, and what each stands for. Their numbers start at `first`."""
-    code = _DIRECTIVE.sub(lambda match: blanked(match[0]), without_cuda_syntax(code_of(text)))
+    code = _plain_code(text)
     probes: list[Probe] = []
     # Where two meet at one offset, what closes the earlier comes before what opens the later.
     closing: list[tuple[int, str]] = []
     opening: list[tuple[int, str]] = []
-    for node in _nodes_in_functions(parse(code)):
+    for node in nodes_that_run(text):
         line = node.start_point[0] + 1
         if node.type in _STATEMENTS and _can_be_preceded(node, text, code):
             call = f"::opkit::Reach<{first + len(probes)}>(); "
@@ -83,9 +83,14 @@ def with_probes(text: str, first: int) -> tuple[str, list[Probe]]:
     return "".join(piece + more for piece, more in zip(pieces, added, strict=True)), probes
 
 
-def _nodes_in_functions(root: Node) -> Iterator[Node]:
+def _plain_code(text: str) -> str:
+    """Without the directives, the branches of an #if are read one after the other."""
+    return _DIRECTIVE.sub(lambda match: blanked(match[0]), without_cuda_syntax(code_of(text)))
+
+
+def nodes_that_run(text: str) -> Iterator[Node]:
     """Yield what can run in the bodies of functions, each node before those inside it."""
-    pending = [(root, False)]
+    pending = [(parse(_plain_code(text)), False)]
     while pending:
         node, is_inside = pending.pop()
         if node.type in _RUN_BY_THE_COMPILER:

@@ -18,6 +18,7 @@ SYMPTOMS = {
     "prod": ("backward", "fail", "is nan", "x = [0.]"),
     "silu": ("backward", "fail", "is nan", "x = -"),
     "logsumexp": ("forward", "fail", "is nan, and torch_reference gives -inf", "x = [-inf]"),
+    "sin": ("second_order", "fail", "autograd gives", "complex64"),
     "relu": ("forward", "fail", "is 0., and numpy_reference gives nan", "x = nan"),
     "isclose": ("forward", "fail", "is True, and numpy_reference gives False", "inf"),
 }

@@ -30,14 +30,11 @@ def invalid_cases(spec: OpSpec, valid: Case) -> Iterator[list[Case]]:
 
 
 def outside_cases(spec: OpSpec, valid: Case, args: Sequence[Arg]) -> Iterator[list[Case]]:
-    """Yield, for each of these arguments, the cases in which it is just outside what is valid.
-
-    `prepare` would mend them, so they do not go through it. Floating tensors are left alone.
-    """
+    """Yield the cases in which one of these is just outside what is valid. No float tensor is."""
     constraints = Constraints.of(spec, valid.args)
     for arg in args:
         if arg.is_tensor:
-            values = list(_tensors_outside(constraints, arg, valid))
+            values = list(_tensors_outside(constraints, arg, valid.args[arg.name]))
         else:
             values = list(_attributes_outside(constraints, arg, valid.args[arg.name]))
         title = Message("{name} outside what is valid", name=arg.name)
@@ -68,8 +65,8 @@ def _numbers_outside(
     return [number for number in dict.fromkeys(numbers) if not low <= number <= high]
 
 
-def _tensors_outside(constraints: Constraints, arg: Arg, valid: Case) -> Iterator[Any]:
-    value, domain = valid.args[arg.name], constraints.spec.domain(arg.name)
+def _tensors_outside(constraints: Constraints, arg: Arg, value: Any) -> Iterator[Any]:
+    domain = constraints.spec.domain(arg.name)
     if isinstance(value, list) and value and domain.length:
         yield from filter(None, _other_lengths(value, domain.length))
     for ref, array in list(tensors_of({arg.name: value}).items())[-1:]:
@@ -77,9 +74,6 @@ def _tensors_outside(constraints: Constraints, arg: Arg, valid: Case) -> Iterato
             continue
         bounds, choices = constraints.range(arg.name), constraints.choices(arg.name)
         numbers = _numbers_outside(bounds, choices, is_whole=True)
-        if domain.dtype and valid.unprepared:
-            # `prepare` may keep it below any of the sizes, which op.yaml then does not say.
-            numbers += [-1, *(size for each in valid.tensors.values() for size in each.shape)]
         limits = np.iinfo(array.dtype)
         for number in dict.fromkeys(n for n in numbers if limits.min <= n <= limits.max):
             changed = array.copy()

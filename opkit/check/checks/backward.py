@@ -22,6 +22,7 @@ from opkit.spec.folder import TORCH, VERIFY
 
 _WITH_ZEROS = "zero cotangents"
 """The variant of a failure that shows only with these."""
+_ABOUT_SIZE = (CaseKind.HIGH_RANK, CaseKind.TILE_EDGE, CaseKind.LARGE)
 _MOST_VARIANTS = 4
 _MOST_COTANGENTS_SHOWN = 24
 
@@ -116,7 +117,7 @@ def check_second_order(run: CaseRun) -> Verdict | None:
     """The gradients of the gradients are right, by the inputs and by the cotangents."""
     # An API declares no gradients, and has a second order wherever Paddle gives it one.
     is_declared = len(run.spec.derivatives) > 1
-    if run.spec.defined_entries and not is_declared:
+    if not is_declared and (run.spec.defined_entries or run.case.kind in _ABOUT_SIZE):
         return None
     first_answer = run.require_usual(Stage.BACKWARD)
     for entry in run.spec.defined_entries[2:3]:
@@ -129,6 +130,9 @@ def check_second_order(run: CaseRun) -> Verdict | None:
     if not is_declared and _lacks_second_order(outcome):
         return Verdict("skip", Message("Paddle gives this API no second order"))
     verdict = _judge_gradients(run, query, run.require_answer(outcome))
+    if verdict.is_failure and not is_declared and not all(each.size for each in tensors.values()):
+        note = Message("the second order, which op.yaml does not promise, is wrong for an empty input")
+        return Verdict("skip", note, notes=(note,))
     if verdict.is_failure:
         # At a kink the first order may take either side, and the second follows it.
         judge = _judge_for(run, first, first_answer)

@@ -234,7 +234,7 @@ def _gradient_function(module: ReferenceModule, query: GradientQuery) -> Evaluat
     def evaluate(args: Args) -> Sequence[Array] | None:
         with contextlib.suppress(*_NO_ANSWER):
             own, cotangents = split_cotangents(args)
-            return list(module.gradients(own, replace(query, cotangents=cotangents)).values())
+            return list(module.gradients(own, query.with_arrays(cotangents)).values())
         return None
 
     return evaluate
@@ -244,7 +244,7 @@ def gradient_sensitivity(
     module: ReferenceModule, args: Args, dtype: str, query: GradientQuery
 ) -> list[Array]:
     query = query.converted(widened)
-    args = with_cotangents(_wide(args, dtype), query.cotangents)
+    args = with_cotangents(_wide(args, dtype), query.arrays)
     return sensitivity(_gradient_function(module, query), args, rounding_step(dtype))
 
 

@@ -63,8 +63,7 @@ class GradientOracle:
         self._sources = sources
         self._op = op
         self._is_quick = is_quick
-        arrays = [*query.cotangents, *(query.second or {}).values()]
-        self._key = query.wrt, digest(*(b"" if a is None else a.tobytes() for a in arrays))
+        self._key = query.wrt, digest(*(b"" if a is None else a.tobytes() for a in query.arrays))
         self.inputs = {ref: array for ref, array in case.tensors.items() if ref in query.wrt}
         if query.second is not None:
             self.inputs |= tensors_of(with_cotangents({}, query.cotangents))
@@ -142,7 +141,7 @@ class GradientOracle:
             found = self._references.ask(answers.gradient_sensitivity, case.args, case.dtype, query)
             return dict(zip(self.autograd[0], found, strict=False))
         gradients = partial(self._own_gradients, query, list(self.inputs))
-        args = with_cotangents(case.args, query.cotangents)
+        args = with_cotangents(case.args, query.arrays)
         found = sensitivity(gradients, args, rounding_step(case.dtype))
         return dict(zip(self.inputs, found, strict=False))
 
@@ -151,7 +150,7 @@ class GradientOracle:
     ) -> Sequence[Array] | None:
         assert self._op
         args, cotangents = split_cotangents(args_and_cotangents)
-        run = self._op.probe(args, replace(query, cotangents=cotangents))
+        run = self._op.probe(args, query.with_arrays(cotangents))
         if run is None:
             return None
         tensors = tensors_of(args_and_cotangents)

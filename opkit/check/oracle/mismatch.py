@@ -97,7 +97,9 @@ class Mismatch:
             return Failure(detail, Symptom.WRONG_FOR_EMPTY, cause=cause)
         if np.isfinite(got).any() or not np.isfinite(expected).all():
             cause = self._cause_of_finite(got, expected, case)
-            return Failure(detail, Symptom.WRONG_VALUES, cause=cause)
+            # Missing the NaN of 0 / 0 is another fault than a wrong number, and must not hide it.
+            wanted = None if np.isfinite(expected).any() else "not finite"
+            return Failure(detail, Symptom.WRONG_VALUES, variant=wanted, cause=cause)
         if largest_finite(*inputs) > _LARGE_INPUT:
             cause = Message("A step on the way overflows, as exp(x) or x * x do for a large x.")
             return Failure(detail, Symptom.OVERFLOW, cause=cause)

@@ -334,7 +334,8 @@ class ReferenceModule:
 
     def _to_numpy(self, source: str, item: Any) -> Array:
         if hasattr(item, "resolve_conj"):
-            item = item.detach().resolve_conj().resolve_neg()
+            # A gradient that torch knows to be 0 has no memory until it is cloned.
+            item = item.detach().clone().resolve_conj().resolve_neg()
             item = (item.float() if "bfloat16" in str(item.dtype) else item).numpy()
         array = np.array(item, order="C")
         if array.dtype.name not in DTYPES:

@@ -27,6 +27,7 @@ from opkit.spec.dtypes import DTYPES, Array, DType, dtype_of
 
 SHORT_SUM = 256
 
+_WITHOUT_WIDER = 16
 _FEWEST_FOR_A_PATTERN = 4
 
 
@@ -55,7 +56,9 @@ class Tolerance:
             multiple = 4 + roundings / 8
         size = np.abs(expected)
         size = np.where(np.isfinite(size), size, 0)
-        return np.asarray(share * size + floor + multiple * sensitivity)
+        allowed = np.asarray(share * size + floor + multiple * sensitivity)
+        # No reference is wider than float64, so there its own error is as large as the op's.
+        return _WITHOUT_WIDER * allowed if eps == DTYPES["float64"].eps else allowed
 
 
 def coarsest(*arrays: Array) -> DType:

@@ -28,6 +28,7 @@ class GraphRun:
 
     def answer(self) -> Run:
         paddle.seed(self.request.seed)
+        paddle.set_grad_enabled(True)  # A backward pass that raises leaves it off.
         if self.request.timed_runs:
             return self._timed()
         if self.request.mode != "static":
