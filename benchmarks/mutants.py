@@ -88,10 +88,12 @@ def fate_of(mutant: Mutant) -> Fate | None:
         files={**original.sources.files, mutant.file: text.encode()},
         location=Path(f"{mutant.op} in process {os.getpid()}"),  # It names a build directory.
     )
-    target = "emulated" if mutant.file.startswith("kernels/gpu/") else "cpu"
+    targets = ["emulated" if mutant.file.startswith("kernels/gpu/") else "cpu"]
     fails = []
     for quick in (True, False):
-        options = CheckOptions(quick=quick, targets=[target], timeout=5, stops_at_first_failure=True)
+        if mutant.file == "infermeta.cc" and not quick:
+            targets.append("paddle")  # Only a static graph gives it a size of -1.
+        options = CheckOptions(quick=quick, targets=targets, timeout=5, stops_at_first_failure=True)
         op, paddle = replace(original, sources=sources), find_paddle_install()
         checked = check(folder.spec, op, folder.reference(), options, paddle=paddle)
         if any(result.check == "build" and result.is_failure for result in checked.results):

@@ -85,14 +85,22 @@ def _check_dim(tensor: str, dim: Dim, domains: Mapping[str, Domain], names: Name
 def _tried(written: Any, names: Names, *key: str) -> Any:
     for text in expressions_in(written):
         for name in names_in(text):
-            if name not in names:
+            if name in names:
+                continue
+            message = Message(
+                "{text} uses {name}, which must also stand alone in some shape, or be a number "
+                "attribute that depends on no size",
+                text=text,
+                name=name,
+            )
+            if text == name:
                 message = Message(
-                    "{text} uses {name}, which must stand alone in some shape, or be a number "
-                    "attribute that depends on no size",
+                    "{text!r} is not a number, nor a size in some shape, nor an attribute that "
+                    "depends on no size",
                     text=text,
-                    name=name,
                 )
-                raise Invalid(*key, message=message, suggestion=did_you_mean(name, names))
+            suggestion = did_you_mean(name, names) if names else ""
+            raise Invalid(*key, message=message, suggestion=suggestion)
     try:
         return value_of(written, names)
     except ValueError:

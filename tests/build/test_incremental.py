@@ -137,3 +137,27 @@ def test_a_copy_of_a_folder_compiles_only_what_differs(softclip, tmp_path):
     }
     assert same.check(quick=True).passed
     assert "forward" in failed_checks(edited.check(quick=True))
+
+
+def test_a_header_outside_the_folder_is_followed_whatever_its_time(softclip, tmp_path):
+    header = tmp_path / "factor.h"
+    header.write_text("constexpr int kFactor = 1;\n")
+    plant(softclip, f"{FORMULA} y[i] *= kFactor;")
+    edit(
+        softclip, "softclip_kernel.cc", "namespace phi {", f'#include "{header}"\nnamespace phi {{'
+    )
+    assert softclip.check(quick=True).passed
+    stat = header.stat()
+    header.write_text("constexpr int kFactor = 2;\n")
+    os.utime(header, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert "forward" in failed_checks(softclip.check(quick=True))
+    assert recompiled(softclip, lambda: None) == set()
+
+
+@pytest.mark.parametrize("quick", [True, False])
+def test_a_copy_of_a_kernels_file_fails_the_build_and_both_are_named(softclip, quick):
+    kernel = file_of(softclip, "softclip_kernel.cc")
+    shutil.copy(kernel, kernel.with_name("softclip_kernel-Copy1.cc"))
+    (finding,) = softclip.check(quick=quick, targets=["cpu"]).findings
+    assert finding.check == "build"
+    assert "softclip_kernel-Copy1.cc:" in finding.detail and "softclip_kernel.cc:" in finding.detail

@@ -2,7 +2,7 @@
 
 import pytest
 
-from builtin_ops import AWKWARD, FAULTY, HEALTHY
+from builtin_ops import AWKWARD, DEPENDENT, FAULTY, HEALTHY
 
 pytestmark = pytest.mark.long
 
@@ -36,3 +36,13 @@ def test_a_fault_in_the_wheel_is_found_with_no_case_given(tmp_path, name):
 def test_a_sound_builtin_passes(tmp_path, builtin):
     report = builtin.write(tmp_path).check()
     assert report.passed, report
+
+
+@pytest.mark.parametrize("name", DEPENDENT)
+def test_inputs_that_depend_on_each_other_need_no_prepare(tmp_path, name):
+    """The wheel has real faults in each of these, so only the cases are looked at."""
+    report = DEPENDENT[name].write(tmp_path).check(scale=0.1)
+    made_invalid = ("does not match", "too few", "out of range", "outside what is valid")
+    refused = {result.case for result in report.results if result.check == "refusal"}
+    assert [case for case in refused if not any(words in case for words in made_invalid)] == []
+    assert sum(r.check == "forward" and r.compared > 0 for r in report.results) > 80

@@ -1,8 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from opkit import OpkitError
+from opkit.check.cases.case import CaseKind
 from opkit.check.cases.checklist import Checklist
 from opkit.spec.draft import Draft
 from opkit.spec.dtypes import DTYPES
@@ -13,7 +17,8 @@ pytestmark = pytest.mark.unit
 def cases_of(args, cases, dtype="float32", seed=0, quick=False):
     spec = Draft(name="f", args=args, cases=cases, builtin="a.f").to_spec()
     checklist = Checklist(spec, dtype, seed)
-    return [checklist.draw(each) for each in (checklist.quick() if quick else checklist.full())]
+    recipes = checklist.quick() if quick else checklist.full()
+    return [checklist.draw(each) for each in recipes if each.kind is not CaseKind.VERY_LARGE]
 
 
 def test_the_quick_cases_have_an_empty_and_a_0_d_one():
@@ -60,3 +65,52 @@ def test_no_value_leaves_its_range(dtype, low, width):
         assert x.dtype == DTYPES[dtype].numpy
         values = x.real.astype(np.float64)
         assert ((low <= values) & (values <= low + width)).all(), case.title
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_index_and_a_shape_follow_the_size_along_an_axis(seed):
+    domains = {
+        "x": {"shape": "*dims[axis=n]"},
+        "index": {"shape": "k", "dtype": "int64", "range": ["-n", "n-1"]},
+        "value": {"shape": "*dims[axis=k]"},
+        "axis": {"axis_of": "x"},
+        "top": {"range": [1, "min(n, 9)"]},
+    }
+    args = "(Tensor x, Tensor index, Tensor value, int axis, int top)"
+    valid = [case for case in cases_of(args, domains, seed=seed) if case.validity != "invalid"]
+    for x, index, value, axis, top in (case.args.values() for case in valid):
+        assert np.take(x, index, axis).shape == value.shape
+        assert 1 <= top <= min(x.shape[axis], 9)
+    assert max(case.args["index"].max(initial=0) for case in valid) > 1000
+
+
+def test_sizes_keep_their_rules_and_attributes_may_equal_them():
+    domains = {
+        "x": {"shape": "*batch c[multiple_of=groups] h[min=2*k]"},
+        "y": {"shape": "c//groups k[min=1, max=3]", "choices": [-1, 0.5]},
+        "groups": {"range": [1, 4]},
+        "sizes": {"choices": [["c", "batch.size()"]]},
+    }
+    for case in cases_of("(Tensor x, Tensor y, int groups, int[] sizes)", domains):
+        x, y, groups, sizes = case.args.values()
+        assert x.shape[-2] == groups * len(y) and x.shape[-1] >= 2 * y.shape[1]
+        assert 1 <= y.shape[1] <= 3 and set(y.ravel()) <= {-1, 0.5}
+        assert sizes == [x.shape[-2], x.ndim - 2]
+
+
+@pytest.mark.parametrize(
+    ("domains", "words"),
+    [
+        ({"x": {"shape": "n", "range": [0, "m-1"]}}, "m-1 uses m"),
+        ({"x": {"shape": "n[min=k]"}, "k": {"range": [0, "n"]}}, "depends on no size"),
+        ({"x": {"shape": "n[least=2]"}}, "n[min=k,max=9,multiple_of=2]"),
+        ({"x": {"shape": "*dims[k=n]"}}, "`axis_of`"),
+        ({"x": {"shape": "2 *dims[k=n]"}}, "must be one group"),
+        ({"x": {"shape": "*dims"}, "k": {"choices": ["dims"]}}, "no value for int k"),
+        ({"x": {"choices": ["a b"]}}, "a b uses a"),
+        ({"x": {"choices": [1], "range": [0, 1]}}, "Keep one"),
+    ],
+)
+def test_a_rule_that_cannot_hold_is_explained(domains, words):
+    with pytest.raises(OpkitError, match=re.escape(words)):
+        cases_of("(Tensor x, int k)", domains)

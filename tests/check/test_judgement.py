@@ -68,13 +68,15 @@ def test_refusals_alone_are_no_pass(made):
     assert "no value was compared" in finding_of(report, "forward").detail
 
 
-def test_finite_differences_overrule_torch(made):
+def test_a_gradient_passes_if_it_is_torchs_or_the_slope(made):
     wrong_slope = "lambda x: x.detach() + x"
     reference = f"torch_reference = {wrong_slope}"
     report = made(DOUBLE, reference).check(quick=True)
     assert report.passed, report
     assert "finite differences, which decide" in notes(report)
-    assert failed_checks(made(wrong_slope, reference).check(quick=True)) == {"backward"}
+    report = made(wrong_slope, reference).check(cases=[{"x": [1.0, 2.0]}])
+    assert report.passed, report
+    assert "the op and torch agree" in notes(report)
 
 
 def test_gradients_at_kinks_and_ties_fail_nothing(made):

@@ -194,3 +194,46 @@ def test_the_wheels_own_gpu_helpers_run_on_half_types(tmp_path):
     cases = [{"x": x.astype(DTYPES[d].numpy), "y": y.astype(DTYPES[d].numpy)} for d in dtypes]
     report = op.check(quick=True, targets=["emulated"], cases=cases)
     assert report.passed, report
+
+
+KERNEL = "softclip_kernel.cu"
+LAUNCH = "auto config = backends::gpu::GetGpuLaunchConfig1D(dev_ctx, x.numel());"
+PINNED = """T* pinned; cudaMallocHost(&pinned, sizeof(T));
+  cudaMemcpyAsync(pinned, x.data<T>(), sizeof(T), cudaMemcpyDeviceToHost, dev_ctx.stream());
+  volatile T first = *pinned; cudaFreeHost(pinned);"""
+
+
+@pytest.mark.long
+def test_a_capped_grid_with_no_loop_is_found(softclip):
+    loop = "CUDA_KERNEL_LOOP_TYPE(i, count, int64_t)"
+    edit(softclip, KERNEL, loop, "if (int64_t i = blockIdx.x * 256 + threadIdx.x; i < count)")
+    grid = "std::min<int64_t>((x.numel() + 255) / 256, 4096), 256"
+    edit(softclip, KERNEL, "config.block_per_grid, config.thread_per_block", grid)
+    edit(softclip, "op.yaml", "float32, float64", "float32")
+    (finding,) = softclip.check(targets=["emulated"]).findings
+    assert (finding.check, finding.count) == ("forward", 2)
+
+
+def test_a_static_of_the_hosts_is_not_the_devices(softclip):
+    edit(softclip, KERNEL, LAUNCH, f"{LAUNCH} static const T table[1 << 16] = {{}};")
+    edit(softclip, KERNEL, "x.data<T>(), limit", "table, limit")
+    assert "not the device's" in finding_of(quick(softclip), "bounds").detail
+
+
+def test_the_host_must_wait_for_an_asynchronous_copy(softclip):
+    edit(softclip, KERNEL, LAUNCH, LAUNCH + PINNED)
+    assert "*pinned" in finding_of(quick(softclip), "races").detail
+    edit(softclip, KERNEL, "volatile T first", "dev_ctx.Wait(); volatile T first")
+    report = quick(softclip)
+    assert report.passed, report
+
+
+def test_constant_memory_is_filled_asynchronously(softclip):
+    edit(softclip, KERNEL, "namespace phi {", "namespace phi {\n__constant__ float kLimit;")
+    edit(softclip, KERNEL, "* limit;", "* kLimit;")
+    copy = (
+        "cudaMemcpyToSymbolAsync(kLimit, &limit, 4, 0, cudaMemcpyHostToDevice, dev_ctx.stream());"
+    )
+    edit(softclip, KERNEL, LAUNCH, LAUNCH + copy)
+    report = quick(softclip)
+    assert report.passed, report

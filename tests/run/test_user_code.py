@@ -8,6 +8,7 @@ import pytest
 
 from folders import finding_of
 from opkit import Op, OpkitError
+from python_ops import python_op
 
 NUMPY = "def numpy_reference(x):\n    return abs(x)\n"
 
@@ -143,3 +144,20 @@ def test_a_helper_can_be_found_by_its_name_while_a_reference_runs(tmp_path):
     )
     report = make(tmp_path / "op", helper="class Box: pass", reference=text).check(quick=True)
     assert report.passed, report
+
+
+def test_a_module_elsewhere_on_the_path_is_read_afresh_too(tmp_path, monkeypatch):
+    module = tmp_path / "library" / "my_factor.py"
+    module.parent.mkdir()
+    module.write_text("VALUE = 1\n")
+    py_compile.compile(module)
+    monkeypatch.syspath_prepend(module.parent)
+    api = "import my_factor\nf = lambda x: x * my_factor.VALUE"
+    op, one = python_op(tmp_path / "f", api, "numpy_reference = lambda x: x"), paddle.ones([])
+    assert op.check(quick=True).passed and op.load()(one).item() == 1
+
+    stat = module.stat()
+    module.write_text("VALUE = 2\n")
+    os.utime(module, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert not op.check(quick=True).passed
+    assert op.load()(one).item() == 2

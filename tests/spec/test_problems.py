@@ -38,7 +38,7 @@ def bracketing(monkeypatch):
         ("limit = 1.0", "limit = 1.0, flaot a", "<a has the unknown type flaot>"),
         ("limit = 1.0", 'limit = "a"', "<the default of float limit: <'a' is not a number>>"),
         ("Tensor out_grad", "Tensor dout", "<softclip gives no dout>"),
-        ("[0.3, 1.0, 6.0]", "[a]", "<<'a' is not a number>, as float limit = 1.0 must be>"),
+        ("[0.3, 1.0, 6.0]", "[[1]]", "<<[1] is not a number>, as float limit = 1.0 must be>"),
         ("format: 1", "format:1", "<there is no space after the colon. Add one>"),
     ],
 )

@@ -131,7 +131,9 @@ def check_second_order(run: CaseRun) -> Verdict | None:
         return Verdict("skip", Message("Paddle gives this API no second order"))
     verdict = _judge_gradients(run, query, run.require_answer(outcome))
     if verdict.is_failure and not is_declared and not all(each.size for each in tensors.values()):
-        note = Message("the second order, which op.yaml does not promise, is wrong for an empty input")
+        note = Message(
+            "the second order, which op.yaml does not promise, is wrong for an empty input"
+        )
         return Verdict("skip", note, notes=(note,))
     if verdict.is_failure:
         # At a kink the first order may take either side, and the second follows it.

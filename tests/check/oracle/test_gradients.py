@@ -46,6 +46,9 @@ class Evidence:
     def sensitivity(self, ref):
         return 0.0
 
+    def sum_lengths(self, ref):
+        return self.inputs[X].size
+
     def verdict_on(self, gradient):
         judge = GradientJudge(self.case, self, self.outputs, self.outputs, self.inputs[X].size)
         with np.errstate(all="ignore"):
@@ -104,10 +107,11 @@ def test_a_tie_that_only_a_closer_look_finds_fails_nothing():
     assert not Evidence(np.median, [1, 1, 1], [1, 0, 0]).verdict_on([0, 0, 1]).is_failure
 
 
-def test_finite_differences_overrule_a_wrong_autograd_both_ways():
+def test_where_torch_and_the_slope_differ_either_passes_with_a_note():
     evidence = Evidence(np.square, [3, -2], autograd=[3, -2])
     assert "which decide" in evidence.verdict_on([6, -4]).notes[0]
-    assert "finite differencing" in evidence.verdict_on([3, -2]).detail
+    assert "the op and torch agree" in evidence.verdict_on([3, -2]).notes[0]
+    assert "finite differencing" in evidence.verdict_on([9, -6]).detail
 
 
 def test_torch_decides_where_the_slope_is_lost_in_rounding():
@@ -123,13 +127,13 @@ def test_nothing_fails_beside_an_input_that_is_out_of_range(special):
 
 def test_a_missing_or_misshapen_gradient_fails():
     evidence = Evidence(np.square, [3, -2], [6, -4])
-    assert evidence.verdict_on(None).cause == "The op gives this input no gradient at all."
+    assert "no gradient at all" in evidence.verdict_on(None).cause
     assert evidence.verdict_on([[6, -4]]).symptom is Symptom.WRONG_SHAPE
 
 
 def test_a_settled_gradient_is_what_the_judge_passes_and_is_masked_at_kinks():
     evidence = Evidence(np.abs, [0, 2, -3], autograd=[0, 1, 7], dtype="float64")
     settled = settled_gradient(evidence.case, evidence, X)
-    assert settled.mask.tolist() == [True, False, False]
-    assert settled.compressed() == pytest.approx([1, -1])
-    assert evidence.verdict_on(settled.filled(0)).status == "pass"
+    assert settled.mask.tolist() == [True, False, True]  # At the last, torch and the slope differ.
+    assert settled.compressed() == pytest.approx([1])
+    assert evidence.verdict_on(settled.filled(-1)).status == "pass"
