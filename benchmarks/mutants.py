@@ -42,6 +42,10 @@ class Mutant:
     replacement: str
     name: str
 
+    @property
+    def target(self) -> str:
+        return "emulated" if self.file.startswith("kernels/gpu/") else "cpu"
+
 
 @dataclass(frozen=True)
 class Fate:
@@ -88,7 +92,7 @@ def fate_of(mutant: Mutant) -> Fate | None:
         files={**original.sources.files, mutant.file: text.encode()},
         location=Path(f"{mutant.op} in process {os.getpid()}"),  # It names a build directory.
     )
-    targets = ["emulated" if mutant.file.startswith("kernels/gpu/") else "cpu"]
+    targets = [mutant.target]
     fails = []
     for quick in (True, False):
         if mutant.file == "infermeta.cc" and not quick:
@@ -131,6 +135,13 @@ def main() -> None:
     chosen = sorted(mutants[given.start :][: given.count], key=lambda each: each.name)
     print(f"Trying {len(chosen)} of {len(mutants)} mutants.", flush=True)
     with multiprocessing.get_context("spawn").Pool(given.jobs) as pool:
+        # A check that failed the sound kernels would fail every mutant too.
+        controls = {
+            (each.op, each.target): replace(each, span=(0, 0), replacement="") for each in chosen
+        }
+        for fate in pool.imap(fate_of, controls.values()):
+            if fate is None or fate.fails_quick or fate.fails_full:
+                raise SystemExit(f"An example fails with no change: {fate}")
         show([fate for fate in pool.imap(fate_of, chosen) if fate])
 
 

@@ -226,7 +226,7 @@ class _View:
         spaced[1::2] = array.T
         self._base = _tensor(spaced)
         self.tensor = self._base[1::2].transpose(list(reversed(range(array.ndim)))).detach()
-        self._form = self._present_form()
+        self._form, self._strides = (self.tensor.shape, self.tensor.dtype), self.tensor.strides
 
     def require_written_through(self, ref: TensorRef) -> None:
         """Raise `KernelFaultError` unless the base has the view's values, and nothing else new."""
@@ -236,16 +236,18 @@ class _View:
                 "it writes into the gaps between the elements of {input}", input=ref.title
             )
             raise KernelFaultError(problem)
-        # An op such as reshape_ or cast_ makes another tensor of it, which is a view no more.
-        is_still_view = self._present_form() == self._form
-        if is_still_view and base[1::2].T.tobytes() != _array(self.tensor).tobytes():
+        # cast_ makes another tensor of it, and transpose_ another view of the same memory.
+        tensor = self.tensor
+        is_other_view = tensor.strides != self._strides and tensor._is_shared_buffer_with(
+            self._base
+        )
+        if (tensor.shape, tensor.dtype) != self._form or is_other_view:
+            return
+        if base[1::2].T.tobytes() != _array(self.tensor).tobytes():
             problem = Message(
                 "the tensor of which {input} is a view is not changed", input=ref.title
             )
             raise KernelFaultError(problem)
-
-    def _present_form(self) -> tuple[Any, ...]:
-        return self.tensor.shape, self.tensor.dtype, self.tensor.strides
 
 
 def _strided_tensor(array: Array) -> Any:
