@@ -88,7 +88,8 @@ SAMPLES = {
         },
         "return x.reshape(x.numel())",
         {"": "", "_grad": loop("x_grad", "y[i] = out_grad.data<T>()[i];")},
-        "out->set_dims({x.numel()}); out->set_dtype(x.dtype()); xshape->set_dims({0});",
+        "out->set_dims({common::contain_unknown_dim(x.dims()) ? -1 : x.numel()});\n"
+        "out->set_dtype(x.dtype()); xshape->set_dims({0});",
         {"backward_needs": ["xshape"]},
     ),
     "positives": Sample(

@@ -78,7 +78,8 @@ class FailureGroups:
             group.valid_cases.add((number, target.name))
         group.targets[target.name] = group.dtypes[case.dtype] = None
         # A pattern such as a constant factor shows among many elements, and not after shrinking.
-        group.cause = group.cause or verdict.cause
+        if case.kind is not CaseKind.SHRUNK:
+            group.cause = group.cause or verdict.cause
         pictures = [each for each in (group.picture, verdict.errors) if each]
         group.picture = max(pictures, key=lambda each: each.clarity, default=None)
 

@@ -51,7 +51,8 @@ def check_inplace(run: CaseRun) -> Verdict | None:
         (replace(run.request(stage), mode="inplace"), stage, _IN_PLACE[stage]) for stage in stages
     ]
     if Stage.FORWARD in stages:
-        if pair := _equal_inputs(run):
+        # Two outputs could not both lie over one tensor.
+        if len(run.spec.forward.inplace) == 1 and (pair := _equal_inputs(run)):
             tries.append(
                 (replace(run.request(), mode="inplace", same=pair), Stage.FORWARD, _IN_PLACE_SHARED)
             )
@@ -136,7 +137,11 @@ def check_shared_input(run: CaseRun) -> Verdict | None:
 def _equal_inputs(run: CaseRun) -> tuple[TensorRef, TensorRef] | None:
     if run.case.kind not in (CaseKind.SAME_INPUTS, CaseKind.GIVEN, CaseKind.SHRUNK):
         return None
-    for (first, a), (second, b) in itertools.combinations(run.case.tensors.items(), 2):
+    # An op that always writes over an input, as an optimiser does, needs that one to itself.
+    forward = run.spec.forward
+    written = [alias.input for alias in forward.inplace] if forward.works_only_in_place else []
+    tensors = [(ref, array) for ref, array in run.case.tensors.items() if ref.name not in written]
+    for (first, a), (second, b) in itertools.combinations(tensors, 2):
         if a.size and dtype_and_shape(a) == dtype_and_shape(b) and a.tobytes() == b.tobytes():
             return first, second
     return None
