@@ -74,6 +74,7 @@ HEALTHY = [
     Builtin("nn.functional.mish", X, None, "F.mish(x)"),
     binary("add", dtypes="float32 float64 int32 int64 complex128"),
     binary("subtract"),
+    binary("maximum", dtypes="float32"),
     binary("multiply", dtypes="float32 float64 bfloat16"),
     binary("logical_and", dtypes="bool float32"),
     along("sum", dtypes="float32 float64 int64"),

@@ -17,6 +17,8 @@ from opkit.spec.shapes import MAX_RANK, Dim
 
 _SHARED = (Dim("shared shape", variadic=True),)
 _SMALL_SIZES = (3, 4, 2, 5)
+_LARGEST_SQUARE = 129
+"""Tiles of two dimensions are no larger than 128, and an op may cost the product of its sizes."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,8 @@ class Layouts:
             yield replace(base, groups=base.groups | {name: (size,)})
         for name in self._singles:
             yield replace(base, singles=base.singles | {name: size})
+        if size > _LARGEST_SQUARE:
+            return
         if len(self._singles) > 1:
             yield replace(self.uniform(size, 0), groups=base.groups)
         elif self._groups:

@@ -139,7 +139,7 @@ def check_second_order(run: CaseRun) -> Verdict | None:
         # At a kink the first order may take either side, and the second follows it.
         judge = _judge_for(run, first, first_answer)
         status = judge.judge(first_answer.gradients).status
-        if status == "skip" or (status == "pass" and judge.has_met_kinks):
+        if status == "skip" or (status == "pass" and judge.has_kinks()):
             return Verdict("skip", Message("the first order is at a kink here"))
     return verdict
 

@@ -57,6 +57,7 @@ from opkit.spec.dtypes import DTYPES, Array
 
 _MOST_SUSPECTS = 24
 """Of the elements that torch objects to, about so many get finite differences."""
+_MOST_PROBED = 64
 _MOST_SETTLED = 512
 SETTLED_PRECISION = 1e-7
 """Finite differences know a gradient no better than this."""
@@ -145,8 +146,6 @@ class GradientJudge:
         self._can_fail = is_in_safe_range(case.dtype, inputs, outputs)
         self._compared = Counter[TensorRef]()
         self._notes: set[Message] = set()
-        self.has_met_kinks = False
-        """Whether some element differed at a point where it could not be judged."""
 
     def judge(self, gradients: Mapping[TensorRef, Array | None]) -> Verdict:
         """Return the verdict on the op's gradients. One that is missing counts as zeros."""
@@ -173,6 +172,14 @@ class GradientJudge:
                 verdict, status="skip", detail=Message("no element has a sound gradient here")
             )
         return verdict
+
+    def has_kinks(self) -> bool:
+        """Return whether `judge` met a kink, or one lies at any of the first elements."""
+        inputs = self._evidence.inputs.items()
+        first = [(ref, at) for ref, array in inputs for at in range(min(array.size, _MOST_PROBED))]
+        return _AT_KINKS in self._notes or any(
+            slope.is_kink for slope in self._evidence.slopes(first).values()
+        )
 
     def _tolerance(self, ref: TensorRef, got: Array) -> Tolerance:
         # What cancels in a gradient, as in 1 - t * t, may then be multiplied by an input. The
@@ -210,7 +217,7 @@ class GradientJudge:
         ref, got, objected = gradient.ref, gradient.got, gradient.objected
         if not self._can_fail:
             if objected.any():
-                self._note_kink()
+                self._notes.add(_AT_KINKS)
             return None
         all_suspects = np.flatnonzero(objected)
         suspects = all_suspects[:: 1 + len(all_suspects) // _MOST_SUSPECTS].tolist()
@@ -287,11 +294,7 @@ class GradientJudge:
         if self._is_finite and not np.isfinite(widened(got).flat[index]):
             self._notes.add(_NOT_A_NUMBER)
         else:
-            self._note_kink()
-
-    def _note_kink(self) -> None:
-        self._notes.add(_AT_KINKS)
-        self.has_met_kinks = True
+            self._notes.add(_AT_KINKS)
 
 
 def settled_gradient(case: Case, evidence: GradientEvidence, ref: TensorRef) -> Array:
