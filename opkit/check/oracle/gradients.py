@@ -17,8 +17,8 @@ is then decided by the kind of its slope:
     sound, and torch's     always. torch is the more exact of the two.
     sound, not torch's     if it is not the slope either. If it is, a note says that torch differs.
 
-A sound slope that differs from both the op and torch is a note too. Cholesky's gradient is such a
-case: it is made symmetric by convention, and a change of one element is not.
+Where the op and torch agree, a sound slope that differs is only a note. Cholesky's gradient is such
+a case: it is made symmetric by convention, and a change of one element is not.
 
 Take y = x * x at x = [3, -2] with cotangents of 1, and a kernel that gives [6, 4]. torch gives
 [6, -4], and objects to the second element. The slope there is sound, and is -4 like torch's, so the
