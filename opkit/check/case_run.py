@@ -119,7 +119,8 @@ class CaseRun:
         """
         if isinstance(outcome, Run):
             return outcome
-        if isinstance(outcome, Raised) and outcome.is_refusal and self.case.validity == "optional":
+        is_refused = isinstance(outcome, Raised) and outcome.is_refusal and not outcome.is_accident
+        if is_refused and self.case.validity == "optional":
             reason = Message(
                 "the op refuses what op.yaml does not promise: {case}", case=self.case.title
             )

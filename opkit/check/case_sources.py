@@ -19,7 +19,7 @@ from opkit.check.cases.values import BOUNDARIES
 from opkit.check.job import CheckJob
 from opkit.check.oracle.references import References
 from opkit.check.search import Fate, Search, outputs_outgrow, search_valid
-from opkit.check.variations import off_default_cases, sentinel_cases
+from opkit.check.variations import OffDefaults, sentinel_cases
 from opkit.run.host.targets import Ability, Target, choose_targets
 from opkit.run.limits import why_too_large
 from opkit.spec.folder import VERIFY
@@ -97,12 +97,13 @@ class GeneratedCases(CaseSource):
             return not self.job.references.expect(case).is_refused
         if self._tries_invalid:
             return True
-        return case.validity == "valid" and not self.job.references.expect(case).is_refused
+        return case.validity != "invalid" and not self.job.references.expect(case).is_refused
 
     def _of_dtype(self, dtype: str) -> Iterator[Case]:
         spec, options, references = self.job.spec, self.job.options, self.job.references
         checklist = Checklist(spec, dtype, options.seed, options.scale)
         first_valid, growth = None, _Growth(references, options.timeout)
+        off_defaults = OffDefaults(spec, references)
         for recipe in checklist.quick() if options.quick else checklist.full():
             if recipe.needs and recipe.needs not in self._abilities:
                 continue
@@ -116,13 +117,13 @@ class GeneratedCases(CaseSource):
             for case in cases:
                 is_valid = case.validity == "valid" and not references.expect(case).refusals
                 yield case
-                if is_valid and first_valid is None:
-                    first_valid = case
-                    most = 1 if options.quick else None
-                    yield from off_default_cases(spec, references, case, most)
-                elif is_valid and recipe.pattern is BOUNDARIES and not options.quick:
-                    yield from off_default_cases(spec, references, case)
-                if is_valid and case.kind is CaseKind.ATTRIBUTES and not options.quick:
+                if not is_valid:
+                    continue
+                if first_valid is None or (recipe.pattern is BOUNDARIES and not options.quick):
+                    yield from off_defaults.one_at_a_time(case, is_quick=options.quick)
+                first_valid = first_valid or case
+                if case.kind is CaseKind.ATTRIBUTES and not options.quick:
+                    yield from off_defaults.all_at_once(case)
                     yield from sentinel_cases(spec, references, case)
         if first_valid and self._tries_invalid:
             yield from self._invalid(first_valid)

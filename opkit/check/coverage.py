@@ -111,12 +111,6 @@ def _of_tensors(
     )
 
 
-def _of_kind(
-    name: str, kind: CaseKind, why_not: str, applies: Callable[[OpSpec], object] = _input_dtypes
-) -> _Row:
-    return _Row(name, lambda facts: facts.case.kind is kind, why_not, applies, is_of_tensors=True)
-
-
 def _has_large_mean(array: Array) -> bool:
     if array.dtype.kind != "f" or not 1 < array.size <= 1000:
         return False
@@ -185,16 +179,20 @@ _ROWS = (
         check="refusal",
     ),
     _of_tensors(Message("rank 5 or more"), lambda a: a.ndim >= 5, _BY_SHAPE),
-    _of_kind(Message("sizes around multiples of 32"), CaseKind.TILE_EDGE, _BY_SHAPE),
+    _of_tensors(
+        Message("sizes around multiples of 32"),
+        lambda a: any(size >= 31 and size % 32 in (31, 0, 1) for size in a.shape),
+        _BY_SHAPE,
+    ),
     _of_tensors(
         Message("more than 65,536 elements"),
         lambda a: a.size > 2**16,
         Message("the shapes in `cases` allow none, or the references would be too slow"),
     ),
     _of_tensors(Message("a large mean with a small spread"), _has_large_mean, applies=_has_floats),
-    _of_kind(
+    _Row(
         Message("mixed dtypes"),
-        CaseKind.MIXED_DTYPES,
+        lambda facts: facts.case.kind is CaseKind.MIXED_DTYPES,
         Message("only the target paddle tries them, and the references must accept them"),
         lambda spec: _has_several_tensors(spec) and len(spec.dtypes) > 1,
     ),

@@ -97,8 +97,11 @@ class Trace:
             if marks[number] and probe.outcome is None:
                 lines[file, probe.line] |= is_reached
             elif marks[number] and probe.outcome is not None:
-                branches.append(is_reached)
                 opposite = number - 1 if probe.outcome else number + 1
+                is_decided = is_reached or marks[opposite] & _REACHED
+                if not is_decided and lines.get((file, probe.line)):
+                    continue  # The line ran, so the compiler has worked this condition out.
+                branches.append(is_reached)
                 if not is_reached and marks[opposite] & _REACHED:
                     untaken.append(remark(file, probe.line, _NEVER[probe.outcome]))
         on_cpu = self._builds.get(Platform)

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from opkit.base.messages import Message
+from opkit.base.messages import Message, listed
 from opkit.check.arrays import widened
+from opkit.check.cases.attributes import takes_whole_numbers
 from opkit.check.cases.case import Case, CaseKind, OffDefault
 from opkit.check.cases.constraints import Constraints
 from opkit.check.oracle.answers import Expected
 from opkit.check.oracle.references import References
-from opkit.run.tensors import TensorRef, with_tensors
+from opkit.run.tensors import Args, TensorRef, with_tensors
 from opkit.spec.domain import NUMERIC_KINDS
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import VERIFY
@@ -33,42 +34,81 @@ def only_has_default(spec: OpSpec, arg: Arg) -> bool:
     return is_number and arg.default is not None and not is_described
 
 
-def off_default_cases(
-    spec: OpSpec, references: References, base: Case, most: int | None = None
-) -> Iterator[Case]:
-    """Yield `base` with each such attribute at other values, as far as the references accept."""
-    for arg in spec.call_args:
-        if not only_has_default(spec, arg):
-            continue
-        title = Message("another {attribute}", attribute=arg.name)
-        source = replace(base, kind=CaseKind.OFF_DEFAULT, title=title, validity="optional")
-        accepted: list[Case] = []
-        for value in _other_values(arg):
-            args = (base.unprepared or base.args) | {arg.name: value}
-            changed = replace(source, args=args, unprepared=None, is_structural=not accepted)
-            case = references.prepare_leniently(changed)
-            if (
-                case
-                and case.args[arg.name] != base.args[arg.name]
-                and _accept(references, base, case)
-            ):
-                accepted.append(case)
-            is_used = any(not _same_answers(references, base, each) for each in accepted)
-            if is_used and most and len(accepted) >= most:
-                break
-        has_outputs = bool(references.expect(base).opinions)
-        is_ignored = has_outputs and all(_same_answers(references, base, c) for c in accepted)
-        for case in accepted[-most:] if most else accepted:
-            yield replace(case, off_default=OffDefault(arg.name, is_ignored))
+class OffDefaults:
+    """Moves such attributes to other values, as far as the references accept them."""
+
+    def __init__(self, spec: OpSpec, references: References) -> None:
+        self._references = references
+        self._args = [arg for arg in spec.call_args if only_has_default(spec, arg)]
+        self._used: dict[str, list[Any]] = {}
+        """The accepted values of each attribute that the references have been seen to use."""
+
+    def one_at_a_time(self, base: Case, *, is_quick: bool = False) -> Iterator[Case]:
+        """Yield `base` with each attribute at each other value or, if `is_quick`, at one."""
+        references = self._references
+        for arg in self._args:
+            accepted: list[Case] = []
+            is_used = False
+            for value in _other_values(arg, base.dtype):
+                if case := self._moved(base, {arg.name: value}):
+                    accepted.append(case)
+                    is_used = is_used or not _same_answers(references, base, case)
+                if is_used and is_quick:
+                    break
+            if is_used:
+                self._used[arg.name] = [case.args[arg.name] for case in accepted]
+            is_ignored = bool(references.expect(base).opinions) and not is_used
+            moved = OffDefault(arg.name, is_ignored and arg.name not in self._used)
+            for index, case in enumerate(accepted[-1:] if is_quick else accepted):
+                yield replace(case, off_default=moved, is_structural=index == 0)
+
+    def all_at_once(self, base: Case) -> Iterator[Case]:
+        """Yield `base` with all of them moved, each to another value than its neighbour's.
+
+        `(x + bias) * scale` is `x * scale + bias` for as long as one of the two has its default.
+        """
+        if not self._used:
+            return
+        # If one assignment is refused, as a minimum above a maximum is, the opposite one is tried.
+        for shift in (0, 1):
+            values = {
+                name: choices[(index + shift) % len(choices)]
+                for index, (name, choices) in enumerate(self._used.items())
+            }
+            if case := self._moved(base, values):
+                yield replace(case, off_default=OffDefault(next(iter(values))), is_structural=False)
+                return
+
+    def _moved(self, base: Case, values: Args) -> Case | None:
+        """Return `base` with these attributes, unless `prepare` or the references reject that."""
+        changed = replace(
+            base,
+            kind=CaseKind.OFF_DEFAULT,
+            title=Message("another {attributes}", attributes=listed(values)),
+            args=(base.unprepared or base.args) | values,
+            validity="optional",
+            unprepared=None,
+        )
+        case = self._references.prepare_leniently(changed)
+        if case is None or all(case.args[name] == base.args[name] for name in values):
+            return None
+        return case if _accept(self._references, base, case) else None
 
 
-def _other_values(arg: Arg) -> list[Any]:
+def _other_values(arg: Arg, dtype: str) -> list[Any]:
     default = arg.default_value
+
+    def others(number: Any) -> Sequence[Any]:
+        if takes_whole_numbers(arg, dtype):
+            whole = int(number.real) if np.isfinite(number) else 0
+            return whole + 1, whole - 1, 3, 0, -1
+        return [each for each in _OTHER_FLOATS if each != number]
+
     if not arg.type.is_list:
-        candidates: list[Any] = list(_other_numbers(default, arg.type.kind))
+        candidates = list(others(default))
     elif default:
         # The two ends move in turn, so that a height that is taken for a width shows.
-        first, last = (_other_numbers(default[end], arg.type.kind)[0] for end in (0, -1))
+        first, last = others(default[0])[0], others(default[-1])[0]
         candidates = [[first, *default[1:]], [*default[:-1], last]]
     else:
         candidates = [[1], [0]]
@@ -78,12 +118,6 @@ def _other_values(arg: Arg) -> list[Any]:
             if (value := arg.type.coerce(candidate)) != default and value not in values:
                 values.append(value)
     return values
-
-
-def _other_numbers(default: Any, kind: str) -> Sequence[Any]:
-    if kind == "int":
-        return default + 1, default - 1, 3, 0, -1
-    return [number for number in _OTHER_FLOATS if number != default]
 
 
 def _accept(references: References, base: Case, case: Case) -> bool:

@@ -157,6 +157,8 @@ class Raised:
     """False for a slip, and if the kit raised it over what the op left behind."""
     is_slip: bool = False
     """Whether it is a mistake in the op's Python, such as a NameError."""
+    is_accident: bool = False
+    """Whether it came about unmeant, as an IndexError can. It refuses only an invalid input."""
     is_out_of_device_memory: bool = False
     printed: str = ""
 

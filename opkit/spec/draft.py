@@ -143,6 +143,9 @@ class Draft:
             return replace(self, args=args, output=output)
         old_types = {arg.name: arg.type for arg in parse_args(self.args)}
         same = {arg.name for arg in new_args if old_types.get(arg.name) == arg.type}
+        # What is valid for an int is valid for an int64_t too.
+        old_kinds = {name: (each.kind, each.is_list) for name, each in old_types.items()}
+        alike = {a.name for a in new_args if old_kinds.get(a.name) == (a.type.kind, a.type.is_list)}
         # By its old name, the new name of each tensor that stays.
         kept = {name: name for name in (*same, *(each.name for each in outputs))}
         old_names = [each.name for each in parse_outputs(self.output)]
@@ -170,7 +173,7 @@ class Draft:
             intermediate=names(self.intermediate),
             inplace=aliases(self.inplace),
             view=aliases(self.view),
-            cases={name: domain for name, domain in self.cases.items() if name in same},
+            cases={name: domain for name, domain in self.cases.items() if name in alike},
             aliases={name: others for name, others in self.aliases.items() if name in same},
         )
 

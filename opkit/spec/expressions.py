@@ -29,7 +29,10 @@ def value_of(written: Any, names: Names) -> Any:
     """Return a number, an expression or a list of them, worked out. Raises `ValueError`."""
     if isinstance(written, list | tuple):
         return [value_of(item, names) for item in written]
-    return evaluate(written, names) if isinstance(written, str) else written
+    if not isinstance(written, str):
+        return written
+    # An attribute that is `null` in this case has no value to compute with.
+    return evaluate(written, {name: value for name, value in names.items() if value is not None})
 
 
 def check_expressions(entry: Entry, domains: Mapping[str, Domain]) -> None:
@@ -72,7 +75,8 @@ def _check_dim(tensor: str, dim: Dim, domains: Mapping[str, Domain], names: Name
     if dim.along:
         axis = dim.along[0]
         owner = domains.get(domains.get(axis, Domain()).axis_of or "", Domain())
-        if names.get(axis) != 2 or [each.text for each in owner.shape or ()] != [dim.text]:
+        is_int = isinstance(names.get(axis), int)
+        if not is_int or [each.text for each in owner.shape or ()] != [dim.text]:
             message = Message(
                 "{axis} must be one of min, max and multiple_of, or else an int attribute with "
                 "`axis_of` an input whose shape is *{group}",

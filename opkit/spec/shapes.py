@@ -103,7 +103,8 @@ def _parse_word(word: str) -> Dim:
     axes = [pair for pair in pairs if pair[0] not in _RULES]
     ruled = _parse_dim(axes[0][1]) if axes and axes[0][1] else dim
     takes_axis = dim.variadic and not dim.broadcasts and not ruled.variadic
-    if len(axes) > takes_axis or not dim.is_free or (rules and not ruled.is_free):
+    most_axes = 1 if takes_axis else 0
+    if len(axes) > most_axes or not dim.is_free or (rules and not ruled.is_free):
         raise ValueError(
             Message(
                 "{word!r} is not a name with rules. Write them as in n[min=k,max=9,multiple_of=2], "

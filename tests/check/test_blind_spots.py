@@ -24,6 +24,8 @@ def made(tmp_path):
         "x.size == 128",
         "x.size == 513",
         "x.size > 2**16",
+        "x.ndim == 2 and x.shape[1] == 256",
+        "x.ndim == 2 and x.shape[0] > 65535",
         "x.size > 4 and 0 < x.std() < x.mean() / 100",
     ],
 )
@@ -37,6 +39,8 @@ def test_an_op_may_refuse_a_rank_that_paddles_own_ops_refuse(made):
     report = made(api.format(5), DOUBLE, more=NO_GRAD).check()
     assert report.passed, report
     assert "does not promise: rank 6" in repr(report)
+    stumbling = made("f = lambda x: x * [2, 2, 2, 2, 2, 2][x.ndim]", DOUBLE, more=NO_GRAD)
+    assert "IndexError" in finding_of(stumbling.check(scale=0.1), "forward").detail
     assert failed_checks(made(api.format(4), DOUBLE, more=NO_GRAD).check()) == {"forward"}
 
 
@@ -48,6 +52,24 @@ def test_an_attribute_is_tried_away_from_its_default(made, attribute, formula):
     args, reference = f"(Tensor x, {attribute})", f"numpy_reference = lambda x, a: {formula}"
     assert "forward" in failed_checks(made("f = lambda x, a: x * 1", reference, args).check())
     report = made(f"f = lambda x, a: {formula}", reference, args).check(quick=True)
+    assert report.passed, report
+
+
+@pytest.mark.parametrize("formula", ["(x + b) * a", "x * (a if mode != 2 else 1) + b"])
+def test_attributes_leave_their_defaults_together_and_in_every_mode(made, formula):
+    args = "(Tensor x, int mode, float a = 1.0, float b = 0.0)"
+    more = "cases: {x: {shape: '3', grad: false}, mode: {choices: [0, 1, 2, 3]}}"
+    reference = "numpy_reference = lambda x, mode, a, b: x * a + b"
+    report = made(f"f = lambda x, mode, a, b: {formula}", reference, args, more).check(scale=0.1)
+    assert "forward" in failed_checks(report)
+
+
+def test_a_scalar_stays_whole_for_an_op_of_integers(made):
+    api, reference = (
+        "f = lambda x, v: paddle.full_like(x, v)",
+        "numpy_reference = lambda x, v: x * 0 + v",
+    )
+    report = made(api, reference, "(Tensor x, Scalar v = 1)", dtypes="int32").check(quick=True)
     assert report.passed, report
 
 

@@ -114,3 +114,10 @@ def test_sizes_keep_their_rules_and_attributes_may_equal_them():
 def test_a_rule_that_cannot_hold_is_explained(domains, words):
     with pytest.raises(OpkitError, match=re.escape(words)):
         cases_of("(Tensor x, int k)", domains)
+
+
+def test_an_attribute_that_is_null_limits_nothing():
+    domains = {"x": {"shape": "n[min=k]", "range": [0, "k"]}, "k": {"choices": [None, 2]}}
+    cases = cases_of("(Tensor x, int k)", domains, quick=True)
+    assert {case.args["k"] for case in cases} == {None, 2}
+    assert all(case.args["x"].max(initial=0) <= 2 for case in cases if case.args["k"])

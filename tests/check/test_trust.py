@@ -27,6 +27,19 @@ def test_a_large_tensor_buys_an_elementwise_op_no_tolerance(made, formula, check
     assert check in failed_checks(op.check(cases=[{"x": MILLION}], quick=True))
 
 
+@pytest.mark.parametrize(
+    ("formula", "reference", "x"),
+    [
+        ("x.max()", "x.max()", MILLION),
+        ("x.astype('float32')", "x.astype('float32')", MILLION.astype("int32")),
+    ],
+    ids=["a maximum", "from integers"],
+)
+def test_nor_does_it_buy_any_for_what_is_no_sum(made, formula, reference, x):
+    op = made(f"f = lambda x: {formula} * 1.01", f"numpy_reference = lambda x: {reference}")
+    assert "forward" in failed_checks(op.check(cases=[{"x": x}], quick=True))
+
+
 def test_a_long_sum_keeps_its_tolerance(made):
     api = "f = lambda x: paddle.to_tensor(x.numpy().cumsum())"
     op = made(
@@ -181,9 +194,12 @@ def test_an_overflowed_reference_is_never_shown_as_expected(made):
     assert report.passed, report
 
 
-def test_a_result_that_truly_overflows_is_still_judged(made):
+@pytest.mark.parametrize("x", [np.float32(100), np.float64(1000)])
+def test_a_result_that_truly_overflows_is_still_judged(made, x):
     op = made("f = lambda x: (x * (x < 89)).exp()", "numpy_reference = np.exp")
-    assert "forward" in failed_checks(op.check(cases=[{"x": [1.0, 100.0]}], quick=True))
+    assert "forward" in failed_checks(
+        op.check(cases=[{"x": np.array([1, x], x.dtype)}], quick=True)
+    )
 
 
 def test_errors_that_differ_only_in_their_shapes_are_one_finding(made):

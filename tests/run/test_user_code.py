@@ -146,13 +146,17 @@ def test_a_helper_can_be_found_by_its_name_while_a_reference_runs(tmp_path):
     assert report.passed, report
 
 
-def test_a_module_elsewhere_on_the_path_is_read_afresh_too(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "statement",
+    ["import my_factor", "import importlib; my_factor = importlib.import_module('my_factor')"],
+)
+def test_a_module_elsewhere_on_the_path_is_read_afresh_too(tmp_path, monkeypatch, statement):
     module = tmp_path / "library" / "my_factor.py"
     module.parent.mkdir()
     module.write_text("VALUE = 1\n")
     py_compile.compile(module)
     monkeypatch.syspath_prepend(module.parent)
-    api = "import my_factor\nf = lambda x: x * my_factor.VALUE"
+    api = f"{statement}\nf = lambda x: x * my_factor.VALUE"
     op, one = python_op(tmp_path / "f", api, "numpy_reference = lambda x: x"), paddle.ones([])
     assert op.check(quick=True).passed and op.load()(one).item() == 1
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from opkit.check.cases.constraints import Constraints, Shape
 from opkit.run.tensors import Args, TensorRef
+from opkit.spec.dtypes import DTYPES
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 
@@ -24,6 +25,12 @@ def list_lengths(spec: OpSpec, name: str) -> range:
 
 def depends_on_sizes(spec: OpSpec, arg: Arg) -> bool:
     return bool(spec.domain(arg.name).expressions(arg))
+
+
+def takes_whole_numbers(arg: Arg, dtype: str) -> bool:
+    """A Scalar is cast to the dtype under check, and so takes its kind of number."""
+    kind = arg.type.kind
+    return kind == "int" or (kind == "scalar" and not DTYPES[dtype].is_floating)
 
 
 class Attributes:
@@ -119,8 +126,8 @@ class Attributes:
             high = max(low, 0) + 10
         high = max(low, high)  # The sizes may leave no value, as 1 to n does when n is 0.
         default = arg.default_value if arg.default is not None and not arg.type.is_list else None
-        is_whole = arg.type.kind == "scalar" and not self._dtype.startswith(("f", "bf", "c"))
-        if arg.type.kind == "int" or (is_whole and math.ceil(low) <= high):
+        has_whole_number = arg.type.kind == "int" or math.ceil(low) <= high
+        if takes_whole_numbers(arg, self._dtype) and has_whole_number:
             low, high = math.ceil(low), max(math.ceil(low), math.floor(high))
             drawn = self._rng.integers(low, high, 6, endpoint=True).tolist()
             numbers = [*range(low, high + 1)] if high - low <= 12 else [low, high, -1, 0, 1, *drawn]

@@ -34,6 +34,7 @@ _TILES = (32, 64, 128, 256, 512, 1024, 2048)
 _EVERY_TILE_EDGE = (*(tile + step for tile in _TILES for step in (-1, 0, 1)), 96, 768)
 _SOME_TILE_EDGES = (33, 64, 255, 1024)
 _MOST_AT_A_TILE_EDGE = 2**15
+_MOST_WITH_A_LONG_DIMENSION = 2**19
 _PROMISED_RANK = 5
 """Many of Paddle's ops stop at the six dimensions of their Eigen code, and some add one."""
 
@@ -154,21 +155,43 @@ class Checklist:
     def _large(self) -> Iterator[Recipe]:
         """Yield each proportion at growing sizes. A smaller case shows whether a larger can run."""
         layouts, count = self._layouts, round(LARGE * self._scale)
-        steps = zip(*map(layouts.grown, (MEDIUM, count, VERY_LARGE, GRID_FILLING)), strict=True)
+        goes_on = self._is_first_dtype and self._scale >= 1
+        long = list(layouts.long(VERY_LARGE))
+        steps = list(
+            zip(*map(layouts.grown, (MEDIUM, count, VERY_LARGE, GRID_FILLING)), strict=True)
+        )
         for index, (medium, layout, very_large, grid_filling) in enumerate(steps):
             yield replace(self._medium(medium), is_structural=index == 0)
-            large = Recipe(CaseKind.LARGE, Message("large"), layouts, layout, is_structural=False)
+            large = self._large_of(layout)
             yield large
             if index > 0:
                 # A long sum of one sign is where a narrow accumulator gives itself away.
                 yield replace(large, title=Message("large positive"), pattern=values.POSITIVE)
-            if not self._is_first_dtype or self._scale < 1:
-                continue
-            larger = replace(large, kind=CaseKind.VERY_LARGE, is_optional=True)
-            larger = replace(larger, title=Message("very large"), layout=very_large)
-            if larger.size >= VERY_LARGE:
-                yield larger
-                yield replace(larger, layout=grid_filling, needs=Ability.LAUNCHES)
+                # It is one dimension, and not the tensor, that has to be beyond a grid's y.
+                if self._large_of(long[index - 1]).size <= _MOST_WITH_A_LONG_DIMENSION:
+                    very_large = long[index - 1]
+            if goes_on and self._large_of(very_large).size >= VERY_LARGE:
+                yield self._very_large(very_large)
+                yield replace(self._very_large(grid_filling), needs=Ability.LAUNCHES)
+        with_rows = zip(*map(layouts.long, (MEDIUM, count // 2, VERY_LARGE)), strict=True)
+        for medium, layout, very_large in list(with_rows)[len(steps) - 1 :]:
+            if goes_on and self._large_of(very_large).size <= _MOST_WITH_A_LONG_DIMENSION:
+                yield replace(self._medium(medium), is_structural=False)
+                yield self._along_last_axis(self._large_of(layout))
+                yield self._along_last_axis(self._very_large(very_large))
+
+    def _large_of(self, layout: Layout) -> Recipe:
+        return Recipe(CaseKind.LARGE, Message("large"), self._layouts, layout, is_structural=False)
+
+    def _very_large(self, layout: Layout) -> Recipe:
+        kind, title = CaseKind.VERY_LARGE, Message("very large")
+        return replace(self._large_of(layout), kind=kind, title=title, is_optional=True)
+
+    def _along_last_axis(self, recipe: Recipe) -> Recipe:
+        for arg in self._spec.forward.attributes:
+            if self._spec.domain(arg.name).axis_of and not arg.type.is_list:
+                return replace(recipe, fixed={arg.name: -1})
+        return recipe
 
     def _same_inputs(self) -> Iterator[Recipe]:
         layouts = self._layouts

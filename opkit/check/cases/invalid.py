@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from opkit.base.messages import Message
-from opkit.check.cases.attributes import list_lengths
+from opkit.check.cases.attributes import list_lengths, takes_whole_numbers
 from opkit.check.cases.case import Case, CaseKind
 from opkit.check.cases.constraints import Constraints
 from opkit.run.tensors import Args, items_of, present, tensors_of, with_tensors
@@ -36,7 +36,7 @@ def outside_cases(spec: OpSpec, valid: Case, args: Sequence[Arg]) -> Iterator[li
         if arg.is_tensor:
             values = list(_tensors_outside(constraints, arg, valid.args[arg.name]))
         else:
-            values = list(_attributes_outside(constraints, arg, valid.args[arg.name]))
+            values = list(_attributes_outside(constraints, arg, valid))
         title = Message("{name} outside what is valid", name=arg.name)
         yield _cases(valid, title, [valid.args | {arg.name: value} for value in values])
 
@@ -81,8 +81,9 @@ def _tensors_outside(constraints: Constraints, arg: Arg, value: Any) -> Iterator
             yield with_tensors({arg.name: value}, {ref: changed})[arg.name]
 
 
-def _attributes_outside(constraints: Constraints, arg: Arg, value: Any) -> Iterator[Any]:
+def _attributes_outside(constraints: Constraints, arg: Arg, valid: Case) -> Iterator[Any]:
     domain, kind = constraints.spec.domain(arg.name), arg.type.kind
+    value, is_whole = valid.args[arg.name], takes_whole_numbers(arg, valid.dtype)
     choices = present(constraints.choices(arg.name))
     if domain.axis_of:
         return  # `invalid_cases` has the axes.
@@ -93,10 +94,7 @@ def _attributes_outside(constraints: Constraints, arg: Arg, value: Any) -> Itera
     elif kind == "bool" and len(set(items)) == 1:
         others = [not items[0]]
     elif kind in NUMERIC_KINDS and not any(isinstance(item, complex) for item in items):
-        is_whole = all(isinstance(item, int) for item in [*items, *items_of(value)])
-        others = _numbers_outside(
-            constraints.range(arg.name), items, is_whole=is_whole and kind != "float"
-        )
+        others = _numbers_outside(constraints.range(arg.name), items, is_whole=is_whole)
     candidates = list(others)
     if arg.type.is_list:
         candidates = [[*value[:-1], other] for other in others] if value else []

@@ -68,7 +68,7 @@ class Layouts:
             names[name] = [3] if name in self._with_axis and not group else list(group)
         constraints = Constraints(self._spec, names)
         # A rule may name a size that has rules itself. Each pass settles one more link of that.
-        for dim in self._ruled * len(self._ruled):
+        for _, dim in itertools.product(range(len(self._ruled)), self._ruled):
             if dim.variadic:
                 names[dim.text] = [constraints.fitted(dim, size) for size in names[dim.text]]
             else:
@@ -134,7 +134,8 @@ class Layouts:
         """Yield layouts in which each name has exactly this size in turn, and then all do."""
         base = self.small((3,))
         for name in self._groups:
-            yield replace(base, groups=base.groups | {name: (size,)})
+            for group in ((size,), (3, size)):
+                yield replace(base, groups=base.groups | {name: group})
         for name in self._singles:
             yield replace(base, singles=base.singles | {name: size})
         if size > _LARGEST_SQUARE:
@@ -143,6 +144,19 @@ class Layouts:
             yield replace(self.uniform(size, 0), groups=base.groups)
         elif self._groups:
             yield self.uniform(size, 1 if self._singles else 2)
+
+    def long(self, size: int) -> Iterator[Layout]:
+        """Yield layouts in which one dimension has this size and all others are as small as 2.
+
+        They come in the order of `grown`, and then come those with the rows of each group.
+        """
+        base = self.uniform(2, 1)
+        for name in self._groups:
+            yield replace(base, groups=base.groups | {name: (size,)})
+        for name in self._singles:
+            yield replace(base, singles=base.singles | {name: size})
+        for name in self._groups:
+            yield replace(base, groups=base.groups | {name: (size, 2)})
 
     def _grow(self, layout: Layout, elements: int, names: list[str]) -> Layout:
         def longer(size: int) -> int:

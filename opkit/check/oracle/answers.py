@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opkit.base.messages import Message
-from opkit.check.arrays import widen_args, widened, without_half
+from opkit.check.arrays import are_finite, largest_finite, widen_args, widened, without_half
 from opkit.check.oracle.finite_differences import Element, Evaluate, FiniteDifferences, Slope
 from opkit.check.oracle.reference_errors import (
     AbstainedError,
@@ -30,6 +30,9 @@ from opkit.spec.dtypes import DTYPES, Array, dtype_of
 from opkit.spec.folder import PREPARE, TORCH, VERIFY
 
 _NO_ANSWER = (RefusedError, AbstainedError, FaultyReferenceError)
+_EXP_FITS = 300
+"""exp of this, and of twice this, fits in float64."""
+_VAST = 1e30
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class RoundingEffects:
     """For each output, a mask of the elements that are within a factor of 16 of overflowing."""
     with_rounded_attributes: tuple[Array, ...] | None
     """The outputs when attributes are rounded to the case's dtype, as a kernel may round them."""
+    lost_on_the_way: Sequence[Array] = ()
+    """For each output, a mask of where a step overflows even float64, and the result would not."""
 
 
 def functions(module: ReferenceModule) -> set[str]:
@@ -214,7 +219,25 @@ def rounding_effects(
         sensitivity(evaluate, _wide(args, dtype), rounding_step(dtype)),
         near_overflow,
         tuple(evaluate(narrow | rounded) or ()) or None,
+        _lost_on_the_way(evaluate, _wide(args, dtype)),
     )
+
+
+def _lost_on_the_way(evaluate: Evaluate, args: Args) -> list[Array]:
+    """Tell log(1 + exp(1000)), which is only 1000, from exp(1000), which is truly too large.
+
+    Both overflow. With the input cut down to where exp still fits, only the second is vast.
+    """
+    real = {k: v for k, v in tensors_of(args).items() if v.dtype.kind == "f"}
+    if largest_finite(*real.values()) <= _EXP_FITS or not are_finite(*real.values()):
+        return []
+    clipped = {ref: np.asarray(array.clip(-_EXP_FITS, _EXP_FITS)) for ref, array in real.items()}
+    pairs = zip(evaluate(args) or (), evaluate(with_tensors(args, clipped)) or (), strict=False)
+    return [
+        ~np.isfinite(whole) & (np.abs(cut) < _VAST)
+        for whole, cut in pairs
+        if whole.shape == cut.shape
+    ]
 
 
 def autograd(

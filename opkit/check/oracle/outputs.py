@@ -14,7 +14,7 @@ import numpy as np
 
 from opkit.base.messages import Message
 from opkit.base.results import Verdict
-from opkit.check.arrays import are_finite, largest_finite, widened
+from opkit.check.arrays import largest_finite, widened
 from opkit.check.cases.case import Case
 from opkit.check.oracle.answers import Opinion, RoundingEffects
 from opkit.check.oracle.mismatch import Mismatch
@@ -29,9 +29,6 @@ from opkit.check.oracle.tolerance import (
 )
 from opkit.run.tensors import OutputRef
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
-
-_EXP_OVERFLOWS = 350
-"""From about here on, exp of an input or of twice it overflows even float64."""
 
 _DISAGREE = Message("references disagree with each other")
 _OVERFLOWS = Message("a reference overflows at this dtype, so some elements were not judged")
@@ -77,8 +74,7 @@ class OutputJudge:
         """Return every right answer for one output, and where a reference has overflowed."""
         candidates = [opinion.narrow[ref.position] for opinion in opinions]
         unjudged = np.zeros(candidates[0].shape, bool)
-        got, inputs = self.outputs[ref], list(self.case.tensors.values())
-        largest_input = largest_finite(*inputs)
+        got, largest_input = self.outputs[ref], largest_finite(*self.case.tensors.values())
         for opinion in opinions:
             narrow, wide = opinion.narrow[ref.position], self._pick(opinion.wide, ref)
             if wide is not None:
@@ -89,10 +85,6 @@ class OutputJudge:
             # Nothing is wider than float64 to tell a true infinity from an overflow on the way.
             if largest_input > DTYPES["float32"].largest:
                 unjudged |= ~np.isfinite(widened(narrow))
-            elif largest_input > _EXP_OVERFLOWS and are_finite(*inputs):
-                unjudged |= ~np.isfinite(widened(narrow if wide is None else wide)) & _is_moderate(
-                    got
-                )
         return candidates, unjudged
 
     def _to_show(self, opinion: Opinion, ref: OutputRef) -> Array:
@@ -129,6 +121,8 @@ class OutputJudge:
         if (near_overflow := self._pick(effects.near_overflow, ref)) is not None:
             overflows = ~np.isfinite(widened(got)) & np.isfinite(widened(candidates[0]))
             explained |= near_overflow & overflows
+        if (lost := self._pick(effects.lost_on_the_way, ref)) is not None:
+            explained |= lost & _is_moderate(got)
         return explained
 
     def _sensitivity(self, ref: OutputRef) -> Array | float:

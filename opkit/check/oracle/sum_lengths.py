@@ -24,29 +24,30 @@ _MARGIN = 64
 
 def sum_lengths(evaluate: Evaluate, args: Args, longest: int) -> list[Array] | None:
     """Return a length for each element of each result, or None if that cannot be measured."""
-    floating = {ref: a for ref, a in tensors_of(args).items() if dtype_of(a).is_floating}
-    results = evaluate(args) if floating else None
+    tensors = tensors_of(args)
+    # An index is left alone, unless integers are all that there is to sum.
+    terms = {ref: a for ref, a in tensors.items() if dtype_of(a).is_floating} or tensors
+    results = evaluate(args) if terms else None
     if results is None:
         return None
-    # The inputs of a reduction are shared out among its results, whatever the probes show.
-    lengths = [np.full(a.shape, max(SHORT_SUM, longest // max(1, a.size))) for a in results]
+    lengths = [np.full(array.shape, SHORT_SUM) for array in results]
     rng, one_in = np.random.default_rng(0), 16
     while _MARGIN * one_in // 4 < longest:
-        changed = {
-            ref: _with_changes(a, rng.random(a.shape) < 1 / one_in) for ref, a in floating.items()
-        }
+        changed = {k: _with_changes(a, rng.random(a.shape) < 1 / one_in) for k, a in terms.items()}
         moved = evaluate(with_tensors(args, changed))
         if moved is None or [a.shape for a in moved] != [a.shape for a in results]:
             return None
         for length, before, after in zip(lengths, results, moved, strict=True):
-            length[(widened(before) != widened(after)) & (length < _MARGIN * one_in)] = (
-                _MARGIN * one_in
-            )
+            # A long sum can absorb a few changes, so a reduction gets at least its share of inputs.
+            found = max(_MARGIN * one_in, longest // max(1, before.size))
+            length[widened(before) != widened(after)] = found
         one_in *= 4
     return [np.minimum(length, longest) for length in lengths]
 
 
 def _with_changes(array: Array, where: Array) -> Array:
     """The changes are large, so that a long sum in float32 does not absorb them."""
+    if not dtype_of(array).is_floating:
+        return np.where(where, np.where(array == 1, 0, 1), array).astype(array.dtype)
     values = widened(array)
     return np.where(where, np.where(values == 0, 0.25, values * 0.75), values).astype(array.dtype)

@@ -225,7 +225,9 @@ class _View:
         spaced = np.zeros((2 * array.shape[-1], *array.T.shape[1:]), array.dtype)
         spaced[1::2] = array.T
         self._base = _tensor(spaced)
-        self.tensor = self._base[1::2].transpose(list(reversed(range(array.ndim)))).detach()
+        # Not by slicing, which stops at six dimensions.
+        strides = [stride // array.itemsize for stride in spaced[1::2].T.strides]
+        self.tensor = self._base.as_strided(list(array.shape), strides, spaced[0].nbytes).detach()
         self._form, self._strides = (self.tensor.shape, self.tensor.dtype), self.tensor.strides
 
     def require_written_through(self, ref: TensorRef) -> None:

@@ -38,6 +38,10 @@ class HelperModules:
         self._folder = folder
         self._names = {name for name in _module_names(folder) if not _is_loaded_library(name)}
         self._beside = frozenset(self._names)
+        # What an earlier load left in sys.modules may have been edited since.
+        for name, module in list(sys.modules.items()):
+            if isinstance(getattr(module, "__dict__", {}).get("__loader__"), _HelperLoader):
+                self._names.add(name.partition(".")[0])
         self._libraries = set(_ALWAYS_LIBRARIES)
         self._modules: dict[str, ModuleType] = {}
         self._hidden: dict[str, ModuleType] = {}
@@ -66,6 +70,8 @@ class HelperModules:
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         """Find a module for Python's import system, which asks each entry of `sys.meta_path`."""
+        if path is None:
+            self._adopt_if_own(name)  # importlib.import_module does not go through `_import`.
         if not self._has(name):
             return None
         for folder in path or ([str(self._folder)] if name in self._beside else sys.path):

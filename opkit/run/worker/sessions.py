@@ -19,7 +19,7 @@ from opkit.run.loadable import Binaries, OpUnderTest
 from opkit.run.tensors import Args, present
 from opkit.run.worker.abi import Library, load_library
 from opkit.run.worker.direct import DirectRun
-from opkit.run.worker.user_code import describe, is_slip, line_at_fault
+from opkit.run.worker.user_code import describe, is_accident, is_slip, line_at_fault
 from opkit.spec.dtypes import Array
 from opkit.spec.registered import RegisteredKernel
 
@@ -73,7 +73,8 @@ def _answering(action: Callable[[], Answer]) -> Answer | Raised:
         return Raised(message_of(error), is_refusal=False, is_out_of_device_memory=is_full)
     except Exception as error:  # noqa: BLE001 - what the op raises is the answer
         if not is_slip(error):
-            return Raised(describe(error))
+            is_unmeant = isinstance(error, LookupError | ArithmeticError) and is_accident(error)
+            return Raised(describe(error), is_accident=is_unmeant)
         line = line_at_fault(error)
         place = Message("at {place}", place=line) if line else ""
         return Raised(lines(describe(error), place), is_refusal=False, is_slip=True)

@@ -76,11 +76,15 @@ def is_slip(error: BaseException) -> bool:
     """Return whether an op's Python stumbled, as opposed to refusing its input."""
     if isinstance(error, NameError | AttributeError | ImportError | RecursionError):
         return not is_raised_by_user(error)
-    # Paddle's C++ raises TypeError too, straight from the user's line. It begins "(InvalidType)".
-    if isinstance(error, TypeError | KeyError) and not re.match(r"\(\w+\)", str(error)):
-        is_in_library = is_library_file(_innermost(error).tb_frame.f_code.co_filename)
-        return not is_in_library and not is_raised_by_user(error)
-    return False
+    return isinstance(error, TypeError | KeyError) and is_accident(error)
+
+
+def is_accident(error: BaseException) -> bool:
+    """Return whether an error arose on a line of the user's that was not written to raise it."""
+    # Paddle's C++ raises straight from the user's line too, in words such as "(InvalidType)".
+    is_paddles = re.match(r"\(\w+\)", str(error))
+    is_in_library = is_library_file(_innermost(error).tb_frame.f_code.co_filename)
+    return not (is_paddles or is_in_library or is_raised_by_user(error))
 
 
 def _innermost(error: BaseException) -> types.TracebackType:
