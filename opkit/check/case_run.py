@@ -96,10 +96,11 @@ class CaseRun:
         started = time.perf_counter()
         with target.runner.longer_timeout(timeout) if timeout else nullcontext():
             outcome = target.runner.run(request)
-        target.pace.note(self.case, time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+        target.pace.note(self.case, seconds)
         target.budget.count(request, outcome)
         if target.tracer and not isinstance(outcome, Crash):
-            target.tracer.repeat(request)
+            target.tracer.repeat(request, seconds)
         if isinstance(outcome, Run):
             self.hazards += outcome.hazards
         elif isinstance(outcome, Raised) and not self.is_invalid:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from opkit.base.messages import Message
 from opkit.base.results import Unavailable
 from opkit.check.cases.case import Case, CaseKind
+from opkit.check.cases.checklist import GRID_FILLING
 from opkit.check.job import CheckJob
 from opkit.check.tracing import Tracer
 from opkit.run.calls import Crash, Outcome, Request
@@ -70,16 +71,18 @@ class Pace:
 
     def timeout_for(self, case: Case, usual: float) -> float | Unavailable | None:
         """Return a longer timeout if the case needs one, or why it is not to be run."""
-        if case is self._case or case.kind not in (CaseKind.LARGE, CaseKind.VERY_LARGE):
-            return self._timeout if case is self._case else None
+        if case is self._case:
+            return self._timeout
+        if case.kind not in (CaseKind.LARGE, CaseKind.VERY_LARGE):
+            return None
         estimate = self._seconds * (case.size / self._size) ** self._power
         self._case, self._timeout = case, None
-        if case.kind is CaseKind.VERY_LARGE and estimate > usual:
-            self._timeout = Unavailable(
-                Message("a very large case would take longer than the timeout")
-            )
-            return self._timeout
         if case.kind is CaseKind.VERY_LARGE:
+            # A grid is seldom capped unless it has a thread for each element, and that is fast.
+            limit = usual / 4 if case.size >= GRID_FILLING else usual
+            if estimate > limit:
+                self._timeout = Unavailable(Message("a very large case would take too long"))
+                return self._timeout
             self._timeout = usual + 3 * estimate
         self._size, self._seconds = max(1, case.size), 0.0
         return self._timeout

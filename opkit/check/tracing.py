@@ -25,6 +25,7 @@ from opkit.source.probes import Probe, with_probes
 _COMPILED, _REACHED = 1, 2
 """The bits of a probe's byte, as in native/include/opkit/probes.h."""
 _SLOWDOWN = 3
+_SLOW_SECONDS = 0.25
 
 _NEVER_RUN = Message("no case reaches this line")
 _NEVER = {
@@ -49,6 +50,7 @@ class Trace:
         self._marks = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "probes"
         self._marks.write_bytes(bytes(len(self._probes) + 1))  # An empty file cannot be mapped.
         self._builds: dict[type[Platform], Build] = {}
+        self.has_skipped_runs = False
         self.gaps: list[str] = []
         """Why parts of the source were not measured."""
 
@@ -104,6 +106,8 @@ class Trace:
                 branches.append(is_reached)
                 if not is_reached and marks[opposite] & _REACHED:
                     untaken.append(remark(file, probe.line, _NEVER[probe.outcome]))
+        if self.has_skipped_runs and not self.is_complete:
+            self.gaps.append(Message("The slowest runs were not measured, and may reach more."))
         on_cpu = self._builds.get(Platform)
         warnings = warnings_in(on_cpu.directory, sources) if on_cpu else []
         shown = {file for file, _ in lines} | {file for file, _, _ in warnings}
@@ -130,11 +134,15 @@ class Tracer:
         self._only_static = only_static
         self._has_hung = False
 
-    def repeat(self, request: Request) -> None:
+    def repeat(self, request: Request, seconds: float) -> None:
+        """`seconds` is how long the run took on the build that is judged."""
         takes_same_path = request.memory or request.is_reversed or request.timed_runs
         if takes_same_path or self._has_hung or (self._only_static and request.mode != "static"):
             return
         if self._trace.is_complete:
+            return
+        if seconds > _SLOW_SECONDS:
+            self._trace.has_skipped_runs = True
             return
         outcome = self._runner.run(request)
         if isinstance(outcome, Crash) and outcome.is_hang:
