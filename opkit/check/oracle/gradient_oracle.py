@@ -31,6 +31,7 @@ from opkit.spec.dtypes import DTYPES, Array
 from opkit.spec.folder import TORCH
 
 _MOST_SAMPLED = 200
+_FEW = 128
 _VERY_MANY = 2**16
 
 
@@ -81,9 +82,11 @@ class GradientOracle:
 
     def sample(self) -> list[Element]:
         """Return every element of a small input. Of a larger one its ends, zeros and others."""
+        # Beside torch the sample can lead only to a note, which is not worth much time.
+        is_dear = self._is_quick or self._query.second is not None or self._case.size > _FEW
+        if self.autograd and is_dear:
+            return []
         is_very_large = self._case.size > _VERY_MANY
-        if self.autograd and (self._is_quick or is_very_large):
-            return []  # Beside torch, the sample can lead to a note and to no failure.
         rng = np.random.default_rng(0)
         # Without torch these are all the elements that are judged, so there are more.
         small, few = (12, 2) if self.autograd or is_very_large else (64, 12)
