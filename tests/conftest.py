@@ -14,6 +14,16 @@ settings.register_profile("opkit", deadline=None, derandomize=True)
 settings.load_profile("opkit")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that is marked `once`, only the first set of parameters is not `long`."""
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("once") and item.function in seen:
+            item.add_marker("long")
+        seen.add(item.function)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """One for the whole run and all its processes, so that headers are precompiled once."""

@@ -25,6 +25,7 @@ def build_error(op, **options):
     return finding_of(report, "build").detail
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("code", "words"),
     [
@@ -106,6 +107,7 @@ def test_the_full_check_compiles_the_real_registration_macro(softclip):
     assert "NoSuchMember" in message
 
 
+@pytest.mark.long
 def test_the_quick_check_takes_what_only_the_real_registry_declares(softclip):
     plant(softclip, f"KernelKey key; SelectedRows rows; {FORMULA}")
     assert softclip.check(quick=True).passed

@@ -154,6 +154,7 @@ def test_a_header_outside_the_folder_is_followed_whatever_its_time(softclip, tmp
     assert recompiled(softclip, lambda: None) == set()
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("quick", [True, False])
 def test_a_copy_of_a_kernels_file_fails_the_build_and_both_are_named(softclip, quick):
     kernel = file_of(softclip, "softclip_kernel.cc")

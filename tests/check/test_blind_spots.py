@@ -16,6 +16,7 @@ def made(tmp_path):
     return lambda *arguments, **keywords: python_op(tmp_path / "f", *arguments, **keywords)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "wrong_when",
     [
@@ -34,6 +35,7 @@ def test_a_fault_of_one_shape_or_spread_is_found(made, wrong_when):
     assert "forward" in failed_checks(op.check())
 
 
+@pytest.mark.long
 def test_an_op_may_refuse_a_rank_that_paddles_own_ops_refuse(made):
     api = "def f(x):\n    if x.ndim > {}: raise ValueError('rank')\n    return x * 2"
     report = made(api.format(5), DOUBLE, more=NO_GRAD).check()
@@ -44,6 +46,7 @@ def test_an_op_may_refuse_a_rank_that_paddles_own_ops_refuse(made):
     assert failed_checks(made(api.format(4), DOUBLE, more=NO_GRAD).check()) == {"forward"}
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("attribute", "formula"),
     [("float a = 1.0", "x * a"), ("int a = 1", "x * a"), ("int[] a = {1, 1}", "x * a[1]")],
@@ -55,6 +58,7 @@ def test_an_attribute_is_tried_away_from_its_default(made, attribute, formula):
     assert report.passed, report
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("formula", ["(x + b) * a", "x * (a if mode != 2 else 1) + b"])
 def test_attributes_leave_their_defaults_together_and_in_every_mode(made, formula):
     args = "(Tensor x, int mode, float a = 1.0, float b = 0.0)"
@@ -88,6 +92,7 @@ def test_an_attribute_that_only_the_references_ignore_is_a_note(made, reference)
     assert "every attribute choice" not in repr(report).partition("not covered")[0]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("attribute", "domain", "refused"),
     [
@@ -125,6 +130,7 @@ def test_an_index_is_tried_at_its_size_unless_the_op_trusts_its_callers(made):
     assert "refusal" not in {result.check for result in report.results}
 
 
+@pytest.mark.long
 def test_an_index_holds_an_attributes_value_only_where_that_is_a_sentinel(made):
     args = "(Tensor x, Tensor y, int skip = -1)"
     more = INDEXED + "waive: [{check: refusal, reason: callers check}]"
@@ -136,6 +142,7 @@ def test_an_index_holds_an_attributes_value_only_where_that_is_a_sentinel(made):
     assert "forward" not in failed_checks(made(api, wrapping, args, more).check())
 
 
+@pytest.mark.long
 def test_a_gradient_is_tried_with_zeros_coming_in(softclip):
     edit(softclip, "softclip_grad_kernel.cc", "dy[i] *", "(dy[i] == 0 ? 1 : dy[i]) *")
     (finding,) = softclip.check(targets=["cpu"]).findings
@@ -158,6 +165,7 @@ def test_one_tensor_is_passed_as_two_inputs_of_a_kernel(example):
     assert failed_checks(report) == {"shared_input"}
 
 
+@pytest.mark.long
 def test_inputs_of_two_dtypes_must_be_promoted_or_refused(made):
     reference, dtypes = "torch_reference = lambda x, y: x + y", "float32, float64"
     report = made("f = lambda x, y: x + y.astype(x.dtype)", reference, XY, dtypes=dtypes).check(
@@ -182,6 +190,7 @@ def test_an_api_is_built_with_sizes_of_minus_one(made):
     assert "x [-1]" in finding_of(report, "unknown_sizes").detail
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("code", "words"),
     [
@@ -196,6 +205,7 @@ def test_infer_meta_must_take_an_unknown_batch_size(softclip, code, words):
     assert words in report.findings[0].detail
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("variant", "words"),
     [
@@ -209,6 +219,7 @@ def test_an_in_place_variant_must_store_into_its_input(made, variant, words):
     assert words in finding_of(report, "inplace").detail
 
 
+@pytest.mark.long
 def test_an_in_place_variant_need_not_grow_its_input(made):
     more = "  inplace: (x -> out)\ncases: {x: {shape: '*#b'}, y: {shape: '*#b'}}"
     api = "f = lambda x, y: x + y\nf_ = lambda x, y: x.add_(y)"
@@ -216,6 +227,7 @@ def test_an_in_place_variant_need_not_grow_its_input(made):
     assert report.passed, report
 
 
+@pytest.mark.long
 def test_a_kernel_that_is_too_slow_for_a_very_large_case_is_not_accused(softclip):
     quadratic = "for (volatile int64_t j = 0; j < i; ++j) {}"
     plant(softclip, f"{FORMULA} if (x.numel() > 5000) {quadratic}")

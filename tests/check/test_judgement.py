@@ -96,12 +96,14 @@ def test_the_median_of_equal_values_is_a_kink(made):
     assert op.check(cases=[{"x": [1.0] * 5}, {"x": [1.0, 2, 2, 2, 3]}]).passed
 
 
+@pytest.mark.long
 def test_cancellation_is_allowed_for(made):
     op = made("lambda x: paddle.exp(x) - 1", "numpy_reference = lambda x: np.expm1(x)")
     report = op.check()
     assert report.passed, report
 
 
+@pytest.mark.long
 def test_a_waiver_turns_failures_of_its_dtype_into_skips(made):
     waiver = "waive:\n  - {check: forward, dtype: float64, reason: known}\n"
     function = "lambda x: x * 2 + (x.dtype == paddle.float64)"

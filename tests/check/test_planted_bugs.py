@@ -36,6 +36,7 @@ BUGS = {
     "no_need_buffer read": (("trace", "trace_grad_kernel.cc"), "out_grad.data<T>();", "out_grad.data<T>(); x.data<T>();", "backward", "lists x under `no_need_buffer`", True),
     "no refusal": (("softclip", "infermeta.cc"), "0.0f,", "-9.0f,", "refusal", "not above 0", True),
     "axis not checked": (("trace", "infermeta.cc"), "&& axis < rank", "", "refusal", "out of bounds", True),
+    "equal axes not checked": (("trace", "infermeta.cc"), "      column_axis,\n", "      -1,\n", "refusal", "cannot be the same", True),
     "shapes not checked": (("floor_mod", "infermeta.cc"), "y.dims(),", "x.dims(),", "refusal", "shapes differ", True),
     "negative axis": ((SQUARES, "lanes.h"), "axis += dims.size()", "axis = dims.size() - 1", "forward", "axis = -", True),
     "NaN lost": (MINMAX, "a != a", "false", "forward", "NaN in the input is lost", True),
@@ -50,6 +51,7 @@ BUGS = {
 }  # fmt: skip
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("bug", BUGS)
 def test_the_right_check_names_the_bug(example, bug):
     (name, file), old, new, check, words, quick = BUGS[bug]
@@ -76,6 +78,7 @@ def test_finite_differences_alone_find_a_wrong_gradient(softclip):
     assert "finite differencing" in finding_of(softclip.check(quick=True), "backward").detail
 
 
+@pytest.mark.long
 def test_a_static_graph_that_differs_is_found(softclip):
     edit(softclip, "infermeta.cc", "* out)", "* out, MetaConfig config)")
     edit(

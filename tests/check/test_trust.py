@@ -18,6 +18,7 @@ def made(tmp_path):
     return lambda *arguments, **keywords: python_op(tmp_path / "f", *arguments, **keywords)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("formula", "check"),
     [("x * 2.002", "forward"), ("x * 2 + (x - x.detach()) * 0.002", "backward")],
@@ -27,6 +28,7 @@ def test_a_large_tensor_buys_an_elementwise_op_no_tolerance(made, formula, check
     assert check in failed_checks(op.check(cases=[{"x": MILLION}], quick=True))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("formula", "reference", "x"),
     [
@@ -105,6 +107,7 @@ def test_a_declared_gradient_that_is_never_judged_fails(softclip):
     assert "no element of the gradient of x was judged" in detail
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("reference", "blamed"),
     [
@@ -119,6 +122,7 @@ def test_a_check_that_lost_nearly_all_its_cases_fails(made, reference, blamed):
     assert blamed in finding_of(made(DOUBLE, reference).check(), "forward").detail
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("api", "reference", "more", "caveat"),
     [

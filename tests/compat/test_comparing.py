@@ -28,6 +28,7 @@ def write(folder, text, name="OwnTest.cpp"):
     return folder / name
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("runner", ["googletest", "stand_in"])
 def test_each_ending_is_told_at_its_case_and_costs_no_other(files, runner, request):
     request.getfixturevalue(runner)
@@ -122,6 +123,7 @@ def test_what_does_not_compile_is_named_and_the_rest_runs(files, compiler):
     assert place(files / "MissingTest.cpp", "typo") in rows["Typo"]["detail"]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("text", "kind", "words"),
     [

@@ -42,6 +42,7 @@ def rows(generated):
     return {(row["op"], row["case"]): row for row in results}
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("function", OFFERED)
 def test_a_generated_test_runs_on_both_wheels(rows, function):
     own = {case: row for (op, case), row in rows.items() if op == f"{function.title()}Test"}

@@ -135,6 +135,7 @@ def test_every_attribute_type_arrives_exactly_on_both_targets(tmp_path):
     assert any(result.check == "static" and result.status == "pass" for result in report.results)
 
 
+@pytest.mark.long
 def test_lists_and_optional_inputs_have_gradients_on_both_targets(tmp_path):
     op = Op.new(tmp_path / "total", args="(Tensor[] xs, Tensor bias)", dtypes=["float32"])
     op.edit(optional=["bias"])

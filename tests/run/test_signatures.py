@@ -134,6 +134,7 @@ def test_sparse_variants_are_left_out_by_name(softclip):
         softclip.check(quick=True)
 
 
+@pytest.mark.long
 def test_a_kernel_may_use_what_upstreams_do(tmp_path):
     op = Op.new(
         tmp_path / "gram",

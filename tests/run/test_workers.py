@@ -10,6 +10,7 @@ from opkit.run.host.fork_server import ServerConfig, server_for, stop_idle_serve
 from opkit.run.host.handle import Worker
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "options", [{"quick": True}, {"targets": ["paddle"]}], ids=["cpu", "paddle"]
 )
@@ -83,6 +84,7 @@ def test_sanitizers_find_what_guards_cannot(softclip, code, check, words):
     assert place in detail
 
 
+@pytest.mark.long
 def test_a_sound_op_passes_under_sanitizers(softclip):
     report = softclip.check(sanitize=True)
     assert report.passed, report

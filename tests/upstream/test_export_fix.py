@@ -14,6 +14,7 @@ GRAD = "paddle/phi/kernels/cpu/trace_grad_kernel.cc"
 TEST = "test/legacy_test/test_trace_op.py"
 
 
+@pytest.mark.long
 def test_a_fix_is_the_least_diff_with_a_regression_test(checkout, adopt):
     source = complete(checkout) / GRAD
     sound = source.read_text()

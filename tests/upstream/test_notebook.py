@@ -46,6 +46,7 @@ def test_a_checkout_with_no_step_fails(tmp_path):
     assert (status != 0, "Set one of" in outputs) == (True, True)
 
 
+@pytest.mark.long
 def test_as_shipped_it_shows_an_export_and_a_sink_in_a_practice_checkout(tmp_path):
     before = snapshot(root := practice.checkout(tmp_path / "work/pull_request/Paddle"))
     status, outputs = papermill("pull_request", tmp_path)

@@ -121,6 +121,11 @@ def _bad_axes(spec: OpSpec, valid: Case) -> Iterator[_Defect]:
             axes = [[axis] if arg.type.is_list else axis for axis in (rank, -rank - 1, rank + 7)]
             title = Message("{axis} out of range", axis=arg.name)
             yield title, [valid.args | {arg.name: axis} for axis in axes]
+    single = [a.name for a in spec.call_args if spec.domain(a.name).axis_of and not a.type.is_list]
+    for first, second in itertools.combinations(single, 2):
+        if spec.domain(first).axis_of == spec.domain(second).axis_of:
+            title = Message("{second} the same as {first}", first=first, second=second)
+            yield title, [valid.args | {second: valid.args[first]}]
 
 
 def _bad_shapes(spec: OpSpec, valid: Case) -> Iterator[_Defect]:
