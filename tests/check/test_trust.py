@@ -42,6 +42,13 @@ def test_nor_does_it_buy_any_for_what_is_no_sum(made, formula, reference, x):
     assert "forward" in failed_checks(op.check(cases=[{"x": x}], quick=True))
 
 
+def test_what_cancels_may_be_multiplied_by_the_input(made):
+    api = "f = lambda x: x * (1 + x.exp()).log().tanh()"
+    op = made(api, "torch_reference = lambda x: torch.nn.functional.mish(x)")
+    report = op.check(cases=[{"x": -13.419258}], quick=True)
+    assert report.passed, report
+
+
 def test_a_long_sum_keeps_its_tolerance(made):
     api = "f = lambda x: paddle.to_tensor(x.numpy().cumsum())"
     op = made(

@@ -44,6 +44,7 @@ from opkit.check.failure import Failure, Symptom
 from opkit.check.oracle.finite_differences import Element, Slope, SlopeKind
 from opkit.check.oracle.mismatch import Mismatch
 from opkit.check.oracle.tolerance import (
+    MOST_OWN_SCALE,
     SHORT_SUM,
     Tolerance,
     coarsest,
@@ -186,7 +187,7 @@ class GradientJudge:
         # gradient's own input counts only up to 64, where such terms are exactly 0. Otherwise
         # log's 1 / x would be lost in the floor for a large x.
         sizes = {each: largest_finite(array) for each, array in self._case.tensors.items()}
-        own_size = min(sizes.pop(ref, 1.0), 64.0)
+        own_size = min(sizes.pop(ref, 1.0), MOST_OWN_SCALE)
         scale = max([1.0, own_size, *sizes.values()])
         return Tolerance(coarsest(got, *self._outputs), min(self._length, SHORT_SUM), scale)
 

@@ -19,6 +19,7 @@ from opkit.check.cases.case import Case
 from opkit.check.oracle.answers import Opinion, RoundingEffects
 from opkit.check.oracle.mismatch import Mismatch
 from opkit.check.oracle.tolerance import (
+    MOST_OWN_SCALE,
     SHORT_SUM,
     Tolerance,
     coarsest,
@@ -118,6 +119,13 @@ class OutputJudge:
         if (rounded := self._pick(effects.with_rounded_attributes, ref)) is not None:
             candidates = [*candidates, rounded]
         explained = is_close_to_any(got, candidates, tolerance, self._sensitivity(ref))
+        if tolerance.scale and not tolerance.dtype.is_half:
+            # What cancels may then be multiplied by the element's own input, as in mish.
+            for array in self.case.tensors.values():
+                if array.shape == got.shape and dtype_of(array).is_floating:
+                    own = np.minimum(np.nan_to_num(np.abs(widened(array))), MOST_OWN_SCALE)
+                    moved = tolerance.dtype.eps * own / 4  # A sensitivity counts 4 times or more.
+                    explained |= is_close_to_any(got, candidates, tolerance, moved)
         if (near_overflow := self._pick(effects.near_overflow, ref)) is not None:
             overflows = ~np.isfinite(widened(got)) & np.isfinite(widened(candidates[0]))
             explained |= near_overflow & overflows

@@ -26,6 +26,8 @@ from opkit.check.arrays import largest_finite, widened
 from opkit.spec.dtypes import DTYPES, Array, DType, dtype_of
 
 SHORT_SUM = 256
+MOST_OWN_SCALE = 64.0
+"""An element's own input scales what has cancelled only this far. Beyond, such terms are 0."""
 
 _WITHOUT_WIDER = 16
 _FEWEST_FOR_A_PATTERN = 4
