@@ -183,7 +183,9 @@ def test_a_gpu_kernels_name_may_be_special_to_the_shell_that_nvcc_runs(example):
     kernel = file_of(op, "softclip_kernel.cu")
     kernel.rename(kernel.with_name("a|$b`.cu"))
     built = build_of(op, Profile.QUICK, CudaCompileOnly if HAS_NVCC else Emulator)
-    (output,) = built.compile_commands.parent.rglob("*.cu.o")
+    # The directory may have begun as a copy of a similar op's, whose objects are still there.
+    graph = (built.directory / "build.ninja").read_text()
+    (output,) = [each for each in built.directory.rglob("*.cu.o") if each.name in graph]
     assert b"SoftclipKernel" in output.read_bytes()
 
 
