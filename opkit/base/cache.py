@@ -24,7 +24,7 @@ import platformdirs
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
 
-Kind = Literal["toolchains", "ops", "compat", "compilers", "failures", "cells", "demo"]
+Kind = Literal["toolchains", "ops", "compat", "compilers", "answers", "failures", "cells", "demo"]
 
 _DEFAULT_GIGABYTES = 5
 _MOST_LEASES = 32

@@ -1,7 +1,9 @@
 """Running other programs. Only the fork servers of run/host are started in another way."""
 
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -86,7 +88,7 @@ def start_build(
     It ends, with its children, when its `stdin` is closed or this process dies. All that it prints
     goes to `output`, or else to its `stdout` pipe. It keeps the descriptors in `inherited` open.
     """
-    return subprocess.Popen(
+    process = subprocess.Popen(
         ["/bin/sh", "-c", _LIFELINE, Path(command[0]).name, *command],
         cwd=cwd,
         env=env,
@@ -96,3 +98,53 @@ def start_build(
         pass_fds=inherited,
         start_new_session=True,
     )
+    if isinstance(thread := threading.current_thread(), _Background):
+        thread.watch(process)
+    return process
+
+
+class _Background(threading.Thread):
+    def __init__(self, action: Callable[[], None]) -> None:
+        super().__init__()
+        self._action = action
+        self._builds: list[subprocess.Popen[bytes]] = []
+        self._is_cancelled = False
+        self.error: BaseException | None = None
+
+    def run(self) -> None:
+        try:
+            self._action()
+        except BaseException as error:  # noqa: BLE001 - `in_background` raises it
+            self.error = error
+
+    def watch(self, build: subprocess.Popen[bytes]) -> None:
+        self._builds.append(build)
+        if self._is_cancelled:
+            self.cancel()
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        for build in self._builds:
+            assert build.stdin
+            build.stdin.close()
+
+
+@contextmanager
+def in_background(action: Callable[[], None]) -> Iterator[Callable[[], None]]:
+    """Run an action on another thread during this block, and give a function that waits for it.
+
+    If the block ends before the action does, as by an interrupt, the action's builds are stopped.
+    """
+    thread = _Background(action)
+
+    def wait() -> None:
+        thread.join()
+        if thread.error:
+            raise thread.error
+
+    thread.start()
+    try:
+        yield wait
+    finally:
+        thread.cancel()
+        thread.join()

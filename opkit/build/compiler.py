@@ -1,13 +1,13 @@
 """Choosing the C++ compiler, and proving that it works before any op is blamed."""
 
+import fnmatch
 import json
 import os
 import platform
-import re
 import shlex
 import shutil
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,8 @@ NATIVE = Path(__file__).parent.parent / "native"
 _REMEDY = Message(
     "Install one (on Debian or Ubuntu: apt install clang, or g++), or set CXX to a C++17 compiler."
 )
+_ANSWERS = "version, preloads, link flags, link driver"
+"""What `_ask` returns. A record in the cache that holds other answers has another key."""
 _SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
 
 
@@ -35,6 +37,8 @@ class Compiler:
     sanitizer_preloads: tuple[str, ...]
     """What a process must preload to run sanitized code. Empty if this compiler lacks it."""
     link_flags: tuple[str, ...]
+    link_driver: tuple[str, ...]
+    """The command that is quickest to link what this compiles, if no sanitizer is linked."""
     key: str
     """Changes whenever this compiler could give another result."""
 
@@ -66,7 +70,7 @@ def find_compiler(*, sanitize: bool = False) -> Compiler:
             cause = Message("CXX is {command}, but {error}", command=chosen, error=error)
             raise OpkitError(lines(cause, _REMEDY)) from None
     failures = []
-    for name in ("clang++", *_versioned("clang++"), "g++", "c++", *_versioned("g++")):
+    for name in _usual_names():
         try:
             if shutil.which(name):
                 return _probe([name], sanitize)
@@ -91,14 +95,24 @@ def _raise_if_machine_at_fault(failures: Sequence[Exception]) -> None:
     raise_if_machine_at_fault("\n".join(outputs))
 
 
+def _usual_names() -> Iterator[str]:
+    """Yield the names to try. A later one is looked for only once it is needed."""
+    yield "clang++"
+    yield from _versioned("clang++")
+    yield from ("g++", "c++")
+    yield from _versioned("g++")
+
+
 def _versioned(name: str) -> list[str]:
     """Return names such as clang++-16, newest first. Debian installs no clang++ beside one."""
-    found = {
-        int(match[1])
-        for folder in os.get_exec_path()
-        for path in Path(folder).glob(f"{name}-*")
-        if (match := re.search(r"-(\d+)$", path.name))
-    }
+    found = set()
+    for folder in os.get_exec_path():
+        with suppress(OSError):
+            programs = os.listdir(folder)  # noqa: PTH208 - a Path for each would take 10 ms
+            endings = [
+                each.removeprefix(f"{name}-") for each in fnmatch.filter(programs, f"{name}-*")
+            ]
+            found |= {int(ending) for ending in endings if ending.isdecimal()}
     return [f"{name}-{version}" for version in sorted(found, reverse=True)]
 
 
@@ -110,12 +124,14 @@ def _probe(words: list[str], sanitize: bool) -> Compiler:
     # Every word that is a program counts, for CXX may be `ccache g++`.
     programs = [Path(path) for word in command if (path := shutil.which(word))]
     key = digest(
+        _ANSWERS,
         *command,
         *map(identity_of, programs),
         *(os.environ.get(name, "") for name in _SEARCH_PATHS),
         str(shutil.which("ld.gold")),
+        *([gcc, identity_of(Path(gcc))] if (gcc := shutil.which("g++")) else []),
     )
-    version, preloads, link_flags = remembered(
+    version, preloads, link_flags, link_driver = remembered(
         key, lambda: _ask(command), serves=lambda answers: not sanitize or bool(answers[1])
     )
     if sanitize and not preloads:
@@ -126,7 +142,14 @@ def _probe(words: list[str], sanitize: bool) -> Compiler:
                 program=words[0],
             )
         )
-    return Compiler(command, version, tuple(shlex.split(preloads)), tuple(link_flags.split()), key)
+    return Compiler(
+        command,
+        version,
+        tuple(shlex.split(preloads)),
+        tuple(link_flags.split()),
+        (link_driver,) if link_driver else command,
+        key,
+    )
 
 
 def remembered(
@@ -144,7 +167,7 @@ def remembered(
 
 
 def _ask(command: tuple[str, ...]) -> list[str]:
-    """Return the compiler's version, its sanitizer's libraries, and its fastest flags to link."""
+    """Return its version, its sanitizer's libraries, and the fastest flags and driver to link."""
 
     def run(*flags: str) -> Finished:
         return run_program([*command, *flags], env=tool_environment(), timeout=60)
@@ -164,5 +187,22 @@ def _ask(command: tuple[str, ...]) -> list[str]:
                 run(f"-print-file-name={name}").output.strip() for name in (asan, "libstdc++.so")
             ]
             preloads = paths if all(Path(path).is_absolute() for path in paths) else []
-            return [version, shlex.join(preloads), " ".join(link_flags)]
+            is_plain_clang = "clang" in version and len(command) == 1
+            driver = _gcc_with_library(Path(paths[1])) if is_plain_clang else ""
+            return [version, shlex.join(preloads), " ".join(link_flags), driver]
     raise _ProbeFailedError(command[0], result.error_output)
+
+
+def _gcc_with_library(libstdcxx: Path) -> str:
+    """Return the path of g++ if it links with this libstdc++, and otherwise "".
+
+    To link, either compiler only runs ld. But clang++ takes as long to start as ld takes to link.
+    """
+    gcc = shutil.which("g++")
+    if gcc is None or not libstdcxx.is_absolute():
+        return ""
+    with suppress(OpkitError):
+        its_own = run_program([gcc, "-print-file-name=libstdc++.so"], timeout=60).output.strip()
+        if Path(its_own).resolve() == libstdcxx.resolve():
+            return str(Path(gcc).absolute())
+    return ""

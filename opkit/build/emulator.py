@@ -96,7 +96,7 @@ class Emulator(GpuPlatform):
         return files
 
     def graph(self, units: Sequence[str]) -> Graph:
-        graph = self.toolchain.graph()
+        graph = self.toolchain.graph(links_quickly=True)
         precompiled = self.toolchain.compiler.use_precompiled(self._header)
         flags = [*FOLDER_FLAGS, *self.flags, *precompiled, "-x", "c++"]
         objects = [compile_unit(graph, unit, flags, self._header) for unit in units]

@@ -37,8 +37,9 @@ def _one_line(word: str) -> str:
 
 class Graph:
     def __init__(
-        self, compiler: Sequence[str], link_flags: Sequence[str], *, keeps_warnings: bool = False
+        self, compiler: Sequence[str], linker: Sequence[str], *, keeps_warnings: bool = False
     ) -> None:
+        """`linker` is a command, with the flags that all link steps share."""
         self.compiler = compiler
         self._stream = io.StringIO()
         self._writer = ninja_syntax.Writer(self._stream, width=10_000)  # type: ignore[arg-type]
@@ -54,9 +55,7 @@ class Graph:
             "compile", command, description="compile $in", depfile="$out.d", deps="gcc"
         )
         self._writer.rule(
-            "link",
-            f"$cxx {_command_text(link_flags)} $in $flags -o $out",
-            description="link $out",
+            "link", f"{_command_text(linker)} $in $flags -o $out", description="link $out"
         )
         self._writer.rule("stamp", "touch $out")
 

@@ -148,7 +148,8 @@ class Cuda(GpuPlatform):
         return [compile_unit(graph, unit, ["-I.", *self._flags_for(unit)]) for unit in units]
 
     def _graph(self) -> Graph:
-        return Graph([self.nvcc.program], ["-shared", f"-arch=sm_{self.architecture}"])
+        nvcc = self.nvcc.program
+        return Graph([nvcc], [nvcc, "-shared", f"-arch=sm_{self.architecture}"])
 
     def _build_shared(self, sources: Sequence[Path]) -> None:
         graph, objects = self._graph(), [self.directory / f"{path.stem}.o" for path in sources]

@@ -105,9 +105,11 @@ class PhiToolchain(Toolchain):
     def precompiled_header(self, profile: Profile) -> Path:
         return self.compiler.precompiled(self.directory / f"{profile.label}.h")
 
-    def graph(self, *, keeps_warnings: bool = False) -> Graph:
+    def graph(self, *, keeps_warnings: bool = False, links_quickly: bool = False) -> Graph:
         # -Bsymbolic-functions: a library calls its own functions, even one named like the wheel's.
-        return self.new_graph("-Wl,-Bsymbolic-functions", keeps_warnings=keeps_warnings)
+        return self.new_graph(
+            "-Wl,-Bsymbolic-functions", keeps_warnings=keeps_warnings, links_quickly=links_quickly
+        )
 
     def prepare(self, profile: Profile | None, *, extras: Sequence[Extra] = ()) -> None:
         """Build what is missing of the runtime and, if asked, of a profile's header and more."""

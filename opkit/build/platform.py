@@ -60,7 +60,8 @@ class Platform:
 
     def graph(self, units: Sequence[str]) -> Graph:
         """Return the steps that lead from the staged files to `GOAL`."""
-        toolchain, graph = self.toolchain, self.toolchain.graph(keeps_warnings=self.is_traced)
+        toolchain, is_sanitized = self.toolchain, self.profile is Profile.SANITIZE
+        graph = toolchain.graph(keeps_warnings=self.is_traced, links_quickly=not is_sanitized)
         header = toolchain.precompiled_header(self.profile)
         flags = [*FOLDER_FLAGS, *self.flags, *toolchain.compiler.use_precompiled(header)]
         if self.is_traced:

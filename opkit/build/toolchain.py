@@ -46,10 +46,14 @@ class Toolchain(ABC):
             flags.append("-fpch-instantiate-templates")
         return flags
 
-    def new_graph(self, *link_flags: str, keeps_warnings: bool = False) -> Graph:
+    def new_graph(
+        self, *link_flags: str, keeps_warnings: bool = False, links_quickly: bool = False
+    ) -> Graph:
         """Return an empty ninja graph whose link steps make shared libraries."""
-        flags = [*self.compiler.link_flags, "-shared", "-Wl,--no-as-needed", *link_flags]
-        return Graph(self.compiler.command, flags, keeps_warnings=keeps_warnings)
+        compiler = self.compiler
+        driver = compiler.link_driver if links_quickly else compiler.command
+        linker = [*driver, *compiler.link_flags, "-shared", "-Wl,--no-as-needed", *link_flags]
+        return Graph(compiler.command, linker, keeps_warnings=keeps_warnings)
 
     def build_shared(
         self, directory: Path, graph: Graph, wanted: Sequence[Path], lay_out: Callable[[], None]

@@ -1,7 +1,11 @@
 """Small operations on arrays of any of Paddle's dtypes."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
+from opkit.base.files import digest
 from opkit.run.tensors import Args, tensors_of, with_tensors
 from opkit.spec.dtypes import Array, dtype_of
 
@@ -25,13 +29,31 @@ def without_half(array: Array) -> Array:
 
 def largest_finite(*arrays: Array) -> float:
     """Return the greatest finite magnitude in the floating arrays, or 0 if there is none."""
-    with np.errstate(all="ignore"):
-        sizes = [np.abs(widened(array)) for array in arrays if dtype_of(array).is_floating]
-    return max((float(size[np.isfinite(size)].max(initial=0)) for size in sizes), default=0.0)
+    largest = 0.0
+    for array in arrays:
+        if array.size and dtype_of(array).is_floating:
+            with np.errstate(all="ignore"):
+                sizes = np.abs(array if array.dtype.kind == "f" else widened(array))
+            own = float(sizes.max())
+            if not math.isfinite(own):
+                own = float(sizes[np.isfinite(sizes)].max(initial=0))
+            largest = max(largest, own)
+    return largest
 
 
 def are_finite(*arrays: Array) -> bool:
-    return all(np.isfinite(widened(array)).all() for array in arrays)
+    return all(np.isfinite(without_half(array)).all() for array in arrays)
+
+
+def digest_of_arrays(arrays: Iterable[Array | None]) -> str:
+    """Return a name for the dtypes, shapes and bits of arrays."""
+    parts: list[str | bytes] = []
+    for array in arrays:
+        if array is None:
+            parts.append("")
+        else:
+            parts += [f"{dtype_of(array).name} {array.shape}", array.tobytes()]
+    return digest(*parts)
 
 
 def dtype_and_shape(array: Array) -> str:

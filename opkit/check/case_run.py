@@ -1,14 +1,15 @@
 """One case on one target: the runs that the checks share, each made once."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from opkit.base.messages import Message, joined, lines
 from opkit.base.results import Unavailable, Verdict
+from opkit.check.arrays import digest_of_arrays
 from opkit.check.cases.case import Case
 from opkit.check.failure import Failure, Symptom
 from opkit.check.oracle import answers
@@ -62,7 +63,7 @@ class CaseRun:
         self.static_outcome: Outcome | None = None
         """That of the static graph, once one check has run it."""
         self._outcomes: dict[tuple[Stage, int], Outcome] = {}
-        self._throw_sites: dict[Raised, tuple[int, ...]] = {}
+        self._made_ahead: dict[Hashable, Outcome] = {}
         self._lengths: list[tuple[GradientQuery | None, dict[Any, Array]]] = []
 
     @property
@@ -84,11 +85,15 @@ class CaseRun:
         return Request(self.case.args, query, seed=self.seed, call=self.case.call)
 
     def run(self, request: Request) -> Outcome:
-        target, dtype = self.target, self.case.dtype
-        if dtype in target.gpu_only_dtypes:
-            reason = Message("only the GPU kernels are registered for {dtype}", dtype=dtype)
-            raise StopCheck(Verdict("skip", reason))
-        if why_not := target.budget.why_not(request):
+        made = self._made_ahead.pop(request.identity, None) if self._made_ahead else None
+        outcome = made or self._make(request)
+        if isinstance(outcome, Run):
+            self.hazards += outcome.hazards
+        return outcome
+
+    def _make(self, request: Request) -> Outcome:
+        target = self.target
+        if why_not := self._why_not(request):
             raise StopCheck(Verdict("skip", why_not))
         timeout = target.pace.timeout_for(self.case, target.job.options.timeout)
         if isinstance(timeout, Unavailable):
@@ -98,14 +103,37 @@ class CaseRun:
             outcome = target.runner.run(request)
         seconds = time.perf_counter() - started
         target.pace.note(self.case, seconds)
-        target.budget.count(request, outcome)
-        if target.tracer and not isinstance(outcome, Crash):
-            target.tracer.repeat(request, seconds)
-        if isinstance(outcome, Run):
-            self.hazards += outcome.hazards
-        elif isinstance(outcome, Raised) and not self.is_invalid:
-            self._throw_sites[outcome] = target.runner.last_throw_site()
+        target.note(request, outcome, seconds)
         return outcome
+
+    def _why_not(self, request: Request) -> Message | None:
+        dtype = self.case.dtype
+        if dtype in self.target.gpu_only_dtypes:
+            return Message("only the GPU kernels are registered for {dtype}", dtype=dtype)
+        return self.target.budget.why_not(request)
+
+    @staticmethod
+    def run_ahead(planned: Sequence[tuple["CaseRun", Request]]) -> None:
+        """Make runs of one target in one round trip, before the checks ask for them.
+
+        `run` then gives each outcome once. Any run that was not reached, as after a crash, it makes
+        itself.
+        """
+        planned = [(run, request) for run, request in planned if not run._why_not(request)]
+        if len(planned) < 2:
+            return
+        target, started = planned[0][0].target, time.perf_counter()
+        outcomes = target.runner.run_each([request for _, request in planned])
+        seconds = (time.perf_counter() - started) / max(1, len(outcomes))
+        for (run, request), outcome in zip(planned, outcomes, strict=False):
+            run._made_ahead[request.identity] = outcome
+            target.note(request, outcome, seconds)
+
+    def still_to_run(self, stage: Stage = Stage.FORWARD, *, memory: int = 0) -> list[Request]:
+        """Return the request that `outcome` would send, or none if it has sent it before."""
+        if (stage, memory) in self._outcomes:
+            return []
+        return [replace(self.request(stage), memory=memory)]
 
     def outcome(self, stage: Stage = Stage.FORWARD, *, memory: int = 0) -> Outcome:
         """Return the outcome of the usual request, which is run only once."""
@@ -127,8 +155,8 @@ class CaseRun:
             )
             raise StopCheck(AllowedRefusal("skip", reason))
         failure = failure_of(outcome, self.case, setting)
-        if isinstance(outcome, Raised):
-            failure = replace(failure, throw_site=self._throw_sites.get(outcome, ()))
+        if isinstance(outcome, Raised) and not self.is_invalid:
+            failure = replace(failure, throw_site=outcome.throw_site)
         raise StopCheck(failure)
 
     def require_usual(self, stage: Stage = Stage.FORWARD) -> Run:
@@ -218,11 +246,28 @@ class CaseRun:
         lengths = sum_lengths(evaluate, args, self.length)
         return dict(zip(results, lengths, strict=True)) if lengths else {}
 
-    @property
+    @cached_property
     def matching_opinions(self) -> list[Opinion]:
         """The opinions whose outputs have the shapes of the op's."""
         shapes = [output.shape for output in self.require_usual().outputs]
         return [o for o in self.expected.opinions if [each.shape for each in o.narrow] == shapes]
+
+    @cached_property
+    def verdict_on_outputs(self) -> Verdict:
+        """The verdict on the usual run's outputs, by `matching_opinions`."""
+        compare = partial(self.compare_outputs, self.matching_opinions)
+        return self.judged_once(OutputJudge, self.require_usual().outputs, compare)
+
+    def judged_once(
+        self, question: Hashable, arrays: Sequence[Array | None], judge: Callable[[], Verdict]
+    ) -> Verdict:
+        """Return `judge()`, unless another target gave the very same arrays and did not fail."""
+        known: dict[str, Verdict] = self.references.remembered(self.case, (Verdict, question), dict)
+        key = digest_of_arrays(arrays)
+        verdict = known.get(key) or judge()
+        if not verdict.is_failure:
+            known[key] = verdict
+        return verdict
 
     def compare_outputs(self, opinions: Sequence[Opinion]) -> Verdict:
         outputs = self.outputs_of(self.require_usual())
@@ -237,7 +282,7 @@ class CaseRun:
             return RoundingEffects([], [], None)
         question, source = answers.rounding_effects, opinions[0].source
         return self.references.remembered(
-            case, question, lambda: self.references.ask(question, source, case.args, case.dtype)
+            case, question, lambda: self.references.recall(question, source, case.args, case.dtype)
         )
 
 

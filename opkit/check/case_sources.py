@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -110,10 +109,10 @@ class GeneratedCases(CaseSource):
             if not growth.allows(recipe):
                 self.dropped += 1
                 continue
-            started = time.perf_counter()
+            started = references.clock()
             cases = self._drawn(checklist, recipe)
             for case in cases[-1:]:
-                growth.note(case, time.perf_counter() - started)
+                growth.note(case, references.clock() - started)
             for case in cases:
                 is_valid = case.validity == "valid" and not references.expect(case).refusals
                 yield case

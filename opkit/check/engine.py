@@ -7,18 +7,20 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 
 from opkit.base.errors import OpkitError
+from opkit.base.machine import job_count
 from opkit.base.messages import Message, listed, sentences
-from opkit.base.results import Progress, Result, Verdict, ignore_progress
+from opkit.base.process import in_background
+from opkit.base.results import Progress, Result, ignore_progress
 from opkit.build.agreement import Agreement
 from opkit.build.builder import Build
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.provenance import from_wheel
-from opkit.check.case_run import CaseRun
+from opkit.check.batches import batches_of
 from opkit.check.case_sources import CaseSource, GeneratedCases, GivenCases
 from opkit.check.cases.case import Case, CaseKind
-from opkit.check.checks.definition import Check
 from opkit.check.checks.registry import CHECKS, refuse_unknown_waivers
 from opkit.check.conclusion import Conclusion
 from opkit.check.config_check import ConfigCases
@@ -31,6 +33,7 @@ from opkit.check.options import CheckOptions
 from opkit.check.oracle.gradient_oracle import GradientOracle
 from opkit.check.oracle.queries import gradient_query
 from opkit.check.oracle.references import References
+from opkit.check.parallel import judge_batches, prepare_judges
 from opkit.check.results import CheckedOp, Finding
 from opkit.check.target_context import TargetContext
 from opkit.check.target_setup import Attempts, build_for, builds_among, start_targets
@@ -45,7 +48,10 @@ from opkit.spec.implementation import Implementation
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.sources import SourceFile
 
-_PREFETCHED = 40
+_PREFETCHED_CASES = 400
+_PREFETCHED_ELEMENTS = 2**19
+_BYTES_PER_BUILD = 1600 * 2**20
+"""ninja runs two compilers or more for each."""
 _REFERENCE_TIME = 6
 """References may be loops in Python, so they get this many times a kernel's time."""
 
@@ -74,7 +80,8 @@ def check(
         source = _source_of_cases(job, replayed)
         targets = source.targets()
         progress(Message("building"))
-        attempts, cases = _build_and_prefetch(job, targets, source.cases())
+        trace = Trace(job, stack) if _is_traced(job) else None
+        attempts, cases = _build_and_prefetch(job, targets, trace, source.cases())
         references.load()
         running = start_targets(job, targets, attempts, stack)
         checked = CheckedOp(
@@ -85,9 +92,14 @@ def check(
             seed=options.seed,
             quick=options.quick,
         )
-        if running.contexts:
-            checked = _run_traced(checked, source, cases, running.contexts, progress)
-            checked = _conclude(checked, job, builds_among(attempts), running.contexts, progress)
+        if contexts := running.contexts:
+            traced = [
+                replace(each, tracer=trace.tracer_for(each.runner.target)) if trace else each
+                for each in contexts
+            ]
+            checked = _run_cases(checked, source, cases, traced, progress)
+            checked = replace(checked, source_coverage=trace.summary() if trace else None)
+            checked = _conclude(checked, job, builds_among(attempts), contexts, progress)
     findings = (*build_findings(running.results), *checked.findings)
     return replace(checked, findings=findings, seconds=time.perf_counter() - started)
 
@@ -100,13 +112,21 @@ def _source_of_cases(job: CheckJob, replayed: Sequence[Case]) -> CaseSource:
     return GeneratedCases(job, replayed)
 
 
+def _is_traced(job: CheckJob) -> bool:
+    """Return whether this check measures which lines of C++ its cases reach."""
+    options = job.options
+    is_brief = options.quick or options.sanitize or options.stops_at_first_failure
+    return options.is_generated and bool(job.spec.compiled_entries) and not is_brief
+
+
 def _build_and_prefetch(
-    job: CheckJob, targets: Sequence[Target], cases: Iterator[Case]
+    job: CheckJob, targets: Sequence[Target], trace: Trace | None, cases: Iterator[Case]
 ) -> tuple[Attempts, Iterator[Case]]:
     """Build the op. Meanwhile Paddle is imported, and the first cases go to the references."""
     imports_paddle = any(target.platform.may_import_paddle for target in targets)
     if imports_paddle and job.paddle.is_importable and not job.options.sanitize:
         server_for(server_with_paddle(job.paddle))
+    prepare_judges(job.options)
     if not job.spec.compiled_entries:
         if job.options.sanitize:
             raise OpkitError(
@@ -121,19 +141,34 @@ def _build_and_prefetch(
     with ThreadPoolExecutor(1) as pool:
         prefetched = pool.submit(_prefetch, job, cases, build_ended)
         try:
-            attempts = build_for(job, targets)
+            attempts = _build(job, targets, trace)
         finally:
             build_ended.set()
     return attempts, itertools.chain(prefetched.result(), cases)
 
 
+def _build(job: CheckJob, targets: Sequence[Target], trace: Trace | None) -> Attempts:
+    """Build the op and, if there is a core and the memory for both, its traced copy meanwhile."""
+    if trace and job_count(_BYTES_PER_BUILD) > 1:
+        with in_background(partial(trace.build, targets)) as wait:
+            attempts = build_for(job, targets)
+            if builds_among(attempts):
+                wait()
+        return attempts
+    attempts = build_for(job, targets)
+    if trace and builds_among(attempts):
+        trace.build(targets)
+    return attempts
+
+
 def _prefetch(job: CheckJob, cases: Iterator[Case], stop: threading.Event) -> list[Case]:
     """Take cases until `stop` is set, and ask what their checks will ask. The answers are kept."""
-    taken = []
-    for case in itertools.islice(cases, _PREFETCHED):
+    taken, size = list[Case](), 0
+    for case in cases:
+        size += case.size
         taken.append(case)
         opinions = job.references.expect(case).opinions
-        if stop.is_set():
+        if stop.is_set() or size > _PREFETCHED_ELEMENTS or len(taken) >= _PREFETCHED_CASES:
             break
         if not opinions or case.validity == "invalid":
             continue
@@ -144,25 +179,6 @@ def _prefetch(job: CheckJob, cases: Iterator[Case], stop: threading.Event) -> li
             )
             oracle.slopes(oracle.sample())
     return taken
-
-
-def _run_traced(
-    checked: CheckedOp,
-    source: CaseSource,
-    cases: Iterator[Case],
-    targets: Sequence[TargetContext],
-    progress: Progress,
-) -> CheckedOp:
-    """Run the cases and, in a full check of C++, measure which of its lines they reach."""
-    job, options = source.job, source.job.options
-    is_brief = options.quick or options.sanitize or options.stops_at_first_failure
-    if is_brief or not options.is_generated or not job.spec.compiled_entries:
-        return _run_cases(checked, source, cases, targets, progress)
-    with ExitStack() as stack:
-        trace = Trace(job, stack)
-        traced = [replace(each, tracer=trace.tracer_for(each.runner)) for each in targets]
-        checked = _run_cases(checked, source, cases, traced, progress)
-        return replace(checked, source_coverage=trace.summary())
 
 
 def _run_cases(
@@ -177,22 +193,27 @@ def _run_cases(
     results = [*checked.results, *_left_out(job.spec, targets[0].name)]
     failures, coverage = FailureGroups(job), CoverageCounter(job.spec)
     conclusion = Conclusion(job, source.fates)
-    for number, case in enumerate(cases, start=1):
-        progress(Message("case {number}, {dtype}", number=number, dtype=case.dtype))
-        label, own, verdicts = case.line or sentences(f"#{number}", case.label), [], []
-        for run, each, verdict in _judge(case, targets):
-            failures.add(each, run, number, verdict)
-            conclusion.count(each, case, verdict)
-            verdicts.append((each.name, verdict))
-            own.append(
-                verdict.as_result(checked.op, run.target.name, each.name, label, dtype=case.dtype)
-            )
-        results += [*own, *source.summary_of(case, own)]
-        coverage.count(case, verdicts, is_refused=job.references.expect(case).is_refused)
-        job.references.forget(case)
-        if job.options.stops_at_first_failure and any(each.is_failure for each in own):
-            return replace(checked, results=tuple(results))
-    progress(Message("shrinking"))
+    progress(Message("running the cases"))
+    with closing(judge_batches(targets, batches_of(cases))) as batches:
+        judged = (pair for batch, verdicts in batches for pair in zip(batch, verdicts, strict=True))
+        for number, (case, found) in enumerate(judged, start=1):
+            label, own, verdicts = case.line or sentences(f"#{number}", case.label), [], []
+            is_invalid = found.is_refused or case.validity == "invalid"
+            for target_index, check_index, verdict in found.verdicts:
+                target, each = targets[target_index], CHECKS[check_index]
+                failures.add(each, target, case, number, verdict, is_invalid=is_invalid)
+                conclusion.count(each, case, verdict)
+                verdicts.append((each.name, verdict))
+                own.append(
+                    verdict.as_result(checked.op, target.name, each.name, label, dtype=case.dtype)
+                )
+            results += [*own, *source.summary_of(case, own)]
+            coverage.count(case, verdicts, is_refused=found.is_refused)
+            if job.options.stops_at_first_failure and failures.first:
+                return replace(checked, results=tuple(results))
+            step = Message("case {number}, {dtype}", number=number, dtype=case.dtype)
+            progress(_with_first_failure(step, failures))
+    progress(_with_first_failure(Message("shrinking"), failures))
     groups = failures.conclude()
     for result in source.skipped():
         conclusion.skipped(result.detail)
@@ -213,17 +234,17 @@ def _run_cases(
     return _with_faults(checked, list(conclusion.faults()), targets)
 
 
-def _judge(
-    case: Case, targets: Sequence[TargetContext]
-) -> Iterator[tuple[CaseRun, Check, Verdict]]:
-    """Run every check on one case, on each target that the case is for."""
-    for target in targets:
-        if case.needs and not target.can(case.needs):
-            continue
-        run = CaseRun(target, case)
-        for each in CHECKS:
-            if (each.is_quick or not target.job.options.quick) and (verdict := each.judge(run)):
-                yield run, each, verdict
+def _with_first_failure(step: Message, failures: FailureGroups) -> Message:
+    """Return a step for the progress line, which shows a failure long before its report."""
+    if group := failures.first:
+        return Message(
+            "{step}; {check} fails on {target}: {detail:.100}",
+            step=step,
+            check=group.check.name,
+            target=group.target.name,
+            detail=group.failure.detail.partition("\n")[0],
+        )
+    return step
 
 
 def _with_faults(

@@ -61,9 +61,17 @@ class FailureGroups:
         self._groups: dict[tuple[Check, Hashable], FailureGroup] = {}
         self._skipped: dict[Check, set[_CaseOnTarget]] = defaultdict(set)
 
-    def add(self, check: Check, run: CaseRun, number: int, verdict: Verdict) -> None:
+    def add(
+        self,
+        check: Check,
+        target: TargetContext,
+        case: Case,
+        number: int,
+        verdict: Verdict,
+        *,
+        is_invalid: bool,
+    ) -> None:
         """Take note of a check's verdict on the case of this number."""
-        case, target = run.case, run.target
         if verdict.status == "skip":
             self._skipped[check].add((number, target.name))
         if not isinstance(verdict, Failure):
@@ -71,7 +79,7 @@ class FailureGroups:
         first = FailureGroup(check, target, case, verdict)
         group = self._groups.setdefault((check, verdict.signature), first)
         group.count += 1
-        if not run.is_invalid:
+        if not is_invalid:
             if group.is_on_invalid_input:
                 # A valid input shows the fault better than an invalid one that came before it.
                 group.target, group.case, group.failure = target, case, verdict
@@ -82,6 +90,11 @@ class FailureGroups:
             group.cause = group.cause or verdict.cause
         pictures = [each for each in (group.picture, verdict.errors) if each]
         group.picture = max(pictures, key=lambda each: each.clarity, default=None)
+
+    @property
+    def first(self) -> FailureGroup | None:
+        """The group of the first failure so far."""
+        return next(iter(self._groups.values()), None)
 
     def conclude(self) -> list[FailureGroup]:
         """Merge and explain the groups, shrink their cases, and return them in reading order."""

@@ -1,58 +1,17 @@
 """A target that has started, with all that its cases share."""
 
-from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from opkit.base.messages import Message
 from opkit.base.results import Unavailable
 from opkit.check.cases.case import Case, CaseKind
 from opkit.check.cases.checklist import GRID_FILLING
+from opkit.check.crash_budget import CrashBudget
 from opkit.check.job import CheckJob
 from opkit.check.tracing import Tracer
 from opkit.run.calls import Crash, Outcome, Request
 from opkit.run.host.runner import Runner
 from opkit.run.host.targets import Ability
-
-_MOST_HANGS = 4
-_MOST_CRASHES = 6
-
-
-class CrashBudget:
-    """Gives up on a kind of run that only ever crashes, and on a target that keeps hanging.
-
-    Each crash costs a new worker, and each hang a timeout.
-    """
-
-    def __init__(self) -> None:
-        self._hangs = 0
-        self._crashes: Counter[Hashable] = Counter()
-        self._answered: set[Hashable] = set()
-
-    def why_not(self, request: Request) -> Message | None:
-        """Return why a request is no longer worth running, or None if it is."""
-        kind = _kind_of(request)
-        if self._hangs >= _MOST_HANGS:
-            return Message("not run, after {count} timeouts", count=_MOST_HANGS)
-        if self._crashes[kind] >= _MOST_CRASHES and kind not in self._answered:
-            return Message("not run, as the first {count} all crashed", count=_MOST_CRASHES)
-        return None
-
-    def count(self, request: Request, outcome: Outcome) -> None:
-        if not isinstance(outcome, Crash):
-            self._answered.add(_kind_of(request))
-            return
-        self._crashes[_kind_of(request)] += 1
-        if outcome.is_hang:
-            self._hangs += 1
-
-
-def _kind_of(request: Request) -> Hashable:
-    query = request.backward
-    has_unused_output = query is not None and any(each is None for each in query.cotangents)
-    is_second_order = query is not None and query.second is not None
-    variant = request.mode, request.memory, bool(request.unknown), bool(request.same)
-    return request.wrt, has_unused_output, is_second_order, variant
 
 
 class Pace:
@@ -113,6 +72,12 @@ class TargetContext:
 
     def can(self, ability: Ability) -> bool:
         return ability in self.runner.target.abilities
+
+    def note(self, request: Request, outcome: Outcome, seconds: float) -> None:
+        """Take note of a run that a check answers for."""
+        self.budget.count(request, outcome)
+        if self.tracer and not isinstance(outcome, Crash):
+            self.tracer.add(request, seconds)
 
     def with_new_budget(self) -> "TargetContext":
         return replace(self, budget=CrashBudget(), tracer=None)

@@ -6,7 +6,8 @@ it. What that copy gives is never looked at, so the measurement cannot change a 
 
 import tempfile
 from collections import defaultdict
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +19,9 @@ from opkit.build.platform import Platform
 from opkit.build.warnings import warnings_in
 from opkit.check.job import CheckJob
 from opkit.check.results import LineRemark, SourceCoverage
-from opkit.run.calls import Crash, Request
+from opkit.run.calls import Request
 from opkit.run.host.runner import Runner
+from opkit.run.host.targets import Target
 from opkit.source.probes import Probe, with_probes
 
 _COMPILED, _REACHED = 1, 2
@@ -27,6 +29,8 @@ _COMPILED, _REACHED = 1, 2
 _SLOWDOWN = 3
 _SLOW_SECONDS = 0.25
 
+_SKIPPED_SLOW = Message("The slowest runs were not measured, and may reach more.")
+_HUNG = Message("The later cases were too slow to repeat with probes.")
 _NEVER_RUN = Message("no case reaches this line")
 _NEVER = {
     True: Message("this condition is never true"),
@@ -50,40 +54,44 @@ class Trace:
         self._marks = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "probes"
         self._marks.write_bytes(bytes(len(self._probes) + 1))  # An empty file cannot be mapped.
         self._builds: dict[type[Platform], Build] = {}
-        self.has_skipped_runs = False
-        self.gaps: list[str] = []
+        self._tracers: list[Tracer] = []
+        self._gaps: list[str] = []
         """Why parts of the source were not measured."""
 
-    def tracer_for(self, judged: Runner) -> "Tracer | None":
-        """Return what repeats the runs of a target, or None if its code cannot hold probes."""
-        job, target = self._job, judged.target
-        kind, is_first = target.platform, target.platform not in self._builds
-        if not kind.can_be_traced:
-            self.gaps.append(Message("Nothing is measured on {target}.", target=target.name))
-            return None
-        try:
-            if is_first:
-                self._builds[kind] = build(
-                    job.spec, self._sources, job.paddle, Profile.QUICK, kind=kind, is_traced=True
-                )
-            timeout = _SLOWDOWN * job.options.timeout
-            runner = Runner(
-                target, job.op, job.paddle, self._builds[kind], timeout=timeout, probes=self._marks
-            )
-            self._stack.enter_context(closing(runner))
-            if is_first:
-                runner.start()
-        except (BuildError, OpkitError):
-            gap = Message(
-                "The {backend} code does not build with probes in it.", backend=kind.backend
-            )
-            self.gaps.append(gap)
-            return None
-        return Tracer(self, runner, only_static=not is_first)
+    def build(self, targets: Sequence[Target]) -> None:
+        """Build the copy with probes. It needs nothing of the build that is judged."""
+        job = self._job
+        for kind in dict.fromkeys(target.platform for target in targets):
+            if kind.can_be_traced:
+                with suppress(BuildError, OpkitError):  # `tracer_for` says that there is none.
+                    self._builds[kind] = build(
+                        job.spec,
+                        self._sources,
+                        job.paddle,
+                        Profile.QUICK,
+                        kind=kind,
+                        is_traced=True,
+                    )
 
-    @property
-    def is_complete(self) -> bool:
-        return _COMPILED not in self._marks.read_bytes()
+    def tracer_for(self, target: Target) -> "Tracer | None":
+        """Return what repeats the runs of a target, or None if its code cannot hold probes."""
+        job, kind = self._job, target.platform
+        if not kind.can_be_traced:
+            self._gaps.append(Message("Nothing is measured on {target}.", target=target.name))
+            return None
+        if built := self._builds.get(kind):
+            is_first = all(each.runner.build is not built for each in self._tracers)
+            timeout = _SLOWDOWN * job.options.timeout
+            runner = Runner(target, job.op, job.paddle, built, timeout=timeout, probes=self._marks)
+            self._stack.enter_context(closing(runner))
+            with suppress(BuildError, OpkitError):
+                if is_first:
+                    runner.start()  # Loading it marks which probes were compiled.
+                self._tracers.append(Tracer(runner, self._marks, only_static=not is_first))
+                return self._tracers[-1]
+        gap = Message("The {backend} code does not build with probes in it.", backend=kind.backend)
+        self._gaps.append(gap)
+        return None
 
     def summary(self) -> SourceCoverage:
         sources, marks = self._job.op.sources, self._marks.read_bytes()
@@ -106,8 +114,9 @@ class Trace:
                 branches.append(is_reached)
                 if not is_reached and marks[opposite] & _REACHED:
                     untaken.append(remark(file, probe.line, _NEVER[probe.outcome]))
-        if self.has_skipped_runs and not self.is_complete:
-            self.gaps.append(Message("The slowest runs were not measured, and may reach more."))
+        gaps = list(self._gaps)
+        if _COMPILED in marks:
+            gaps += sorted(gap for tracer in self._tracers for gap in tracer.gaps)
         on_cpu = self._builds.get(Platform)
         warnings = warnings_in(on_cpu.directory, sources) if on_cpu else []
         shown = {file for file, _ in lines} | {file for file, _, _ in warnings}
@@ -119,7 +128,7 @@ class Trace:
             unreached=tuple(remark(*at, _NEVER_RUN) for at, is_run in lines.items() if not is_run),
             untaken=tuple(untaken),
             warnings=tuple(remark(*each) for each in warnings),
-            why_not=sentences(*dict.fromkeys(self.gaps)),
+            why_not=sentences(*dict.fromkeys(gaps)),
             texts={name: text for name, text in sources.texts.items() if name in shown},
         )
 
@@ -127,24 +136,32 @@ class Trace:
 class Tracer:
     """Repeats one target's runs, until there is no probe left to reach."""
 
-    def __init__(self, trace: Trace, runner: Runner, *, only_static: bool) -> None:
+    def __init__(self, runner: Runner, marks: Path, *, only_static: bool) -> None:
         """A second target on the same kernels adds only what InferMeta does in a static graph."""
-        self._trace = trace
-        self._runner = runner
+        self.runner = runner
+        self._marks = marks
         self._only_static = only_static
-        self._has_hung = False
+        self._waiting: list[Request] = []
+        self.gaps: set[Message] = set()
+        """Why some runs were not repeated."""
 
-    def repeat(self, request: Request, seconds: float) -> None:
+    def add(self, request: Request, seconds: float) -> None:
         """`seconds` is how long the run took on the build that is judged."""
         takes_same_path = request.memory or request.is_reversed or request.timed_runs
-        if takes_same_path or self._has_hung or (self._only_static and request.mode != "static"):
-            return
-        if self._trace.is_complete:
+        if takes_same_path or (self._only_static and request.mode != "static"):
             return
         if seconds > _SLOW_SECONDS:
-            self._trace.has_skipped_runs = True
+            self.gaps.add(_SKIPPED_SLOW)
+        else:
+            self._waiting.append(request)
+
+    def repeat(self) -> None:
+        """Repeat the runs that were added since the last time."""
+        requests, self._waiting = self._waiting, []
+        if _HUNG in self.gaps or _COMPILED not in self._marks.read_bytes():
             return
-        outcome = self._runner.run(request)
-        if isinstance(outcome, Crash) and outcome.is_hang:
-            self._has_hung = True
-            self._trace.gaps.append(Message("The later cases were too slow to repeat with probes."))
+        # A backward run makes its forward run too.
+        included = {replace(each, backward=None).identity for each in requests if each.backward}
+        requests = [each for each in requests if each.identity not in included]
+        if any(crash.is_hang for crash in self.runner.repeat_each(requests)):
+            self.gaps.add(_HUNG)

@@ -25,6 +25,13 @@ class Verified(Verdict):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OutputVerdict(Verdict):
+    """The outputs were compared with the references', and none was found wrong."""
+
+    references_agree: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class GradientVerdict(Verdict):
     """The op gave gradients, and none was found wrong. The two sets name inputs."""
 

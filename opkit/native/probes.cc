@@ -10,7 +10,10 @@ unsigned char* probe_bytes = nullptr;
 }
 
 bool opkit::MarkProbe(int number, ProbeBit bit) {
-  if (probe_bytes) probe_bytes[number] |= bit;
+  // Several workers map the file, so a byte is changed atomically.
+  if (probe_bytes && !(probe_bytes[number] & bit)) {
+    __atomic_fetch_or(probe_bytes + number, bit, __ATOMIC_RELAXED);
+  }
   return true;
 }
 

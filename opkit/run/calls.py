@@ -1,7 +1,7 @@
 """What a target is asked, and what it answers."""
 
 import enum
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -101,6 +101,13 @@ class Request:
     def wrt(self) -> tuple[TensorRef, ...]:
         return self.backward.wrt if self.backward else ()
 
+    @property
+    def identity(self) -> Hashable:
+        """It is equal for requests that ask the same of the very same arrays."""
+        arrays = tuple(map(id, self.backward.arrays)) if self.backward else None
+        others = [value for name, value in vars(self).items() if name not in ("args", "backward")]
+        return id(self.args), arrays, self.wrt, repr(others)
+
 
 @dataclass(frozen=True)
 class Meta:
@@ -160,6 +167,8 @@ class Raised:
     is_accident: bool = False
     """Whether it came about unmeant, as an IndexError can. It refuses only an invalid input."""
     is_out_of_device_memory: bool = False
+    throw_site: tuple[int, ...] = ()
+    """If the op's C++ threw, its frames that led there, as offsets into its library."""
     printed: str = ""
 
     @property

@@ -11,7 +11,7 @@ MOST_ELEMENTS = 2**25
 REFERENCE_BYTES = 4 * 2**30
 
 _ALWAYS_FITS = 2**18
-_BYTES_PER_ELEMENT = 320
+BYTES_PER_ELEMENT = 320
 """A case is held several times over: in float64, by each reference, and in each run's results."""
 
 
@@ -23,7 +23,7 @@ def why_too_large(elements: int) -> str | None:
             elements=elements,
             limit=MOST_ELEMENTS,
         )
-    if elements > _ALWAYS_FITS and elements > (room := available_memory() // _BYTES_PER_ELEMENT):
+    if elements > _ALWAYS_FITS and elements > (room := available_memory() // BYTES_PER_ELEMENT):
         return Message(
             "{elements:,} elements, and the free memory allows {room:,}",
             elements=elements,

@@ -1,6 +1,7 @@
 """op.yaml as text: errors get a line number, and saving keeps the user's comments and layout."""
 
 import io
+from functools import lru_cache
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -73,6 +74,7 @@ def parse_value(text: str, source: str = "op.yaml") -> Any:
         ) from None
 
 
+@lru_cache(maxsize=16)  # The edit loop reads one text again and again, and a spec is frozen.
 def parse_spec(text: str, source: str = "op.yaml") -> OpSpec:
     """Return the spec in the text of an op.yaml. Raises `OpkitError`, which names `source`."""
     try:

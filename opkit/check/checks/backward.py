@@ -9,14 +9,15 @@ from opkit.check.arrays import widen_args
 from opkit.check.case_run import CaseRun, StopCheck, in_setting
 from opkit.check.cases.case import CaseKind, show_array
 from opkit.check.checks.definition import Check
+from opkit.check.checks.forward import usual_backward
 from opkit.check.checks.reruns import Contrast, rerun
 from opkit.check.failure import Failure, with_cause
 from opkit.check.oracle.gradient_oracle import GradientOracle
 from opkit.check.oracle.gradients import GradientJudge
 from opkit.check.oracle.queries import differentiable_inputs, random_like, with_zeros
 from opkit.check.oracle.tolerance import Tolerance, coarsest, is_close
-from opkit.check.verdicts import GradientVerdict
-from opkit.run.calls import GradientQuery, Outcome, Raised, Run, Stage
+from opkit.check.verdicts import GradientVerdict, OutputVerdict
+from opkit.run.calls import GradientQuery, Outcome, Raised, Request, Run, Stage
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import TORCH, VERIFY
 
@@ -60,15 +61,10 @@ def check_frozen_input(run: CaseRun) -> Verdict | None:
     """With an input frozen, the kernel gets a null pointer for its gradient. The rest stay."""
     if len(differentiable_inputs(run.spec, run.case)) < 2:
         return None
-    query = run.require_query()
-    frozen_sets = [[ref] for ref in query.wrt[:_MOST_VARIANTS]]
-    if len(query.wrt) > 2:
-        frozen_sets += [[k for k in query.wrt if k != kept] for kept in query.wrt[:_MOST_VARIANTS]]
-    for frozen in frozen_sets:
-        rest = tuple(ref for ref in query.wrt if ref not in frozen)
+    for request in _with_frozen_inputs(run):
+        frozen = [ref for ref in run.require_query().wrt if ref not in request.wrt]
         setting = Message("with {inputs} frozen", inputs=listed(ref.title for ref in frozen))
         contrast = Contrast(setting, Message("the run with nothing frozen"))
-        request = replace(run.request(), backward=replace(query, wrt=rest))
         if verdict := rerun(run, request, Stage.BACKWARD, contrast):
             cause = Message(
                 "A gradient that is not wanted is a null pointer: test each before using it."
@@ -77,17 +73,25 @@ def check_frozen_input(run: CaseRun) -> Verdict | None:
     return Verdict("pass")
 
 
+def _with_frozen_inputs(run: CaseRun) -> list[Request]:
+    query = run.require_query()
+    if len(query.wrt) < 2:
+        return []
+    run.require_usual(Stage.BACKWARD)
+    first = query.wrt[:_MOST_VARIANTS]
+    choices = [tuple(ref for ref in query.wrt if ref != frozen) for frozen in first]
+    if len(query.wrt) > 2:
+        choices += [(kept,) for kept in first]
+    return [replace(run.request(), backward=replace(query, wrt=wrt)) for wrt in choices]
+
+
 def check_unused_output(run: CaseRun) -> Verdict | None:
     """The gradients are right when backward starts from each output alone."""
-    outputs = run.spec.forward.visible_outputs
-    if len(outputs) < 2 and not any(output.is_list for output in outputs):
+    indices = _outputs_to_start_from(run)
+    if not indices:
         return None
-    used = run.require_query().used_outputs
-    if len(used) < 2:
-        return None
-    run.require_usual(Stage.BACKWARD)
     verdicts = []
-    for index in dict.fromkeys(used[: _MOST_VARIANTS - 1] + used[-1:]):
+    for index in indices:
         verdicts.append(_from_one_output(run, index))
         if verdicts[-1].is_failure:
             return verdicts[-1]
@@ -95,6 +99,22 @@ def check_unused_output(run: CaseRun) -> Verdict | None:
     return (
         Verdict("pass", compared=sum(each.compared for each in passed)) if passed else verdicts[0]
     )
+
+
+def _outputs_to_start_from(run: CaseRun) -> list[int]:
+    outputs = run.spec.forward.visible_outputs
+    if len(outputs) < 2 and not any(output.is_list for output in outputs):
+        return []
+    used = run.require_query().used_outputs
+    if len(used) < 2:
+        return []
+    run.require_usual(Stage.BACKWARD)
+    return list(dict.fromkeys(used[: _MOST_VARIANTS - 1] + used[-1:]))
+
+
+def _from_each_output(run: CaseRun) -> list[Request]:
+    queries = [run.require_query().from_output(index) for index in _outputs_to_start_from(run)]
+    return [replace(run.request(), backward=query) for query in queries]
 
 
 def _from_one_output(run: CaseRun, index: int) -> Verdict:
@@ -151,7 +171,14 @@ def _lacks_second_order(outcome: Outcome) -> bool:
 
 
 def _judge_gradients(run: CaseRun, query: GradientQuery, answer: Run) -> Verdict:
-    verdict = _judge_for(run, query, answer).judge(answer.gradients)
+    def judge() -> Verdict:
+        return _judge_for(run, query, answer).judge(answer.gradients)
+
+    if _references_to_differentiate(run):
+        results = (*run.require_usual().outputs, *query.arrays, *answer.gradients.values())
+        verdict = run.judged_once((query.wrt, tuple(answer.gradients)), results, judge)
+    else:
+        verdict = judge()  # The differences are of the op itself, on this target.
     if isinstance(verdict, Failure) and verdict.errors:
         return replace(verdict, detail=lines(verdict.detail, *_shown_cotangents(run, query)))
     return verdict
@@ -181,12 +208,17 @@ def _references_to_differentiate(run: CaseRun) -> list[str]:
     if run.spec.random:
         return []
     opinions, has_verify = run.matching_opinions, run.references.has(VERIFY)
-    if has_verify or len(opinions) > 1:
+    if has_verify or (len(opinions) > 1 and _may_follow_one_reference(run.verdict_on_outputs)):
         agreeing = [each for each in opinions if not run.compare_outputs([each]).is_failure]
         # If none agrees and `verify` does not allow that, forward is wrong, and all still count.
         if agreeing or has_verify:
             opinions = agreeing
     return [opinion.source for opinion in opinions]
+
+
+def _may_follow_one_reference(verdict: Verdict) -> bool:
+    """Return whether the outputs can be right by one reference, and wrong by another."""
+    return isinstance(verdict, OutputVerdict) and not verdict.references_agree
 
 
 def _are_alike(outputs: Sequence[Array], wide: Sequence[Array] | None, length: int) -> bool:
@@ -213,8 +245,21 @@ def _shown_cotangents(run: CaseRun, query: GradientQuery) -> list[Message]:
 
 
 CHECKS = (
-    Check("backward", check_backward, is_cheap=True, follows_references=True, order=1),
-    Check("frozen_input", check_frozen_input, order=1),
-    Check("unused_output", check_unused_output, follows_references=True, order=1),
+    Check(
+        "backward",
+        check_backward,
+        is_cheap=True,
+        follows_references=True,
+        order=1,
+        requests=usual_backward,
+    ),
+    Check("frozen_input", check_frozen_input, order=1, requests=_with_frozen_inputs),
+    Check(
+        "unused_output",
+        check_unused_output,
+        follows_references=True,
+        order=1,
+        requests=_from_each_output,
+    ),
     Check("second_order", check_second_order, is_quick=False, follows_references=True, order=2),
 )

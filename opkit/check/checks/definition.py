@@ -1,6 +1,7 @@
 """What a check is: a named function from one case on one target to a verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +12,11 @@ from opkit.base.results import Verdict
 from opkit.check.case_run import CaseRun, StopCheck
 from opkit.check.cases.case import CaseKind
 from opkit.check.verdicts import Waived
+from opkit.run.calls import Request
 from opkit.run.host.targets import Ability
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Check:
     name: str
     function: Callable[[CaseRun], Verdict | None]
@@ -36,11 +38,23 @@ class Check:
     those values gives as its cause. Of such checks, a later one accounts for an earlier."""
     reorders_threads: bool = False
     """Whether even a crash in this check can be the consequence of a race."""
+    requests: Callable[[CaseRun], Iterable[Request]] | None = None
+    """It gives the runs that `function` is going to ask for, so that those of many cases can be
+    made in one round trip. That only saves time: any other run is made when it is asked for."""
+
+    def requests_for(self, run: CaseRun) -> list[Request]:
+        if self.requests and self._applies_to(run):
+            with suppress(StopCheck, UnsupportedError):
+                return list(self.requests(run))
+        return []
+
+    def _applies_to(self, run: CaseRun) -> bool:
+        if self.needs and not run.target.can(self.needs):
+            return False
+        return self.is_cheap or run.case.kind is not CaseKind.VERY_LARGE
 
     def judge(self, run: CaseRun) -> Verdict | None:
-        if self.needs and not run.target.can(self.needs):
-            return None
-        if run.case.kind is CaseKind.VERY_LARGE and not self.is_cheap:
+        if not self._applies_to(run):
             return None
         try:
             with np.errstate(all="ignore"):

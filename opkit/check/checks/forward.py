@@ -17,7 +17,7 @@ from opkit.check.oracle.answers import Opinion, Refusal
 from opkit.check.oracle.reference_module import Rejection
 from opkit.check.oracle.references import ReferenceDiedError
 from opkit.check.verdicts import AllowedRefusal, Verified
-from opkit.run.calls import Crash, Meta, Outcome, Raised, Run, Stage
+from opkit.run.calls import Crash, Meta, Outcome, Raised, Request, Run, Stage
 from opkit.run.host.targets import Ability
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import NUMPY, TORCH, VERIFY
@@ -49,10 +49,9 @@ def check_forward(run: CaseRun) -> Verdict | None:
         return Verdict("skip", listed(expected.abstentions))
     if run.spec.random:
         return Verdict("skip", Message("the outputs are random, and reference.py has no verify"))
-    opinions = run.matching_opinions
-    if not opinions:
+    if not run.matching_opinions:
         return Verdict("skip", Message("the shapes differ"))
-    verdict = run.compare_outputs(opinions)
+    verdict = run.verdict_on_outputs
     return with_printed(verdict, answer.printed) if isinstance(verdict, Failure) else verdict
 
 
@@ -230,6 +229,12 @@ def check_infer_meta(run: CaseRun) -> Verdict | None:
     return Verdict("pass")
 
 
+def usual_backward(run: CaseRun) -> list[Request]:
+    """Return the request for the usual backward run, unless that has been made."""
+    is_runnable = all(entry.is_runnable for entry in run.spec.defined_entries[1:2])
+    return run.still_to_run(Stage.BACKWARD) if is_runnable else []
+
+
 def unlike_infer_meta(answer: Run) -> Failure | None:
     for each in answer.declared:
         if not _agrees(each.inferred, each.actual):
@@ -259,7 +264,13 @@ def _agrees(inferred: Meta, actual: Meta) -> bool:
 
 
 CHECKS = (
-    Check("forward", check_forward, is_cheap=True, follows_references=True),
+    Check(
+        "forward",
+        check_forward,
+        is_cheap=True,
+        follows_references=True,
+        requests=CaseRun.still_to_run,
+    ),
     Check("shape", check_shape, is_cheap=True, follows_references=True, infer_meta_sets=("dims",)),
     Check("dtype", check_dtype, infer_meta_sets=("dtype",)),
     Check(
@@ -268,6 +279,7 @@ CHECKS = (
         Ability.INFER_META,
         is_cheap=True,
         infer_meta_sets=("dims", "dtype"),
+        requests=usual_backward,
     ),
     Check("refusal", check_refusal, infer_meta_sets=()),
 )

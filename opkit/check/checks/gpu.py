@@ -1,5 +1,6 @@
 """Checks of what GPU kernels do beyond their results: launches, barriers and races."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from opkit.base.messages import Message, lines
@@ -8,7 +9,7 @@ from opkit.check.case_run import CaseRun
 from opkit.check.checks.definition import Check
 from opkit.check.checks.reruns import Contrast, compare_runs
 from opkit.check.failure import Failure, Symptom
-from opkit.run.calls import Hazard, Run
+from opkit.run.calls import Hazard, Request, Run
 from opkit.run.host.crash import at_place
 from opkit.run.host.targets import Ability
 
@@ -26,6 +27,12 @@ def check_thread_order(run: CaseRun) -> Verdict | None:
         if failure and not run.has_many_right_answers:
             return replace(failure, cause=Message("A GPU runs blocks and warps in no fixed order."))
     return Verdict("pass")
+
+
+def _in_reverse(run: CaseRun) -> Iterator[Request]:
+    for stage in run.stages:
+        run.require_usual(stage)
+        yield replace(run.request(stage), is_reversed=True)
 
 
 def _hazard_check(name: str, needs: Ability, *, cause: str, consequence: str) -> Check:
@@ -57,7 +64,12 @@ def _failure(run: CaseRun, hazard: Hazard) -> Failure:
 
 CHECKS = (
     Check(
-        "thread_order", check_thread_order, Ability.THREADS, is_quick=False, reorders_threads=True
+        "thread_order",
+        check_thread_order,
+        Ability.THREADS,
+        is_quick=False,
+        reorders_threads=True,
+        requests=_in_reverse,
     ),
     _hazard_check(
         "races",

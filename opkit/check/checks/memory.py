@@ -18,7 +18,7 @@ from opkit.check.checks.definition import Check
 from opkit.check.checks.reruns import Contrast, compare_runs, differ
 from opkit.check.error_map import ErrorMap
 from opkit.check.failure import Failure, Symptom
-from opkit.run.calls import POISON, Crash, Raised, Run, Stage
+from opkit.run.calls import POISON, Crash, Raised, Request, Run, Stage
 from opkit.run.host.targets import Ability
 from opkit.run.tensors import ResultRef
 from opkit.spec.dtypes import Array
@@ -54,6 +54,8 @@ def check_unwritten(run: CaseRun) -> Verdict | None:
             other = others.get(ref, array)
             if (array.shape, array.dtype) != (other.shape, other.dtype):
                 continue
+            if array.tobytes() == other.tobytes():
+                continue  # The two poisons differ, so neither has left a trace.
             untouched = _holds_poison(array, 0) & _holds_poison(other, 1)
             if untouched.any():
                 return _unwritten(run.case, ref, untouched, stage)
@@ -106,6 +108,21 @@ def check_inputs_intact(run: CaseRun) -> Verdict | None:
             )
             return Failure(detail, Symptom.MODIFIED_INPUT, variant=stage, stage=stage, cause=cause)
     return Verdict("pass")
+
+
+def _with_other_poison(run: CaseRun) -> Iterator[Request]:
+    """Yield the second run of each stage, as `bounds` asks for it."""
+    for stage in run.stages:
+        if isinstance(run.outcome(stage), Crash):
+            return
+        yield from run.still_to_run(stage, memory=1)
+
+
+def _with_other_poison_if_answered(run: CaseRun) -> Iterator[Request]:
+    run.require_usual()
+    for stage in run.stages:
+        if isinstance(run.outcome(stage), Run):
+            yield from run.still_to_run(stage, memory=1)
 
 
 def _runs_with_each_poison(run: CaseRun) -> Iterator[tuple[Stage, Run, Run]]:
@@ -184,8 +201,20 @@ _AFTER_UNWRITTEN = Message(
 )
 
 CHECKS = (
-    Check("bounds", check_bounds, Ability.GUARDS, is_cheap=True, consequence=_AFTER_BOUNDS),
-    Check("unwritten", check_unwritten, consequence=_AFTER_UNWRITTEN),
+    Check(
+        "bounds",
+        check_bounds,
+        Ability.GUARDS,
+        is_cheap=True,
+        consequence=_AFTER_BOUNDS,
+        requests=_with_other_poison,
+    ),
+    Check(
+        "unwritten",
+        check_unwritten,
+        consequence=_AFTER_UNWRITTEN,
+        requests=_with_other_poison_if_answered,
+    ),
     Check("inputs_intact", check_inputs_intact),
     Check("repeatable", check_repeatable),
 )

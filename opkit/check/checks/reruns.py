@@ -57,6 +57,8 @@ def compare_runs(
                 expected=dtype_and_shape(wanted),
             )
             return Failure(detail, Symptom.WRONG_SHAPE)
+        if got.tobytes() == wanted.tobytes():
+            continue
         wrong = ~same_results(got, wanted, min(run.length, SHORT_SUM))
         if wrong.any():
             wrong &= ~same_results(got, wanted, run.sum_lengths(ref, run.request(stage).backward))

@@ -15,7 +15,7 @@ from opkit.check.checks.definition import Check
 from opkit.check.checks.reruns import Contrast, compare_runs, fullest_request, judge_variant
 from opkit.check.failure import Failure, Symptom, with_cause
 from opkit.check.oracle.tolerance import Tolerance, is_close
-from opkit.run.calls import Raised, Run, Stage
+from opkit.run.calls import Raised, Request, Run, Stage
 from opkit.run.host.targets import Ability
 from opkit.run.tensors import OutputRef, TensorRef, present
 from opkit.spec.dtypes import dtype_of
@@ -166,14 +166,20 @@ def _unlike_summed_gradients(
 
 def check_strided(run: CaseRun) -> Verdict | None:
     """Views that are not contiguous give what their dense copies give."""
-    if not any(array.size > 1 for array in run.case.tensors.values()):
+    requests = _on_views(run)
+    if not requests:
         return None
-    request = replace(fullest_request(run), mode="strided")
-    return with_cause(judge_variant(run, request, run.run(request), _STRIDED), _NOT_DENSE)
+    return with_cause(judge_variant(run, requests[0], run.run(requests[0]), _STRIDED), _NOT_DENSE)
+
+
+def _on_views(run: CaseRun) -> list[Request]:
+    if not any(array.size > 1 for array in run.case.tensors.values()):
+        return []
+    return [replace(fullest_request(run), mode="strided")]
 
 
 CHECKS = (
     Check("inplace", check_inplace, Ability.IN_PLACE),
-    Check("strided", check_strided, Ability.STRIDES, is_quick=False),
+    Check("strided", check_strided, Ability.STRIDES, is_quick=False, requests=_on_views),
     Check("shared_input", check_shared_input, is_quick=False),
 )

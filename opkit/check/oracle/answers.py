@@ -1,8 +1,9 @@
 """The questions that the reference worker answers. Each takes the module, then plain data."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -91,6 +92,13 @@ class RoundingEffects:
 
 def functions(module: ReferenceModule) -> set[str]:
     return {name for name in (*module.sources, VERIFY, PREPARE) if module.has(name)}
+
+
+def with_may_keep(
+    module: ReferenceModule, question: Callable[..., Any], arguments: Sequence[Any]
+) -> tuple[Any, bool]:
+    """Return the answer to another question, and whether a later check may use it."""
+    return question(module, *arguments), module.is_still_repeatable
 
 
 def _with_dtype(args: Args, dtype: str, replacement: str) -> Args:

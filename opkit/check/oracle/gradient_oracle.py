@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from opkit.base.files import digest
+from opkit.check.arrays import digest_of_arrays
 from opkit.check.cases.case import Case
 from opkit.check.oracle import answers
 from opkit.check.oracle.finite_differences import Element, FiniteDifferences, Slope
@@ -64,7 +64,7 @@ class GradientOracle:
         self._sources = sources
         self._op = op
         self._is_quick = is_quick
-        self._key = query.wrt, digest(*(b"" if a is None else a.tobytes() for a in query.arrays))
+        self._key = query.wrt, digest_of_arrays(query.arrays)
         self.inputs = {ref: array for ref, array in case.tensors.items() if ref in query.wrt}
         if query.second is not None:
             self.inputs |= tensors_of(with_cotangents({}, query.cotangents))
@@ -77,7 +77,7 @@ class GradientOracle:
         return references.remembered(
             case,
             (answers.autograd, self._key),
-            lambda: references.ask(answers.autograd, case.args, case.dtype, self._query),
+            lambda: references.recall(answers.autograd, case.args, case.dtype, self._query),
         )
 
     def sample(self) -> list[Element]:
@@ -106,7 +106,9 @@ class GradientOracle:
         key = answers.slopes, source, self._key
         known: dict[Element, Slope] = references.remembered(case, key, dict)
         if new := [element for element in elements if element not in known]:
-            found = references.ask(answers.slopes, source, case.args, case.dtype, self._query, new)
+            found = references.recall(
+                answers.slopes, source, case.args, case.dtype, self._query, new
+            )
             known.update(zip(new, found, strict=True))
         return {element: known[element] for element in elements}
 
@@ -114,7 +116,7 @@ class GradientOracle:
         case, source = self._case, self._source
         if source is None:
             return self._own_differences.hides_kink(element, DTYPES[case.dtype].eps)
-        return self._references.ask(
+        return self._references.recall(
             answers.hides_kink, source, case.args, case.dtype, self._query, element
         )
 
@@ -141,7 +143,9 @@ class GradientOracle:
     def _sensitivities(self) -> dict[TensorRef, Array]:
         case, query = self._case, self._query
         if self.autograd:
-            found = self._references.ask(answers.gradient_sensitivity, case.args, case.dtype, query)
+            found = self._references.recall(
+                answers.gradient_sensitivity, case.args, case.dtype, query
+            )
             return dict(zip(self.autograd[0], found, strict=False))
         gradients = partial(self._own_gradients, query, list(self.inputs))
         args = with_cotangents(case.args, query.arrays)

@@ -28,6 +28,7 @@ from opkit.check.oracle.tolerance import (
     off_by_a_factor,
     overflowed,
 )
+from opkit.check.verdicts import OutputVerdict
 from opkit.run.tensors import OutputRef
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
 
@@ -51,12 +52,13 @@ class OutputJudge:
 
     def compare(self, opinions: Sequence[Opinion]) -> Verdict:
         """Judge the outputs by opinions of their shapes. A failure shows the first opinion."""
-        compared, notes = 0, set[str]()
+        compared, notes, do_agree = 0, set[str](), True
         floating = [array for array in self.case.tensors.values() if dtype_of(array).is_floating]
         for ref, got in self.outputs.items():
             tolerance = Tolerance(coarsest(got, *floating), self.length)
             first, *others = (opinion.narrow[ref.position] for opinion in opinions)
             if not all(is_close(first, other, tolerance).all() for other in others):
+                do_agree = False
                 notes.add(_DISAGREE)
             candidates, unjudged = self._candidates(opinions, ref)
             short = replace(tolerance, length=min(self.length, SHORT_SUM))
@@ -69,7 +71,9 @@ class OutputJudge:
                 notes.add(_OVERFLOWS)
             notes |= _fine_points(got, candidates)
             compared += int(got.size - unjudged.sum())
-        return Verdict("pass", compared=compared, notes=tuple(sorted(notes)))
+        return OutputVerdict(
+            "pass", compared=compared, notes=tuple(sorted(notes)), references_agree=do_agree
+        )
 
     def _candidates(self, opinions: Sequence[Opinion], ref: OutputRef) -> tuple[list[Array], Array]:
         """Return every right answer for one output, and where a reference has overflowed."""
@@ -165,6 +169,8 @@ def _fine_points(got: Array, candidates: list[Array]) -> set[Message]:
     kind = dtype_of(got)
     if not kind.is_floating or kind.is_complex or any(map(np.iscomplexobj, candidates)):
         return set()
+    if got.all():
+        return set()  # Each note is about a zero.
     actual, wanted = widened(got), np.array([each.astype(np.float64) for each in candidates])
     is_normal = np.abs(wanted) >= kind.smallest_normal
     is_subnormal = (wanted.astype(kind.numpy) != 0) & (np.abs(wanted) < kind.smallest_normal)

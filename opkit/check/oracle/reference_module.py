@@ -16,6 +16,7 @@ import numpy as np
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, listed, message_of, sentences
 from opkit.check.cases.given import as_sentence, complete_args
+from opkit.check.oracle.purity import fingerprint_of, has_torch_drawn
 from opkit.check.oracle.reference_errors import (
     AbstainedError,
     FaultyReferenceError,
@@ -26,6 +27,7 @@ from opkit.check.oracle.torch_calls import differentiate, to_torch
 from opkit.run import limits
 from opkit.run.calls import GradientQuery
 from opkit.run.tensors import Args, TensorRef, present, spread, tensors_of, with_tensors
+from opkit.run.worker.helper_modules import HelperModules
 from opkit.run.worker.user_code import (
     SourceLine,
     describe,
@@ -63,7 +65,10 @@ class ReferenceModule:
         self._spec = spec
         self._path = file.path
         _log_call(IMPORT)
-        self._module = import_file(file)
+        self._file = file
+        self._helpers = HelperModules(file.path.parent)
+        self._module = import_file(file, self._helpers)
+        self._has_lacked_memory = False
         limits.limit_own_memory()
         # The cases are meant to overflow and to divide by zero.
         np.seterr(all="ignore")
@@ -81,6 +86,15 @@ class ReferenceModule:
 
     def has(self, name: str) -> bool:
         return callable(getattr(self._module, name, None))
+
+    def fingerprint(self) -> str | None:
+        """Return a name for all that its answers depend on, or None if that cannot be known."""
+        return fingerprint_of(self._file, self._helpers)
+
+    @property
+    def is_still_repeatable(self) -> bool:
+        """Whether nothing has happened so far that `fingerprint` could not foresee."""
+        return not (self._has_lacked_memory or has_torch_drawn())
 
     def outputs(self, source: str, args: Args) -> tuple[Array, ...]:
         """Return one reference's outputs. Raises `RefusedError` or `AbstainedError`."""
@@ -292,6 +306,7 @@ class ReferenceModule:
         return FaultyReferenceError(sentences(cause, remedy))
 
     def _too_large(self, problem: Message, args: Args) -> OpkitError:
+        self._has_lacked_memory = True
         return FaultyReferenceError(
             Message(
                 "{path}: {problem}. It was given {args}. Narrow `cases` in op.yaml.",

@@ -2,6 +2,7 @@
 
 import re
 import signal
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -13,10 +14,12 @@ from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, lines
 from opkit.check.cases.case import Case
 from opkit.check.oracle import answers
+from opkit.check.oracle.answer_store import AnswerStore, Kept
 from opkit.check.oracle.answers import Expected
 from opkit.check.oracle.reference_module import CALL_MARK, IMPORT, ReferenceModule
 from opkit.run.host.fork_server import ServerConfig
 from opkit.run.host.handle import Worker, WorkerDiedError
+from opkit.run.host.server_configs import server_for_reference
 from opkit.run.tensors import Args
 from opkit.spec.folder import PREPARE, TORCH
 from opkit.spec.op_spec import OpSpec
@@ -25,7 +28,6 @@ from opkit.spec.sources import SourceFile
 Answer = TypeVar("Answer")
 Rest = ParamSpec("Rest")
 
-_MODULES = ("opkit.check.oracle.answers", "numpy.random")
 _MANY_CRASHES = 8
 """A reference that has crashed on so many inputs, and on more than it has answered, is broken."""
 _CALL = re.compile(rf"{CALL_MARK}(\w+)\n")
@@ -77,21 +79,35 @@ class References:
     """Asks the reference worker questions, and remembers its answers while a case lives."""
 
     def __init__(self, spec: OpSpec, file: SourceFile, timeout: float) -> None:
+        self._spec = spec
         self._path = file.path
-        # Importing torch takes seconds, so a server imports it only for a file that names it.
-        modules = ("torch", *_MODULES) if b"torch" in file.content else _MODULES
         open_module = partial(ReferenceModule, spec, file)
-        self._worker = Worker(ServerConfig(modules), open_module, timeout=timeout)
+        self._worker = Worker(server_for_reference(file.content), open_module, timeout=timeout)
         self.longer_timeout = self._worker.longer_timeout
         self._memories: WeakKeyDictionary[Case, dict[object, object]] = WeakKeyDictionary()
         self._functions: set[str] | None = None
+        self._store: AnswerStore | None = None
+        self._seconds_saved = 0.0
         self._crashes = 0
         self._answers = 0
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy in another process has a worker of its own, and shares only the store."""
+        return {name: value for name, value in vars(self).items() if name != "_memories"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _memories=WeakKeyDictionary())
+
+    @property
+    def server(self) -> ServerConfig:
+        return self._worker.config
 
     def load(self) -> set[str]:
         """Import reference.py if that has not been done, and return which functions it defines."""
         if self._functions is None:
             self._functions = self.ask(answers.functions)
+            if fingerprint := self.ask(ReferenceModule.fingerprint):
+                self._store = AnswerStore(self._path, f"{fingerprint} {self._spec.to_dict()}")
         return self._functions
 
     def has(self, function: str) -> bool:
@@ -108,9 +124,39 @@ class References:
         except WorkerDiedError as death:
             raise ReferenceDiedError(self._path, death) from None
 
+    def recall(
+        self,
+        question: Callable[Concatenate[ReferenceModule, Rest], Answer],
+        *arguments: Rest.args,
+        **keywords: Rest.kwargs,
+    ) -> Answer:
+        """Ask a question, unless an earlier check has kept the answer and that still holds."""
+        assert not keywords
+        self.load()
+        if self._store is None:
+            return self.ask(question, *arguments, **keywords)
+        key = self._store.key_of(question, arguments)
+        kept = self._store.get(key)
+        if kept and kept.seconds < self._worker.timeout:
+            self._seconds_saved += kept.seconds
+            return kept.answer  # type: ignore[no-any-return]
+        started = time.perf_counter()
+        answer, may_keep = self.ask(answers.with_may_keep, question, arguments)
+        if may_keep:
+            self._store.put(key, Kept(answer, time.perf_counter() - started))
+        return answer  # type: ignore[no-any-return]
+
+    def clock(self) -> float:
+        """Return a time in seconds, by which a kept answer takes as long as it first took."""
+        return time.perf_counter() + self._seconds_saved
+
+    def memory_of(self, case: Case) -> dict[object, object]:
+        """Return all that is remembered of a case. A change to it is remembered too."""
+        return self._memories.setdefault(case, {})
+
     def remembered(self, case: Case, key: object, compute: Callable[[], Answer]) -> Answer:
         """Return an answer for a case. It is computed once, however many targets need it."""
-        memory = self._memories.setdefault(case, {})
+        memory = self.memory_of(case)
         if key not in memory:
             memory[key] = compute()
         return memory[key]  # type: ignore[return-value]
@@ -121,7 +167,8 @@ class References:
     def expect(self, case: Case) -> Expected:
         def compute() -> Expected:
             try:
-                expected = self.ask(answers.expect, case.args, case.dtype, case.validity != "valid")
+                is_forgiving = case.validity != "valid"
+                expected = self.recall(answers.expect, case.args, case.dtype, is_forgiving)
             except ReferenceDiedError as error:
                 self._crashes += 1
                 is_broken = self._crashes >= _MANY_CRASHES and self._crashes > self._answers
@@ -137,7 +184,7 @@ class References:
         """Return the case as `prepare` makes it, or None if that drops it."""
         if not self.has(PREPARE):
             return case
-        args = self.ask(ReferenceModule.prepare, case.args, case.dtype, case.seed)
+        args = self.recall(ReferenceModule.prepare, case.args, case.dtype, case.seed)
         return None if args is None else replace(case, args=args, unprepared=case.args)
 
     def prepare_leniently(self, case: Case) -> Case | None:
@@ -153,3 +200,5 @@ class References:
 
     def close(self) -> None:
         self._worker.close()
+        if self._store:
+            self._store.close()

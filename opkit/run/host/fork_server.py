@@ -8,13 +8,14 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import working_directory
 from opkit.base.machine import available_memory
 from opkit.base.messages import Message, joined, lines
-from opkit.run.worker.server import DISCARD, FORK, MESSAGE, REAP
+from opkit.run.worker.server import DISCARD, FORK, MESSAGE, REAP, SHARE
 
 _LAUNCHER_LOG_HEAD = 1400
 _IDLE_SECONDS = 30
@@ -33,12 +34,24 @@ class ServerConfig:
 
 
 class ForkServer:
-    def __init__(self, config: ServerConfig) -> None:
+    def __init__(self, config: ServerConfig, shared: socket.socket | None = None) -> None:
+        """Start a server or, given what `share` returned in another process, use that one's."""
         self._config = config
         self._lock = threading.Lock()
         self._children: set[int] = set()
         self.last_wanted = time.monotonic()
-        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._log = tempfile.TemporaryFile() if config.launcher else None  # noqa: SIM115
+        self._log_read = 0
+        self._process: subprocess.Popen[bytes] | None = None
+        if shared:
+            self._control = shared
+        else:
+            self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            with theirs:
+                self._process = self._start(theirs)
+
+    def _start(self, control: socket.socket) -> subprocess.Popen[bytes]:
+        config = self._config
         environment = {
             **os.environ,
             "OMP_NUM_THREADS": "1",
@@ -50,30 +63,36 @@ class ForkServer:
             f"import sys; sys.path[:] = {import_path()!r}; "
             f"from opkit.run.worker.server import main; main({list(config.modules)!r})"
         )
-        self._log = tempfile.TemporaryFile() if config.launcher else None  # noqa: SIM115
-        self._log_read = 0
-        with theirs:
-            # In a session of its own, so that an interrupt meant for a cell does not end it.
-            self._process = subprocess.Popen(
-                [*config.launcher, config.python, "-c", start],
-                env=environment,
-                stdin=theirs.fileno(),  # The one that any launcher passes on.
-                stdout=self._log or subprocess.DEVNULL,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
+        # In a session of its own, so that an interrupt meant for a cell does not end it.
+        return subprocess.Popen(
+            [*config.launcher, config.python, "-c", start],
+            env=environment,
+            stdin=control.fileno(),  # The one that any launcher passes on.
+            stdout=self._log or subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
 
     @property
     def is_alive(self) -> bool:
-        return self._process.poll() is None
+        return self._process is None or self._process.poll() is None
 
     @property
     def idle_seconds(self) -> float:
-        return 0.0 if self._children else time.monotonic() - self.last_wanted
+        if self._children or self._process is None:
+            return 0.0
+        return time.monotonic() - self.last_wanted
 
-    def fork(self, channel: int, log: int) -> int:
+    def share(self) -> socket.socket:
+        """Return a connection through which another process can use this server."""
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            self._ask(SHARE, 0, [theirs.fileno()])
+        return ours
+
+    def fork(self, channel: int, log: int, inherited: Sequence[int] = ()) -> int:
         """Start a child that answers on `channel` and prints to `log`, and return its id."""
-        pid = self._ask(FORK, 0, [channel, log])
+        pid = self._ask(FORK, 0, [channel, log, *inherited])
         if pid is None:
             modules = joined(Message(" and "), (m for m in self._config.modules if "." not in m))
             cause = Message(
@@ -102,8 +121,9 @@ class ForkServer:
 
     def stop(self) -> None:
         self._control.close()  # That ends a server which is a launcher's child.
-        self._process.kill()
-        self._process.wait()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
 
     def _ask(self, verb: bytes, pid: int, descriptors: list[int]) -> int | None:
         with self._lock:
@@ -111,7 +131,7 @@ class ForkServer:
             self._children.discard(pid)
             try:
                 socket.send_fds(self._control, [MESSAGE.pack(verb, pid)], descriptors)
-                answer = b"" if verb == DISCARD else self._control.recv(MESSAGE.size)
+                answer = self._control.recv(MESSAGE.size) if verb in (FORK, REAP) else b""
             except OSError:
                 return None
             except BaseException:
@@ -138,6 +158,11 @@ def server_for(config: ServerConfig) -> ForkServer:
             _servers[config] = ForkServer(config)
         _servers[config].last_wanted = time.monotonic()
         return _servers[config]
+
+
+def use_shared_server(config: ServerConfig, descriptor: int) -> None:
+    """Have `server_for` give the server that another process has shared with this one."""
+    _servers[config] = ForkServer(config, socket.socket(fileno=descriptor))
 
 
 def stop_idle_servers(seconds: float) -> None:

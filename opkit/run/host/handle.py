@@ -1,18 +1,28 @@
 """A child of a fork server, in which code that may crash or hang is called."""
 
 import os
+import pickle
+import select
 import signal
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO, Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from opkit.base.messages import Message
-from opkit.run.host.fork_server import ForkServer, ServerConfig, import_path, server_for
+from opkit.run.host.fork_server import (
+    ForkServer,
+    ServerConfig,
+    import_path,
+    server_for,
+    use_shared_server,
+)
+from opkit.run.worker.server import inherited
 
 State = TypeVar("State")
 Answer = TypeVar("Answer")
@@ -23,6 +33,8 @@ _SETUP_SECONDS = 120.0
 _PROGRESS = "opkit-progress\n"
 """The emulator writes this as it goes through a long launch."""
 _MOST_WAITS = 30
+_LONGEST_POLL = 2**31 - 1
+"""In milliseconds, which poll takes as an int."""
 
 
 class WorkerDiedError(Exception):
@@ -60,16 +72,31 @@ class _Child:
 
 
 class Worker(Generic[State]):
-    """Holds what `setup` returns. After a death, the next call starts a new child."""
+    """Holds what `setup` returns. After a death, the next call starts a new child.
 
-    def __init__(self, config: ServerConfig, setup: Callable[[], State], *, timeout: float) -> None:
-        self._config = config
+    A copy that is sent to another process starts a child of its own there.
+    """
+
+    def __init__(
+        self,
+        config: ServerConfig,
+        setup: Callable[[], State],
+        *,
+        timeout: float,
+        uses_servers: Sequence[ServerConfig] = (),
+    ) -> None:
+        """The child can have workers of its own from `uses_servers`, which it need not start."""
+        self.config = config
         self._setup = setup
+        self._uses_servers = uses_servers
         self.timeout = timeout
         self._child: _Child | None = None
         self.printed = ""
         """What the last call printed."""
         server_for(config)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_child": None}
 
     def call(
         self,
@@ -79,14 +106,29 @@ class Worker(Generic[State]):
     ) -> Answer:
         """Call `function(state, *arguments)` in the child. Raises `WorkerDiedError`."""
         assert not keywords
-        self.printed = ""
-        try:
-            child = self._child or self._start()
-            answer: Answer = self._exchange(child, function, arguments, self.timeout)
-        except KeyboardInterrupt:
-            self.close()
-            raise
+        self.send(function, [arguments])
+        answer: Answer = self.receive()
         return answer
+
+    def send(self, function: Callable[..., object], calls: Sequence[tuple[Any, ...]]) -> None:
+        """Have the child call a function with each of these tuples of arguments, in turn.
+
+        Then `receive` each answer, up to the first that raises.
+        """
+        self.printed = ""
+        with self._closing_if_interrupted():
+            self._send(self._child or self._start(), function, calls)
+
+    def receive(self) -> Any:
+        """Return the answer of the next call that was sent. Raises `WorkerDiedError`."""
+        assert self._child
+        with self._closing_if_interrupted():
+            return self._receive(self._child, self.timeout)
+
+    def fileno(self) -> int:
+        """Return a descriptor that can be read once `receive` need not wait."""
+        assert self._child
+        return self._child.channel.fileno()
 
     @contextmanager
     def longer_timeout(self, seconds: float) -> Iterator[None]:
@@ -101,6 +143,14 @@ class Worker(Generic[State]):
         if child := self._detach():
             child.server.discard(child.pid)
 
+    @contextmanager
+    def _closing_if_interrupted(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.close()
+            raise
+
     def _detach(self) -> _Child | None:
         child, self._child = self._child, None
         if child:
@@ -109,33 +159,37 @@ class Worker(Generic[State]):
         return child
 
     def _start(self) -> _Child:
-        server = server_for(self._config)
+        server = server_for(self.config)
         ours, theirs = Pipe()
         log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the child
-        with theirs:
-            self._child = _Child(server, server.fork(theirs.fileno(), log.fileno()), ours, log)
+        with theirs, ExitStack() as stack:
+            shared = [stack.enter_context(server_for(each).share()) for each in self._uses_servers]
+            pid = server.fork(theirs.fileno(), log.fileno(), [each.fileno() for each in shared])
+            self._child = _Child(server, pid, ours, log)
         try:
             ours.send(Path.cwd())
             ours.send(import_path())
-            self._exchange(self._child, self._setup, (), _SETUP_SECONDS)
+            setup = self._setup
+            if self._uses_servers:
+                setup = partial(_with_shared_servers, self._uses_servers, setup)
+            self._send(self._child, setup, [()])
+            self._receive(self._child, _SETUP_SECONDS)
         except BaseException:
             self.close()
             raise
         return self._child
 
-    def _exchange(
-        self,
-        child: _Child,
-        function: Callable[..., Any],
-        arguments: tuple[Any, ...],
-        seconds: float,
-    ) -> Any:
+    @staticmethod
+    def _send(child: _Child, function: object, calls: Sequence[tuple[Any, ...]]) -> None:
+        with suppress(OSError):  # The child has died, and `_receive` will say how.
+            child.channel.send_bytes(pickle.dumps((function, calls), pickle.HIGHEST_PROTOCOL))
+
+    def _receive(self, child: _Child, seconds: float) -> Any:
         timeout = None
         try:
-            child.channel.send((function, arguments))
             if self._wait(child, seconds):
-                answer, error = child.channel.recv()
-                self.printed = self._read_log(child)
+                answer, error, log_size = pickle.loads(child.channel.recv_bytes())
+                self.printed = self._read_log(child, log_size)
                 if error:
                     raise error
                 return answer
@@ -144,17 +198,19 @@ class Worker(Generic[State]):
             child.channel.poll(2)
         except (EOFError, OSError):
             pass
-        status, log = child.server.reap(child.pid), self._read_log(child)
-        log += child.server.launcher_said()
+        status = child.server.reap(child.pid)
+        log = self._read_log(child, os.fstat(child.log.fileno()).st_size)
         self._detach()
-        raise WorkerDiedError(status, log, timeout=timeout)
+        raise WorkerDiedError(status, log + child.server.launcher_said(), timeout=timeout)
 
     @staticmethod
     def _wait(child: _Child, seconds: float) -> bool:
         """Return whether an answer came. The wait starts again each time a child logs progress."""
         log, seen = child.log.fileno(), child.log_read
+        poller = select.poll()  # `Connection.poll` makes a selector each time, which is slow.
+        poller.register(child.channel, select.POLLIN)
         for _ in range(_MOST_WAITS):
-            if child.channel.poll(seconds):
+            if poller.poll(min(seconds * 1000, _LONGEST_POLL)):
                 return True
             start, seen = seen, os.fstat(log).st_size
             if _PROGRESS.encode() not in os.pread(log, min(seen - start, _LOG_TAIL), start):
@@ -162,8 +218,16 @@ class Worker(Generic[State]):
         return False
 
     @staticmethod
-    def _read_log(child: _Child) -> str:
-        end = os.fstat(child.log.fileno()).st_size
+    def _read_log(child: _Child, end: int) -> str:
         start, child.log_read = max(child.log_read, end - _LOG_TAIL), end
+        if end <= start:
+            return ""
         text = os.pread(child.log.fileno(), end - start, start).decode(errors="replace")
         return text.replace(_PROGRESS, "")
+
+
+def _with_shared_servers(configs: Sequence[ServerConfig], setup: Callable[[], State]) -> State:
+    """Run in a new child, which has inherited a connection to each of these servers."""
+    for config, descriptor in zip(configs, inherited, strict=True):
+        use_shared_server(config, descriptor)
+    return setup()

@@ -1,23 +1,24 @@
 """The checker's handle on a target that is running."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from opkit.base.errors import BuildError, OpkitError
+from opkit.base.errors import BuildError, OpkitError, UnsupportedError
 from opkit.base.messages import Message, lines
 from opkit.build.builder import Build
 from opkit.build.load_errors import explain_load_failure
 from opkit.build.nvcc import Cuda, find_cuda_tool
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.phi_toolchain import Profile
-from opkit.run.calls import Crash, Hazard, Outcome, Raised, Request
+from opkit.run.calls import Crash, Hazard, Outcome, Raised, Request, Run
 from opkit.run.host.crash import explain_death, places_of
 from opkit.run.host.fork_server import ServerConfig
 from opkit.run.host.handle import Worker, WorkerDiedError
 from opkit.run.host.loading import binaries_of
+from opkit.run.host.server_configs import WORKER_MODULES, server_for_paddle
 from opkit.run.host.targets import Target
 from opkit.run.loadable import LoadError, OpUnderTest
 from opkit.run.worker.sessions import Session
@@ -25,20 +26,15 @@ from opkit.spec.registered import RegisteredKernel
 
 Answer = TypeVar("Answer")
 
-_QUIET = "GLOG_minloglevel", "2"
-"""Paddle's own warnings would be shown as something that the op printed."""
-_PLAIN_MODULES = ("opkit.run.worker.sessions",)
-_PADDLE_MODULES = ("paddle", "opkit.run.worker.function_loader", "opkit.run.worker.graphs")
-
 
 def server_with_paddle(paddle: PaddleInstall) -> ServerConfig:
-    return ServerConfig((*_PADDLE_MODULES, *_PLAIN_MODULES), (_QUIET,), python=paddle.python)
+    return server_for_paddle(paddle.python)
 
 
 def _server_for_build(paddle: PaddleInstall, build: Build | None) -> ServerConfig:
     config = server_with_paddle(paddle)
     if build and not build.imports_paddle:
-        config = replace(config, modules=_PLAIN_MODULES)
+        config = replace(config, modules=WORKER_MODULES)
     if build is None or build.platform.profile is not Profile.SANITIZE:
         return config
     if isinstance(build.platform, Cuda):
@@ -108,14 +104,50 @@ class Runner:
     def run(self, request: Request) -> Outcome:
         """Raises `UnsupportedError` if the op turns out to need what the target lacks."""
         outcome = self.ask(partial(Session.answer, request=request))
-        if isinstance(outcome, Crash):
-            return outcome
-        return replace(outcome, printed=self._worker.printed.strip())
+        return outcome if isinstance(outcome, Crash) else self._with_printed(outcome)
 
-    def last_throw_site(self) -> tuple[int, ...]:
-        """Return the op's frames at its last C++ throw, innermost first, if there was one."""
-        answer = self.ask(Session.last_throw_site) if self.build else ()
-        return answer if isinstance(answer, tuple) else ()
+    def run_each(self, requests: Sequence[Request]) -> list[Outcome]:
+        """Run requests in one round trip, and return the outcomes up to the first crash.
+
+        A worker that runs many in a row is three times as fast as one that waits for each. The
+        list also ends before a request that the target cannot run, for which `run` would raise.
+        """
+        return self._each(Session.answer, requests)
+
+    def repeat_each(self, requests: Sequence[Request]) -> list[Crash]:
+        """Run requests for their effects alone, and return the crashes. It stops at a hang."""
+        crashes: list[Crash] = []
+        while requests and not any(crash.is_hang for crash in crashes):
+            outcomes = self._each(Session.answer_in_brief, requests)
+            crashes += [outcome for outcome in outcomes if isinstance(outcome, Crash)]
+            requests = requests[max(1, len(outcomes)) :]
+        return crashes
+
+    def _each(
+        self, question: Callable[[Session, Request], Run | Raised], requests: Sequence[Request]
+    ) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        try:
+            self._worker.send(question, [(request,) for request in requests])
+            for _ in requests:
+                outcomes.append(self._with_printed(self._worker.receive()))
+        except WorkerDiedError as death:
+            outcomes.append(self._outcome_of(death))
+        except UnsupportedError:
+            pass
+        return outcomes
+
+    def _with_printed(self, answer: Run | Raised) -> Run | Raised:
+        printed = self._worker.printed.strip()
+        return replace(answer, printed=printed) if printed else answer
+
+    def note_hang(self) -> None:
+        """One hang is proof enough. Those after it are not waited for as long."""
+        self._worker.timeout = self._timeout_after_hang
+
+    @property
+    def server(self) -> ServerConfig:
+        return self._worker.config
 
     def places_of(self, hazard: Hazard) -> list[str]:
         return places_of(hazard, self.build) if self.build else []
@@ -130,7 +162,9 @@ class Runner:
             assert self.build
             raise explain_load_failure(self.build, error.loader_said) from None
         except WorkerDiedError as death:
-            if death.timeout:
-                # One hang is proof enough. Those after it are not waited for as long.
-                self._worker.timeout = self._timeout_after_hang
-            return explain_death(death, self.build)
+            return self._outcome_of(death)
+
+    def _outcome_of(self, death: WorkerDiedError) -> Crash | Raised:
+        if death.timeout:
+            self.note_hang()
+        return explain_death(death, self.build)

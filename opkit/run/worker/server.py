@@ -2,7 +2,8 @@
 
 The server imports a framework and then runs nothing, because a child forked after torch has used
 threads hangs, and one forked after Paddle has run a static graph can die. It ends, and ends its
-children, when the process that started it goes.
+children, when the process that started it goes. That process may share it with others. When one of
+those goes, the server ends the children that were forked for it.
 """
 
 import contextlib
@@ -10,12 +11,15 @@ import ctypes
 import gc
 import importlib
 import os
+import pickle
 import resource
+import select
 import signal
 import socket
 import struct
 import sys
 import traceback
+from collections.abc import Iterable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
@@ -24,8 +28,12 @@ from opkit.base.errors import BuildError, OpkitError, explaining_os_errors
 
 MESSAGE = struct.Struct("ci")
 """A verb and a process id. Answers have the same form."""
-FORK, REAP, DISCARD = b"f", b"r", b"d"
+FORK, REAP, DISCARD, SHARE = b"f", b"r", b"d", b"s"
 
+inherited: list[int] = []
+"""In a child, the descriptors that it was given besides its channel and its log."""
+
+_MOST_DESCRIPTORS = 16
 _PR_SET_PDEATHSIG = 1
 _libc = ctypes.CDLL(None)
 
@@ -44,29 +52,56 @@ def main(modules: list[str]) -> NoReturn:
     del sys.modules["tvm_ffi"]
     gc.freeze()  # Otherwise each child's collector touches, and so copies, every page.
     gc.enable()
+    children_of: dict[socket.socket, set[int]] = {control: set()}
     while True:
-        message, descriptors, _, _ = socket.recv_fds(control, MESSAGE.size, 2)
-        if not message:
+        client = select.select(list(children_of), [], [])[0][0]
+        if _obey(client, children_of):
+            continue
+        if client is control:
             os._exit(0)
+        for pid in children_of.pop(client):
+            _end(pid)
+        client.close()
+
+
+def _obey(client: socket.socket, children_of: dict[socket.socket, set[int]]) -> bool:
+    """Carry out one request of a client. Return False if the client has gone."""
+    try:
+        message, descriptors, _, _ = socket.recv_fds(client, MESSAGE.size, _MOST_DESCRIPTORS)
+        if not message:
+            return False
         verb, pid = MESSAGE.unpack(message)
-        if verb == FORK:
-            control.send(MESSAGE.pack(verb, _fork(control, descriptors)))
+        if verb == SHARE:
+            children_of[socket.socket(fileno=descriptors[0])] = set()
+        elif verb == FORK:
+            pid = _fork(children_of, descriptors)
+            children_of[client].add(pid)
+            client.send(MESSAGE.pack(verb, pid))
         else:
-            os.kill(pid, signal.SIGKILL)
-            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            children_of[client].remove(pid)
+            status = _end(pid)
             if verb == REAP:
-                control.send(MESSAGE.pack(verb, status))
+                client.send(MESSAGE.pack(verb, status))
+    except ConnectionError:
+        return False
+    return True
 
 
-def _fork(control: socket.socket, descriptors: list[int]) -> int:
-    channel, log = descriptors
+def _end(pid: int) -> int:
+    os.kill(pid, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def _fork(clients: Iterable[socket.socket], descriptors: list[int]) -> int:
     server = os.getpid()
     if pid := os.fork():
-        os.close(channel)
-        os.close(log)
+        for descriptor in descriptors:
+            os.close(descriptor)
         return pid
     try:
-        control.close()
+        for client in clients:
+            client.close()
+        channel, log, *inherited[:] = descriptors
         _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         # If memory runs out, the system is to end this process and not the notebook's.
         with contextlib.suppress(OSError):
@@ -75,31 +110,39 @@ def _fork(control: socket.socket, descriptors: list[int]) -> int:
         os.dup2(log, 1)
         os.dup2(log, 2)
         if os.getppid() == server:
-            _serve(Connection(channel))
+            _serve(Connection(channel), log)
     finally:
         os._exit(0)
 
 
-def _serve(channel: Connection) -> None:
-    """The first call makes the worker's state, and each later one is given it."""
+def _serve(channel: Connection, log: int) -> None:
+    """Answer calls. The first makes the worker's state, and each later one is given it.
+
+    A message holds a function and the arguments of one call or of many. Each call has a reply of
+    its own, which is sent at once, so that after a crash the first call without one is to blame.
+    An error is the last reply to its message.
+    """
+
+    def reply(answer: object, error: Exception | None = None) -> None:
+        sys.stdout.flush()
+        _libc.fflush(None)
+        log_size = os.fstat(log).st_size
+        channel.send_bytes(pickle.dumps((answer, error, log_size), pickle.HIGHEST_PROTOCOL))
+
     state: list[Any] = []
     os.chdir(channel.recv())
     sys.path[:] = channel.recv()
     while True:
-        answer = None
-        error: Exception | None = None
+        message = channel.recv_bytes()
         try:
-            function, arguments = channel.recv()
             with explaining_os_errors():
-                answer = function(*state, *arguments)
-            if not state:
-                state, answer = [answer], None
-        except EOFError:
-            return
+                function, calls = pickle.loads(message)
+                for arguments in calls:
+                    answer = function(*state, *arguments)
+                    if not state:
+                        state, answer = [answer], None
+                    reply(answer)
         except (OpkitError, BuildError) as explained:
-            error = explained
+            reply(None, explained)
         except Exception:  # noqa: BLE001 - raised again in the parent, traceback and all
-            error = RuntimeError(f"A worker failed:\n{traceback.format_exc()}")
-        sys.stdout.flush()
-        _libc.fflush(None)
-        channel.send((answer, error))
+            reply(None, RuntimeError(f"A worker failed:\n{traceback.format_exc()}"))

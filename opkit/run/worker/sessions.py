@@ -41,7 +41,14 @@ class Session:
                     )
             return answer
 
-        return _answering(run)
+        answer = _answering(run)
+        if isinstance(answer, Raised) and self.library:
+            return replace(answer, throw_site=self.library.last_throw_site())
+        return answer
+
+    def answer_in_brief(self, request: Request) -> Run | Raised:
+        """Run a request for a caller that wants none of its results."""
+        return _answering(lambda: replace(self.run(request), outputs=(), gradients={}))
 
     def sample(self, bulk: Bulk) -> list[ArraySample | None] | Raised:
         def run(request: Request) -> Run:
@@ -58,9 +65,6 @@ class Session:
 
     def registered(self) -> list[RegisteredKernel]:
         return self.library.kernels if self.library else []
-
-    def last_throw_site(self) -> tuple[int, ...]:
-        return self.library.last_throw_site() if self.library else ()
 
 
 def _answering(action: Callable[[], Answer]) -> Answer | Raised:

@@ -12,20 +12,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "paddle/phi/core/utils/type_registry.h"
-
-// Paddle's headers would have every file compile the registry behind these
-// constants, a good part of g++'s time. The wheel has them already.
-namespace phi {
-class DeviceContext;
-class TensorBase;
-struct StorageProperties;
-extern template const TypeInfo<TensorBase> TypeInfo<TensorBase>::kUnknownType;
-extern template const TypeInfo<DeviceContext>
-    TypeInfo<DeviceContext>::kUnknownType;
-extern template const TypeInfo<StorageProperties>
-    TypeInfo<StorageProperties>::kUnknownType;
-}  // namespace phi
+// First, for it has to precede any use of what it declares.
+#include "opkit/unknown_types.h"
 
 #include "opkit/registry.h"
 #include "paddle/phi/backends/gpu/gpu_context.h"

@@ -3,6 +3,11 @@
 // that they construct is another, which leaves phi::KernelFactory alone.
 #pragma once
 
+// A library that nvcc builds may be run with no libphi_core to define these.
+#ifndef __NVCC__
+#include "opkit/unknown_types.h"
+#endif
+
 #include_next "paddle/phi/core/kernel_registry.h"
 
 #include "opkit/registry.h"
