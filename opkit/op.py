@@ -1,4 +1,8 @@
-"""The handle on an op folder. It keeps nothing but the path: every call reads the folder afresh."""
+"""The handle on an op folder. It keeps nothing but the path: every call reads the folder afresh.
+
+A method imports the builder, the checker or the exporter when it is called. Together they would
+triple the time that it takes to make or edit an op from a terminal.
+"""
 
 import os
 import re
@@ -7,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opkit import authoring
 from opkit.authoring.existing import explain_differences, remember_arguments
@@ -15,26 +19,17 @@ from opkit.authoring.set_aside import EditedOp
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import given_path
 from opkit.base.messages import Message, translate
-from opkit.build.builder import Build, build
-from opkit.build.paddle_install import find_paddle_install
-from opkit.build.phi_toolchain import Extra, Profile
-from opkit.build.provenance import from_wheel
-from opkit.check.benchmark import SIZES, benchmark_op
-from opkit.check.folder import check_folder
-from opkit.check.options import CheckOptions
-from opkit.report.benchmark import Benchmark
-from opkit.report.progress import progress_of
-from opkit.report.report import Report
-from opkit.run.host.loading import load_here
-from opkit.run.host.runner import Runner
-from opkit.run.host.targets import CPU
+from opkit.check.options import BENCHMARK_SIZES, CheckOptions
 from opkit.run.loadable import OpUnderTest
 from opkit.spec.draft import Draft, default_name
 from opkit.spec.folder import SPEC, OpFolder, require_op_folder
 from opkit.spec.grammar import NAME
-from opkit.upstream.adopt import adopt
-from opkit.upstream.checkout import Checkout
-from opkit.upstream.patch import Patch
+
+if TYPE_CHECKING:
+    from opkit.build.builder import Build
+    from opkit.report.benchmark import Benchmark
+    from opkit.report.report import Report
+    from opkit.upstream.patch import Patch
 
 Cases = Mapping[str, Mapping[str, Any]]
 PathArgument = str | os.PathLike[str]
@@ -157,6 +152,10 @@ class Op:
         `helpers` are shared files to take along, such as "funcs/pooling.cc". Without `gpu`, its GPU
         kernels are left behind. reference.py is for you to write.
         """
+        from opkit.build.paddle_install import find_paddle_install
+        from opkit.upstream.adopt import adopt
+        from opkit.upstream.checkout import Checkout
+
         source = Checkout.open(given_path("checkout", checkout))
         folder = given_path("to", to).resolve()
         adopt(name, source, folder, find_paddle_install(), helpers=_names(helpers), gpu=gpu)
@@ -165,9 +164,12 @@ class Op:
     @explaining_os_errors()
     def from_wheel(self) -> list[str]:
         """Build the op, and list the kernels and helpers that it still takes from the wheel."""
-        folder = OpFolder.open(self.path)
-        op = OpUnderTest(folder.spec, folder.implementation())
-        built = _built(op, Profile.QUICK)
+        from opkit.build.provenance import from_wheel
+        from opkit.run.host.runner import Runner
+        from opkit.run.host.targets import CPU
+
+        op = _opened(self.path)
+        built = _built(op)
         if built is None:
             return []
         with closing(Runner(CPU, op, built.toolchain.paddle, built, timeout=60)) as runner:
@@ -254,7 +256,7 @@ class Op:
         huge: bool = False,
         cases: Sequence[Mapping[str, Any]] | None = None,
         configs: PathArgument | None = None,
-    ) -> Report:
+    ) -> "Report":
         """Build the op and check it. Its faults are in the report; any other raises `OpkitError`.
 
         `quick` runs the first dtype on one target, unoptimised. `targets` is by default all that
@@ -264,6 +266,10 @@ class Op:
         `cases`, a list of dicts of arguments, runs those in place of the generated ones. So does
         `configs`, a file of PaddleAPITest's config lines.
         """
+        from opkit.check.folder import check_folder
+        from opkit.report.progress import progress_of
+        from opkit.report.report import Report
+
         options = CheckOptions(
             quick=quick,
             targets=targets,
@@ -283,14 +289,18 @@ class Op:
         self,
         *,
         dtype: str | None = None,
-        sizes: Sequence[int] = SIZES,
+        sizes: Sequence[int] = BENCHMARK_SIZES,
         cases: Sequence[Mapping[str, Any]] | None = None,
-    ) -> Benchmark:
+    ) -> "Benchmark":
         """Time the op on the CPU beside torch, NumPy and its `same_as`. No value is checked.
 
         `dtype` is by default the first. `sizes` count the elements of the largest input. `cases`,
         a list of dicts of arguments, times those in place of generated inputs.
         """
+        from opkit.check.benchmark import benchmark_op
+        from opkit.report.benchmark import Benchmark
+        from opkit.report.progress import progress_of
+
         folder = OpFolder.open(self.path)
         with progress_of(self.path.name) as progress:
             return Benchmark(
@@ -307,14 +317,15 @@ class Op:
         unittest: PathArgument | None = None,
         verify: bool = True,
         dry_run: bool = False,
-    ) -> Patch:
+    ) -> "Patch":
         """Write the op's pull request into the Paddle checkout `to`, and verify it.
 
         `docs` and `community` are checkouts of those repositories, for the Chinese page and the
         RFC. `unittest` is a file for one plain test that needs no opkit. A failed verification is
         in the result, and the files are still written. With `dry_run`, none is.
         """
-        from opkit.upstream.export.exporter import Destinations, plan_export  # Seldom wanted.
+        from opkit.report.progress import progress_of
+        from opkit.upstream.export.exporter import Destinations, plan_export
 
         given = {"paddle": to, "docs": docs, "community": community, "unittest": unittest}
         places = {name: given_path(name, each) for name, each in given.items() if each is not None}
@@ -327,8 +338,7 @@ class Op:
     @explaining_os_errors()
     def build(self) -> Path:
         """Compile without checking, and give the path of compile_commands.json for an editor."""
-        folder = OpFolder.open(self.path)
-        built = _built(OpUnderTest(folder.spec, folder.implementation()), Profile.QUICK)
+        built = _built(_opened(self.path))
         if built is None:
             raise OpkitError(
                 Message("{path} has no kernels to build. Check it instead.", path=self.path)
@@ -343,18 +353,32 @@ class Op:
         or the notebook's kernel, with it. Check the op first. With `inplace`, it is the variant
         that writes over its inputs.
         """
-        folder = OpFolder.open(self.path)
-        op = OpUnderTest(folder.spec, folder.implementation())
-        return load_here(op, _built(op, Profile.FULL, "bridge"), in_place=inplace)
+        from opkit.run.host.loading import load_here
+
+        op = _opened(self.path)
+        return load_here(op, _built(op, is_for_paddle=True), in_place=inplace)
 
 
-def _built(op: OpUnderTest, profile: Profile, *extras: Extra) -> Build | None:
+def _opened(path: Path) -> OpUnderTest:
+    folder = OpFolder.open(path)
+    return OpUnderTest(folder.spec, folder.implementation())
+
+
+def _built(op: OpUnderTest, *, is_for_paddle: bool = False) -> "Build | None":
     """Build the op for the CPU, or return None if it has nothing to compile."""
+    from opkit.build.builder import build
+    from opkit.build.paddle_install import find_paddle_install
+    from opkit.build.phi_toolchain import Profile
+    from opkit.report.progress import progress_of
+
     if not op.spec.compiled_entries:
         return None
     with progress_of(op.sources.location.name) as progress:
         progress(Message("building"))
-        return build(op.spec, op.sources, find_paddle_install(), profile, extras=extras)
+        paddle = find_paddle_install()
+        if is_for_paddle:
+            return build(op.spec, op.sources, paddle, Profile.FULL, extras=["bridge"])
+        return build(op.spec, op.sources, paddle, Profile.QUICK)
 
 
 def _names(given: Sequence[str]) -> tuple[str, ...]:

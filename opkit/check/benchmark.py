@@ -32,8 +32,6 @@ from opkit.run.tensors import Args, present
 from opkit.run.worker.stopwatch import best_seconds, mean_seconds
 from opkit.spec.folder import NUMPY, TORCH, OpFolder
 
-SIZES = (2**6, 2**10, 2**14, 2**18, 2**21)
-
 _TIMEOUT = 60.0
 _TOO_SLOW = 0.3
 """Seconds for one call, after which larger sizes are left out for that series."""

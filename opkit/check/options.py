@@ -8,6 +8,8 @@ from typing import Any
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, template
 
+BENCHMARK_SIZES = (2**6, 2**10, 2**14, 2**18, 2**21)
+
 
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions:

@@ -1,8 +1,12 @@
 """The command line."""
 
+import ast
+import atexit
+import gc
 import importlib
 import io
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,9 +26,17 @@ _HOMES = {
 }
 """The module of each command. Only the one that is asked for is imported."""
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+
 
 class _Commands(click.Group):
     """Imports each command when it is asked for, and turns an error into its exit status."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Run as a program. A fifth of a short command's time would go to collecting garbage."""
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
+        return super().__call__(*arguments, **keywords)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_HOMES)
@@ -35,6 +47,17 @@ class _Commands(click.Group):
         module = importlib.import_module(f"{__name__}.{_HOMES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands by their docstrings. To import them all would take a second."""
+        summaries = {}
+        for module in set(_HOMES.values()):
+            for node in ast.parse(Path(__file__).with_name(f"{module}.py").read_bytes()).body:
+                if isinstance(node, ast.FunctionDef):
+                    docstring = ast.get_docstring(node) or ""
+                    summaries[module, node.name.replace("_", "-")] = docstring.partition("\n")[0]
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summaries[home, name]) for name, home in _HOMES.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,18 +1,19 @@
 """The commands that check and time ops."""
 
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 import opkit
-from opkit.base.errors import OpkitError, explaining_os_errors
-from opkit.base.messages import message_of
+from opkit.base.errors import OpkitError
 from opkit.base.writing import write_if_changed
-from opkit.check.benchmark import SIZES
-from opkit.check.folder import check_folder
-from opkit.check.options import CheckOptions
+from opkit.build.paddle_install import find_paddle_install
+from opkit.check.options import BENCHMARK_SIZES, CheckOptions
 from opkit.cli.conventions import (
     FILE,
     OP_AT_FAULT,
@@ -20,13 +21,10 @@ from opkit.cli.conventions import (
     REQUEST_AT_FAULT,
     UNCHECKED_PATH,
     report_options,
-    show_error,
     write_reports,
 )
-from opkit.report import text
-from opkit.report.progress import progress_of
-from opkit.report.report import Report
-from opkit.spec.folder import OpFolder
+from opkit.run.host.fork_server import server_for
+from opkit.run.host.server_configs import server_for_paddle, server_for_reference
 
 
 @click.command()
@@ -44,36 +42,55 @@ from opkit.spec.folder import OpFolder
 @click.option("--sanitize", is_flag=True, help="With ASan and UBSan, or compute-sanitizer.")
 @click.option("--huge", is_flag=True, help="Also try an input of more than 2^31 elements.")
 @click.option("--configs", type=FILE, help="Run the op's lines of this PaddleAPITest file.")
+@click.option("--watch", is_flag=True, help="Check again at each save, until Ctrl-C.")
 @report_options
 def check(
-    paths: tuple[Path, ...], json: Path | None, junit: Path | None, html: Path | None, **fields: Any
+    paths: tuple[Path, ...],
+    watch: bool,
+    json: Path | None,
+    junit: Path | None,
+    html: Path | None,
+    **fields: Any,
 ) -> None:
     """Build ops and check them against their references."""
-    options, checked, errors, unchecked = CheckOptions(**fields), [], [], []
-    for path in paths:
-        try:
-            with explaining_os_errors(), progress_of(path.name) as progress:
-                checked.append(check_folder(OpFolder.open(path), options, progress))
-            click.echo(text.render(checked[-1]) + "\n")
-            for reason in checked[-1].errors:
-                show_error(reason)
-        except OpkitError as error:
-            errors.append(message_of(error))
-            unchecked.append(str(path))
-            show_error(message_of(error))
-    report = Report(tuple(checked), tuple(errors), tuple(unchecked))
+    options = CheckOptions(**fields)
+    _start_servers(paths, options)
+    # The servers import torch and Paddle while this process imports the checker.
+    from opkit.cli.checking import FolderChecks
+
+    checks, write = FolderChecks(paths), partial(write_reports, json=json, junit=junit, html=html)
+    if watch:
+        from opkit.cli.watching import check_at_each_save
+
+        check_at_each_save(checks, options, write)
+    checks.check_all(options)
+    report = checks.report()
     if len(paths) > 1:
         click.echo(report.conclusion)
-    write_reports(report, json, junit, html)
-    if errors or any(op.errors for op in checked):
+    write(report)
+    if checks.has_errors:
         sys.exit(REQUEST_AT_FAULT)
     sys.exit(0 if report.passed else OP_AT_FAULT)
+
+
+def _start_servers(paths: Sequence[Path], options: CheckOptions) -> None:
+    """Start the fork servers that the first folder is likely to need. Its check tells any fault."""
+    with suppress(OpkitError, OSError):
+        reference = paths[0] / "reference.py"
+        if reference.is_file():
+            server_for(server_for_reference(reference.read_bytes()))
+            paddle = find_paddle_install()
+            is_on_cpu = not options.targets or {"cpu", "paddle"}.intersection(options.targets)
+            if is_on_cpu and paddle.is_importable and not options.sanitize:
+                server_for(server_for_paddle(paddle.python))
 
 
 @click.command()
 @click.argument("path", metavar="DIR", type=PATH)
 @click.option("--dtype", help="[default: the first in op.yaml]")
-@click.option("--size", "sizes", type=int, multiple=True, default=SIZES, show_default=True)
+@click.option(
+    "--size", "sizes", type=int, multiple=True, default=BENCHMARK_SIZES, show_default=True
+)
 @click.option("--html", type=FILE, help="Write the plot here as a web page.")
 def benchmark(path: Path, dtype: str | None, sizes: tuple[int, ...], html: Path | None) -> None:
     """Time an op on the CPU beside torch, NumPy and any built-in."""

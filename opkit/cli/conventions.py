@@ -3,14 +3,16 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from opkit.base.messages import Message, translate
 from opkit.base.writing import write_if_changed
-from opkit.report.base import BaseReport
-from opkit.upstream.patch import Proposal
+
+if TYPE_CHECKING:
+    from opkit.report.base import BaseReport
+    from opkit.upstream.patch import Proposal
 
 OP_AT_FAULT, REQUEST_AT_FAULT, INTERRUPTED = 1, 2, 130
 
@@ -34,14 +36,14 @@ def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def write_reports(
-    report: BaseReport, json: Path | None, junit: Path | None, html: Path | None
+    report: "BaseReport", json: Path | None, junit: Path | None, html: Path | None
 ) -> None:
     for file, render in ((json, report.to_json), (junit, report.to_junit), (html, report.to_html)):
         if file:
             write_if_changed(file, render())
 
 
-def propose(proposal: Proposal, *, dry_run: bool) -> NoReturn:
+def propose(proposal: "Proposal", *, dry_run: bool) -> NoReturn:
     """Show the diff, then verify and write the change, and exit."""
     diffs = translate(proposal.whole(dry_run=dry_run).diffs)
     for line in diffs.splitlines():

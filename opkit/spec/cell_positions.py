@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 from pydantic import TypeAdapter, ValidationError
 
 from opkit.base import cache
@@ -67,5 +66,7 @@ def recorded_cells(folder: Path) -> tuple[CellPosition, ...]:
 
 
 def _key(folder: Path) -> str:
+    import psutil  # It is slow to import, and making an op from a terminal never comes here.
+
     process = psutil.Process()
     return digest(str(folder.resolve()), f"{process.pid} {process.create_time()}")

@@ -1,16 +1,22 @@
-"""The element types that an op can be checked in, under their NumPy, PHI and C++ names."""
+"""The element types that an op can be checked in, under their NumPy, PHI and C++ names.
+
+NumPy is imported only once an array is needed, which reading and writing an op folder never is.
+"""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
-
-import numpy as np
-import numpy.typing as npt
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
 from opkit.base.messages import Message, listed
 from opkit.spec.slips import refuse_lookalikes
 
-Array = npt.NDArray[Any]
+if TYPE_CHECKING:
+    import numpy as np
+    import numpy.typing as npt
+
+    Array = npt.NDArray[Any]
+else:
+    Array = Any
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,10 @@ class DType:
     def is_half(self) -> bool:
         return self.name.endswith("float16")
 
-    @property
-    def numpy(self) -> np.dtype[Any]:
+    @cached_property
+    def numpy(self) -> "np.dtype[Any]":
+        import numpy as np
+
         if self.name == "bfloat16":
             import ml_dtypes  # Takes a second, so only an op that has bfloat16 pays for it.
 
@@ -46,20 +54,21 @@ class DType:
         return np.dtype(self.name)
 
 
-def _limits(name: str) -> tuple[float, float, float]:
-    info = np.finfo(name)
-    return float(info.eps), float(info.max), float(info.smallest_normal)
+def _limits(exponent_bits: int, fraction_bits: int) -> tuple[float, float, float]:
+    """Return the eps, the largest value and the smallest normal one of an IEEE 754 format."""
+    eps, bias = 2.0**-fraction_bits, 2 ** (exponent_bits - 1) - 1
+    return eps, (2 - eps) * 2.0**bias, 2.0 ** (1 - bias)
 
 
 DTYPES = {
     dtype.name: dtype
     for dtype in (
-        DType("float32", 10, "float", *_limits("float32")),
-        DType("float64", 11, "double", *_limits("float64")),
-        DType("float16", 15, "phi::dtype::float16", *_limits("float16")),
-        DType("bfloat16", 16, "phi::dtype::bfloat16", 2.0**-7, 2.0**128 - 2.0**120, 2.0**-126),
-        DType("complex64", 12, "phi::dtype::complex<float>", *_limits("float32")),
-        DType("complex128", 13, "phi::dtype::complex<double>", *_limits("float64")),
+        DType("float32", 10, "float", *_limits(8, 23)),
+        DType("float64", 11, "double", *_limits(11, 52)),
+        DType("float16", 15, "phi::dtype::float16", *_limits(5, 10)),
+        DType("bfloat16", 16, "phi::dtype::bfloat16", *_limits(8, 7)),
+        DType("complex64", 12, "phi::dtype::complex<float>", *_limits(8, 23)),
+        DType("complex128", 13, "phi::dtype::complex<double>", *_limits(11, 52)),
         DType("int32", 7, "int"),
         DType("int64", 9, "int64_t"),
         DType("int16", 5, "int16_t"),
@@ -83,6 +92,8 @@ _OTHER_NAMES = {
 def dtype_name(value: object) -> str:
     """Return the NumPy name of a dtype given as text, or as a NumPy or Paddle dtype."""
     if isinstance(value, type):
+        import numpy as np
+
         value = np.dtype(value).name
     name = str(value).strip().lower().replace("::", ".").rpartition(".")[2]
     name = _OTHER_NAMES.get(name, name)
@@ -101,5 +112,5 @@ def dtype_of(array: Array) -> DType:
 
 
 @cache
-def _by_numpy_dtype(dtype: np.dtype[Any]) -> DType:
+def _by_numpy_dtype(dtype: "np.dtype[Any]") -> DType:
     return DTYPES[dtype.name]  # NumPy computes `name` in Python, slowly, on every use.

@@ -112,6 +112,11 @@ class OpFolder:
         return [file.relative_to(self.path).as_posix() for file in files]
 
 
+def is_editors_file(name: str) -> bool:
+    """Return whether this is the name of a file that an editor or Jupyter leaves behind."""
+    return name.startswith((".", "#")) or name.endswith("~")
+
+
 def _files_at(path: Path, entered: tuple[Path, ...]) -> Iterator[Path]:
     """Yield this file, or the files under this folder, following symbolic links.
 
@@ -132,8 +137,7 @@ def _files_at(path: Path, entered: tuple[Path, ...]) -> Iterator[Path]:
                 )
             )
         for child in sorted(path.iterdir()):
-            # Editors and Jupyter leave such files behind.
-            if not child.name.startswith((".", "#")) and not child.name.endswith("~"):
+            if not is_editors_file(child.name):
                 yield from _files_at(child, (*entered, real))
     elif path.suffix in ("", *CPP_SUFFIXES):
         is_present(path)

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
-import numpy as np
-
 from opkit.base.messages import Message, message_of
 from opkit.spec.domain import NUMERIC_KINDS, Domain, expressions_in
 from opkit.spec.dtypes import DTYPES, dtype_name
@@ -144,7 +142,8 @@ def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
     is_whole = kind == "int" or (domain.dtype and not DTYPES[domain.dtype].is_floating)
     if domain.range and is_whole and not expressions_in(domain.range):
         low, high = map(float, domain.range)
-        if np.ceil(low) > np.floor(high) or (math.isinf(low) and low == high):
+        is_empty = math.ceil(low) > high if math.isfinite(low) else low > 0 or low == high
+        if is_empty:
             raise Invalid("range", message=Message("holds no integer. Widen it"))
     if arg.is_tensor and domain.range and domain.choices:
         raise Invalid("choices", message=Message("cannot go with a `range`. Keep one of the two"))

@@ -3,13 +3,12 @@
 The wire form is what `native/arguments.h` decodes: words separated by spaces.
 """
 
+import ctypes
 import numbers
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
-
-import numpy as np
 
 from opkit.base.messages import Message, listed
 from opkit.spec.dtypes import DTYPES, dtype_name
@@ -59,8 +58,13 @@ class ArgType:
         return " ".join([*words, self.element.encode(value)])
 
 
+def _is_bool(value: Any) -> bool:
+    """Return whether a value is Python's bool or NumPy's, which has the same name."""
+    return type(value).__name__ == "bool"
+
+
 def _to_bool(value: Any) -> bool:
-    if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
+    if not (isinstance(value, numbers.Integral) or _is_bool(value)) or value not in (0, 1):
         raise ValueError(Message("{value!r} is not true or false", value=value))
     return bool(value)
 
@@ -85,12 +89,11 @@ def _to_double(value: Any) -> float:
 
 
 def _to_float(value: Any) -> float:
-    with np.errstate(over="ignore"):
-        return float(np.float32(_to_double(value)))
+    return ctypes.c_float(_to_double(value)).value
 
 
 def _to_scalar(value: Any) -> bool | int | float | complex:
-    if isinstance(value, bool | np.bool_):
+    if _is_bool(value):
         return bool(value)
     if isinstance(value, numbers.Integral):
         return _to_integer(64)(value)

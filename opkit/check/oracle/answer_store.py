@@ -13,25 +13,18 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from opkit.base import cache
 from opkit.base.errors import OpkitError
 from opkit.base.files import digest
+from opkit.check.oracle.answers import TimedAnswer
 
 _MOST_BYTES = 256 * 2**20
 """A store that other seeds and scales have filled beyond this starts again."""
 _LARGEST_ANSWER = 16 * 2**20
 _LOCK_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class Kept:
-    answer: Any
-    seconds: float
-    """How long the reference took to give it."""
 
 
 class AnswerStore:
@@ -60,16 +53,16 @@ class AnswerStore:
         pickler.dump((question, arguments))
         return hashlib.sha256(stream.getbuffer()).digest()
 
-    def get(self, key: bytes) -> Kept | None:
+    def get(self, key: bytes) -> TimedAnswer | None:
         with self._forgiving():
             query = "SELECT checksum, content FROM answers WHERE key = ?"
             for checksum, content in self._execute(query, key):
                 if isinstance(content, bytes) and checksum == zlib.crc32(content, zlib.crc32(key)):
-                    kept: Kept = pickle.loads(content)
+                    kept: TimedAnswer = pickle.loads(content)
                     return kept
         return None
 
-    def put(self, key: bytes, kept: Kept) -> None:
+    def put(self, key: bytes, kept: TimedAnswer) -> None:
         content = pickle.dumps(kept, pickle.HIGHEST_PROTOCOL)
         with self._forgiving():
             if self._file and len(content) <= _LARGEST_ANSWER:

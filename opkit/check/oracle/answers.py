@@ -1,6 +1,7 @@
 """The questions that the reference worker answers. Each takes the module, then plain data."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -90,15 +91,28 @@ class RoundingEffects:
     """For each output, a mask of where a step overflows even float64, and the result would not."""
 
 
+@dataclass(frozen=True)
+class TimedAnswer:
+    answer: Any
+    seconds: float
+    """How long the reference took to give it."""
+    may_be_kept: bool
+
+
 def functions(module: ReferenceModule) -> set[str]:
     return {name for name in (*module.sources, VERIFY, PREPARE) if module.has(name)}
 
 
-def with_may_keep(
-    module: ReferenceModule, question: Callable[..., Any], arguments: Sequence[Any]
-) -> tuple[Any, bool]:
-    """Return the answer to another question, and whether a later check may use it."""
-    return question(module, *arguments), module.is_still_repeatable
+def to_keep(
+    module: ReferenceModule,
+    fingerprint: str,
+    question: Callable[..., Any],
+    arguments: Sequence[Any],
+) -> TimedAnswer:
+    """Return the answer to another question, for the store that has this fingerprint."""
+    started = time.perf_counter()
+    answer = question(module, *arguments)
+    return TimedAnswer(answer, time.perf_counter() - started, module.is_repeatable_as(fingerprint))
 
 
 def _with_dtype(args: Args, dtype: str, replacement: str) -> Args:

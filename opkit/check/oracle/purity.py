@@ -4,8 +4,8 @@ A kept answer is right only if the reference is a pure function: the same source
 arguments give the same results. That is judged from the source of reference.py and of its helpers,
 and every doubt counts against it, since asking again costs only time. The source may
 
-- import nothing but its helpers and libraries that only compute. That rules out os, time, pathlib,
-  random, ctypes and all else that can reach the world outside;
+- import nothing but Python files beside it and libraries that only compute. That rules out os,
+  time, pathlib, random, ctypes and all else that can reach the world outside;
 - name none of those parts of NumPy, SciPy, torch and Python's builtins that read a file or draw a
   random number, and none by which a name could be hidden from this search.
 
@@ -17,10 +17,12 @@ import importlib.util
 import re
 import sys
 from collections.abc import Iterator
+from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Literal
 
 from opkit.base.files import digest, identity_of
-from opkit.run.worker.helper_modules import HelperModules
+from opkit.run.worker.helper_modules import is_library_file
 from opkit.spec.sources import SourceFile
 
 _INSTALLED = ("ml_dtypes", "numpy", "scipy", "torch")
@@ -41,17 +43,33 @@ _OUTSIDE = re.compile(
 """The names of attributes and submodules that may lead outside the arguments."""
 
 
-def fingerprint_of(reference: SourceFile, helpers: HelperModules) -> str | None:
-    """Return a name for an imported reference and all that it uses, or None if it is not pure."""
-    own = {name.partition(".")[0] for name in helpers.sources}
-    trees = [ast.parse(reference.text), *map(ast.parse, helpers.sources.values())]
-    if not all(_is_pure(tree, own) for tree in trees):
-        return None
-    # A new file in the folder may hide a library that is imported inside a function.
-    parts: list[str | bytes] = [reference.content, repr(sorted(helpers.beside)), sys.version]
-    for name, source in sorted(helpers.sources.items()):
-        parts += [name, source]
-    return digest(*parts, *map(_installation_of, _INSTALLED))
+def installations() -> str:
+    """Return what changes when Python, or a library that a pure reference may use, does."""
+    specs = filter(None, map(importlib.util.find_spec, _INSTALLED))
+    files = [Path(spec.origin) for spec in specs if spec.origin]
+    return digest(sys.version, *(f"{file} {identity_of(file)}" for file in files))
+
+
+def fingerprint_of(reference: SourceFile, installed: str) -> str | None:
+    """Return a name for a reference, its helpers and `installations`, or None if it is not pure."""
+    folder = reference.path.parent
+    sources, unread = {"": reference.content}, [reference.content]
+    try:
+        while unread:
+            tree = ast.parse(unread.pop())
+            if _reaches_outside(tree):
+                return None
+            for node, package in _packages_in(tree):
+                kind = _kind_of(package, folder)
+                # A helper that is imported inside a function may be read at any later time.
+                if kind is None or (kind == "helper" and node not in tree.body):
+                    return None
+                if kind == "helper" and package not in sources:
+                    sources[package] = (folder / f"{package}.py").read_bytes()
+                    unread.append(sources[package])
+    except (SyntaxError, ValueError, RecursionError, OSError):
+        return None  # Importing it will say what is wrong.
+    return digest(installed, *(part for pair in sources.items() for part in pair))
 
 
 def has_torch_drawn() -> bool:
@@ -63,44 +81,41 @@ def has_torch_drawn() -> bool:
     return not torch.equal(torch.get_rng_state(), untouched.get_state())
 
 
-def _is_pure(tree: ast.Module, helpers: set[str]) -> bool:
-    # `rng.random(3)` draws from the seeded generator that `prepare` is given. `np.random` is only
-    # ever followed by a dot.
+def _reaches_outside(tree: ast.Module) -> bool:
+    # `rng.random(3)` draws from the seeded generator that `prepare` is given, and is a call.
+    # `np.random` never is one.
     calls = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
     draws = [each for each in calls if isinstance(each, ast.Attribute) and each.attr == "random"]
+    names: list[str] = []
     for node in ast.walk(tree):
-        if isinstance(node, ast.Global):
-            return False
-        if isinstance(node, ast.Name) and node.id in _BUILTINS:
-            return False
-        if isinstance(node, ast.Attribute) and _OUTSIDE.fullmatch(node.attr) and node not in draws:
-            return False
-        for package, *inner in _imported_by(node):
-            # A helper that is imported inside a function has not been read yet.
-            is_helper = (package in helpers or not package) and node in tree.body
-            is_library = package in (*_INSTALLED, *_STANDARD) and package not in helpers
-            is_outside = "*" in inner or any(map(_OUTSIDE.fullmatch, inner))
-            if is_outside or not (is_helper or is_library):
-                return False
-    return True
+        if isinstance(node, ast.Global) or (isinstance(node, ast.Name) and node.id in _BUILTINS):
+            return True
+        if isinstance(node, ast.Attribute) and node not in draws:
+            names.append(node.attr)
+        if isinstance(node, ast.Import):
+            names += [part for alias in node.names for part in alias.name.split(".")[1:]]
+        if isinstance(node, ast.ImportFrom):
+            names += [*(node.module or "").split(".")[1:], *(alias.name for alias in node.names)]
+    return any(name == "*" or _OUTSIDE.fullmatch(name) for name in names)
 
 
-def _imported_by(node: ast.AST) -> Iterator[list[str]]:
-    """Yield each dotted name of an import in parts. A relative import begins with ""."""
-    if isinstance(node, ast.Import):
-        for alias in node.names:
-            yield alias.name.split(".")
-    elif isinstance(node, ast.ImportFrom):
-        module = f"{'.' if node.level else ''}{node.module or ''}"
-        for alias in node.names:
-            yield [*module.split("."), alias.name]
+def _packages_in(tree: ast.Module) -> Iterator[tuple[ast.stmt, str]]:
+    """Yield each import, with the first part of each name in it. That of a relative one is ""."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield node, alias.name.partition(".")[0]
+        elif isinstance(node, ast.ImportFrom):
+            yield node, "" if node.level else (node.module or "").partition(".")[0]
 
 
-def _installation_of(package: str) -> str:
-    """Return what changes when a package is installed, upgraded or removed."""
-    spec = importlib.util.find_spec(package)
-    if spec is None or spec.origin is None:
-        return ""
-    # The version that was imported may be older than the one that is now on disk.
-    version = getattr(sys.modules.get(package), "__version__", "")
-    return f"{spec.origin} {identity_of(Path(spec.origin))} {version}"
+def _kind_of(package: str, folder: Path) -> Literal["library", "helper"] | None:
+    """Return what an import finds, or None if that is anything else, or could be either."""
+    file = folder / f"{package}.py"
+    if not package or (folder / package).exists():
+        return None
+    if package in (*_INSTALLED, *_STANDARD):
+        return None if file.exists() else "library"
+    installed = PathFinder.find_spec(package)
+    is_library = installed is not None and is_library_file(installed.origin or "")
+    return None if is_library or package in sys.stdlib_module_names else "helper"

@@ -16,7 +16,7 @@ import numpy as np
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, listed, message_of, sentences
 from opkit.check.cases.given import as_sentence, complete_args
-from opkit.check.oracle.purity import fingerprint_of, has_torch_drawn
+from opkit.check.oracle.purity import fingerprint_of, has_torch_drawn, installations
 from opkit.check.oracle.reference_errors import (
     AbstainedError,
     FaultyReferenceError,
@@ -27,7 +27,6 @@ from opkit.check.oracle.torch_calls import differentiate, to_torch
 from opkit.run import limits
 from opkit.run.calls import GradientQuery
 from opkit.run.tensors import Args, TensorRef, present, spread, tensors_of, with_tensors
-from opkit.run.worker.helper_modules import HelperModules
 from opkit.run.worker.user_code import (
     SourceLine,
     describe,
@@ -43,6 +42,8 @@ from opkit.spec.sources import SourceFile
 IMPORT = "import"
 CALL_MARK = "opkit-calling "
 """The worker logs this and a function's name before each call, in case it does not survive it."""
+_INSTALLATIONS = installations()
+"""As they were when the fork server imported them."""
 _REFUSALS = (ValueError, IndexError, ArithmeticError, RuntimeError)
 _LIBRARY_FAILURE = re.compile(
     r"MKL|(?i:onednn|mkldnn|dnnl)|could not (?:create|construct|execute) a|INTERNAL ASSERT FAILED"
@@ -65,9 +66,8 @@ class ReferenceModule:
         self._spec = spec
         self._path = file.path
         _log_call(IMPORT)
-        self._file = file
-        self._helpers = HelperModules(file.path.parent)
-        self._module = import_file(file, self._helpers)
+        self._module = import_file(file)
+        self._fingerprint = fingerprint_of(file, _INSTALLATIONS)
         self._has_lacked_memory = False
         limits.limit_own_memory()
         # The cases are meant to overflow and to divide by zero.
@@ -87,14 +87,14 @@ class ReferenceModule:
     def has(self, name: str) -> bool:
         return callable(getattr(self._module, name, None))
 
-    def fingerprint(self) -> str | None:
-        """Return a name for all that its answers depend on, or None if that cannot be known."""
-        return fingerprint_of(self._file, self._helpers)
+    def is_repeatable_as(self, fingerprint: str) -> bool:
+        """Return whether its answers so far are those that a store of this name is to hold.
 
-    @property
-    def is_still_repeatable(self) -> bool:
-        """Whether nothing has happened so far that `fingerprint` could not foresee."""
-        return not (self._has_lacked_memory or has_torch_drawn())
+        They are not if a helper was saved, or a library upgraded, just before it was imported.
+        """
+        if self._has_lacked_memory or has_torch_drawn():
+            return False
+        return fingerprint == self._fingerprint
 
     def outputs(self, source: str, args: Args) -> tuple[Array, ...]:
         """Return one reference's outputs. Raises `RefusedError` or `AbstainedError`."""

@@ -14,8 +14,9 @@ from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, lines
 from opkit.check.cases.case import Case
 from opkit.check.oracle import answers
-from opkit.check.oracle.answer_store import AnswerStore, Kept
+from opkit.check.oracle.answer_store import AnswerStore
 from opkit.check.oracle.answers import Expected
+from opkit.check.oracle.purity import fingerprint_of, installations
 from opkit.check.oracle.reference_module import CALL_MARK, IMPORT, ReferenceModule
 from opkit.run.host.fork_server import ServerConfig
 from opkit.run.host.handle import Worker, WorkerDiedError
@@ -79,14 +80,16 @@ class References:
     """Asks the reference worker questions, and remembers its answers while a case lives."""
 
     def __init__(self, spec: OpSpec, file: SourceFile, timeout: float) -> None:
-        self._spec = spec
         self._path = file.path
         open_module = partial(ReferenceModule, spec, file)
         self._worker = Worker(server_for_reference(file.content), open_module, timeout=timeout)
         self.longer_timeout = self._worker.longer_timeout
         self._memories: WeakKeyDictionary[Case, dict[object, object]] = WeakKeyDictionary()
         self._functions: set[str] | None = None
+        self._fingerprint = fingerprint_of(file, installations()) or ""
         self._store: AnswerStore | None = None
+        if self._fingerprint:
+            self._store = AnswerStore(file.path, f"{self._fingerprint} {spec.to_dict()}")
         self._seconds_saved = 0.0
         self._crashes = 0
         self._answers = 0
@@ -105,9 +108,7 @@ class References:
     def load(self) -> set[str]:
         """Import reference.py if that has not been done, and return which functions it defines."""
         if self._functions is None:
-            self._functions = self.ask(answers.functions)
-            if fingerprint := self.ask(ReferenceModule.fingerprint):
-                self._store = AnswerStore(self._path, f"{fingerprint} {self._spec.to_dict()}")
+            self._functions = self.recall(answers.functions)
         return self._functions
 
     def has(self, function: str) -> bool:
@@ -132,7 +133,6 @@ class References:
     ) -> Answer:
         """Ask a question, unless an earlier check has kept the answer and that still holds."""
         assert not keywords
-        self.load()
         if self._store is None:
             return self.ask(question, *arguments, **keywords)
         key = self._store.key_of(question, arguments)
@@ -140,11 +140,10 @@ class References:
         if kept and kept.seconds < self._worker.timeout:
             self._seconds_saved += kept.seconds
             return kept.answer  # type: ignore[no-any-return]
-        started = time.perf_counter()
-        answer, may_keep = self.ask(answers.with_may_keep, question, arguments)
-        if may_keep:
-            self._store.put(key, Kept(answer, time.perf_counter() - started))
-        return answer  # type: ignore[no-any-return]
+        kept = self.ask(answers.to_keep, self._fingerprint, question, arguments)
+        if kept.may_be_kept:
+            self._store.put(key, kept)
+        return kept.answer  # type: ignore[no-any-return]
 
     def clock(self) -> float:
         """Return a time in seconds, by which a kept answer takes as long as it first took."""
@@ -196,7 +195,7 @@ class References:
 
     def own_cases(self) -> list[Args]:
         """Return what `cases()` in reference.py gives."""
-        return self.ask(ReferenceModule.cases)
+        return self.recall(ReferenceModule.cases)
 
     def close(self) -> None:
         self._worker.close()

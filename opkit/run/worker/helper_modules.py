@@ -37,10 +37,7 @@ class HelperModules:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._names = {name for name in _module_names(folder) if not _is_loaded_library(name)}
-        self.beside = frozenset(self._names)
-        """The names of the modules in the folder, whether or not they are imported."""
-        self.sources: dict[str, bytes] = {}
-        """The source of each helper that has been imported, by the name of its module."""
+        self._beside = frozenset(self._names)
         # What an earlier load left in sys.modules may have been edited since.
         for name, module in list(sys.modules.items()):
             if isinstance(getattr(module, "__dict__", {}).get("__loader__"), _HelperLoader):
@@ -77,11 +74,11 @@ class HelperModules:
             self._adopt_if_own(name)  # importlib.import_module does not go through `_import`.
         if not self._has(name):
             return None
-        for folder in path or ([str(self._folder)] if name in self.beside else sys.path):
+        for folder in path or ([str(self._folder)] if name in self._beside else sys.path):
             is_present(Path(folder, f"{name.rpartition('.')[2]}.py"))  # It names a broken link.
             if spec := FileFinder(folder, (SourceFileLoader, [".py"])).find_spec(name):
                 if spec.origin:
-                    spec.loader = _HelperLoader(name, spec.origin, self)
+                    spec.loader = _HelperLoader(name, spec.origin, self.builtins)
                 return spec
         return None
 
@@ -115,16 +112,15 @@ class HelperModules:
 class _HelperLoader(SourceFileLoader):
     """Loads a helper from its source, and neither reads nor writes bytecode."""
 
-    def __init__(self, name: str, path: str, helpers: HelperModules) -> None:
+    def __init__(self, name: str, path: str, own_builtins: dict[str, Any]) -> None:
         super().__init__(name, path)
-        self._helpers = helpers
+        self._builtins = own_builtins
 
     def get_code(self, fullname: str) -> CodeType:
-        source = self._helpers.sources[fullname] = read_bytes(Path(self.path))
-        return compile(source, self.path, "exec")
+        return compile(read_bytes(Path(self.path)), self.path, "exec")
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__builtins__"] = self._helpers.builtins
+        vars(module)["__builtins__"] = self._builtins
         super().exec_module(module)
 
 

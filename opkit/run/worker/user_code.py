@@ -24,10 +24,10 @@ class SourceLine:
         return f"{self.file}:{self.number}"
 
 
-def import_file(file: SourceFile, helpers: HelperModules | None = None) -> types.ModuleType:
+def import_file(file: SourceFile) -> types.ModuleType:
     """Import a file and its helpers from their present source, and leave no __pycache__."""
     path = file.path
-    source, helpers = file.text, helpers or HelperModules(path.parent)
+    source, helpers = file.text, HelperModules(path.parent)
     module = types.ModuleType(f"opkit_{path.stem}_{digest(str(path))}")
     vars(module).update(__file__=str(path), __builtins__=helpers.builtins)
     sys.modules[module.__name__] = module
