@@ -121,3 +121,21 @@ def test_doctor_blames_nothing_else_for_a_cache_that_cannot_be_used(monkeypatch,
 def test_importing_opkit_imports_no_framework():
     code = "import sys, opkit.cli; print({'paddle', 'torch', 'IPython'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize("arguments", [["--help"], ["new", "op", "--args", "(Tensor x)"]])
+def test_a_short_command_imports_neither_numpy_nor_the_checker(arguments, tmp_path):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = opkit(*arguments, cwd=tmp_path, env=environment)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0
+    assert "click" in imported
+    assert not imported & {"numpy", "opkit.check.engine", "opkit.build.builder"}
+
+
+@pytest.mark.unit
+def test_the_help_has_each_commands_own_summary():
+    shown = " ".join(run("--help").output.split())
+    for name in main.list_commands(None):
+        assert f"{name} {main.get_command(None, name).help.splitlines()[0]}" in shown
