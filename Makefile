@@ -36,6 +36,8 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/pip install --quiet --no-deps --upgrade --target $(VENV)/peers apache-tvm-ffi==0.1.16
 	$(BIN)/python benchmarks/edit_loop.py --peers $(VENV)/peers
+	$(BIN)/python benchmarks/terminal.py
+	$(BIN)/python benchmarks/cores.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/emulator.py
 	$(BIN)/python benchmarks/compat.py

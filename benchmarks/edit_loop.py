@@ -22,11 +22,15 @@ KERNEL = "kernels/cpu/softclip_kernel.cc"
 _edits = itertools.count(1)
 
 
-def edited(source: str, call: str = "std::tanh(") -> str:
-    """With one line that changes the machine code and not the result, and is new each time."""
+def edited(source: str, call: str = "std::tanh(", *, is_wrong: bool = False) -> str:
+    """Return the source with one line that is new each time, and so changes the machine code.
+
+    The result stays the same or, if `is_wrong`, is off by a factor that is new each time too.
+    """
     head, found, tail = source.partition(call)
     assert found, f"the kernel to edit must have {call}"
-    return f"{head}(i < -{next(_edits)} ? 0 : 1) * {call}{tail}"
+    number = next(_edits)
+    return f"{head}(i < -{number} ? 0 : {1 + number / 64 if is_wrong else 1}) * {call}{tail}"
 
 
 def find_compilers() -> list[str]:
@@ -60,14 +64,20 @@ class Contestant:
     def first_verdict(self) -> float:
         return self.notebook.run("%load_ext opkit_widgets\nimport opkit")[0] + self.quick()
 
-    def quick(self, *, edit: bool = True) -> float:
-        self._last = edited(self._source) if edit else self._last
-        return self._passing(f"%%kernel softclip --check\n{self._last}")
+    def quick(self, *, edit: bool = True, is_wrong: bool = False) -> float:
+        self._last = edited(self._source, is_wrong=is_wrong) if edit else self._last
+        cell = f"%%kernel softclip --check\n{self._last}"
+        return self._timed(cell, "FAIL forward" if is_wrong else "softclip: PASSED")
+
+    def wrong_then_right(self) -> float:
+        """Return the mean of the two, since a failure takes longer than a pass."""
+        return (self.quick(is_wrong=True) + self.quick()) / 2
 
     def full(self) -> float:
         self._last = edited(self._source)
         seconds = self.notebook.run(f"%%kernel softclip\n{self._last}")[0]
-        return seconds + self._passing('opkit.Op("softclip").check(targets=["cpu", "paddle"])')
+        check = 'opkit.Op("softclip").check(targets=["cpu", "paddle"])'
+        return seconds + self._timed(check, "softclip: PASSED")
 
     def commands_run(self) -> int:
         """ninja logs a line for each."""
@@ -76,9 +86,9 @@ class Contestant:
     def close(self) -> None:
         self.notebook.close()
 
-    def _passing(self, cell: str) -> float:
+    def _timed(self, cell: str, verdict: str) -> float:
         seconds, output = self.notebook.run(cell)
-        if "softclip: PASSED" not in output:
+        if verdict not in output:
             sys.exit(output)
         return seconds
 
@@ -87,7 +97,8 @@ def peak_memory(compiler: str, op: Path, scratch: Path) -> int:
     """Apart from the timings, which the sampling would disturb."""
     with closing(Contestant(compiler, op, scratch)) as kit, kit.notebook.weighing() as samples:
         kit.first_verdict()
-        kit.quick()
+        kit.wrong_then_right()
+        kit.full()
         kit.full()
     return max(samples)
 
@@ -111,13 +122,15 @@ def main() -> None:
                 times[f"tvm-ffi load_inline, {compiler}"].append(seconds)
                 with closing(Contestant(compiler, options.op, scratch)) as kit:
                     times[f"first quick verdict, {compiler}"].append(kit.first_verdict())
-                    times[f"edit to quick verdict, {compiler}"] += [kit.quick() for _ in range(5)]
+                    times[f"edit to quick verdict, {compiler}"] += [
+                        kit.wrong_then_right() for _ in range(5)
+                    ]
                     before = kit.commands_run()
                     times[f"nothing changed, {compiler}"].append(kit.quick(edit=False))
                     if kit.commands_run() != before:
                         sys.exit("The compiler ran although nothing had changed.")
                     times[f"first full check, {compiler}"].append(kit.full())
-                    times[f"edit to full verdict, {compiler}"].append(kit.full())
+                    times[f"edit to full verdict, {compiler}"] += [kit.full() for _ in range(3)]
         memory = {compiler: peak_memory(compiler, options.op, scratch) for compiler in compilers}
 
     paddle = statistics.median(times["Paddle load"])
