@@ -108,7 +108,7 @@ class _Background(threading.Thread):
         super().__init__()
         self._action = action
         self._builds: list[subprocess.Popen[bytes]] = []
-        self._is_cancelled = False
+        self.is_cancelled = False
         self.error: BaseException | None = None
 
     def run(self) -> None:
@@ -119,14 +119,20 @@ class _Background(threading.Thread):
 
     def watch(self, build: subprocess.Popen[bytes]) -> None:
         self._builds.append(build)
-        if self._is_cancelled:
+        if self.is_cancelled:
             self.cancel()
 
     def cancel(self) -> None:
-        self._is_cancelled = True
+        self.is_cancelled = True
         for build in self._builds:
             assert build.stdin
             build.stdin.close()
+
+
+def is_cancelled() -> bool:
+    """Return whether this thread runs an action of `in_background` that is no longer wanted."""
+    thread = threading.current_thread()
+    return isinstance(thread, _Background) and thread.is_cancelled
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,11 +17,12 @@ from opkit.base.errors import OpkitError
 from opkit.base.files import text_or_nothing
 from opkit.base.machine import job_count
 from opkit.base.messages import Message
-from opkit.base.process import start_build
+from opkit.base.process import is_cancelled, start_build
 from opkit.build.checksums import ChecksumManifest
 from opkit.build.compiler import tool_environment
 
 _BYTES_PER_JOB = 800 * 2**20
+_SECONDS_BETWEEN_TRIES = 0.005
 
 
 def find_ninja() -> str:
@@ -46,15 +48,25 @@ def locked(directory: Path, *, wait: bool = True) -> Iterator[IO[bytes]]:
             )
         ) from None
     with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise OpkitError(
-                Message(
-                    "Another run of opkit holds {directory}. Let it finish.", directory=directory
+        # It is tried again and again, since a thread that waited in flock could not be stopped.
+        while not _try_to_lock(lock):
+            if not wait or is_cancelled():
+                raise OpkitError(
+                    Message(
+                        "Another run of opkit holds {directory}. Let it finish.",
+                        directory=directory,
+                    )
                 )
-            ) from None
+            time.sleep(_SECONDS_BETWEEN_TRIES)
         yield lock
+
+
+def _try_to_lock(lock: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def run_ninja(directory: Path, lock: IO[bytes], targets: Sequence[str]) -> str | None:

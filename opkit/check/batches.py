@@ -7,13 +7,17 @@ on the cases alone, and never on the machine.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
+from opkit.base.errors import UnsupportedError
 from opkit.base.results import Verdict
 from opkit.check.case_run import CaseRun
 from opkit.check.cases.case import Case, CaseKind
 from opkit.check.checks.registry import CHECKS
+from opkit.check.oracle.queries import gradient_query
 from opkit.check.target_context import TargetContext
+from opkit.run.calls import Request, Run
 
 _MOST_CASES = 12
 _MOST_ELEMENTS = 2**15
@@ -44,6 +48,25 @@ def batches_of(cases: Iterable[Case]) -> Iterator[Batch]:
         batch.append(case)
     if batch:
         yield batch
+
+
+def run_unjudged(targets: Sequence[TargetContext], cases: Iterable[Case]) -> None:
+    """Make the usual runs of cases only for what they may leave behind in an op that has state."""
+    for case in cases:
+        for target in targets:
+            if case.needs and not target.can(case.needs):
+                continue
+            seed = target.job.options.seed
+            request = Request(case.args, seed=seed, call=case.call)
+            with suppress(UnsupportedError):
+                outcome = target.runner.run(request)
+                outputs = outcome.outputs if isinstance(outcome, Run) else ()
+                if outputs and (query := gradient_query(target.job.spec, case, outputs, seed)):
+                    target.runner.run(replace(request, backward=query))
+
+
+def is_small(case: Case) -> bool:
+    return case.kind not in _PACED and case.size <= _MOST_ELEMENTS
 
 
 def _has_room(batch: Batch, case: Case) -> bool:

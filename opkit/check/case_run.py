@@ -22,6 +22,7 @@ from opkit.check.target_context import TargetContext
 from opkit.check.verdicts import AllowedRefusal
 from opkit.run.calls import Crash, GradientQuery, Hazard, Outcome, Raised, Request, Run, Stage
 from opkit.run.host.crash import at_place
+from opkit.run.host.targets import Ability
 from opkit.run.tensors import (
     Args,
     GradientRef,
@@ -129,11 +130,18 @@ class CaseRun:
             run._made_ahead[request.identity] = outcome
             target.note(request, outcome, seconds)
 
-    def still_to_run(self, stage: Stage = Stage.FORWARD, *, memory: int = 0) -> list[Request]:
-        """Return the request that `outcome` would send, or none if it has sent it before."""
-        if (stage, memory) in self._outcomes:
+    def still_to_run(self, stage: Stage = Stage.FORWARD) -> list[Request]:
+        """Return the usual request of a stage and the one with other poison, unless it has run.
+
+        The two must be sent one after the other. A workspace that is cleared only when the size
+        changes would look sound if another case came between them.
+        """
+        if (stage, 0) in self._outcomes:
             return []
-        return [replace(self.request(stage), memory=memory)]
+        request = self.request(stage)
+        if self.is_invalid and not self.target.can(Ability.GUARDS):
+            return [request]  # No check asks for the second.
+        return [request, replace(request, memory=1)]
 
     def outcome(self, stage: Stage = Stage.FORWARD, *, memory: int = 0) -> Outcome:
         """Return the outcome of the usual request, which is run only once."""

@@ -3,27 +3,35 @@
 Judging is mostly Python, so it takes processes and not threads. Each *judge* is a process with a
 copy of the targets and the references. It forks workers of its own from the same fork servers.
 
-Batches are independent, but for one thing: whether a run is made at all depends on how many runs
-have crashed or hung before it. A judge cannot know that, so it starts each batch with a fresh
-`CrashBudget` and sends back its history. The histories are replayed in order on the true budgets.
-At the first batch where those would have chosen otherwise, or after the first hang, the judges are
-stopped and this process does the rest. It does so too if a judge dies.
+A batch depends on those before it in two ways.
+
+- An op may wrongly keep state: `static const T inverse = 1 / limit` is right for the first call
+  alone. On one core the later cases show that. So a judge first runs the check's first case of each
+  dtype, and before each batch the case that precedes it. State that takes more calls than those to
+  build up is still found within a judge, but not always in the same cases.
+- Whether a run is made at all depends on how many have crashed or hung. A judge cannot know that,
+  so it starts each batch with a fresh `CrashBudget` and sends back its history. The histories are
+  replayed in order on the true budgets. At the first batch where those would have chosen
+  otherwise, or after the first hang, the judges are stopped and this process does the rest. It
+  does so too if a judge, or a fork server that it uses, dies.
 """
 
 import itertools
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from opkit.base.errors import OpkitError
 from opkit.base.machine import job_count
 from opkit.base.messages import Message, message_of
-from opkit.check.batches import Batch, CaseVerdicts, judge_batch
+from opkit.check.batches import Batch, CaseVerdicts, is_small, judge_batch, run_unjudged
+from opkit.check.cases.case import Case
 from opkit.check.crash_budget import Attempt
 from opkit.check.options import CheckOptions
+from opkit.check.oracle.references import References
 from opkit.check.target_context import TargetContext
-from opkit.run.host.fork_server import ServerConfig, server_for
+from opkit.run.host.fork_server import ServerConfig, SharedServerLostError, server_for
 from opkit.run.host.handle import Worker, WorkerDiedError
 from opkit.run.host.pool import Pool
 from opkit.run.host.runner import Runner
@@ -43,6 +51,16 @@ class _Task:
     batch: Batch
     memories: list[dict[object, object]]
     """What the references have said of each case so far."""
+    first_cases: dict[str, Case]
+    """The first of each dtype, among the cases before this batch."""
+    previous: list[Case]
+    """The case just before this batch, if it is small."""
+
+
+@dataclass
+class _Judge:
+    targets: Sequence[TargetContext]
+    dtypes_begun: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -70,8 +88,7 @@ def judge_batches(
     count = _judge_count(targets[0].job.options)
     # Processes that shared a GPU would run out of its memory, and slow each other.
     if count > 1 and len(first) > 1 and not any(each.can(Ability.DEVICE_TIME) for each in targets):
-        left: list[Batch] = []
-        yield from _judge_in_parallel(targets, rest, count, left)
+        left = yield from _judge_in_parallel(targets, rest, count)
         rest = itertools.chain(left, rest)
     for batch in rest:
         yield batch, judge_batch(targets, batch)
@@ -85,31 +102,47 @@ def _judge_count(options: CheckOptions) -> int:
 
 
 def _judge_in_parallel(
-    targets: Sequence[TargetContext], batches: Iterator[Batch], count: int, left: list[Batch]
-) -> Iterator[tuple[Batch, list[CaseVerdicts]]]:
-    """Yield verdicts for as long as judges can give them. Add to `left` what they took and lost."""
+    targets: Sequence[TargetContext], batches: Iterator[Batch], count: int
+) -> Generator[tuple[Batch, list[CaseVerdicts]], None, list[Batch]]:
+    """Yield verdicts for as long as judges can give them. Return the batches that they left."""
     references = targets[0].job.references
-    servers = {references.server, *(runner.server for runner in _runners_of(targets))}
-    setup = partial(list[TargetContext], targets)
-    judges = [Worker(_SERVER, setup, timeout=60, uses_servers=list(servers)) for _ in range(count)]
+    servers = list({references.server, *(runner.server for runner in _runners_of(targets))})
+    setup = partial(_Judge, targets)
+    judges = [Worker(_SERVER, setup, timeout=60, uses_servers=servers) for _ in range(count)]
+    left: list[_Task] = []
+    last = None
+    with closing(Pool[_Judge, _Task](judges)) as pool, suppress(WorkerDiedError):
+        tasks = _tasks_of(references, batches)
+        for last, answer in pool.answers(_judge, tasks, runs_alone=_is_too_large):
+            if answer is None or not _accept(targets, answer):
+                left.append(last)
+                break
+            for case in last.batch:
+                references.forget(case)
+            yield last.batch, answer.judged
+            if _has_hung(targets):
+                break
+    left += pool.unanswered
+    # This process's own workers go on from here, if only to shrink, and have run nothing yet.
+    if (task := left[0] if left else last) and not _has_hung(targets):
+        run_unjudged(targets, [*task.first_cases.values(), *task.previous])
+    return [task.batch for task in left]
 
-    def tasks(some: Iterable[Batch]) -> Iterator[_Task]:
-        for batch in some:
-            yield _Task(batch, [references.memory_of(case) for case in batch])
 
-    with closing(Pool[list[TargetContext], _Task](judges)) as pool, suppress(WorkerDiedError):
-        try:
-            for task, answer in pool.answers(_judge, tasks(batches), runs_alone=_is_too_large):
-                if not _accept(targets, answer):
-                    left.append(task.batch)
-                    return
-                for case in task.batch:
-                    references.forget(case)
-                yield task.batch, answer.judged
-                if any(target.budget.hangs for target in _with_peers(targets)):
-                    return
-        finally:
-            left += [task.batch for task in pool.unanswered]
+def _tasks_of(references: References, batches: Iterable[Batch]) -> Iterator[_Task]:
+    first_cases: dict[str, Case] = {}
+    previous: list[Case] = []
+    for batch in batches:
+        memories = [references.memory_of(case) for case in batch]
+        yield _Task(batch, memories, dict(first_cases), previous)
+        previous = list(filter(is_small, batch[-1:]))
+        for case in filter(is_small, batch):
+            if case.validity == "valid" and (case.size or not case.tensors):
+                first_cases.setdefault(case.dtype, case)
+
+
+def _has_hung(targets: Sequence[TargetContext]) -> bool:
+    return any(target.budget.hangs for target in _with_peers(targets))
 
 
 def _is_too_large(task: _Task) -> bool:
@@ -117,12 +150,18 @@ def _is_too_large(task: _Task) -> bool:
     return any(case.size > _MOST_ELEMENTS for case in task.batch)
 
 
-def _judge(targets: list[TargetContext], task: _Task) -> _Answer:
-    """Run in a judge."""
+def _judge(judge: _Judge, task: _Task) -> _Answer | None:
+    """Run in a judge. Return None if it cannot go on."""
+    targets = judge.targets
     for case, memory in zip(task.batch, task.memories, strict=True):
         targets[0].job.references.memory_of(case).update(memory)
+    firsts = [case for dtype, case in task.first_cases.items() if dtype not in judge.dtypes_begun]
+    judge.dtypes_begun.update(task.first_cases)
     try:
+        run_unjudged(targets, [*firsts, *task.previous])
         judged = judge_batch(targets, task.batch)
+    except SharedServerLostError:
+        return None
     except OpkitError as error:
         raise OpkitError(message_of(error)) from None  # Not every subclass can be pickled.
     return _Answer(

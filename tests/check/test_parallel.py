@@ -3,20 +3,23 @@
 import json
 import os
 import threading
+import time
 from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 import psutil
 import pytest
 
-from folders import FORMULA, edit, plant
+from folders import FORMULA, edit, failed_checks, plant
 from opkit import OpkitError
-from opkit.base.machine import available_memory, job_count
-from opkit.run.host.fork_server import ServerConfig
+from opkit.base.machine import available_memory, core_count, job_count
+from opkit.base.writing import write_if_changed
+from opkit.run.host.fork_server import ServerConfig, server_for
 from opkit.run.host.handle import Worker
 from opkit.run.host.pool import Pool
+from opkit.run.host.server_configs import server_for_reference
 
-needs_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+needs_cores = pytest.mark.skipif(core_count() < 2, reason="needs two cores")
 CRASH = "*static_cast<volatile T*>(nullptr) = 1;"
 CASES = [{"x": np.linspace(-1, 1, size, dtype="float32")} for size in range(1, 61)]
 
@@ -128,10 +131,75 @@ def test_a_crash_that_needs_earlier_runs_is_not_lost(softclip):
     assert "SIGSEGV" in report.findings[0].detail
 
 
+def test_other_cases_in_a_batch_do_not_hide_a_workspace_that_is_not_cleared(softclip):
+    plant(
+        softclip,
+        "static std::vector<T> work; if (work.size() != x.numel()) work.assign(x.numel(), 0);"
+        "y[i] = work[i] += std::tanh(in[i] / limit) * limit;",
+    )
+    assert failed_checks(softclip.check(cases=CASES[1:3], quick=True)) == {"repeatable"}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    "state",
+    [
+        "static const float kept = limit;",
+        "static float last = limit; const float kept = last; if (i == 2) last = limit;",
+    ],
+    ids=["first call", "previous call"],
+)
+def test_judges_do_not_hide_what_is_kept_from_an_earlier_batch(softclip, state):
+    plant(softclip, f"{state} y[i] = std::tanh(in[i] / kept) * kept;")
+    cases = [CASES[2] | {"limit": limit} for limit in [1.0] * 12 + [6.0] * 12]
+    assert "forward" in failed_checks(softclip.check(cases=cases, targets=["cpu"]))
+
+
+@needs_cores
+def test_a_check_outlasts_the_fork_server_of_its_judges_references(softclip):
+    edit(softclip, "reference.py", "import torch", "import time, torch")
+    edit(softclip, "reference.py", "    if not limit", "    time.sleep(0.005)\n    if not limit")
+    expected = softclip.check(cases=CASES, targets=["cpu"]).results
+    server = server_for(server_for_reference(b"torch"))
+
+    def disturb(judge):
+        time.sleep(0.1)
+        server._process.kill()
+
+    with watching_judges(disturb):
+        assert softclip.check(cases=CASES, targets=["cpu"]).results == expected
+    assert not server.is_alive
+
+
+@pytest.mark.unit
+def test_a_server_is_not_idle_while_it_is_shared():
+    shared = ServerConfig(("json", "csv"))
+    with closing(Worker(ServerConfig(("json",)), int, timeout=60, uses_servers=[shared])) as worker:
+        worker.call(str)
+        assert server_for(shared).idle_seconds == 0
+    assert server_for(shared).idle_seconds > 0
+
+
 @pytest.mark.unit
 def test_memory_limits_the_jobs():
     assert job_count(available_memory() * 2) == 1
-    assert job_count(1) == len(os.sched_getaffinity(0))
+    assert job_count(1) == core_count()
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/outer/inner", {"outer/cpu.max": "50000 100000\n", "outer/inner/cpu.max": "max 1\n"}),
+        ("2:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "1000\n", "cpu/cpu.cfs_period_us": "1000\n"}),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(tmp_path, groups, files):
+    write_if_changed(tmp_path / "proc/self/cgroup", groups)
+    assert core_count(tmp_path) == len(os.sched_getaffinity(0))
+    for name, text in files.items():
+        write_if_changed(tmp_path / "sys/fs/cgroup" / name, text)
+    assert core_count(tmp_path) == 1
 
 
 def _halve(state, number):

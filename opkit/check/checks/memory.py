@@ -18,7 +18,7 @@ from opkit.check.checks.definition import Check
 from opkit.check.checks.reruns import Contrast, compare_runs, differ
 from opkit.check.error_map import ErrorMap
 from opkit.check.failure import Failure, Symptom
-from opkit.run.calls import POISON, Crash, Raised, Request, Run, Stage
+from opkit.run.calls import POISON, Crash, Raised, Run, Stage
 from opkit.run.host.targets import Ability
 from opkit.run.tensors import ResultRef
 from opkit.spec.dtypes import Array
@@ -110,21 +110,6 @@ def check_inputs_intact(run: CaseRun) -> Verdict | None:
     return Verdict("pass")
 
 
-def _with_other_poison(run: CaseRun) -> Iterator[Request]:
-    """Yield the second run of each stage, as `bounds` asks for it."""
-    for stage in run.stages:
-        if isinstance(run.outcome(stage), Crash):
-            return
-        yield from run.still_to_run(stage, memory=1)
-
-
-def _with_other_poison_if_answered(run: CaseRun) -> Iterator[Request]:
-    run.require_usual()
-    for stage in run.stages:
-        if isinstance(run.outcome(stage), Run):
-            yield from run.still_to_run(stage, memory=1)
-
-
 def _runs_with_each_poison(run: CaseRun) -> Iterator[tuple[Stage, Run, Run]]:
     for stage in run.stages:
         first = run.outcome(stage)
@@ -141,8 +126,12 @@ def _runs_with_each_poison(run: CaseRun) -> Iterator[tuple[Stage, Run, Run]]:
 
 
 def _run_again(run: CaseRun, first: Run, stage: Stage) -> Failure | None:
-    again = run.require_answer(run.run(run.request(stage)), _AGAIN.setting)
-    return compare_runs(run, again, first, stage, _AGAIN)
+    """Run it twice, for other cases have run since, and state may show only in a direct repeat."""
+    for _ in range(2):
+        again = run.require_answer(run.run(run.request(stage)), _AGAIN.setting)
+        if failure := compare_runs(run, again, first, stage, _AGAIN):
+            return failure
+    return None
 
 
 def _element_bytes(array: Array) -> Array:
@@ -201,20 +190,8 @@ _AFTER_UNWRITTEN = Message(
 )
 
 CHECKS = (
-    Check(
-        "bounds",
-        check_bounds,
-        Ability.GUARDS,
-        is_cheap=True,
-        consequence=_AFTER_BOUNDS,
-        requests=_with_other_poison,
-    ),
-    Check(
-        "unwritten",
-        check_unwritten,
-        consequence=_AFTER_UNWRITTEN,
-        requests=_with_other_poison_if_answered,
-    ),
+    Check("bounds", check_bounds, Ability.GUARDS, is_cheap=True, consequence=_AFTER_BOUNDS),
+    Check("unwritten", check_unwritten, consequence=_AFTER_UNWRITTEN),
     Check("inputs_intact", check_inputs_intact),
     Check("repeatable", check_repeatable),
 )

@@ -95,7 +95,7 @@ class RoundingEffects:
 class TimedAnswer:
     answer: Any
     seconds: float
-    """How long the reference took to give it."""
+    """The processor time that it took. A pause of the machine must not be kept with it."""
     may_be_kept: bool
 
 
@@ -110,9 +110,10 @@ def to_keep(
     arguments: Sequence[Any],
 ) -> TimedAnswer:
     """Return the answer to another question, for the store that has this fingerprint."""
-    started = time.perf_counter()
+    started, mishaps = time.process_time(), module.mishaps
     answer = question(module, *arguments)
-    return TimedAnswer(answer, time.perf_counter() - started, module.is_repeatable_as(fingerprint))
+    may_be_kept = module.mishaps == mishaps and module.is_repeatable_as(fingerprint)
+    return TimedAnswer(answer, time.process_time() - started, may_be_kept)
 
 
 def _with_dtype(args: Args, dtype: str, replacement: str) -> Args:

@@ -9,17 +9,20 @@ and every doubt counts against it, since asking again costs only time. The sourc
 - name none of those parts of NumPy, SciPy, torch and Python's builtins that read a file or draw a
   random number, and none by which a name could be hidden from this search.
 
-torch draws random numbers in too many functions to list, so its generator is watched as well.
+Random numbers are drawn in too many functions to list, so the global generators are watched too.
 """
 
 import ast
 import importlib.util
+import pickle
 import re
 import sys
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Literal
+
+import numpy as np
 
 from opkit.base.files import digest, identity_of
 from opkit.run.worker.helper_modules import is_library_file
@@ -37,7 +40,8 @@ open vars
 """.split()  # noqa: SIM905
 _OUTSIDE = re.compile(
     r"(?i:.*(open|load|file|txt|regex|memmap|read|datasource|datetime|rand|seed).*)"
-    r"|_.*|attrgetter|methodcaller|rvs|samples|qmc|datasets|ctypeslib|f2py"
+    r"|_.*|attrgetter|methodcaller|samples|ctypeslib|f2py"
+    r"|cluster|datasets|integrate|interpolative|optimize|sparse|spatial|stats"
     r"|cuda|distributed|hub|io|jit|ops|os|package|sys|testing|utils"
 )
 """The names of attributes and submodules that may lead outside the arguments."""
@@ -72,13 +76,25 @@ def fingerprint_of(reference: SourceFile, installed: str) -> str | None:
     return digest(installed, *(part for pair in sources.items() for part in pair))
 
 
-def has_torch_drawn() -> bool:
-    """Return whether torch has drawn a random number in this process."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        return False
-    untouched = torch.Generator().manual_seed(torch.initial_seed())
-    return not torch.equal(torch.get_rng_state(), untouched.get_state())
+class GlobalGenerators:
+    """The random generators that NumPy and torch use when they are given none."""
+
+    def __init__(self) -> None:
+        self._numpys = _state_of_numpy()
+
+    def have_drawn(self) -> bool:
+        if _state_of_numpy() != self._numpys:
+            return True
+        # A helper may import torch later, so its state is held against its seed.
+        torch = sys.modules.get("torch")
+        if torch is None:
+            return False
+        untouched = torch.Generator().manual_seed(torch.initial_seed())
+        return not torch.equal(torch.get_rng_state(), untouched.get_state())
+
+
+def _state_of_numpy() -> bytes:
+    return pickle.dumps(np.random.get_state(legacy=False))
 
 
 def _reaches_outside(tree: ast.Module) -> bool:

@@ -16,7 +16,7 @@ import numpy as np
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, listed, message_of, sentences
 from opkit.check.cases.given import as_sentence, complete_args
-from opkit.check.oracle.purity import fingerprint_of, has_torch_drawn, installations
+from opkit.check.oracle.purity import GlobalGenerators, fingerprint_of, installations
 from opkit.check.oracle.reference_errors import (
     AbstainedError,
     FaultyReferenceError,
@@ -45,6 +45,7 @@ CALL_MARK = "opkit-calling "
 _INSTALLATIONS = installations()
 """As they were when the fork server imported them."""
 _REFUSALS = (ValueError, IndexError, ArithmeticError, RuntimeError)
+_NO_MEMORY = "can't allocate memory"
 _LIBRARY_FAILURE = re.compile(
     r"MKL|(?i:onednn|mkldnn|dnnl)|could not (?:create|construct|execute) a|INTERNAL ASSERT FAILED"
     r"|not implemented for '"
@@ -66,9 +67,11 @@ class ReferenceModule:
         self._spec = spec
         self._path = file.path
         _log_call(IMPORT)
+        self._generators = GlobalGenerators()
         self._module = import_file(file)
         self._fingerprint = fingerprint_of(file, _INSTALLATIONS)
-        self._has_lacked_memory = False
+        self.mishaps = 0
+        """How often a call has lacked memory, or a library has failed. Next time it may not."""
         limits.limit_own_memory()
         # The cases are meant to overflow and to divide by zero.
         np.seterr(all="ignore")
@@ -92,9 +95,7 @@ class ReferenceModule:
 
         They are not if a helper was saved, or a library upgraded, just before it was imported.
         """
-        if self._has_lacked_memory or has_torch_drawn():
-            return False
-        return fingerprint == self._fingerprint
+        return fingerprint == self._fingerprint and not self._generators.have_drawn()
 
     def outputs(self, source: str, args: Args) -> tuple[Array, ...]:
         """Return one reference's outputs. Raises `RefusedError` or `AbstainedError`."""
@@ -114,6 +115,10 @@ class ReferenceModule:
         cotangents = [None if array is None else to_torch(array) for array in query.cotangents]
         try:
             found = differentiate(outputs, cotangents, wrt, query.second)
+        except AbstainedError as error:
+            if _NO_MEMORY in str(error) or _LIBRARY_FAILURE.search(str(error)):
+                self.mishaps += 1
+            raise
         except (RecursionError, SystemExit) as error:
             # A custom autograd function runs the user's code here. A `FaultyReferenceError` would
             # be taken to mean that torch has no gradient.
@@ -251,7 +256,7 @@ class ReferenceModule:
             raise AbstainedError(describe(error)) from None
         except (MemoryError, *_REFUSALS) as error:
             # torch says it with a RuntimeError, which must not pass for a refusal.
-            if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+            if isinstance(error, MemoryError) or _NO_MEMORY in str(error):
                 problem = Message(
                     "{function} needs more memory than {limit} GiB or what is free",
                     function=name,
@@ -261,6 +266,7 @@ class ReferenceModule:
             if is_raised_by_user(error):
                 raise RefusedError(describe(error)) from None
             if _LIBRARY_FAILURE.search(str(error)):
+                self.mishaps += 1
                 raise AbstainedError(describe(error)) from None
             raise LibraryRefusedError(describe(error)) from None
         except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever it is, the user is told
@@ -306,7 +312,7 @@ class ReferenceModule:
         return FaultyReferenceError(sentences(cause, remedy))
 
     def _too_large(self, problem: Message, args: Args) -> OpkitError:
-        self._has_lacked_memory = True
+        self.mishaps += 1
         return FaultyReferenceError(
             Message(
                 "{path}: {problem}. It was given {args}. Narrow `cases` in op.yaml.",

@@ -121,6 +121,12 @@ class References:
         **keywords: Rest.kwargs,
     ) -> Answer:
         try:
+            try:
+                return self._worker.call(question, *arguments, **keywords)
+            except WorkerDiedError as death:
+                if death.status is not None or death.timeout is not None:
+                    raise
+            # The worker went with its fork server, which is no fault of reference.py.
             return self._worker.call(question, *arguments, **keywords)
         except WorkerDiedError as death:
             raise ReferenceDiedError(self._path, death) from None

@@ -33,12 +33,18 @@ class ServerConfig:
     python: str = sys.executable
 
 
+class SharedServerLostError(Exception):
+    """A server that another process started has gone. That process will start a new one."""
+
+
 class ForkServer:
     def __init__(self, config: ServerConfig, shared: socket.socket | None = None) -> None:
         """Start a server or, given what `share` returned in another process, use that one's."""
         self._config = config
         self._lock = threading.Lock()
         self._children: set[int] = set()
+        self.borrowers = 0
+        """How many other processes it is shared with. Their children are not known here."""
         self.last_wanted = time.monotonic()
         self._log = tempfile.TemporaryFile() if config.launcher else None  # noqa: SIM115
         self._log_read = 0
@@ -79,7 +85,7 @@ class ForkServer:
 
     @property
     def idle_seconds(self) -> float:
-        if self._children or self._process is None:
+        if self._children or self.borrowers or self._process is None:
             return 0.0
         return time.monotonic() - self.last_wanted
 
@@ -133,10 +139,12 @@ class ForkServer:
                 socket.send_fds(self._control, [MESSAGE.pack(verb, pid)], descriptors)
                 answer = self._control.recv(MESSAGE.size) if verb in (FORK, REAP) else b""
             except OSError:
-                return None
+                answer = b""
             except BaseException:
                 self.stop()  # Interrupted: its answer would be taken for that to the next question.
                 raise
+        if not answer and verb in (FORK, REAP) and self._process is None:
+            raise SharedServerLostError
         return MESSAGE.unpack(answer)[1] if answer else None
 
 

@@ -68,6 +68,7 @@ class _Child:
     pid: int
     channel: Connection
     log: IO[bytes]
+    borrowed: Sequence[ForkServer]
     log_read: int = 0
 
 
@@ -156,16 +157,21 @@ class Worker(Generic[State]):
         if child:
             child.channel.close()
             child.log.close()
+            for server in child.borrowed:
+                server.borrowers -= 1
         return child
 
     def _start(self) -> _Child:
         server = server_for(self.config)
         ours, theirs = Pipe()
         log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the child
+        borrowed = [server_for(config) for config in self._uses_servers]
         with theirs, ExitStack() as stack:
-            shared = [stack.enter_context(server_for(each).share()) for each in self._uses_servers]
+            shared = [stack.enter_context(each.share()) for each in borrowed]
             pid = server.fork(theirs.fileno(), log.fileno(), [each.fileno() for each in shared])
-            self._child = _Child(server, pid, ours, log)
+            self._child = _Child(server, pid, ours, log, borrowed)
+        for each in borrowed:
+            each.borrowers += 1
         try:
             ours.send(Path.cwd())
             ours.send(import_path())

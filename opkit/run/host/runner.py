@@ -1,6 +1,7 @@
 """The checker's handle on a target that is running."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -128,7 +129,8 @@ class Runner:
     ) -> list[Outcome]:
         outcomes: list[Outcome] = []
         try:
-            self._worker.send(question, [(request,) for request in requests])
+            with self._explaining_load_errors():
+                self._worker.send(question, [(request,) for request in requests])
             for _ in requests:
                 outcomes.append(self._with_printed(self._worker.receive()))
         except WorkerDiedError as death:
@@ -157,12 +159,18 @@ class Runner:
 
     def ask(self, question: Callable[[Session], Answer]) -> Answer | Crash | Raised:
         try:
-            return self._worker.call(question)
+            with self._explaining_load_errors():
+                return self._worker.call(question)
+        except WorkerDiedError as death:
+            return self._outcome_of(death)
+
+    @contextmanager
+    def _explaining_load_errors(self) -> Iterator[None]:
+        try:
+            yield
         except LoadError as error:
             assert self.build
             raise explain_load_failure(self.build, error.loader_said) from None
-        except WorkerDiedError as death:
-            return self._outcome_of(death)
 
     def _outcome_of(self, death: WorkerDiedError) -> Crash | Raised:
         if death.timeout:
