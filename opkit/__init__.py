@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from opkit.compat.suite import CompatTests
     from opkit.op import Op
     from opkit.report.report import Report
+    from opkit.sweeping.sweeper import sweep
     from opkit.upstream.rebuild.rebuilder import rebuild
     from opkit.upstream.sink.command import sink
     from opkit.upstream.sink.spellings import spellings
@@ -24,6 +25,7 @@ __all__ = [
     "rebuild",
     "sink",
     "spellings",
+    "sweep",
 ]
 
 # Imported when first used: each fork server imports this package, and needs neither.
@@ -34,6 +36,7 @@ _HOMES = {
     "rebuild": "opkit.upstream.rebuild.rebuilder",
     "sink": "opkit.upstream.sink.command",
     "spellings": "opkit.upstream.sink.spellings",
+    "sweep": "opkit.sweeping.sweeper",
 }
 
 

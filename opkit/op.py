@@ -54,7 +54,7 @@ class Op:
         cls,
         path: PathArgument,
         *,
-        args: str,
+        args: str | None = None,
         output: str = "Tensor(out)",
         name: str | None = None,
         dtypes: Sequence[str] = ("float32", "float64"),
@@ -75,16 +75,19 @@ class Op:
         summary: str = "",
         aliases: TorchNames | None = None,
         out: bool = False,
+        from_torch: str = "",
         exist_ok: bool = False,
     ) -> "Op":
         """Write a folder with skeletons that compile, and fail the check until they are filled in.
 
         `args` and `output` are in the grammar of Paddle's ops.yaml, and `cases` is that key of
         op.yaml. The name is by default the folder's. With `builtin`, the dotted name of an
-        installed API, there are no kernels. With `gpu`, there are GPU kernels too. With
-        `exist_ok`, an op that is there is left as it is, and any argument that would have made
-        another op is reported. The rest are as in `edit`, but for `invoke`, the call that the op
-        makes in place of having a kernel.
+        installed API, there are no kernels, and if there are no `args` either, all is worked out
+        and the folder is ready to check. `from_torch`, the dotted name of a function of torch's,
+        also stands in place of `args`, and gives the reference. With `gpu`, there are GPU kernels
+        too. With `exist_ok`, an op that is there is left as it is, and any argument that would have
+        made another op is reported. The rest are as in `edit`, but for `invoke`, the call that the
+        op makes in place of having a kernel.
         """
         folder = given_path("path", path).resolve()
         exists = (folder / SPEC).exists()
@@ -107,7 +110,7 @@ class Op:
             )
         draft = Draft(
             name=name or fallback,
-            args=args,
+            args=args or "",
             output=output,
             dtypes=_names(dtypes),
             backward=backward,
@@ -127,6 +130,12 @@ class Op:
             aliases=_aliases(aliases or {}),
             out=out,
         )
+        if args is not None and from_torch:
+            raise OpkitError(Message("Give either the op's arguments or a function of torch's."))
+        if args is None:
+            if not exists:
+                _write_inferred(folder, draft, from_torch, gpu=gpu)
+            return cls(folder)
         if exists:
             if differences := explain_differences(folder, draft, gpu=gpu):
                 print(translate(differences), file=sys.stderr)
@@ -150,7 +159,7 @@ class Op:
         """Make a folder of an op in a Paddle checkout, with its sources as they are there.
 
         `helpers` are shared files to take along, such as "funcs/pooling.cc". Without `gpu`, its GPU
-        kernels are left behind. reference.py is for you to write.
+        kernels are left behind. If torch has the op too, reference.py and `cases` are filled in.
         """
         from opkit.build.paddle_install import find_paddle_install
         from opkit.upstream.adopt import adopt
@@ -357,6 +366,32 @@ class Op:
 
         op = _opened(self.path)
         return load_here(op, _built(op, is_for_paddle=True), in_place=inplace)
+
+
+def _write_inferred(folder: Path, draft: Draft, from_torch: str, *, gpu: bool) -> None:
+    """Write an op whose arguments are to be worked out. What the draft has chosen then stands."""
+    from opkit.infer.named import write_folder
+    from opkit.infer.torch_functions import draft_from_torch
+
+    usual = Draft(name=default_name(folder.name, draft.builtin), args="", builtin=draft.builtin)
+    chosen = {key: value for key, value in vars(draft).items() if value != vars(usual)[key]}
+    if from_torch and not draft.builtin:
+        filled = draft_from_torch(from_torch, draft.name)
+        chosen["cases"] = filled.draft.cases | draft.cases
+        draft = replace(filled.draft, **chosen)
+        authoring.save_spec(folder, draft.to_spec(), gpu=gpu, reference=filled.reference)
+    elif draft.builtin and not (from_torch or gpu or chosen.keys() - {"name", "dtypes", "cases"}):
+        write_folder(draft.builtin, folder)
+        if chosen:
+            Op(folder).edit(**chosen)
+    else:
+        raise OpkitError(
+            Message(
+                "Give the op's arguments with `args` or --args, as in '(Tensor x)'. They are "
+                "worked out only from a function of torch's, or for a built-in of which nothing "
+                "but the name, dtypes and cases is given."
+            )
+        )
 
 
 def _opened(path: Path) -> OpUnderTest:

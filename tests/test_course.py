@@ -16,7 +16,8 @@ STORIES = {
     "03_triu_indices": ["PASSED (quick", "(dry run)", "written. Verification passed"],
     "04_gpu": ["PASSED", "FAIL launch", "FAIL races", "PASSED (quick", "PASSED (full"],
     "05_fix_a_builtin": [
-        "CRASH frozen_input",
+        "paddle.cross",
+        "torch.cross",
         "FAIL frozen_input",
         "PASSED",
         "2 files written",
@@ -51,7 +52,7 @@ def run(course, name):
 
 
 def test_every_notebook_has_a_test_and_every_link_a_target(course):
-    headless = {"check_op", "check_compat", "pull_request"}
+    headless = {"check_op", "check_compat", "pull_request", "sweep"}
     assert {file.stem for file in course.glob("*.ipynb")} - headless == STORIES.keys()
     for file in course.glob("*.ipynb"):
         for link in re.findall(r"\]\((\w+\.ipynb)\)", file.read_text()):

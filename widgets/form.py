@@ -13,7 +13,9 @@ from opkit.authoring.set_aside import EditedOp
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import given_path, read_text
 from opkit.base.messages import Message, message_of, translate
+from opkit.emit.rewrite_references import update_references
 from opkit.emit.sources import signatures_preview
+from opkit.infer.torch_functions import DraftWithReference, draft_from_torch
 from opkit.spec.bounds import MOST_BYTES
 from opkit.spec.document import print_spec
 from opkit.spec.domain_text import domain_from_text, domain_to_text
@@ -57,6 +59,19 @@ class OpForm(BaseForm):
         self._name_message, self._dtypes_message, self._other_message = (
             FieldError() for _ in range(3)
         )
+        self._torch_function = text_field("", "such as torch.special.erfcx", 244)
+        self._filled: DraftWithReference | None = None
+        """What the torch function has filled in, until it is saved."""
+        self._torch_message = FieldError()
+        fill = widgets.Button(
+            description="Fill in", icon="magic", tooltip="Replaces the rows below"
+        )
+        fill.on_click(lambda _: self._fill_from_field())
+        self._torch_function.continuous_update = False
+        self._torch_function.observe(lambda _: self._fill_from_field(), "value")
+        self._from_torch = section(
+            "From torch", widgets.HBox([self._torch_function, fill]), self._torch_message
+        )
         self._inputs = RowTable(InputRow, "Add input", self._blank_input, self._refresh)
         self._attributes = RowTable(
             AttributeRow, "Add attribute", self._blank_attribute, self._refresh
@@ -94,6 +109,7 @@ class OpForm(BaseForm):
                 section(
                     "Op", widgets.HBox([self._name, self._gpu, self._language]), self._name_message
                 ),
+                self._from_torch,
                 section("Inputs", self._inputs.view),
                 section("Attributes", self._attributes.view),
                 section("Outputs", self._outputs.view),
@@ -139,7 +155,10 @@ class OpForm(BaseForm):
             )
         # Untouched, the box leaves alone any GPU kernels that a cell has written since.
         gpu = None if self._gpu.value == self._had_gpu_kernels else self._gpu.value
-        changed = authoring.save_spec(self._path, self._spec(), gpu=gpu)
+        spec, reference = self._spec(), None
+        if filled := self._filled:
+            reference = update_references(filled.reference, filled.draft.to_spec(), spec)
+        changed = authoring.save_spec(self._path, spec, gpu=gpu, reference=reference)
         self.reload()
         self._status.text = "Saved" if changed else "Nothing changed."
         self._saved_files.value = Markup(", ").join(
@@ -155,7 +174,8 @@ class OpForm(BaseForm):
         file = self._path / SPEC
         text = read_text(file, MOST_BYTES) if file.is_file() else None
         self._edited = None if text is None else EditedOp.open(self._path)
-        self._text = text
+        self._text, self._filled = text, None
+        self._from_torch.layout.display = "none" if self._edited else None
         blank = Draft(name=default_name(self._path.name), args="(Tensor x)")
         self._is_loading = True
         base = self._base
@@ -164,6 +184,22 @@ class OpForm(BaseForm):
         self._gpu.disabled = base is not None and not base.compiled_entries
         self._show(self._edited.draft if self._edited else blank)
         self._update_summary()
+
+    def _fill_from_field(self) -> None:
+        """Take the arguments, the valid inputs and the reference from the torch function named."""
+        self._torch_message.show("")
+        if not self._torch_function.value.strip():
+            return
+        self._status.text = "Asking torch."
+        self._language.translate()
+        try:
+            self._filled = draft_from_torch(self._torch_function.value, "op")
+        except OpkitError as error:
+            self._torch_message.show(message_of(error))
+            self._refresh()
+        else:
+            name, summary = self._name.value, self._summary.value
+            self._show(replace(self._filled.draft, name=name, summary=summary))
 
     def _guarded(self, action: Callable[[], object]) -> None:
         # An error in a widget's callback would go to the log, where nobody looks.

@@ -31,11 +31,14 @@ class _FileText:
 _FileTexts = dict[str, _FileText]
 
 
-def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]:
+def save_spec(
+    path: Path, spec: OpSpec, *, gpu: bool | None = None, reference: str | None = None
+) -> list[str]:
     """Write op.yaml and bring the sources into line with it. Return the files that changed.
 
     `gpu` says whether the op is to have GPU kernels. By default it has them if it had. The files
-    returned include any unedited skeleton that the op no longer needs, and that was removed.
+    returned include any unedited skeleton that the op no longer needs, and that was removed. A
+    `reference` stands in place of the skeleton of reference.py, and never of a file that is there.
     """
     if gpu and not spec.compiled_entries:
         raise OpkitError(
@@ -50,6 +53,8 @@ def save_spec(path: Path, spec: OpSpec, *, gpu: bool | None = None) -> list[str]
 
     new = old.saved_as(spec) if old else EditedOp.of(spec)
     after = _carried_over(before, old, new, gpu) if old else dict(before)
+    if reference:
+        after.setdefault(REFERENCE, _FileText(reference))
     _add_skeletons(after, before, old.spec if old else None, spec)
     if gpu:
         # A gradient that was left to the CPU stays so.

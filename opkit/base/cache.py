@@ -24,7 +24,9 @@ import platformdirs
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
 
-Kind = Literal["toolchains", "ops", "compat", "compilers", "answers", "failures", "cells", "demo"]
+Kind = Literal[
+    "toolchains", "ops", "compat", "compilers", "answers", "failures", "apis", "cells", "demo"
+]
 
 _DEFAULT_GIGABYTES = 5
 _MOST_LEASES = 32

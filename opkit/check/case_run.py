@@ -63,6 +63,8 @@ class CaseRun:
         """Those of all its runs so far."""
         self.static_outcome: Outcome | None = None
         """That of the static graph, once one check has run it."""
+        self.last_request: Request | None = None
+        """A check stops at its first failure, so after one this is the request that failed."""
         self._outcomes: dict[tuple[Stage, int], Outcome] = {}
         self._made_ahead: dict[Hashable, Outcome] = {}
         self._lengths: list[tuple[GradientQuery | None, dict[Any, Array]]] = []
@@ -86,6 +88,7 @@ class CaseRun:
         return Request(self.case.args, query, seed=self.seed, call=self.case.call)
 
     def run(self, request: Request) -> Outcome:
+        self.last_request = request
         made = self._made_ahead.pop(request.identity, None) if self._made_ahead else None
         outcome = made or self._make(request)
         if isinstance(outcome, Run):
@@ -322,6 +325,7 @@ def failure_of(outcome: Raised | Crash, case: Case, setting: str = "") -> Failur
             Symptom.RAISED,
             variant=outcome.fingerprint,
             op_said=outcome.message,
+            may_be_convention=outcome.is_refusal or outcome.is_slip,
         )
     else:
         failure = Failure(

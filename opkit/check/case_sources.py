@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import joined
-from opkit.base.results import Result
+from opkit.base.results import Result, Verdict
 from opkit.check.cases.case import Case, CaseKind
 from opkit.check.cases.checklist import MEDIUM, Checklist
 from opkit.check.cases.given import as_sentence, complete_args, given_case
@@ -17,6 +17,7 @@ from opkit.check.cases.recipe import Recipe
 from opkit.check.cases.values import BOUNDARIES
 from opkit.check.job import CheckJob
 from opkit.check.oracle.references import References
+from opkit.check.results import LineOutcome
 from opkit.check.search import Fate, Search, outputs_outgrow, search_valid
 from opkit.check.variations import OffDefaults, sentinel_cases
 from opkit.run.host.targets import Ability, Target, choose_targets
@@ -35,6 +36,8 @@ class CaseSource(ABC):
         """How many cases have been left out so far, by `prepare` or for their size."""
         self.fates = Counter[Fate]()
         """What became of each case that op.yaml promises, if the cases are generated."""
+        self.lines: dict[str, LineOutcome] = {}
+        """How each config line has ended so far, if the cases are such lines."""
 
     @abstractmethod
     def cases(self) -> Iterator[Case]: ...
@@ -44,8 +47,8 @@ class CaseSource(ABC):
         job = self.job
         return choose_targets(job.op, job.paddle, job.options.targets, quick=job.options.quick)
 
-    def summary_of(self, case: Case, results: Sequence[Result]) -> list[Result]:
-        """Return any further results for a case, given those of the checks."""
+    def summary_of(self, case: Case, verdicts: Sequence[tuple[str, Verdict]]) -> list[Result]:
+        """Return any further results for a case, given the name and verdict of each check."""
         return []
 
     def skipped(self) -> list[Result]:

@@ -7,6 +7,7 @@ from opkit.base.messages import Message, listed, plural
 from opkit.base.results import Verdict
 from opkit.check.cases.case import Case
 from opkit.check.checks.definition import Check
+from opkit.check.failure import Failure, Symptom
 from opkit.check.job import CheckJob
 from opkit.check.search import Fate
 from opkit.check.verdicts import GradientVerdict, Verified, Waived
@@ -43,6 +44,9 @@ class Conclusion:
         self._gradients = _Judged()
         self._verified = _Judged()
         self._waived = 0
+        self._valid = 0
+        self._refused_by_op = 0
+        """How many of the `_valid` cases an op that is not `strict` has refused."""
 
     def count(self, check: Check, case: Case, verdict: Verdict) -> None:
         # A gradient may have been judged by the op's own outputs, which proves nothing by itself.
@@ -56,6 +60,10 @@ class Conclusion:
             self._verified.count(verdict)
         if isinstance(verdict, Waived):
             self._waived += 1
+        if check.name == "forward" and case.validity == "valid":
+            self._valid += 1
+            if isinstance(verdict, Failure) and verdict.symptom is Symptom.RAISED:
+                self._refused_by_op += 1
 
     def skipped(self, reason: str) -> None:
         """Take note of something that was asked for, and gave no case."""
@@ -86,6 +94,17 @@ class Conclusion:
                     reason=_WHY_LOST[max(_WHY_LOST, key=self._fates.__getitem__)],
                 ),
             )
+        elif self._refused_by_op > (1 - _NEARLY_NONE) * self._valid:
+            yield (
+                "forward",
+                Message(
+                    "the op refuses {count} of {total} valid inputs, so next to nothing is known "
+                    "to be right: {reason}",
+                    count=self._refused_by_op,
+                    total=self._valid,
+                    reason=self._commonest_skip("forward"),
+                ),
+            )
         is_promised = spec.derivatives and self._job.options.is_generated
         if is_promised and self._gradients.unjudged and not spec.waives("backward"):
             yield (
@@ -106,6 +125,12 @@ class Conclusion:
         if kept < _THIN * total:
             yield Message(
                 "thin: only {kept} of {total} cases could be judged", kept=kept, total=total
+            )
+        if self._refused_by_op > (1 - _THIN) * self._valid:
+            yield Message(
+                "thin: the op refuses {count} of {total} valid inputs",
+                count=self._refused_by_op,
+                total=self._valid,
             )
         lacking = [dtype for dtype in spec.dtypes if not self._compared[dtype]]
         if lacking and options.is_generated and not options.quick:

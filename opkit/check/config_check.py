@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from opkit.check.cases.case import Case
 from opkit.check.cases.config_cases import LineCases
 from opkit.check.cases.config_lines import read_lines
 from opkit.check.job import CheckJob
+from opkit.check.results import LineOutcome
+from opkit.check.verdicts import AllowedRefusal
 from opkit.run.host.handle import Worker
 from opkit.run.host.runner import server_with_paddle
 from opkit.run.host.targets import PADDLE, PUBLIC_API, Target, choose_targets
@@ -58,24 +61,33 @@ class ConfigCases(CaseSource):
     def skipped(self) -> list[Result]:
         return self._skipped
 
-    def summary_of(self, case: Case, results: Sequence[Result]) -> list[Result]:
+    def summary_of(self, case: Case, verdicts: Sequence[tuple[str, Verdict]]) -> list[Result]:
         is_behind_api = self._calls_public_api and bool(self.job.spec.compiled_entries)
-        verdict = _verdict_on_line(results, notes=(_BEHIND_API,) if is_behind_api else ())
+        self.lines[case.line], verdict = _end_of_line(verdicts)
+        if is_behind_api and verdict.status != "skip":
+            verdict = replace(verdict, notes=(_BEHIND_API,))
         return [self._result(case.line, verdict)]
 
     def _skip(self, line: str, reason: str) -> None:
+        self.lines[line] = LineOutcome.SKIPPED
         self._skipped.append(self._result(line, Verdict("skip", reason)))
 
     def _result(self, line: str, verdict: Verdict) -> Result:
         return verdict.as_result(self.job.spec.name, PADDLE.name, "config", line)
 
 
-def _verdict_on_line(results: Sequence[Result], notes: tuple[str, ...]) -> Verdict:
-    if failures := [result for result in results if result.is_failure]:
-        worst = next((each for each in failures if each.status == "crash"), failures[0])
-        detail = joined(": ", [worst.check, worst.detail])
-        return Verdict(worst.status, detail, notes=notes, timed_out=worst.timed_out)
-    judged = [result for result in results if result.check in ("forward", "refusal")]
-    if any(result.status == "pass" for result in judged):
-        return Verdict("pass", notes=notes)
-    return Verdict("skip", judged[0].detail if judged else Message("it was not judged"))
+def _end_of_line(verdicts: Sequence[tuple[str, Verdict]]) -> tuple[LineOutcome, Verdict]:
+    if failures := [(check, verdict) for check, verdict in verdicts if verdict.is_failure]:
+        check, worst = next((each for each in failures if each[1].status == "crash"), failures[0])
+        summary = Verdict(
+            worst.status, joined(": ", [check, worst.detail]), timed_out=worst.timed_out
+        )
+        return LineOutcome.CRASHED if worst.status == "crash" else LineOutcome.FAILED, summary
+    judged = [(check, verdict) for check, verdict in verdicts if check in ("forward", "refusal")]
+    for check, verdict in judged:
+        if verdict.status == "pass" and (check == "refusal" or isinstance(verdict, AllowedRefusal)):
+            return LineOutcome.REFUSED, Verdict("pass", verdict.detail)
+        if verdict.status == "pass":
+            return LineOutcome.COMPARED, Verdict("pass")
+    reason = judged[0][1].detail if judged else Message("it was not judged")
+    return LineOutcome.SKIPPED, Verdict("skip", reason)

@@ -26,7 +26,7 @@ from opkit.check.conclusion import Conclusion
 from opkit.check.config_check import ConfigCases
 from opkit.check.coverage import CoverageCounter
 from opkit.check.failure_groups import FailureGroups
-from opkit.check.findings import build_findings, finding_of
+from opkit.check.findings import build_findings, difference_of, finding_of
 from opkit.check.huge import check_huge
 from opkit.check.job import CheckJob
 from opkit.check.options import CheckOptions
@@ -74,7 +74,12 @@ def check(
     started = time.perf_counter()
     refuse_unknown_waivers(spec, implementation.sources.location / SPEC)
     with ExitStack() as stack:
-        references = References(spec, reference, _REFERENCE_TIME * options.timeout)
+        references = References(
+            spec,
+            reference,
+            _REFERENCE_TIME * options.timeout,
+            keeps_answers=not options.is_one_of_many,
+        )
         stack.enter_context(closing(references))
         job = CheckJob(OpUnderTest(spec, implementation), paddle, references, options)
         source = _source_of_cases(job, replayed)
@@ -201,13 +206,14 @@ def _run_cases(
             is_invalid = found.is_refused or case.validity == "invalid"
             for target_index, check_index, verdict in found.verdicts:
                 target, each = targets[target_index], CHECKS[check_index]
-                failures.add(each, target, case, number, verdict, is_invalid=is_invalid)
+                row = len(results) + len(own)
+                failures.add(each, target, case, number, verdict, is_invalid=is_invalid, row=row)
                 conclusion.count(each, case, verdict)
                 verdicts.append((each.name, verdict))
                 own.append(
                     verdict.as_result(checked.op, target.name, each.name, label, dtype=case.dtype)
                 )
-            results += [*own, *source.summary_of(case, own)]
+            results += [*own, *source.summary_of(case, verdicts)]
             coverage.count(case, verdicts, is_refused=found.is_refused)
             if job.options.stops_at_first_failure and failures.first:
                 return replace(checked, results=tuple(results))
@@ -215,6 +221,8 @@ def _run_cases(
             progress(_with_first_failure(step, failures))
     progress(_with_first_failure(Message("shrinking"), failures))
     groups = failures.conclude()
+    for row in (row for group in failures.differences for row in group.rows):
+        results[row] = replace(results[row], status="skip")  # Some are known only by now.
     for result in source.skipped():
         conclusion.skipped(result.detail)
         results.append(result)
@@ -222,6 +230,8 @@ def _run_cases(
         checked,
         results=tuple(results),
         findings=tuple(map(finding_of, groups)),
+        differences=tuple(map(difference_of, failures.differences)),
+        lines=source.lines,
         coverage=coverage.summary(job.options, dropped=source.dropped),
         failing_cases=tuple(each.case for each in groups if each.case.kind is not CaseKind.GIVEN),
     )
@@ -230,6 +240,8 @@ def _run_cases(
     # A target that could not be built has its own row, and the headline must not hide it.
     unbuilt = [r.target for r in results if (r.check, r.status) == ("build", "skip")]
     caveats = [Message("thin: not run on {target}", target=name) for name in unbuilt]
+    if checked.differences:
+        caveats.append(Message("differs from the reference in what may be conventions"))
     checked = replace(checked, caveats=(*caveats, *conclusion.caveats()))
     return _with_faults(checked, list(conclusion.faults()), targets)
 

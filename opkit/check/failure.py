@@ -38,6 +38,16 @@ class Symptom(enum.Enum):
     GPU_HAZARD = enum.auto()
 
 
+@dataclass(frozen=True)
+class WrongValues:
+    """What all the wrong elements of a result have in common."""
+
+    are_close: bool
+    """They are right in their first three digits."""
+    are_finite: bool
+    should_be_nan: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Failure(Verdict):
     """Its `detail` is for the reader. Grouping, shrinking and blaming use the other fields."""
@@ -53,12 +63,19 @@ class Failure(Verdict):
     result: ResultRef | None = None
     """The output or gradient that is wrong."""
     errors: ErrorMap | None = None
+    wrong_values: WrongValues | None = None
     has_place: bool = False
     """Whether the detail gives the line of the op's source at which it happened."""
     op_said: str = ""
     """What the op itself raised or printed."""
     throw_site: tuple[int, ...] = ()
     """If the op threw, the frames that led there, as offsets into its library."""
+    may_be_convention: bool = False
+    """Whether two frameworks can differ so with neither at fault, as in which inputs they take."""
+
+    def as_difference(self, reason: str) -> "Failure":
+        """Return it as something that fails nothing. conventions.py says when that is right."""
+        return replace(self, status="skip", cause=reason, timed_out=False)
 
     @property
     def signature(self) -> Hashable:

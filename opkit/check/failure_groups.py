@@ -13,6 +13,7 @@ from opkit.check.cases.shrinking import shrink, with_ordinary_values
 from opkit.check.checks.definition import Check
 from opkit.check.checks.forward import NO_REFUSAL
 from opkit.check.checks.registry import CHECKS
+from opkit.check.conventions import why_only_a_difference_when_shrunk
 from opkit.check.error_map import ErrorMap
 from opkit.check.failure import Failure, Symptom
 from opkit.check.job import CheckJob
@@ -40,6 +41,8 @@ class FailureGroup:
     targets: dict[str, None] = field(default_factory=dict)
     dtypes: dict[str, None] = field(default_factory=dict)
     valid_cases: set[_CaseOnTarget] = field(default_factory=set)
+    rows: list[int] = field(default_factory=list)
+    """The places of its failures among the results."""
     cause: str = ""
     picture: ErrorMap | None = None
     is_consequence: bool = False
@@ -59,6 +62,7 @@ class FailureGroups:
     def __init__(self, job: CheckJob) -> None:
         self._job = job
         self._groups: dict[tuple[Check, Hashable], FailureGroup] = {}
+        self._differences: dict[tuple[Check, Hashable], FailureGroup] = {}
         self._skipped: dict[Check, set[_CaseOnTarget]] = defaultdict(set)
 
     def add(
@@ -70,6 +74,7 @@ class FailureGroups:
         verdict: Verdict,
         *,
         is_invalid: bool,
+        row: int,
     ) -> None:
         """Take note of a check's verdict on the case of this number."""
         if verdict.status == "skip":
@@ -77,8 +82,11 @@ class FailureGroups:
         if not isinstance(verdict, Failure):
             return
         first = FailureGroup(check, target, case, verdict)
-        group = self._groups.setdefault((check, verdict.signature), first)
+        groups = self._groups if verdict.is_failure else self._differences
+        kind = verdict.signature if verdict.is_failure else (verdict.signature, verdict.cause)
+        group = groups.setdefault((check, kind), first)
         group.count += 1
+        group.rows.append(row)
         if not is_invalid:
             if group.is_on_invalid_input:
                 # A valid input shows the fault better than an invalid one that came before it.
@@ -96,12 +104,18 @@ class FailureGroups:
         """The group of the first failure so far."""
         return next(iter(self._groups.values()), None)
 
+    @property
+    def differences(self) -> list[FailureGroup]:
+        """The groups that fail nothing, since the op is not `strict`."""
+        return list(self._differences.values())
+
     def conclude(self) -> list[FailureGroup]:
         """Merge and explain the groups, shrink their cases, and return them in reading order."""
         groups = []
         for group in self._groups.values():
             if plain := self._plain_form_of(group):
                 plain.count += group.count
+                plain.rows += group.rows
                 plain.targets |= group.targets
                 plain.dtypes |= group.dtypes
             else:
@@ -113,7 +127,13 @@ class FailureGroups:
         for group in groups[:_MOST_SHRUNK]:
             if not group.failure.timed_out and group.case.axes:
                 self._shrink(group)
-        return groups
+        if self._job.spec.strict:
+            return groups
+        for group in groups:
+            if reason := why_only_a_difference_when_shrunk(group.case, group.failure):
+                group.failure = group.failure.as_difference(reason)
+                self._differences[group.check, (group.failure.signature, reason)] = group
+        return [group for group in groups if group.failure.is_failure]
 
     def _plain_form_of(self, group: FailureGroup) -> FailureGroup | None:
         """Return the group of plainly wrong values, if this group's case fails so without its NaN.
@@ -187,7 +207,7 @@ def _failure_on(
         verdict = group.check.judge(run)
     except OpkitError:
         return None  # reference.py trips over this candidate, which proves nothing.
-    return (case, verdict) if isinstance(verdict, Failure) else None
+    return (case, verdict) if isinstance(verdict, Failure) and verdict.is_failure else None
 
 
 def _precedence(group: FailureGroup) -> tuple[bool, bool, bool, int]:

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opkit.base.messages import lines
+from opkit.base.messages import lines, translate
 from opkit.base.results import Result
+from opkit.check.case_run import CaseRun
 from opkit.check.cases.case import Case
+from opkit.check.failure import Failure
 from opkit.check.failure_groups import FailureGroup
 from opkit.check.results import Finding
+from opkit.check.standalone import standalone_script
 from opkit.check.suspects import suspect_lines
 from opkit.check.target_context import TargetContext
 
@@ -24,10 +27,26 @@ def finding_of(group: FailureGroup) -> Finding:
         group.count,
         input=lines(group.case.line, group.case.in_full()),
         cause=group.cause or failure.cause,
-        reproduce=_reproducer(group.target, group.case),
+        reproduce=_standalone(group) or _reproducer(group.target, group.case),
         source=suspect_lines(build, group.check, failure) if build else "",
         picture=group.picture,
         timed_out=failure.timed_out,
+        is_consequence=group.is_consequence,
+    )
+
+
+def difference_of(group: FailureGroup) -> Finding:
+    """Return the brief finding of a group that fails nothing."""
+    return Finding(
+        group.target.job.spec.name,
+        group.check.name,
+        group.failure.status,
+        translate(group.failure.detail).partition("\n")[0],
+        tuple(group.targets),
+        tuple(group.dtypes),
+        group.count,
+        input=group.case.label,
+        cause=group.failure.cause,
     )
 
 
@@ -41,6 +60,21 @@ def build_findings(results: Sequence[Result]) -> list[Finding]:
         Finding(result.op, result.check, result.status, result.detail, tuple(names))
         for result, names in targets.items()
     ]
+
+
+def _standalone(group: FailureGroup) -> str | None:
+    """Return a script that needs no opkit, for an API that is held to torch."""
+    job = group.target.job
+    if job.spec.strict or not job.spec.builtin:
+        return None
+    run = CaseRun(group.target.with_new_budget(), group.case)
+    failure = group.check.judge(run)
+    if not (isinstance(failure, Failure) and run.last_request):
+        return None
+    is_variant = not group.check.follows_references
+    return standalone_script(
+        job.spec, job.references.text, group.case, run.last_request, failure, is_variant=is_variant
+    )
 
 
 def _reproducer(target: TargetContext, case: Case) -> str:

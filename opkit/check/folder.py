@@ -13,15 +13,16 @@ def check_folder(
 ) -> CheckedOp:
     """Raises `OpkitError` if the request or the machine is at fault. An op's faults are results."""
     paddle, implementation = find_paddle_install(), folder.implementation()
+    remembers = options.is_generated and not options.is_one_of_many
     checked = engine.check(
         folder.spec,
         implementation,
         folder.reference(),
         options,
         paddle=paddle,
-        replayed=replay.recall(folder) if options.is_generated else (),
+        replayed=replay.recall(folder) if remembers else (),
         progress=progress,
     )
-    if options.is_generated:
+    if remembers:
         replay.remember(folder, checked.failing_cases)
     return checked

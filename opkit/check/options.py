@@ -26,6 +26,8 @@ class CheckOptions:
     configs: Path | None = None
     stops_at_first_failure: bool = False
     """For a caller that wants the verdict alone. There are then no findings."""
+    is_one_of_many: bool = False
+    """For a caller that runs checks side by side. Each takes one core, and keeps no answers."""
 
     @property
     def is_generated(self) -> bool:

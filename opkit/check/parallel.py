@@ -96,7 +96,7 @@ def judge_batches(
 
 def _judge_count(options: CheckOptions) -> int:
     # A quick check is over before judges would have started. A sanitizer needs all the memory.
-    if options.quick or options.sanitize:
+    if options.quick or options.sanitize or options.is_one_of_many:
         return 1
     return min(job_count(_BYTES_PER_JUDGE), _MOST_JUDGES)
 

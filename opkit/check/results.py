@@ -1,8 +1,10 @@
 """The outcome of checking an op: its results, findings and coverage."""
 
+import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from opkit.base.messages import Message
 from opkit.base.results import Result, Status
 from opkit.check.cases.case import Case
 from opkit.check.error_map import ErrorMap
@@ -26,6 +28,8 @@ class Finding:
     """The lines that make the wrong result, unless `detail` has a place of its own."""
     picture: ErrorMap | None = field(default=None, repr=False)
     timed_out: bool = False
+    is_consequence: bool = False
+    """Whether it is only what the fault of another finding leads to."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,17 @@ class SourceCoverage:
     """The files that were measured."""
 
 
+class LineOutcome(enum.Enum):
+    """How a config line ends. A report lists the lines in this order."""
+
+    CRASHED = Message("crashed")
+    FAILED = Message("failed")
+    COMPARED = Message("compared and right")
+    REFUSED = Message("refused")
+    """The op raised an error, and was right to or allowed to. No value was compared."""
+    SKIPPED = Message("skipped")
+
+
 @dataclass(frozen=True)
 class Timing:
     target: str
@@ -114,6 +129,12 @@ class CheckedOp:
     source_coverage: SourceCoverage | None = None
     failing_cases: tuple[Case, ...] = ()
     """The smallest input of each finding, for a later check to try first."""
+    differences: tuple[Finding, ...] = ()
+    """Where an op that is not `strict` differs in what may be a convention. `cause` says why."""
+    assumptions: tuple[str, ...] = ()
+    """For an API that was checked by its name, what was worked out of it."""
+    lines: Mapping[str, LineOutcome] = field(default_factory=dict)
+    """How each config line ended, by the name that its results have for their case."""
 
     @property
     def compared(self) -> int:

@@ -17,7 +17,7 @@ from opkit.cli.conventions import INTERRUPTED, OP_AT_FAULT, REQUEST_AT_FAULT, sh
 
 _HOMES = {
     **dict.fromkeys(("new", "adopt", "edit", "build"), "folders"),
-    **dict.fromkeys(("check", "benchmark"), "check"),
+    **dict.fromkeys(("check", "sweep", "benchmark"), "check"),
     "export": "export",
     **dict.fromkeys(("sink", "spellings"), "sink"),
     "rebuild": "rebuild",

@@ -20,6 +20,7 @@ from opkit.cli.conventions import (
     PATH,
     REQUEST_AT_FAULT,
     UNCHECKED_PATH,
+    is_api_name,
     report_options,
     write_reports,
 )
@@ -28,7 +29,7 @@ from opkit.run.host.server_configs import server_for_paddle, server_for_referenc
 
 
 @click.command()
-@click.argument("paths", metavar="DIR...", type=UNCHECKED_PATH, nargs=-1, required=True)
+@click.argument("paths", metavar="DIR_OR_API...", type=UNCHECKED_PATH, nargs=-1, required=True)
 @click.option("--quick", is_flag=True, help="The first dtype on one target, unoptimised.")
 @click.option(
     "--target",
@@ -52,7 +53,10 @@ def check(
     html: Path | None,
     **fields: Any,
 ) -> None:
-    """Build ops and check them against their references."""
+    """Check op folders against their references, or installed APIs against torch.
+
+    An API is given by its dotted name, such as paddle.linalg.solve.
+    """
     options = CheckOptions(**fields)
     _start_servers(paths, options)
     # The servers import torch and Paddle while this process imports the checker.
@@ -77,12 +81,33 @@ def _start_servers(paths: Sequence[Path], options: CheckOptions) -> None:
     """Start the fork servers that the first folder is likely to need. Its check tells any fault."""
     with suppress(OpkitError, OSError):
         reference = paths[0] / "reference.py"
-        if reference.is_file():
-            server_for(server_for_reference(reference.read_bytes()))
+        if reference.is_file() or is_api_name(paths[0]):
+            source = reference.read_bytes() if reference.is_file() else b"import torch"
+            server_for(server_for_reference(source))
             paddle = find_paddle_install()
             is_on_cpu = not options.targets or {"cpu", "paddle"}.intersection(options.targets)
             if is_on_cpu and paddle.is_importable and not options.sanitize:
                 server_for(server_for_paddle(paddle.python))
+
+
+@click.command()
+@click.argument("patterns", metavar="[PATTERN]...", nargs=-1)
+@click.option("--out", metavar="DIR", type=PATH, required=True, help="Where the report goes.")
+@click.option("--shard", metavar="I/N", default="1/1", help="Check the Ith of N parts, from 1.")
+@click.option("--quick", is_flag=True, help="The quick check of each, in its first dtype.")
+@click.option("--seed", default=0, show_default=True)
+@click.option("--timeout", default=10.0, show_default=True, help="Seconds for one run of an API.")
+def sweep(patterns: tuple[str, ...], **fields: Any) -> None:
+    """Check every installed API by its name, and write one report.
+
+    A pattern is a name with * or ? in it, such as 'paddle.linalg.*'. After an interrupt, the same
+    command goes on from where it was.
+    """
+    swept = opkit.sweep(*patterns, **fields)
+    click.echo(swept)
+    if not swept.has_verdicts:
+        sys.exit(REQUEST_AT_FAULT)
+    sys.exit(0 if swept.passed else OP_AT_FAULT)
 
 
 @click.command()

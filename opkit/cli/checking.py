@@ -11,7 +11,7 @@ from opkit.base.results import Progress, Unavailable, ignore_progress
 from opkit.check.folder import check_folder
 from opkit.check.options import CheckOptions
 from opkit.check.results import CheckedOp
-from opkit.cli.conventions import show_error
+from opkit.cli.conventions import is_api_name, show_error
 from opkit.report import text
 from opkit.report.progress import progress_of
 from opkit.report.report import Report
@@ -32,9 +32,17 @@ def outcome_of(
                 at_each_step(step)
                 show(step)
 
+            if is_api_name(path):
+                return _check_named(str(path), options, progress)
             return check_folder(OpFolder.open(path), options, progress)
     except OpkitError as error:
         return Unavailable(message_of(error))
+
+
+def _check_named(api: str, options: CheckOptions, progress: Progress) -> CheckedOp:
+    from opkit.infer.named import check_named  # A check of a folder need not wait for this.
+
+    return check_named(api, options, progress)
 
 
 class FolderChecks:

@@ -1,5 +1,6 @@
 """What the commands share. Exit status 1 blames the op, and 2 the request or the machine."""
 
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +23,11 @@ UNCHECKED_PATH = click.Path(path_type=Path, readable=False)
 FILE = click.Path(path_type=Path, dir_okay=False)
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show it, and change nothing.")
+
+
+def is_api_name(path: Path) -> bool:
+    """Return whether an argument of `check` names one of Paddle's APIs, and not a folder."""
+    return bool(re.fullmatch(r"paddle(\.\w+)+", str(path))) and not path.is_dir()
 
 
 def show_error(reason: str) -> None:

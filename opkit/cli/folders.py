@@ -46,13 +46,14 @@ def _signature_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @click.argument("path", metavar="DIR", type=PATH)
-@click.option("--args", required=True, help="As in ops.yaml: '(Tensor x, float a = 1.0)'.")
+@click.option("--args", help="As in ops.yaml: '(Tensor x, float a = 1.0)'.")
 @click.option("--output", default="Tensor(out)", show_default=True, help="As in ops.yaml.")
 @click.option("--name", help="The op's name.  [default: the folder's]")
 @click.option("--dtypes", default="float32,float64", show_default=True)
 @click.option("--backward/--no-backward", default=True, help="Whether it has a gradient.")
 @click.option("--gpu", is_flag=True, help="Write skeletons of GPU kernels too.")
-@click.option("--builtin", metavar="API", help="Check this installed API, and write no kernels.")
+@click.option("--builtin", metavar="API", help="Check this installed API. It needs no --args.")
+@click.option("--from-torch", metavar="FUNCTION", help="Take arguments and reference from this.")
 @click.option("--invoke", help="The op as a call, with no kernel: 'scale(x, 2.0)'.")
 @_signature_options
 @_cases_option
@@ -60,7 +61,11 @@ def new(path: Path, **fields: Any) -> None:
     """Write an op folder with skeletons to fill in."""
     given = {name: value for name, value in fields.items() if value is not None}
     _list_files(Op.new(path, **given), path)
-    click.echo(translate(Message("Fill them in, then run: opkit check {path} --quick", path=path)))
+    if "args" in given or "from_torch" in given:
+        next_step = Message("Fill them in, then run: opkit check {path} --quick", path=path)
+    else:
+        next_step = Message("They are ready. Run: opkit check {path}", path=path)
+    click.echo(translate(next_step))
 
 
 def _list_files(op: Op, path: Path) -> None:
@@ -93,7 +98,17 @@ def adopt(name: str, to: Path, **fields: Any) -> None:
                 "It builds. From the wheel it still takes: nothing but tensors and contexts."
             )
         click.echo(textwrap.fill(translate(success), 100))
-    next_step = Message("Write {file}, then run: opkit check {path}", file=to / REFERENCE, path=to)
+    if (op.path / REFERENCE).exists():
+        next_step = Message(
+            "{file} and the valid inputs in op.yaml were worked out beside torch. Read them, "
+            "then run: opkit check {path}",
+            file=to / REFERENCE,
+            path=to,
+        )
+    else:
+        next_step = Message(
+            "Write {file}, then run: opkit check {path}", file=to / REFERENCE, path=to
+        )
     click.echo(translate(next_step))
 
 

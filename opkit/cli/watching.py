@@ -21,6 +21,7 @@ from opkit.base.messages import Message, listed, translate
 from opkit.check.options import CheckOptions
 from opkit.check.results import CheckedOp
 from opkit.cli.checking import FolderChecks, FolderOutcome, outcome_of
+from opkit.cli.conventions import is_api_name
 from opkit.report.report import Report
 from opkit.spec.folder import SPEC, is_editors_file, require_op_folder
 from opkit.spec.origin import ORIGIN
@@ -39,7 +40,8 @@ def check_at_each_save(
 ) -> NoReturn:
     """Check each folder now and after each save in it. Only an interrupt ends this."""
     for path in checks.paths:
-        require_op_folder(path)
+        if not is_api_name(path):
+            require_op_folder(path)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     checked: dict[int, _Stamps] = {}
     while True:

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
+from typing import Any
 
 from opkit.base.messages import Message, joined, listed, translate
 from opkit.base.results import Result, Suite
@@ -74,12 +75,18 @@ class Report(BaseReport):
     def _json_fields(self) -> dict[str, object]:
         return {
             "results": [vars(result) for result in self.results],
-            "findings": [
-                {key: value for key, value in vars(finding).items() if key != "picture"}
-                for finding in self.findings
+            "findings": [fields_of(finding) for finding in self.findings],
+            "differences": [fields_of(each) for op in self._ops for each in op.differences],
+            "assumptions": [
+                {"op": op.op, "text": text} for op in self._ops for text in op.assumptions
             ],
             "coverage": [
                 {"op": op.op, **asdict(op.coverage), "caveats": op.caveats} for op in self._ops
+            ],
+            "config_lines": [
+                {"op": op.op, "line": line, "outcome": outcome.name.lower()}
+                for op in self._ops
+                for line, outcome in op.lines.items()
             ],
             "source_coverage": [
                 {"op": op.op, **_without_texts(op.source_coverage)}
@@ -107,6 +114,11 @@ class Report(BaseReport):
             share_reached=share_reached,
             listings_of=listings_of,
         )
+
+
+def fields_of(finding: Finding) -> dict[str, Any]:
+    """Return a finding for JSON."""
+    return {key: value for key, value in vars(finding).items() if key != "picture"}
 
 
 def _without_texts(coverage: SourceCoverage) -> dict[str, object]:

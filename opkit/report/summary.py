@@ -7,7 +7,7 @@ from typing import Literal
 
 from opkit.base.messages import Message, joined, listed, plural, sentences, translate
 from opkit.base.results import Result, Status
-from opkit.check.results import CheckedOp, Finding, Timing
+from opkit.check.results import CheckedOp, Finding, LineOutcome, Timing
 
 ShownStatus = Status | Literal["timeout"]
 """The views tell a timeout from a crash, although both have the status "crash"."""
@@ -128,11 +128,41 @@ class Summary:
     @property
     def own_rows(self) -> list[tuple[Status, str]]:
         """The results that stand outside the grid. A build that passed goes without saying."""
-        return [
-            (row.status, _own_row(row))
+        rows = [
+            row
             for row in self.checked.results
             if not row.dtype and (row.check != "build" or row.status == "skip")
         ]
+        if self.checked.lines:
+            places = {line: place for place, each in enumerate(self._lines) for line in each}
+            rows.sort(key=lambda row: places.get(row.case, -1))
+        return [(row.status, _own_row(row, self.checked.lines.get(row.case))) for row in rows]
+
+    @property
+    def _lines(self) -> list[list[str]]:
+        """The config lines that ended in each way, in the order of `LineOutcome`."""
+        ends = self.checked.lines
+        return [[line for line in ends if ends[line] is outcome] for outcome in LineOutcome]
+
+    @property
+    def line_tally(self) -> str:
+        """How many config lines ended in each way, or "" if there are none."""
+        if not self.checked.lines:
+            return ""
+        counts = [
+            Message("{count} {status}", count=len(own), status=outcome.value)
+            for outcome, own in zip(LineOutcome, self._lines, strict=True)
+        ]
+        return plural(
+            "{count} config line: {counts}",
+            "{count} config lines: {counts}",
+            len(self.checked.lines),
+            counts=listed(counts),
+        )
+
+    @property
+    def differences(self) -> list[str]:
+        return [difference_in_brief(each) for each in self.checked.differences]
 
     @property
     def timings(self) -> list[str]:
@@ -206,17 +236,30 @@ def title_of(finding: Finding) -> str:
     )
 
 
+def difference_in_brief(finding: Finding) -> str:
+    return plural(
+        "{check}: {detail:.200} (once, for {input}; {reason})",
+        "{check}: {detail:.200} ({count} times, as for {input}; {reason})",
+        finding.count,
+        check=finding.check,
+        detail=finding.detail,
+        input=finding.input,
+        reason=finding.cause,
+    )
+
+
 def _first_line(text: str) -> str:
     """Return the first line in the reader's language, for a message cannot be cut before that."""
     return translate(text).partition("\n")[0]
 
 
-def _own_row(row: Result) -> str:
+def _own_row(row: Result, outcome: LineOutcome | None) -> str:
     remarks = [row.case]
     # A failure's detail is in its finding, unless it only sums up the findings of a config line.
     if not row.is_failure or row.check == "config":
         remarks.append(_first_line(row.detail))
-    text = joined(": ", [f"{row.target} {row.check}", _WORDS[_shown_status(row)]])
+    word = outcome.value if outcome is LineOutcome.REFUSED else _WORDS[_shown_status(row)]
+    text = joined(": ", [f"{row.target} {row.check}", word])
     if not any(remarks):
         return text
     return sentences(text, Message("({remark})", remark=joined("; ", filter(None, remarks))))

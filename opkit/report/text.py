@@ -26,8 +26,11 @@ def render(checked: CheckedOp) -> str:
     lines = [translate(title)]
     if checked.build:
         lines.append(f"  {translate(checked.build)}")
+    lines += [_filled(Message("assumed: "), each) for each in checked.assumptions]
     if summary.columns:
         lines += ["", *_grid(summary), ""]
+    if summary.line_tally:
+        lines.append(_filled("", summary.line_tally))
     lines += [_filled("", row) for _, row in summary.own_rows]
     if summary.columns:
         for heading, items in (
@@ -35,6 +38,7 @@ def render(checked: CheckedOp) -> str:
             (Message("covered: "), [summary.covered]),
             (Message("not covered: "), summary.not_covered),
             (Message("skipped: "), summary.skips),
+            (Message("differs: "), summary.differences),
             (Message("noted: "), summary.notes),
         ):
             lines += [_filled(heading, item) for item in items]

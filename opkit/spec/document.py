@@ -159,9 +159,15 @@ def print_spec(spec: OpSpec, previous: str | None = None) -> str:
 
 def print_value(value: Any) -> str:
     """Return a list as one line of YAML, without its brackets."""
-    stream = io.StringIO()
-    _round_trip_yaml().dump(_styled(list(value)), stream)
-    return stream.getvalue().strip()[1:-1]
+    return print_in_line(list(value))[1:-1]
+
+
+def print_in_line(value: list[Any] | dict[str, Any]) -> str:
+    """Return a list or a mapping as one line of YAML."""
+    stream, node = io.StringIO(), _styled(value)
+    node.fa.set_flow_style()
+    _round_trip_yaml().dump(node, stream)
+    return stream.getvalue().strip()
 
 
 def _styled(value: Any) -> Any:

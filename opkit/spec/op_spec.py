@@ -70,6 +70,8 @@ class OpSpec(Model):
     builtin: ApiName | None = None
     same_as: ApiName | None = None
     random: bool = False
+    strict: bool = True
+    """If not, the references are another framework's, and may have other conventions."""
     waive: tuple[Waiver, ...] = ()
     cases: dict[str, Domain] = Field(default_factory=dict)
     api: PythonApi = Field(default_factory=PythonApi)
@@ -184,7 +186,9 @@ class OpSpec(Model):
         data["backward"] = [entry.to_dict() for entry in self.backward]
         data["cases"] = {name: domain.to_dict() for name, domain in self.cases.items()}
         data["api"] = {key: value for key, value in self.api.to_dict().items() if value}
-        return {key: data[key] for key in OpSpec.model_fields if data.get(key)}
+        return {
+            key: data[key] for key in OpSpec.model_fields if data.get(key) or data.get(key) is False
+        }
 
     @model_validator(mode="after")
     def _check_rules(self) -> Self:

@@ -6,16 +6,21 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import digest
-from opkit.base.messages import Message
+from opkit.base.messages import Message, message_of
+from opkit.base.results import Unavailable
 from opkit.base.writing import write_together
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.staging import PHI
+from opkit.infer.apis import as_comments
+from opkit.infer.description import UndescribedError
+from opkit.infer.ops import DescribedOp, describe_op
+from opkit.infer.torch_names import has_torch
 from opkit.source.includes import quoted_headers
-from opkit.spec.document import parse_spec, parse_value, print_value
+from opkit.spec.document import parse_spec, parse_value, print_in_line, print_value
 from opkit.spec.draft import placeholder_choices
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
-from opkit.spec.folder import INFER_META, SPEC
-from opkit.spec.op_spec import FORMAT
+from opkit.spec.folder import INFER_META, REFERENCE, SPEC
+from opkit.spec.op_spec import FORMAT, OpSpec
 from opkit.spec.origin import ORIGIN, Origin, Piece
 from opkit.spec.problems import SpecError
 from opkit.spec.sources import Backend
@@ -52,7 +57,14 @@ def adopt(
     place = Message(
         "the entries of {op} in {root}, as {file}", op=name, root=checkout.root, file=SPEC
     )
-    parse_spec(spec, place)
+    described = _described(paddle, parse_spec(spec + _placeholders(entries[0]), place))
+    if isinstance(described, Unavailable):
+        why = Message("There is no reference.py yet, because {reason}.", reason=described.reason)
+        spec += as_comments([why]) + _placeholders(entries[0])
+        inferred = {}
+    else:
+        spec += _inferred_cases(described)
+        inferred = {REFERENCE: described.reference}
     origin = Origin(
         format=1,
         checkout=str(checkout.root),
@@ -62,8 +74,27 @@ def adopt(
         definitions=_definitions(lifted),
         unlike_wheel=_unlike_wheel(checkout, paddle, files),
     )
-    files |= {ORIGIN: origin.model_dump_json(indent=2) + "\n", SPEC: spec}
+    files |= {ORIGIN: origin.model_dump_json(indent=2) + "\n", SPEC: spec, **inferred}
     write_together({folder / file: text for file, text in files.items()})
+
+
+def _described(paddle: PaddleInstall, spec: OpSpec) -> DescribedOp | Unavailable:
+    if not has_torch() or not paddle.is_importable:
+        return Unavailable(Message("working one out takes both torch and Paddle"))
+    try:
+        described = describe_op(paddle, spec)
+        OpSpec.parse(spec.to_dict() | {"cases": described.cases})
+    except (UndescribedError, SpecError) as error:
+        return Unavailable(message_of(error))
+    return described
+
+
+def _inferred_cases(described: DescribedOp) -> str:
+    """Return the end of op.yaml: what was assumed, and the valid inputs."""
+    heading = Message("reference.py and the valid inputs were worked out beside torch.")
+    domains = [f"  {name}: {print_in_line(domain)}\n" for name, domain in described.cases.items()]
+    comments = as_comments([heading, *described.assumptions])
+    return comments + ("cases:\n" + "".join(domains) if domains else "")
 
 
 def _entry_chain(checkout: Checkout, name: str) -> list[tuple[YamlEntry, Entry]]:
@@ -134,19 +165,25 @@ def _dtypes(entries: list[Entry], files: dict[str, str]) -> list[str]:
 
 def _spec_text(chain: list[tuple[YamlEntry, Entry]], dtypes: list[str]) -> str:
     """Return op.yaml. Its entries keep upstream's text, so that an edit can be written back."""
-    (forward, entry), *backward = chain
+    (forward, _), *backward = chain
     lines = [f"format: {FORMAT}", "forward:", textwrap.indent(forward.mapping, "  ")]
     if backward:
         lines.append("backward:")
     lines += [f"  - {textwrap.indent(raw.mapping, '    ').lstrip()}" for raw, _ in backward]
     lines.append(f"dtypes: [{', '.join(dtypes)}]")
+    return "\n".join(lines) + "\n"
+
+
+def _placeholders(entry: Entry) -> str:
+    """Return the end of op.yaml for an op whose valid inputs could not be worked out."""
+    lines = []
     if placeholders := placeholder_choices(entry.args):
         lines.append("cases:  # These are placeholders. Say what a valid input is.")
         lines += [
             f"  {name}: {{choices: [{print_value(choices)}]}}"
             for name, choices in placeholders.items()
         ]
-    return "\n".join(lines) + "\n"
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _unlike_wheel(

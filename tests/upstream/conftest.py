@@ -136,8 +136,9 @@ def adopt(checkout, tmp_path):
     def adopt(to="trace", **options):
         op = Op.adopt("trace", checkout=checkout, to=tmp_path / to, **{"gpu": False, **options})
         shutil.copy(EXAMPLES / "trace/reference.py", op.path)
-        with (op.path / "op.yaml").open("a") as spec:
-            spec.write('cases: {x: {shape: "*batch m n"}}\n')
+        spec = op.path / "op.yaml"
+        entries = spec.read_text().partition("\n# reference.py and")[0]
+        spec.write_text(entries + '\ncases: {x: {shape: "*batch m n"}}\n')
         return op
 
     return adopt

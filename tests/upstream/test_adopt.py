@@ -36,8 +36,16 @@ def test_the_command_takes_what_is_the_ops_as_it_is(checkout, tmp_path):
     assert not any(word in infer_meta for word in ("alpha", "Alpha", "unary.h", "int_array"))
     spec = (folder / "op.yaml").read_text()
     assert "forward:\n  op : trace\n  args : (Tensor x, int offset = 0," in spec
-    assert spec.endswith("no_need_buffer : x\ndtypes: [float32, float64]\n")
-    assert not (folder / "reference.py").exists()
+    assert "no_need_buffer : x\ndtypes: [float32, float64]\n#" in spec
+
+
+def test_an_adopted_op_gets_its_valid_inputs_and_reference(checkout, tmp_path):
+    op = Op.adopt("trace", checkout=checkout, to=tmp_path / "trace", gpu=False)
+    assert "axis1: {axis_of: x}" in (op.path / "op.yaml").read_text()
+    assert "(x, offset, axis1, axis2):" in (op.path / "reference.py").read_text()
+    assert op.check(quick=True).passed
+    edit(op, "trace_kernel.cc", "sums[diagonal] = sum;", "sums[diagonal] = 777;")
+    assert not op.check(quick=True).passed
 
 
 def test_it_is_the_adopted_source_that_runs(adopt):

@@ -198,3 +198,16 @@ def test_the_form_turns_a_gradient_on_as_it_was(example):
         form._backward.value = is_on
         form._save.click()
     assert OpFolder.open(op.path).spec == before
+
+
+def test_naming_a_torch_function_fills_a_new_form_in(tmp_path):
+    form = OpForm(tmp_path / "shrink")
+    form._torch_function.value = "torch.nothing"
+    assert "torch has no function" in form._torch_message.value
+    form._torch_function.value = "torch.nn.functional.celu"
+    (row,) = form._attributes.rows
+    assert (row.label, row.default.value, form._torch_message.value) == ("alpha", "1.0", "")
+    assert not (tmp_path / "shrink").exists()
+    op = form.save()
+    assert "return F.celu(x, alpha=alpha)" in (op.path / "reference.py").read_text()
+    assert form._from_torch.layout.display == "none"

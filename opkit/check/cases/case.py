@@ -131,7 +131,7 @@ class Case:
         """Return a dict that `cases()` could yield, or None if it would be too long to read."""
         if self.size > 4 * _MOST_SHOWN:
             return None
-        return "{" + ", ".join(f'"{k}": {_python(v)}' for k, v in self.args.items()) + "}"
+        return "{" + ", ".join(f'"{k}": {as_literal(v)}' for k, v in self.args.items()) + "}"
 
 
 def show_array(array: Array) -> str:
@@ -157,16 +157,17 @@ def _show_value(value: Any) -> str:
     return repr(value)
 
 
-def _python(value: Any) -> str:
+def as_literal(value: Any) -> str:
+    """Return Python for an argument's value. It may use `np`."""
     if isinstance(value, np.ndarray):
         dtype = "ml_dtypes.bfloat16" if value.dtype.name == "bfloat16" else f'"{value.dtype.name}"'
         if value.size == 0:
             return f"np.zeros({value.shape}, {dtype})"
-        return f"np.array({_python(value.tolist())}, {dtype})"
+        return f"np.array({as_literal(value.tolist())}, {dtype})"
     if isinstance(value, list):
-        return f"[{', '.join(map(_python, value))}]"
+        return f"[{', '.join(map(as_literal, value))}]"
     if isinstance(value, complex):
-        return f"complex({_python(value.real)}, {_python(value.imag)})"
+        return f"complex({as_literal(value.real)}, {as_literal(value.imag)})"
     is_named = isinstance(value, float) and not np.isfinite(value)
     return (
         repr(value).replace("inf", "np.inf").replace("nan", "np.nan") if is_named else repr(value)

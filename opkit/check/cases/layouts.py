@@ -222,8 +222,11 @@ def _named_sizes(dim: Dim, names: Names) -> list[tuple[str | None, int]]:
     if dim.variadic:
         group: list[tuple[str | None, int]]
         group = [(f"{dim.text}.{at}", size) for at, size in enumerate(names[dim.text])]
-        if dim.along and (at := place_of_axis(names[dim.along[0]], len(group))) is not None:
-            group[at : at + 1] = _named_sizes(dim.along[1], names)
+        if dim.along:
+            # Sizes are planned with the axis as the last, so an axis of None must count as that.
+            axis = names[dim.along[0]]
+            if (at := place_of_axis(-1 if axis is None else axis, len(group))) is not None:
+                group[at : at + 1] = _named_sizes(dim.along[1], names)
         return group
     if dim.is_free:
         return [(dim.text, names[dim.text])]

@@ -11,6 +11,8 @@ from opkit.base.messages import Message, message_of
 from opkit.base.results import Verdict
 from opkit.check.case_run import CaseRun, StopCheck
 from opkit.check.cases.case import CaseKind
+from opkit.check.conventions import why_only_a_difference
+from opkit.check.failure import Failure
 from opkit.check.verdicts import Waived
 from opkit.run.calls import Request
 from opkit.run.host.targets import Ability
@@ -63,6 +65,10 @@ class Check:
             verdict = stop.verdict
         except UnsupportedError as error:
             verdict = Verdict("skip", message_of(error))
+        if isinstance(verdict, Failure) and not run.spec.strict:
+            reason = why_only_a_difference(run, verdict, follows_references=self.follows_references)
+            if reason:
+                return verdict.as_difference(reason)
         if verdict is None or verdict.status != "fail":
             return verdict
         moved = run.case.off_default

@@ -7,7 +7,7 @@ import numpy as np
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, lines, listed
 from opkit.base.results import Verdict
-from opkit.check.arrays import widened
+from opkit.check.arrays import digest_of_arrays, widened
 from opkit.check.case_run import CaseRun, failure_of, with_printed
 from opkit.check.cases.case import Case, show_named
 from opkit.check.checks.definition import Check, ignored_by_references
@@ -132,7 +132,24 @@ def check_refusal(run: CaseRun) -> Verdict | None:
         return Verdict("skip", note, notes=(note,))
     refusal = expected.refusals[0]
     detail = _not_refused(run, outcome, refusal)
-    return Failure(detail, Symptom.NOT_REFUSED, variant=refusal.fingerprint, cause=NO_REFUSAL)
+    if not run.spec.strict and _depends_on_fresh_memory(run):
+        cause = Message("The op takes an input that has no result, and writes none.")
+        detail = lines(Message("the outputs are leftover memory"), detail)
+        return Failure(detail, Symptom.UNWRITTEN, cause=cause)
+    return Failure(
+        detail,
+        Symptom.NOT_REFUSED,
+        variant=refusal.fingerprint,
+        cause=NO_REFUSAL,
+        may_be_convention=True,
+    )
+
+
+def _depends_on_fresh_memory(run: CaseRun) -> bool:
+    first, second = run.outcome(), run.outcome(memory=1)
+    if not (isinstance(first, Run) and isinstance(second, Run)):
+        return False
+    return digest_of_arrays(first.outputs) != digest_of_arrays(second.outputs)
 
 
 def _only_torch_minds_emptiness(run: CaseRun, answer: Run) -> bool:
@@ -202,7 +219,9 @@ def check_dtype(run: CaseRun) -> Verdict | None:
                 expected=_dtypes_allowed(run.case, opinions[-1], index)[0],
             )
             cause = Message("Look at set_dtype in InferMeta, and at the type given to Alloc.")
-            return Failure(detail, Symptom.WRONG_DTYPE, variant=index, cause=cause)
+            return Failure(
+                detail, Symptom.WRONG_DTYPE, variant=index, cause=cause, may_be_convention=True
+            )
     return Verdict("pass")
 
 

@@ -159,7 +159,9 @@ class GradientJudge:
                 return _unlike_its_input(ref, got, array)
             if mismatch := self._mismatch(self._screen(ref, got)):
                 failure = mismatch.failure(self._case)
-                return replace(failure, cause=_NO_GRADIENT) if given is None else failure
+                if given is None:
+                    return replace(failure, cause=_NO_GRADIENT, may_be_convention=True)
+                return failure
         judged = frozenset(ref.name for ref in +self._compared)
         verdict = GradientVerdict(
             "pass",

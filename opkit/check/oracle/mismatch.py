@@ -8,13 +8,14 @@ from opkit.base.messages import Message, lines, listed, sentences
 from opkit.check.arrays import largest_finite, widened
 from opkit.check.cases.case import Case, show_array
 from opkit.check.error_map import ErrorMap
-from opkit.check.failure import Failure, Symptom
+from opkit.check.failure import Failure, Symptom, WrongValues
 from opkit.run.calls import Stage
 from opkit.run.tensors import GradientRef, ResultRef
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
 
 _WHOLE_ARRAY = 12
 """Up to this many elements, both arrays are shown."""
+_CLOSE = 2e-3
 _LARGE_INPUT = 50
 """From about here on, exp of an input or of twice it overflows float32."""
 
@@ -38,11 +39,23 @@ class Mismatch:
     def failure(self, case: Case) -> Failure:
         with np.errstate(all="ignore"):
             failure = self._diagnosed(self._describe(), case)
+            wrong_values = self._wrong_values()
         return replace(
             failure,
             stage=Stage.BACKWARD if isinstance(self.result, GradientRef) else Stage.FORWARD,
             result=self.result,
             errors=ErrorMap.of(self._subject, self.wrong, case.label),
+            wrong_values=wrong_values,
+        )
+
+    def _wrong_values(self) -> WrongValues:
+        got, expected = _numbers(self.got)[self.wrong], _numbers(self.expected)[self.wrong]
+        floor = _CLOSE / 20 * max(1.0, largest_finite(self.expected))
+        is_floating = dtype_of(self.got).is_floating
+        return WrongValues(
+            are_close=is_floating and np.allclose(got, expected, rtol=_CLOSE, atol=floor),
+            are_finite=bool(np.isfinite(got).all()),
+            should_be_nan=bool(np.isnan(expected).all()),
         )
 
     def _describe(self) -> str:

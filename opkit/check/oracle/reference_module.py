@@ -270,6 +270,10 @@ class ReferenceModule:
                 raise AbstainedError(describe(error)) from None
             raise LibraryRefusedError(describe(error)) from None
         except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever it is, the user is told
+            # Some of torch's Python refuses an input with an assertion.
+            is_assertion = isinstance(error, AssertionError) and not is_raised_by_user(error)
+            if is_assertion and not self._spec.strict:
+                raise LibraryRefusedError(describe(error)) from None
             raise self._fault(name, error, args) from None
 
     def _fault(self, name: str, error: BaseException, args: Args | None = None) -> OpkitError:

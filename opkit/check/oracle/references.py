@@ -1,5 +1,6 @@
 """The checker's handle on reference.py, which runs in a worker apart from Paddle."""
 
+import importlib.util
 import re
 import signal
 import time
@@ -79,8 +80,11 @@ class ReferenceDiedError(OpkitError):
 class References:
     """Asks the reference worker questions, and remembers its answers while a case lives."""
 
-    def __init__(self, spec: OpSpec, file: SourceFile, timeout: float) -> None:
+    def __init__(
+        self, spec: OpSpec, file: SourceFile, timeout: float, *, keeps_answers: bool = True
+    ) -> None:
         self._path = file.path
+        self._content = file.content
         open_module = partial(ReferenceModule, spec, file)
         self._worker = Worker(server_for_reference(file.content), open_module, timeout=timeout)
         self.longer_timeout = self._worker.longer_timeout
@@ -88,7 +92,7 @@ class References:
         self._functions: set[str] | None = None
         self._fingerprint = fingerprint_of(file, installations()) or ""
         self._store: AnswerStore | None = None
-        if self._fingerprint:
+        if self._fingerprint and keeps_answers:
             self._store = AnswerStore(file.path, f"{self._fingerprint} {spec.to_dict()}")
         self._seconds_saved = 0.0
         self._crashes = 0
@@ -100,6 +104,11 @@ class References:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _memories=WeakKeyDictionary())
+
+    @property
+    def text(self) -> str:
+        """The source of reference.py."""
+        return importlib.util.decode_source(self._content)
 
     @property
     def server(self) -> ServerConfig:

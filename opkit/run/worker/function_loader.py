@@ -1,6 +1,5 @@
 """Getting an op's Python function, in a process that has imported Paddle."""
 
-import pkgutil
 import types
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from opkit.run.worker.abi import load_library
 from opkit.run.worker.autograd import Autograd
 from opkit.run.worker.bridge import Bridge
 from opkit.run.worker.function import entry_function
+from opkit.run.worker.invocation import resolve_dotted
 from opkit.run.worker.user_code import import_file
 from opkit.spec.folder import SPEC
 from opkit.spec.implementation import PaddleFunction
@@ -91,7 +91,7 @@ def resolve_api(op: OpUnderTest, key: str, dotted: str) -> PaddleFunction:
     """Return the installed function that a key of op.yaml names."""
     reason: str = Message("it is not a function")
     try:
-        function = pkgutil.resolve_name(dotted)
+        function = resolve_dotted(dotted)
     except (ImportError, AttributeError) as error:
         function, reason = None, str(error)
     if not callable(function):

@@ -1,6 +1,7 @@
 """An entry's `invoke`: a call of another op, which is the folder's own or Paddle's."""
 
 import importlib.util
+import pkgutil
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -58,6 +59,12 @@ def invoke(
             )
         )
     return {output.name: result for output, result in zip(entry.output, results, strict=True)}
+
+
+def resolve_dotted(name: str) -> Any:
+    """Return what a dotted name is in Python code. A function there hides a module of its name."""
+    owner, _, short = name.rpartition(".")
+    return getattr(pkgutil.resolve_name(owner), short)
 
 
 def call_paddle_op(name: str, values: list[Any]) -> Any:

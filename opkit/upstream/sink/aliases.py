@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, listed, sentences
+from opkit.infer.torch_names import has_torch, pair_parameters, torch_function
 from opkit.spec.grammar import NAME, did_you_mean
 from opkit.upstream.sink.analysis import ALIAS_DECORATORS, decorator_name
 from opkit.upstream.sink.signatures import HANDLED_FOR_EVERY_API, parameters_of
-from opkit.upstream.sink.torch_names import has_torch, pair_parameters, torch_function
 from opkit.upstream.sunk import DEFAULT_ALIASES
 
 Aliases = dict[str, list[str]]

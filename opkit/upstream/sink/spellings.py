@@ -7,6 +7,12 @@ from dataclasses import dataclass
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, lines, translate
 from opkit.build.paddle_install import find_paddle_install
+from opkit.infer.torch_names import (
+    TorchFunction,
+    has_torch,
+    pair_parameters,
+    torch_function,
+)
 from opkit.report import html
 from opkit.report.base import View
 from opkit.report.progress import progress_of
@@ -15,12 +21,6 @@ from opkit.run.host.runner import server_with_paddle
 from opkit.upstream.sink import attempts
 from opkit.upstream.sink.attempts import Acceptance, Attempt, Spelling
 from opkit.upstream.sink.finder import candidates
-from opkit.upstream.sink.torch_names import (
-    TorchFunction,
-    has_torch,
-    pair_parameters,
-    torch_function,
-)
 
 _LABELS: dict[Acceptance, Message] = {
     "accepted": Message("accepted"),

@@ -13,6 +13,7 @@ from typing import Any
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
+from opkit.infer.signatures import Signature, overloads_of
 from opkit.run.host.fork_server import ServerConfig
 from opkit.run.host.handle import Worker, WorkerDiedError
 
@@ -42,7 +43,9 @@ class TorchFunction:
         return max(self.overloads, key=lambda each: len(pair_parameters(ours, each)), default=())
 
 
-def pair_parameters(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, str]:
+def pair_parameters(
+    ours: Sequence[str], theirs: Sequence[str], *, by_position: bool = True
+) -> dict[str, str]:
     """Return torch's name for each of our parameters that has one.
 
     They are paired by name, by a usual synonym, and then by position while the two lists agree.
@@ -52,7 +55,7 @@ def pair_parameters(ours: Sequence[str], theirs: Sequence[str]) -> dict[str, str
         for other in _SYNONYMS.get(name, ()):
             if other in theirs and other not in pairs.values():
                 pairs.setdefault(name, other)
-    for name, other in zip(ours, theirs, strict=False):
+    for name, other in zip(ours, theirs if by_position else (), strict=False):
         if other != "*" and other not in (*pairs.values(), *_NOT_BY_POSITION):
             pairs.setdefault(name, other)
         if pairs.get(name) != other:
@@ -90,7 +93,7 @@ def _describe(_: object, api: str) -> TorchFunction | None:
         function, name = getattr(torch.Tensor, path[-1]), f"torch.Tensor.{path[-1]}"
     if not inspect.isroutine(function):
         return None
-    overloads = _declared(function) or _schemas(getattr(torch.ops.aten, function.__name__, None))
+    overloads = [_names_in(signature) for signature in overloads_of(function)]
     has_out = any("out" in each for each in overloads) or _documents_out(torch, function)
     listed = tuple(tuple(name for name in each if name != "out") for each in overloads)
     return TorchFunction(name, listed, has_out, is_method)
@@ -106,28 +109,6 @@ def _documents_out(torch: Any, function: Any) -> bool:
     return bool(re.search(r"\bout=None\b", function.__doc__ or ""))
 
 
-def _declared(function: Any) -> list[list[str]]:
-    """Return the one overload of a function that is written in Python."""
-    if not inspect.isfunction(function):
-        return []
-    parameters = inspect.signature(function).parameters.values()
-    plain = [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
-    keywords = [each.name for each in parameters if each.kind == each.KEYWORD_ONLY]
-    return [[*plain, "*", *keywords]] if plain else []
-
-
-def _schemas(packet: Any) -> list[list[str]]:
-    """Return the overloads of an ATen operator, without those that write to an `out`."""
-    if packet is None:
-        return []
-    found = []
-    for overload in packet.overloads():
-        schema = getattr(packet, overload)._schema
-        # TorchScript's arithmetic on plain numbers shares these names.
-        has_tensors = "Tensor" in str(schema).partition("(")[2]
-        if has_tensors and not any(each.is_out for each in schema.arguments):
-            names = {a: "input" if a.name == "self" else a.name for a in schema.arguments}
-            plain = [name for a, name in names.items() if not a.kwarg_only]
-            keywords = [name for a, name in names.items() if a.kwarg_only]
-            found.append([*plain, "*", *keywords])
-    return found
+def _names_in(signature: Signature) -> list[str]:
+    plain = [each.name for each in signature if not each.is_keyword_only]
+    return [*plain, "*", *(each.name for each in signature if each.is_keyword_only)]

@@ -1,0 +1,1 @@
+"""Working out op.yaml and reference.py from a name. `describing.py` explains how."""

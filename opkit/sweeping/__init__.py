@@ -1,0 +1,1 @@
+"""Checking many of Paddle's APIs by their names."""
