@@ -33,6 +33,8 @@ def why_only_a_difference(
         return Message("frameworks may differ in this")
     if request and request.same and request.is_in_place:
         return Message("in place, a result is not defined if two inputs are one tensor")
+    if failure.wrong_values and failure.wrong_values.are_close:
+        return Message("it is only less exact")
     if failure.wrong_values is None or not follows_references:
         return None
     if not run.matching_opinions:
@@ -45,8 +47,6 @@ def _why_values_may_differ(case: Case, failure: Failure) -> str | None:
     values, inputs = failure.wrong_values, list(case.tensors.values())
     if _has_extremes(case):
         return Message("an input is so large or so small that a step may overflow")
-    if values.are_close:
-        return Message("it is only less exact")
     if DTYPES[case.dtype].is_half and (case.size >= _LONG_HALF_SUM or not values.are_finite):
         return Message("a step may be kept in the half type")
     if not are_finite(*inputs) and DTYPES[case.dtype].is_complex:
@@ -54,8 +54,10 @@ def _why_values_may_differ(case: Case, failure: Failure) -> str | None:
     if any(map(_has_complex_negative_zero, inputs)):
         return Message("on a branch cut, the sign of a zero may or may not choose the side")
     has_nan = any(np.isnan(widened(array)).any() for array in inputs)
-    if values.should_be_nan and not has_nan:
-        return Message("the reference has no number for this input")
+    if has_nan and values.are_nan:
+        return Message("a NaN in the input may reach any result")
+    if (values.expect_nan and not has_nan) or values.largest_expected > _EXTREME:
+        return Message("the reference has no number for this input, or is at a pole")
     return None
 
 
@@ -73,7 +75,7 @@ def why_only_a_difference_when_shrunk(case: Case, failure: Failure) -> str | Non
         or are_finite(*inputs)
     ):
         return None
-    if case.line or max(array.size for array in inputs) <= _FEW_ELEMENTS:
+    if case.line or case.size <= _FEW_ELEMENTS:
         return None
     return Message("how far a NaN or an infinity spreads depends on the order of the steps")
 

@@ -40,12 +40,16 @@ class Symptom(enum.Enum):
 
 @dataclass(frozen=True)
 class WrongValues:
-    """What all the wrong elements of a result have in common."""
+    """What the wrong elements of a result are like."""
 
     are_close: bool
     """They are right in their first three digits."""
     are_finite: bool
-    should_be_nan: bool
+    are_nan: bool
+    expect_nan: bool
+    """Whether the reference gives NaN for any of them."""
+    largest_expected: float
+    """The largest finite magnitude that the reference gives for them."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -114,6 +114,9 @@ class _Script:
             sizes = f"sizes = [size for each in {outputs} for size in each.shape]"
             building = self._in_paddle(replace(request, backward=None), "got")[:-1]
             calls = [[*building, sizes, "assert min(sizes) >= -1, sizes"]]
+        elif symptom is Symptom.NO_GRADIENT:
+            running = self._in_paddle(request, "got")[:-1]
+            calls = [[*running, "assert all(each is not None for each in grads), grads"]]
         elif symptom in _OF_LEFTOVERS:
             imports = ["import ctypes, numpy as np, paddle"]
             fill = "ctypes.CDLL(None).mallopt(-6, {})  # glibc now fills fresh memory with {}."

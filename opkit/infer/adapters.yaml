@@ -32,10 +32,13 @@ nn.functional.conv3d_transpose: {torch: torch.nn.functional.conv_transpose3d}
 nn.functional.gelu: {torch: 'F.gelu(x, approximate="tanh" if approximate else "none")'}
 nn.functional.grid_sample: {example: {x: {shape: [2, 3, 4, 5]}, grid: {shape: [2, 6, 7, 2]}}}
 nn.functional.multi_label_soft_margin_loss: {torch: torch.nn.functional.multilabel_soft_margin_loss}
+nn.functional.one_hot:
+  example: {x: {shape: [3], dtype: int64}, num_classes: 9}
+  cases: {x: {range: [0, 8]}, num_classes: {choices: [9, 12]}}
 nn.functional.square_error_cost: {torch: "torch.square(input - label)"}
 nn.functional.swish: {torch: torch.nn.functional.silu}
 nn.functional.thresholded_relu: {torch: "F.threshold(x, threshold, value)"}
-nn.functional.zeropad2d: {torch: "F.pad(x, padding)"}
+nn.functional.zeropad2d: {torch: "F.pad(x, padding)", cases: {x: {shape: m n k p}}}
 scatter_add: {example: {input: {shape: [3, 4]}, index: {shape: [3, 4], dtype: int64}, src: {shape: [3, 4]}}}
 scale:
   torch: (x * scale + bias if bias_after_scale else (x + bias) * scale)
@@ -57,12 +60,12 @@ linalg.slogdet:
   unjudged: (torch.linalg.cond(x.nan_to_num().double()) > 1e4).any() or not x.isfinite().all()
 median:
   torch: torch.quantile(x, 0.5, axis, keepdim)
-  unjudged: x.isinf().any()
-  convention: of an even count it is the mean of the two middle elements, where torch takes the lower.
+  unjudged: x.isinf().any() or x[~x.isnan()].unique().numel() < (~x.isnan()).sum()
+  convention: of an even count it is the mean of the two middle elements, and ties share a gradient.
 nanmedian:
   torch: torch.nanquantile(x, 0.5, axis, keepdim)
-  unjudged: x.isinf().any()
-  convention: of an even count it is the mean of the two middle elements, where torch takes the lower.
+  unjudged: x.isinf().any() or x[~x.isnan()].unique().numel() < (~x.isnan()).sum()
+  convention: of an even count it is the mean of the two middle elements, and ties share a gradient.
 nn.functional.avg_pool1d:
   torch: F.avg_pool1d(x, kernel_size, stride, padding, ceil_mode, not exclusive)
   cases: {ceil_mode: {choices: [false]}}
@@ -78,6 +81,14 @@ nn.functional.avg_pool3d:
 nn.functional.bilinear:
   torch: F.bilinear(x1, x2, weight, None if bias is None else bias[0])
   convention: the bias has a leading dimension of 1.
+nn.functional.cosine_embedding_loss:
+  cases: {label: {choices: [-1, 1]}}
+  unjudged: not (input1.any(-1).all() and input2.any(-1).all())
+  convention: a vector of zeros has no angle, and each framework guards against it in its own way.
+nn.functional.cosine_similarity:
+  unjudged: (x1.norm(dim=axis) * x2.norm(dim=axis) < 1e-4).any()
+  cases: {eps: {choices: [1.0e-8]}}
+  convention: "`eps` bounds the product of the two norms, where torch's bounds each."
 nn.functional.cross_entropy:
   torch: F.cross_entropy(input, label, weight, ignore_index=ignore_index, reduction=reduction)
   example: {input: {shape: [3, 4]}, label: {shape: [3], dtype: int64}}
@@ -178,7 +189,8 @@ histogramdd:
   unjudged: not x.numel() or (x.flatten(0, -2).std(0, correction=0) == 0).any()
   convention: the bins around a single value may have any width.
 linspace logspace: {without_dtypes: [int64, bool]}
-nn.functional.cosine_embedding_loss nn.functional.hinge_embedding_loss nn.functional.soft_margin_loss:
+nn.functional.hinge_embedding_loss nn.functional.soft_margin_loss:
   cases: {label: {choices: [-1, 1], grad: false}}
 nn.functional.max_unpool1d nn.functional.max_unpool2d nn.functional.max_unpool3d:
   why_not: its indices must be those of a pooling
+nn.functional.binary_cross_entropy_with_logits: {cases: {label: {range: [0, 1]}}}

@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import Any
 
 from opkit.infer.description import Description, is_tensor, type_for
-from opkit.infer.probing import Probe, Prober, are_alike
-from opkit.infer.samples import ordinary
+from opkit.infer.probing import Probe, Prober, ProbeResult, are_alike
+from opkit.infer.samples import ordinary, reshaped
 from opkit.infer.signatures import ApiParameter, Kind
 from opkit.run.tensors import Args, items_of
 
@@ -21,6 +21,7 @@ _FLOATS = (0.25, 2.0)
 _SMALL = re.compile(r"eps|epsilon|[ar]?tol|rcond")
 """Such an attribute is meant to be small, and two frameworks need not agree if it is not."""
 _MOST_WORDS = 24
+_OTHER_RANKS = ((5,), (3, 4, 5))
 
 
 def with_attributes(prober: Prober, description: Description) -> Description:
@@ -260,6 +261,8 @@ def _with_none(prober: Prober, description: Description, parameter: ApiParameter
         candidate = replace(with_none, reference=changed)
         if not prober.probe(candidate, {name: None}).agrees:
             continue
+        if statement and _differs_at_another_rank(prober, candidate, name):
+            continue
         for flip in flips if statement else ():
             if not prober.probe(candidate, flip | {name: None}).agrees:
                 (other,) = flip
@@ -267,6 +270,12 @@ def _with_none(prober: Prober, description: Description, parameter: ApiParameter
                 changed = changed.abstaining(f"({name} is None and {unlike})")
         return replace(with_none, reference=changed)
     return replace(description, reference=reference.abstaining(f"{name} is None"))
+
+
+def _differs_at_another_rank(prober: Prober, description: Description, name: str) -> bool:
+    """A guess at what None means, such as the last axis, may hold at the sample's rank alone."""
+    others = (reshaped(description.sample, shape) | {name: None} for shape in _OTHER_RANKS)
+    return any(prober.probe(description, each).result is ProbeResult.DIFFER for each in others)
 
 
 def _meanings_of_none(description: Description, parameter: ApiParameter) -> Iterator[str]:

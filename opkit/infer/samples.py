@@ -76,11 +76,11 @@ def _samples(
     given = [each | chosen for each in (*filter(None, with_last_axes), *starts)]
     typed = [each for sample in given for each in _with_dtypes(sample)]
     for sample in typed:
-        yield _reshaped(sample, _ELEMENTWISE[0]), True
+        yield reshaped(sample, _ELEMENTWISE[0]), True
     for sample in typed:
         yield sample, False
     for shape, sample in itertools.product(_OTHER_SHAPES, [*typed[:2], *typed[-2:]]):
-        yield _reshaped(sample, shape), False
+        yield reshaped(sample, shape), False
 
 
 def _made(tensor: dict[str, Any]) -> Array:
@@ -161,7 +161,7 @@ def _with_dtypes(sample: Args) -> Iterator[Args]:
             yield with_tensors(sample, way)
 
 
-def _reshaped(sample: Args, shape: Sequence[int]) -> Args:
+def reshaped(sample: Args, shape: Sequence[int]) -> Args:
     """Return the sample with all its tensors of one shape. Integers keep their least value."""
     tensors = {}
     for index, (ref, array) in enumerate(tensors_of(sample).items()):
@@ -174,8 +174,8 @@ def _reshaped(sample: Args, shape: Sequence[int]) -> Args:
 
 
 def _is_elementwise(prober: Prober, description: Description) -> bool:
-    reshaped = (_reshaped(description.sample, shape) for shape in _ELEMENTWISE[1:])
-    return all(prober.probe(description, each).agrees for each in reshaped)
+    others = (reshaped(description.sample, shape) for shape in _ELEMENTWISE[1:])
+    return all(prober.probe(description, each).agrees for each in others)
 
 
 def _described(name: str, signature: Signature, reference: Reference, sample: Args) -> Description:

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -38,6 +38,15 @@ class SweptApi:
     cases: int = 0
     compared: int = 0
     seconds: float = 0.0
+
+    def without_repeats(self) -> "SweptApi":
+        """Keep one crash of each check. Damaged memory ends a process in ever other places."""
+        crashes: dict[str, SweptFinding] = {}
+        for each in sorted(self.findings, key=lambda each: not each.is_confirmed):
+            if each.status == "crash":
+                crashes.setdefault(each.check, each)
+        others = [each for each in self.findings if each.status != "crash"]
+        return replace(self, findings=(*crashes.values(), *others))
 
 
 @dataclass(frozen=True)

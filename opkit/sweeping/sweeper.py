@@ -68,7 +68,8 @@ def sweep(
             _check_all(SweepJob(paddle, options, folder), apis, progress)
         finally:
             # After an interrupt too, there is a page of what has been found.
-            report = Sweep(tuple(folder.load(api) or _unreached(api) for api in apis), folder)
+            results = [folder.load(api) or _unreached(api) for api in apis]
+            report = Sweep(tuple(each.without_repeats() for each in results), folder)
             files = {
                 "index.html": report.to_html(),
                 "sweep.json": report.to_json(),

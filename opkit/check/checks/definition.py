@@ -13,6 +13,7 @@ from opkit.check.case_run import CaseRun, StopCheck
 from opkit.check.cases.case import CaseKind
 from opkit.check.conventions import why_only_a_difference
 from opkit.check.failure import Failure
+from opkit.check.oracle.references import ReferenceDiedError
 from opkit.check.verdicts import Waived
 from opkit.run.calls import Request
 from opkit.run.host.targets import Ability
@@ -65,6 +66,10 @@ class Check:
             verdict = stop.verdict
         except UnsupportedError as error:
             verdict = Verdict("skip", message_of(error))
+        except ReferenceDiedError as error:
+            if run.spec.strict or not error.may_be_torchs_fault(run.case):
+                raise
+            verdict = Verdict("skip", Message("reference.py crashed on this input"))
         if isinstance(verdict, Failure) and not run.spec.strict:
             reason = why_only_a_difference(run, verdict, follows_references=self.follows_references)
             if reason:

@@ -55,7 +55,9 @@ class Mismatch:
         return WrongValues(
             are_close=is_floating and np.allclose(got, expected, rtol=_CLOSE, atol=floor),
             are_finite=bool(np.isfinite(got).all()),
-            should_be_nan=bool(np.isnan(expected).all()),
+            are_nan=bool(np.isnan(got).all()),
+            expect_nan=bool(np.isnan(expected).any()),
+            largest_expected=largest_finite(expected),
         )
 
     def _describe(self) -> str:
