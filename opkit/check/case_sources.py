@@ -143,7 +143,9 @@ class GeneratedCases(CaseSource):
         try:
             search = search_valid(references, (checklist.draw(recipe) for _ in range(draws)))
         except OpkitError:
-            if not recipe.is_optional:
+            # Another framework's outputs may grow beyond the limits with no fault of anyone's.
+            is_too_large = recipe.size > MEDIUM and not self.job.spec.strict
+            if not (recipe.is_optional or is_too_large):
                 raise
             self.dropped += 1  # reference.py need not cope with what op.yaml does not promise.
             return []

@@ -124,6 +124,9 @@ split:
   convention: a number counts the parts, and is not their size.
 unique:
   torch: torch.unique(x)
+unique_consecutive:
+  cases: {return_inverse: {choices: [false]}}
+  convention: the inverse is flat, where torch gives it the input's shape.
 
 # Either of several answers is right.
 

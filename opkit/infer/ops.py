@@ -57,7 +57,7 @@ def describe_op(paddle: PaddleInstall, spec: OpSpec) -> DescribedOp:
         if error.has_compared:
             raise
         description = described(None).assuming(
-            Message("It was not tried beside the installed Paddle, which lacks such an op.")
+            Message("The installed Paddle has no op with these arguments, so only torch was tried.")
         )
     if description.output.count("Tensor(") not in (0, len(spec.forward.visible_outputs)):
         raise UndescribedError(Message("torch's function has other outputs"))

@@ -78,7 +78,9 @@ def signature_of(function: Callable[..., Any]) -> Signature:
     for each in declared:
         if each.kind is each.VAR_KEYWORD or (each.kind is each.VAR_POSITIONAL and found):
             continue
-        hint = "" if each.annotation is each.empty else _expanded(str(each.annotation), function)
+        written = each.annotation
+        hint = written if isinstance(written, str) else inspect.formatannotation(written)
+        hint = "" if written is each.empty else _expanded(hint, function)
         default = Required.VALUE if each.default is each.empty else plain(each.default)
         kinds = _kinds_in(hint) | _kinds_of(default)
         words = _words(hint, function) if "str" in kinds else ()

@@ -1,5 +1,6 @@
 """The draft of a new op that does what a function of torch's does, with that as its reference."""
 
+import re
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -47,7 +48,8 @@ class DraftWithReference:
 
 def draft_from_torch(function: str, name: str) -> DraftWithReference:
     """`function` is a dotted name, and `name` is the op's. Raises `OpkitError`."""
-    function = function.strip().replace("F.", "torch.nn.functional.", function.startswith("F."))
+    function = re.sub(r"^F\.", "nn.functional.", function.strip())
+    function = f"torch.{function.removeprefix('torch.')}"
     with closing(torch_worker()) as worker:
         overloads = worker.call(in_torch.signatures, [function]).get(function)
         if not overloads:

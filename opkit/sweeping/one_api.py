@@ -1,9 +1,11 @@
 """Describing and checking one API of a sweep, and trying its reproducers. It runs in a worker."""
 
+import signal
 import time
 import traceback
 import warnings
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from opkit.base.errors import OpkitError
@@ -19,7 +21,7 @@ from opkit.run.host.handle import Worker, WorkerDiedError
 from opkit.run.host.runner import server_with_paddle
 from opkit.sweeping.results import SweepFolder, SweptApi, SweptFinding
 
-_MOST_TIMEOUTS = 60
+_MOST_TIMEOUTS = 30
 """An API that is slow in every case is given up after so many times the timeout."""
 
 
@@ -30,13 +32,21 @@ class SweepJob:
     folder: SweepFolder
 
 
+class _OutOfTime(BaseException):
+    """It is no `Exception`, so that nothing on the way takes it for a fault of one case."""
+
+
 def sweep_one(job: SweepJob, api: str) -> None:
     """Save an API's result, whatever comes of it."""
     started, page = time.monotonic(), ""
     try:
-        swept, page = _checked(job, api, started + _MOST_TIMEOUTS * job.options.timeout)
+        with _time_limit(_MOST_TIMEOUTS * job.options.timeout):
+            swept, page = _checked(job, api)
     except SharedServerLostError:
         raise
+    except _OutOfTime:
+        reason = Message("it takes too long. Check it alone, or give a longer timeout")
+        swept = SweptApi(api, "unchecked", reason)
     except OpkitError as error:
         swept = SweptApi(api, "unchecked", message_of(error))
     except Exception:  # noqa: BLE001 - the report shows it, and the other APIs are still checked
@@ -45,15 +55,24 @@ def sweep_one(job: SweepJob, api: str) -> None:
     job.folder.save(replace(swept, seconds=round(time.monotonic() - started, 1)), page)
 
 
-def _checked(job: SweepJob, api: str, deadline: float) -> tuple[SweptApi, str]:
-    def stop_if_late(step: str) -> None:
-        if time.monotonic() > deadline:
-            raise OpkitError(Message("it takes too long. Check it alone, or give a longer timeout"))
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    def stop(*_: object) -> None:
+        raise _OutOfTime
 
+    signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _checked(job: SweepJob, api: str) -> tuple[SweptApi, str]:
     described = folder_for_api(job.paddle, api)
     if described.why_undescribed:
         return SweptApi(api, "unchecked", described.why_undescribed), ""
-    checked = check_described(described, job.options, stop_if_late)
+    checked = check_described(described, job.options)
     return replace(_swept(job, api, checked), is_adapted=described.is_adapted), Report(
         (checked,)
     ).to_html()

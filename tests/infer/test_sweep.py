@@ -91,6 +91,12 @@ def test_a_bad_request_names_its_cause_and_loses_nothing(tmp_path):
     assert (tmp_path / "index.html").read_text() == "mine"
 
 
+def test_an_api_that_runs_out_of_time_is_listed_and_does_not_pass(tmp_path):
+    swept = sweep("paddle.add", "paddle.sum", out=tmp_path, timeout=0.01)
+    assert ["takes too long" in each.reason for each in swept.apis] == [True, True]
+    assert not swept.passed
+
+
 def test_a_sweep_that_checks_nothing_does_not_pass(tmp_path):
     assert opkit("sweep", "paddle.rand", "--out", tmp_path).returncode == 2
     assert not json.loads((tmp_path / "sweep.json").read_text())["passed"]

@@ -1,7 +1,8 @@
 """The `paddle` target's side in a worker: a function run in Paddle's dynamic or static graph."""
 
 import ctypes
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -68,12 +69,11 @@ class GraphRun:
             tensors |= {ref: view.tensor for ref, view in views.items()}
         if request.same:
             tensors[request.same[1]] = tensors[request.same[0]]
-        # Paddle's CPU allocator is malloc, and glibc fills what that returns with the complement.
-        _libc.mallopt(_M_PERTURB, 0x100 | (POISON[request.memory] ^ 0xFF))
-        outputs = self._call(tensors)
         gradients = {}
-        if request.backward:
-            gradients = _dynamic_gradients(request.backward, tensors, outputs, convert)
+        with _poisoning(request.memory):
+            outputs = self._call(tensors)
+            if request.backward:
+                gradients = _dynamic_gradients(request.backward, tensors, outputs, convert)
         after = {ref: _array(tensor) for ref, tensor in tensors.items()}
         for ref, view in views.items():
             view.require_written_through(ref)
@@ -90,7 +90,6 @@ class GraphRun:
         """Time the forward pass or, if the request has one, the backward pass alone."""
         request = self.request
         tensors = {ref: _tensor(array) for ref, array in tensors_of(request.args).items()}
-        _libc.mallopt(_M_PERTURB, 0)
         outputs = self._call(tensors)
         action = partial(self.function, *with_tensors(request.args, tensors).values())
         if request.backward:
@@ -133,9 +132,11 @@ class GraphRun:
                 for array, output in zip(request.backward.cotangents, outputs, strict=True)
             ]
             gradients = _gradients(outputs, cotangents, {k: tensors[k] for k in request.wrt})
-        fetched = paddle.static.Executor(paddle.CPUPlace()).run(
-            feed=feed, fetch_list=outputs + present(gradients.values()), scope=paddle.static.Scope()
-        )
+        executor, wanted = paddle.static.Executor(paddle.CPUPlace()), present(gradients.values())
+        with _poisoning(request.memory):
+            fetched = executor.run(
+                feed=feed, fetch_list=outputs + wanted, scope=paddle.static.Scope()
+            )
         arrays = iter(map(_from_paddle_view, fetched))
         values = tuple(next(arrays) for _ in outputs)
         return Run(
@@ -146,6 +147,20 @@ class GraphRun:
                 for index, (meta, value) in enumerate(zip(inferred, values, strict=True))
             ),
         )
+
+
+@contextmanager
+def _poisoning(memory: int) -> Iterator[None]:
+    """Paddle's CPU allocator is malloc, and glibc fills what that returns with the complement.
+
+    It must not stay on. Python reads a request in pieces, and allocates room for all of it for each
+    piece, so filling would make the time quadratic in a request's size.
+    """
+    _libc.mallopt(_M_PERTURB, 0x100 | (POISON[memory] ^ 0xFF))
+    try:
+        yield
+    finally:
+        _libc.mallopt(_M_PERTURB, 0)
 
 
 def call_on_arrays(name: str, values: list[Any]) -> Any:
