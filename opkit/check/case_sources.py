@@ -140,16 +140,19 @@ class GeneratedCases(CaseSource):
         """Return a valid case. A refused one on the way is run too, as the op must refuse it."""
         references = self.job.references
         draws = 1 if recipe.kind is CaseKind.VERY_LARGE else _DRAWS
+        # Nobody has narrowed the cases of an op that is not strict, and its outputs may be vast.
+        may_outgrow = recipe.size > MEDIUM and not self.job.spec.strict
         try:
             search = search_valid(references, (checklist.draw(recipe) for _ in range(draws)))
         except OpkitError:
-            # Another framework's outputs may grow beyond the limits with no fault of anyone's.
-            is_too_large = recipe.size > MEDIUM and not self.job.spec.strict
-            if not (recipe.is_optional or is_too_large):
+            if not (recipe.is_optional or may_outgrow):
                 raise
             self.dropped += 1  # reference.py need not cope with what op.yaml does not promise.
             return []
         self.dropped += search.dropped
+        if may_outgrow and search.found and outputs_outgrow(references, search.found):
+            self.dropped += 1
+            return []
         # There are so many tile edges that they would hide the loss of all other cases.
         if not recipe.is_optional and recipe.kind is not CaseKind.TILE_EDGE:
             self.fates[_fate_of(search, references)] += 1

@@ -202,18 +202,18 @@ def _run_cases(
     with closing(judge_batches(targets, batches_of(cases))) as batches:
         judged = (pair for batch, verdicts in batches for pair in zip(batch, verdicts, strict=True))
         for number, (case, found) in enumerate(judged, start=1):
-            label, own, verdicts = case.line or sentences(f"#{number}", case.label), [], []
+            label, verdicts = case.line or sentences(f"#{number}", case.label), []
             is_invalid = found.is_refused or case.validity == "invalid"
             for target_index, check_index, verdict in found.verdicts:
                 target, each = targets[target_index], CHECKS[check_index]
-                row = len(results) + len(own)
+                row = len(results)
                 failures.add(each, target, case, number, verdict, is_invalid=is_invalid, row=row)
                 conclusion.count(each, case, verdict)
                 verdicts.append((each.name, verdict))
-                own.append(
+                results.append(
                     verdict.as_result(checked.op, target.name, each.name, label, dtype=case.dtype)
                 )
-            results += [*own, *source.summary_of(case, verdicts)]
+            results += source.summary_of(case, verdicts)
             coverage.count(case, verdicts, is_refused=found.is_refused)
             if job.options.stops_at_first_failure and failures.first:
                 return replace(checked, results=tuple(results))

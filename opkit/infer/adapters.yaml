@@ -6,8 +6,8 @@
 # torch has another name, or takes the arguments in another way.
 
 add_n: {torch: "torch.stack(inputs).sum(0, dtype=inputs[0].dtype)"}
-as_complex view_as_complex: {torch: torch.view_as_complex}
-as_real view_as_real: {torch: torch.view_as_real}
+as_complex: {torch: torch.view_as_complex}
+as_real: {torch: torch.view_as_real}
 assign: {torch: torch.clone}
 bitwise_invert: {torch: torch.bitwise_not}
 block_diag: {torch: "torch.block_diag(*inputs)"}
@@ -47,6 +47,7 @@ stanh: {torch: "scale_b * torch.tanh(scale_a * x)"}
 trace: {torch: "torch.diagonal(x, offset, axis1, axis2).sum(-1, dtype=x.dtype)"}
 transpose: {torch: torch.permute}
 unstack: {torch: torch.unbind}
+view_as_complex: {example: {input: {shape: [3, 2]}}}
 
 # Paddle differs on purpose.
 
@@ -174,9 +175,7 @@ linalg.cholesky_solve:
 linalg.eigvalsh:
   cases: {x: {grad: false}}
   convention: only one triangle is read, so the gradient of the other is a matter of choice.
-linalg.lu_unpack:
-  cases: {x: {shape: "*batch m m"}, y: {shape: "*batch m", range: [1, m]}}
-  unjudged: y.shape != x.shape[:-1] or ((y < 1) | (y > x.shape[-1])).any()
+linalg.lu_unpack: {why_not: its pivots must be those of a factorisation}
 linalg.qr:
   cases: {mode: {choices: [reduced, complete]}}
   convention: the mode "r" gives one output, where torch gives an empty one too.

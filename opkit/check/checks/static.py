@@ -6,6 +6,7 @@ from dataclasses import replace
 from opkit.base.messages import Message, listed
 from opkit.base.results import Verdict
 from opkit.check.case_run import CaseRun, StopCheck
+from opkit.check.cases.constraints import place_of_axis
 from opkit.check.checks.definition import Check
 from opkit.check.checks.reruns import Contrast, fullest_request, judge_variant
 from opkit.check.failure import with_cause
@@ -91,7 +92,11 @@ def _names_of_dimensions(run: CaseRun, ref: TensorRef) -> list[str | None]:
     for dim in pattern or ():
         if dim.variadic:
             # Broadcasting lines dimensions up from the last.
-            names += [f"{dim.text}.{at - spare}" for at in range(spare)]
+            group: list[str | None] = [f"{dim.text}.{at - spare}" for at in range(spare)]
+            if dim.along and not dim.along[1].is_free:
+                place = place_of_axis(run.case.args.get(dim.along[0]), spare)
+                group = [None if at == place else name for at, name in enumerate(group)]
+            names += group
         else:
             names.append(dim.text if dim.is_free else None)
     return names if len(names) == rank else [str(at - rank) for at in range(rank)]
