@@ -19,10 +19,11 @@ from opkit.authoring.set_aside import EditedOp
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import given_path
 from opkit.base.messages import Message, translate
+from opkit.base.writing import write_together
 from opkit.check.options import BENCHMARK_SIZES, CheckOptions
 from opkit.run.loadable import OpUnderTest
 from opkit.spec.draft import Draft, default_name
-from opkit.spec.folder import SPEC, OpFolder, require_op_folder
+from opkit.spec.folder import REFERENCE, SPEC, OpFolder, require_op_folder
 from opkit.spec.grammar import NAME
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 Cases = Mapping[str, Mapping[str, Any]]
 PathArgument = str | os.PathLike[str]
 TorchNames = Mapping[str, Sequence[str]]
+
+_USUAL_DTYPES = ("float32", "float64")
 
 
 class Op:
@@ -57,7 +60,7 @@ class Op:
         args: str | None = None,
         output: str = "Tensor(out)",
         name: str | None = None,
-        dtypes: Sequence[str] = ("float32", "float64"),
+        dtypes: Sequence[str] = _USUAL_DTYPES,
         backward: bool = True,
         backward_needs: Sequence[str] | None = None,
         no_gradient: Sequence[str] = (),
@@ -134,7 +137,9 @@ class Op:
             raise OpkitError(Message("Give either the op's arguments or a function of torch's."))
         if args is None:
             if not exists:
-                _write_inferred(folder, draft, from_torch, gpu=gpu)
+                _write_inferred(
+                    folder, draft, from_torch, gpu=gpu, has_dtypes=dtypes is not _USUAL_DTYPES
+                )
             return cls(folder)
         if exists:
             if differences := explain_differences(folder, draft, gpu=gpu):
@@ -368,13 +373,17 @@ class Op:
         return load_here(op, _built(op, is_for_paddle=True), in_place=inplace)
 
 
-def _write_inferred(folder: Path, draft: Draft, from_torch: str, *, gpu: bool) -> None:
+def _write_inferred(
+    folder: Path, draft: Draft, from_torch: str, *, gpu: bool, has_dtypes: bool
+) -> None:
     """Write an op whose arguments are to be worked out. What the draft has chosen then stands."""
     from opkit.infer.named import write_folder
     from opkit.infer.torch_functions import draft_from_torch
 
     usual = Draft(name=default_name(folder.name, draft.builtin), args="", builtin=draft.builtin)
     chosen = {key: value for key, value in vars(draft).items() if value != vars(usual)[key]}
+    if has_dtypes:
+        chosen["dtypes"] = draft.dtypes
     if from_torch and not draft.builtin:
         filled = draft_from_torch(from_torch, draft.name)
         chosen["cases"] = filled.draft.cases | draft.cases
@@ -382,8 +391,12 @@ def _write_inferred(folder: Path, draft: Draft, from_torch: str, *, gpu: bool) -
         authoring.save_spec(folder, draft.to_spec(), gpu=gpu, reference=filled.reference)
     elif draft.builtin and not (from_torch or gpu or chosen.keys() - {"name", "dtypes", "cases"}):
         write_folder(draft.builtin, folder)
-        if chosen:
-            Op(folder).edit(**chosen)
+        try:
+            if chosen:
+                Op(folder).edit(**chosen)
+        except OpkitError:
+            write_together({folder / SPEC: None, folder / REFERENCE: None})  # Both are new.
+            raise
     else:
         raise OpkitError(
             Message(

@@ -325,7 +325,7 @@ def failure_of(outcome: Raised | Crash, case: Case, setting: str = "") -> Failur
             Symptom.RAISED,
             variant=outcome.fingerprint,
             op_said=outcome.message,
-            may_be_convention=outcome.is_refusal or outcome.is_slip,
+            may_be_convention=outcome.is_refusal,
         )
     else:
         failure = Failure(

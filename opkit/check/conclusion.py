@@ -7,7 +7,7 @@ from opkit.base.messages import Message, listed, plural
 from opkit.base.results import Verdict
 from opkit.check.cases.case import Case
 from opkit.check.checks.definition import Check
-from opkit.check.failure import Failure, Symptom
+from opkit.check.failure import Failure
 from opkit.check.job import CheckJob
 from opkit.check.search import Fate
 from opkit.check.verdicts import GradientVerdict, Verified, Waived
@@ -45,8 +45,8 @@ class Conclusion:
         self._verified = _Judged()
         self._waived = 0
         self._valid = 0
-        self._refused_by_op = 0
-        """How many of the `_valid` cases an op that is not `strict` has refused."""
+        self._excused = 0
+        """How many of the `_valid` cases have ended in a difference, and so were not judged."""
 
     def count(self, check: Check, case: Case, verdict: Verdict) -> None:
         # A gradient may have been judged by the op's own outputs, which proves nothing by itself.
@@ -62,8 +62,8 @@ class Conclusion:
             self._waived += 1
         if check.name == "forward" and case.validity == "valid":
             self._valid += 1
-            if isinstance(verdict, Failure) and verdict.symptom is Symptom.RAISED:
-                self._refused_by_op += 1
+            if isinstance(verdict, Failure) and not verdict.is_failure:
+                self._excused += 1
 
     def skipped(self, reason: str) -> None:
         """Take note of something that was asked for, and gave no case."""
@@ -94,13 +94,13 @@ class Conclusion:
                     reason=_WHY_LOST[max(_WHY_LOST, key=self._fates.__getitem__)],
                 ),
             )
-        elif self._refused_by_op > (1 - _NEARLY_NONE) * self._valid:
+        elif self._excused > (1 - _NEARLY_NONE) * self._valid:
             yield (
                 "forward",
                 Message(
-                    "the op refuses {count} of {total} valid inputs, so next to nothing is known "
-                    "to be right: {reason}",
-                    count=self._refused_by_op,
+                    "the op differs from the reference for {count} of {total} valid inputs, so "
+                    "next to nothing is known to be right: {reason}",
+                    count=self._excused,
                     total=self._valid,
                     reason=self._commonest_skip("forward"),
                 ),
@@ -126,10 +126,10 @@ class Conclusion:
             yield Message(
                 "thin: only {kept} of {total} cases could be judged", kept=kept, total=total
             )
-        if self._refused_by_op > (1 - _THIN) * self._valid:
+        if self._excused > (1 - _THIN) * self._valid:
             yield Message(
-                "thin: the op refuses {count} of {total} valid inputs",
-                count=self._refused_by_op,
+                "thin: it differs for {count} of {total} valid inputs",
+                count=self._excused,
                 total=self._valid,
             )
         lacking = [dtype for dtype in spec.dtypes if not self._compared[dtype]]
@@ -140,7 +140,11 @@ class Conclusion:
                 "thin: the gradient of {inputs} was not judged",
                 inputs=listed(self._gradients.unjudged),
             )
-        elif spec.derivatives and self._skips["backward"] and not self._gradients.judged:
+        elif (
+            self._skips["backward"]
+            and not self._gradients.judged
+            and (spec.derivatives or not spec.strict)
+        ):
             yield Message("thin: no gradient was judged")
         if self._verified.judged:
             yield Message("outputs judged by verify alone")

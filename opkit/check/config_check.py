@@ -12,6 +12,7 @@ from opkit.check.case_sources import CaseSource
 from opkit.check.cases.case import Case
 from opkit.check.cases.config_cases import LineCases
 from opkit.check.cases.config_lines import read_lines
+from opkit.check.failure import Failure, Symptom
 from opkit.check.job import CheckJob
 from opkit.check.results import LineOutcome
 from opkit.check.verdicts import AllowedRefusal
@@ -87,6 +88,8 @@ def _end_of_line(verdicts: Sequence[tuple[str, Verdict]]) -> tuple[LineOutcome, 
     for check, verdict in judged:
         if verdict.status == "pass" and (check == "refusal" or isinstance(verdict, AllowedRefusal)):
             return LineOutcome.REFUSED, Verdict("pass", verdict.detail)
+        if isinstance(verdict, Failure) and verdict.symptom is Symptom.RAISED:
+            return LineOutcome.REFUSED, Verdict("skip", verdict.detail)  # It is a difference.
         if verdict.status == "pass":
             return LineOutcome.COMPARED, Verdict("pass")
     reason = judged[0][1].detail if judged else Message("it was not judged")

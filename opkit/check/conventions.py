@@ -29,6 +29,11 @@ def why_only_a_difference(
         return Message("it is slow for a large input")
     if failure.status == "crash":
         return None
+    if failure.symptom is Symptom.RAISED and not follows_references:
+        # The usual call has worked. Only a view may be refused where its dense copy is not.
+        is_on_views = request is not None and request.mode in ("strided", "inplace on views")
+        if not is_on_views:
+            return None
     if failure.may_be_convention:
         return Message("frameworks may differ in this")
     if request and request.same and request.is_in_place:
@@ -56,8 +61,10 @@ def _why_values_may_differ(case: Case, failure: Failure) -> str | None:
     has_nan = any(np.isnan(widened(array)).any() for array in inputs)
     if has_nan and values.are_nan:
         return Message("a NaN in the input may reach any result")
-    if (values.expect_nan and not has_nan) or values.largest_expected > _EXTREME:
-        return Message("the reference has no number for this input, or is at a pole")
+    if values.expect_nan and not has_nan:
+        return Message("the reference has no number for this input")
+    if values.are_infinite and values.least_expected > _EXTREME:
+        return Message("at a pole, the result may be an infinity or only vast")
     return None
 
 

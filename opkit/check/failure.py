@@ -45,11 +45,12 @@ class WrongValues:
     are_close: bool
     """They are right in their first three digits."""
     are_finite: bool
+    are_infinite: bool
     are_nan: bool
     expect_nan: bool
     """Whether the reference gives NaN for any of them."""
-    largest_expected: float
-    """The largest finite magnitude that the reference gives for them."""
+    least_expected: float
+    """The least magnitude that the reference gives for them, or 0 if any of those is not finite."""
 
 
 @dataclass(frozen=True, kw_only=True)

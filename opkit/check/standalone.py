@@ -2,7 +2,7 @@
 
 A script has the inputs, the call that went wrong, the call that it is held to, and an assertion.
 The second call is torch's, or Paddle's usual one if it is a variant such as a view that went wrong.
-After a crash there is no second call. So a script ends with an error as long as the fault lasts.
+After a crash or an error there is no second call. So a script fails as long as the fault lasts.
 """
 
 import ast
@@ -57,8 +57,9 @@ def standalone_script(
     `reference` is the text of reference.py. A variant is held to Paddle's usual run.
     """
     has_bfloat16 = any(array.dtype.name == "bfloat16" for array in case.tensors.values())
-    has_raised = failure.symptom is Symptom.RAISED and request.mode != "static"
-    if has_raised or failure.symptom is Symptom.NOT_REFUSED or has_bfloat16 or case.line:
+    # The kit, and not the op, raises for a view that is not written through.
+    is_of_views = failure.symptom is Symptom.RAISED and request.mode == "inplace on views"
+    if is_of_views or failure.symptom is Symptom.NOT_REFUSED or has_bfloat16 or case.line:
         return None
     script = _Script(spec, case, request, failure)
     blocks = script.blocks(_Reference.of(reference), is_variant=is_variant)
@@ -109,6 +110,8 @@ class _Script:
         imports = ["import numpy as np, paddle"]
         if self.failure.status == "crash":
             calls = [self._in_paddle(request, "got")]
+        elif symptom is Symptom.RAISED and request.mode != "static":
+            calls = [self._in_paddle(request, "got")[:-1]]
         elif symptom is Symptom.RAISED:  # A static graph has inferred a size below -1.
             outputs = "[out]" if self._has_one_output else "out"
             sizes = f"sizes = [size for each in {outputs} for size in each.shape]"

@@ -49,7 +49,7 @@ def _signature_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--args", help="As in ops.yaml: '(Tensor x, float a = 1.0)'.")
 @click.option("--output", default="Tensor(out)", show_default=True, help="As in ops.yaml.")
 @click.option("--name", help="The op's name.  [default: the folder's]")
-@click.option("--dtypes", default="float32,float64", show_default=True)
+@click.option("--dtypes", help="Separated by commas.  [default: float32,float64]")
 @click.option("--backward/--no-backward", default=True, help="Whether it has a gradient.")
 @click.option("--gpu", is_flag=True, help="Write skeletons of GPU kernels too.")
 @click.option("--builtin", metavar="API", help="Check this installed API. It needs no --args.")

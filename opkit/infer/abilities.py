@@ -7,7 +7,7 @@ import numpy as np
 
 from opkit.base.messages import Message, listed
 from opkit.infer.description import Description
-from opkit.infer.probing import Probe, Prober, are_alike
+from opkit.infer.probing import Probe, Prober
 from opkit.run.calls import GradientQuery, Request
 from opkit.run.host.handle import WorkerDiedError
 from opkit.run.tensors import TensorRef, tensors_of
@@ -81,14 +81,17 @@ def with_gradients(prober: Prober, description: Description) -> Description:
 
 
 def with_in_place_variant(prober: Prober, description: Description) -> Description:
-    """Add the variant that ends in an underscore, if it writes the sample's result in place."""
+    """Add the variant that ends in an underscore. A crash or a wrong result is for the check."""
     probe = prober.probe(description)
-    if not probe.args or description.output != "Tensor(out)":
-        return description
-    with suppress(WorkerDiedError):
-        run = prober.run(Request(probe.args, mode="inplace"))
-        after = run.inputs_after.items() if run else ()
-        written = [ref for ref, array in after if are_alike([array], probe.outputs)]
+    written = list(tensors_of(probe.args or {}))
+    if probe.args and description.output == "Tensor(out)":
+        with suppress(WorkerDiedError):
+            if run := prober.run(Request(probe.args, mode="inplace")):
+                written = [*run.modified, *written]
+            else:
+                written = []
         if written and written[0].index is None:
             return replace(description, inplace=f"({written[0].name} -> out)")
-    return description
+    return description.assuming(
+        Message("Its in-place variant is not checked, since it does not take the same call.")
+    )

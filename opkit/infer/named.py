@@ -24,7 +24,7 @@ def check_named(api: str, options: CheckOptions, progress: Progress = ignore_pro
     described = folder_for_api(find_paddle_install(), api)
     if not described.why_undescribed:
         return check_described(described, options, progress)
-    folder = Path(api.replace(".", "_"))
+    folder = Path(_folder_name(api))
     if os.path.lexists(folder) or not os.access(".", os.W_OK):
         remedy = Message("For a folder to start from, run: opkit new DIR --builtin {api}", api=api)
         raise OpkitError(sentences(_cannot_describe(described), remedy))
@@ -38,7 +38,15 @@ def check_described(
     folder = cache.lease("apis", digest(*described.files.values()))
     _write(described, folder)
     checked = check_folder(OpFolder.open(folder), options, progress)
-    return replace(checked, folder=described.api, assumptions=described.assumptions)
+    # A reproducer that needs the kit must not lead into the cache, which is this machine's alone.
+    cached = f"opkit.Op({str(folder.resolve())!r})"
+    made = (
+        f'opkit.Op.new("{_folder_name(described.api)}", builtin="{described.api}", exist_ok=True)'
+    )
+    findings = [replace(f, reproduce=f.reproduce.replace(cached, made)) for f in checked.findings]
+    return replace(
+        checked, folder=described.api, findings=tuple(findings), assumptions=described.assumptions
+    )
 
 
 def write_folder(api: str, folder: Path) -> None:
@@ -51,6 +59,10 @@ def write_folder(api: str, folder: Path) -> None:
     _write(described, folder)
     if described.why_undescribed:
         raise _to_be_completed(described, folder)
+
+
+def _folder_name(api: str) -> str:
+    return api.replace(".", "_")
 
 
 def _write(described: ApiFolder, folder: Path) -> None:

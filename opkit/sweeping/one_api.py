@@ -19,6 +19,7 @@ from opkit.report.report import Report, fields_of
 from opkit.run.host.fork_server import ServerConfig, SharedServerLostError
 from opkit.run.host.handle import Worker, WorkerDiedError
 from opkit.run.host.runner import server_with_paddle
+from opkit.run.worker.user_code import describe
 from opkit.sweeping.results import SweepFolder, SweptApi, SweptFinding
 
 _MOST_TIMEOUTS = 30
@@ -103,12 +104,13 @@ def _swept(job: SweepJob, api: str, checked: CheckedOp) -> SweptApi:
 
 
 def _is_reproduced(job: SweepJob, finding: Finding) -> bool:
-    if "opkit.Op(" in finding.reproduce:
+    if "opkit.Op" in finding.reproduce:
         return False
     server = server_for_scripts(job.paddle)
     with closing(Worker(server, dict[str, str], timeout=job.options.timeout)) as worker:
         try:
-            return worker.call(_fails_its_assertion, finding.reproduce) and finding.status == "fail"
+            is_shown = worker.call(_shows_fault, finding.reproduce, finding.detail)
+            return is_shown and finding.status == "fail"
         except WorkerDiedError:
             return finding.status == "crash"
 
@@ -118,12 +120,13 @@ def server_for_scripts(paddle: PaddleInstall) -> ServerConfig:
     return replace(config, modules=("paddle", "torch", "numpy.testing", __name__))
 
 
-def _fails_its_assertion(_: object, script: str) -> bool:
+def _shows_fault(_: object, script: str, detail: str) -> bool:
+    """Return whether a script fails its assertion, or raises the error that `detail` quotes."""
     warnings.simplefilter("ignore")
     try:
         exec(script, {})
     except AssertionError:
         return True
-    except Exception:  # noqa: BLE001 - a script that trips over something else has shown nothing
-        return False
+    except Exception as error:  # noqa: BLE001 - one that trips over another has shown nothing
+        return describe(error).partition("\n")[0] in detail
     return False

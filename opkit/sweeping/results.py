@@ -1,12 +1,14 @@
 """What a sweep finds of one API, and the folder that keeps it from one run to the next."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from opkit.base.errors import OpkitError
+from opkit.base.files import text_or_nothing
 from opkit.base.messages import Message
 from opkit.base.writing import write_if_changed
 from opkit.check.results import Finding
@@ -57,7 +59,9 @@ class SweepFolder:
 
     def claim(self) -> None:
         """Make the folder, unless it holds something else than a sweep, which must not be lost."""
-        if self.path.exists() and not (self.path / APIS).is_dir():
+        if not re.search(
+            r'"settings": \{\s*"paddle-opkit"', text_or_nothing(self.path / "sweep.json")
+        ):
             for name in ("index.html", "sweep.json", "junit.xml"):
                 if (self.path / name).exists():
                     raise OpkitError(

@@ -26,6 +26,9 @@ def check(tmp_path, formula):
         "paddle.where(x < -60, paddle.zeros_like(x), x.tanh())",
         "paddle.where(x.isinf(), x, x.tanh())",
         "x.tanh().flatten()",
+        "x.tanh() * 1.0001",
+        "paddle.where(x.abs() < 1e-4, paddle.zeros_like(x), x.tanh())",
+        "nowhere if x.ndim == 3 else x.tanh()",
     ],
 )
 def test_a_fault_still_fails(tmp_path, formula):
@@ -37,7 +40,7 @@ def test_a_fault_still_fails(tmp_path, formula):
 @pytest.mark.parametrize(
     ("formula", "reason"),
     [
-        ("x.tanh() * 1.0001", "only less exact"),
+        ("paddle.where(x.abs() > 40, x.tanh() * 1.0001, x.tanh())", "only less exact"),
         ("paddle.where((x > 1e18) & x.isfinite(), paddle.zeros_like(x), x.tanh())", "so large"),
         ("x.tanh().astype('float64')", "frameworks may differ"),
     ],

@@ -124,6 +124,7 @@ def test_the_command_line_takes_a_name_with_the_flags_of_a_folder(tmp_path):
     assert "assumed: The reference is torch.cross(x, y, dim=axis)." in result.stdout
     assert "2 config lines: 1 crashed, 0 failed, 0 compared and right, 1 refused" in result.stdout
     assert result.stdout.index("config: CRASH") < result.stdout.index("config: refused")
+    assert 'opkit.Op.new("paddle_cross", builtin="paddle.cross"' in result.stdout
     report = json.loads((tmp_path / "r.json").read_text())
     assert [each["outcome"] for each in report["config_lines"]] == ["refused", "crashed"]
 
@@ -148,7 +149,10 @@ def test_a_folder_for_a_name_is_ready_and_can_be_edited(tmp_path):
     assert op.check(quick=True).passed
     with pytest.raises(OpkitError, match="Give the op's arguments"):
         Op.new(tmp_path / "bare")
-    assert not (tmp_path / "bare").exists()
+    with pytest.raises(OpkitError, match="flaot"):
+        Op.new(tmp_path / "bare", builtin="paddle.tanh", dtypes="flaot")
+    usual = Op.new(tmp_path / "bare", builtin="paddle.tanh_", dtypes="float32,float64")
+    assert "dtypes: [float32, float64]\n" in (usual.path / "op.yaml").read_text()
 
 
 def test_a_torch_function_gives_a_new_op_its_arguments_and_reference(tmp_path):

@@ -85,6 +85,7 @@ def test_a_bad_request_names_its_cause_and_loses_nothing(tmp_path):
             sweep("paddle.tanh", out=tmp_path, **options)
     with pytest.raises(OpkitError, match=r"Did you mean paddle\.tanh"):
         sweep("paddle.tannh", out=tmp_path)
+    (tmp_path / "apis").mkdir(exist_ok=True)
     (tmp_path / "index.html").write_text("mine")
     with pytest.raises(OpkitError, match="no sweep has written it"):
         sweep("paddle.tanh", out=tmp_path)

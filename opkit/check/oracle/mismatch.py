@@ -50,14 +50,16 @@ class Mismatch:
 
     def _wrong_values(self) -> WrongValues:
         got, expected = _numbers(self.got)[self.wrong], _numbers(self.expected)[self.wrong]
-        floor = _CLOSE / 20 * max(1.0, largest_finite(self.expected))
-        is_floating = dtype_of(self.got).is_floating
+        dtype = dtype_of(self.got)
+        # Near 0 no digit is right, and what is left is the rounding of the terms that cancelled.
+        floor = min(64 * dtype.eps, _CLOSE) * max(1.0, largest_finite(self.expected))
         return WrongValues(
-            are_close=is_floating and np.allclose(got, expected, rtol=_CLOSE, atol=floor),
+            are_close=dtype.is_floating and np.allclose(got, expected, rtol=_CLOSE, atol=floor),
             are_finite=bool(np.isfinite(got).all()),
             are_nan=bool(np.isnan(got).all()),
             expect_nan=bool(np.isnan(expected).any()),
-            largest_expected=largest_finite(expected),
+            are_infinite=bool(np.isinf(got).all()),
+            least_expected=float(np.abs(expected).min()) if np.isfinite(expected).all() else 0.0,
         )
 
     def _describe(self) -> str:
