@@ -104,10 +104,9 @@ def test_each_solution_passes_and_a_fix_that_only_moves_the_limit_fails(course):
 @pytest.mark.long
 def test_the_last_step_of_lesson_5_works_as_it_is_written(course):
     cells = nbformat.read(course / "05_fix_a_builtin.ipynb", as_version=4).cells
-    imports, *_, new, reference = (cell.source for cell in cells if cell.cell_type == "code")
+    imports, *_, new = (cell.source for cell in cells if cell.cell_type == "code")
     new = new.replace("paddle.nn.functional.silu", "paddle.prod").replace("/silu", "/prod")
-    reference = reference.replace("torch.nn.functional.silu(x)", "torch.prod(x)")
-    shown = run_cells(course, "05_fix_a_builtin", [imports, new, reference])
+    shown = run_cells(course, "05_fix_a_builtin", [imports, new])
     assert re.search(r"prod: \w+ \(quick check, \d+ cases, [1-9][\d,]* values compared", shown), (
         shown
     )
