@@ -163,8 +163,9 @@ class Op:
     ) -> "Op":
         """Make a folder of an op in a Paddle checkout, with its sources as they are there.
 
-        `helpers` are shared files to take along, such as "funcs/pooling.cc". Without `gpu`, its GPU
-        kernels are left behind. If torch has the op too, reference.py and `cases` are filled in.
+        The op is followed to the code that computes it. `helpers` are further shared files to take
+        along, such as "funcs/math_function.cc". Without `gpu`, its GPU kernels are left behind.
+        If torch has the op too, reference.py and `cases` are filled in.
         """
         from opkit.build.paddle_install import find_paddle_install
         from opkit.upstream.adopt import adopt
@@ -174,6 +175,13 @@ class Op:
         folder = given_path("to", to).resolve()
         adopt(name, source, folder, find_paddle_install(), helpers=_names(helpers), gpu=gpu)
         return cls(to)
+
+    @explaining_os_errors()
+    def own_code(self) -> list[str]:
+        """List by file the functions and functors that the kernels lead to, with their lines."""
+        from opkit.authoring.definitions import own_code
+
+        return own_code(OpFolder.open(self.path))
 
     @explaining_os_errors()
     def from_wheel(self) -> list[str]:

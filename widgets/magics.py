@@ -1,6 +1,7 @@
 """Cell magics that write a cell into an op folder.
 
     %%kernel OP [--gpu] [--grad] [--body] [--check] [--force]
+    %%kernel OP [--gpu] --name NAME [--check] [--force]
     %%infermeta OP [--body] [--check] [--force]
     %%reference OP [--check] [--force]
     %%opfile OP PATH [--check] [--force]
@@ -21,16 +22,25 @@ from typing import Any, NoReturn
 from IPython.display import display
 
 from opkit import Op, OpkitError
-from opkit.authoring.cells import WriteOutcome, load_source, write_body, write_source
+from opkit.authoring.cells import (
+    WriteOutcome,
+    load_definition,
+    load_source,
+    write_body,
+    write_definition,
+    write_source,
+)
+from opkit.authoring.definitions import DefinitionPlace, find_definition, kernel_home
 from opkit.authoring.saved_text import SavedText
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import CPP_SUFFIXES, read_text
 from opkit.base.messages import Message, lines, sentences, template
-from opkit.emit.signatures import infer_meta_signature, kernel_signature
+from opkit.emit.signatures import infer_meta_signature
 from opkit.source.bodies import block_of, find_slip_in_body, find_slip_in_file
 from opkit.spec.cell_positions import CellPosition, record_cell
 from opkit.spec.entry import Entry
-from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, kernel_file
+from opkit.spec.folder import INFER_META, REFERENCE, OpFolder
+from opkit.spec.sources import Backend
 from opkit_widgets.cell_output import cell_label, magic_line, say, say_of_file, warn
 from opkit_widgets.compat_magic import register_compat
 
@@ -51,6 +61,8 @@ class _Destination:
     """The file's path in the op folder."""
     function: str = ""
     """The function whose body `--body` replaces."""
+    definition: DefinitionPlace | None = None
+    """The function or the functor that `--name` replaces whole."""
 
 
 def _entry(op: Op, options: argparse.Namespace) -> Entry:
@@ -75,10 +87,17 @@ def _entry(op: Op, options: argparse.Namespace) -> Entry:
 
 
 def _kernel(op: Op, options: argparse.Namespace) -> _Destination:
+    folder = OpFolder.open(op.path)
+    if options.name:
+        if options.body or options.grad:
+            raise OpkitError(
+                Message("--name takes a whole definition. Leave out --body and --grad.")
+            )
+        place = find_definition(folder, options.name, gpu=options.gpu)
+        return _Destination(place.file, definition=place)
     entry = _entry(op, options)
-    assert entry.kernel
-    name = kernel_file(entry.kernel.name, "GPU" if options.gpu else "CPU")
-    return _Destination(name, kernel_signature(entry).function)
+    backend: Backend = "GPU" if options.gpu else "CPU"
+    return _Destination(*kernel_home(folder, entry, backend, is_for_body=options.body))
 
 
 def _infer_meta(op: Op, options: argparse.Namespace) -> _Destination:
@@ -111,6 +130,7 @@ class _Magic:
             parser.add_argument("path", help="within the op folder")
         if self.name == "kernel":
             parser.add_argument("--gpu", action="store_true", help="the GPU's, and not the CPU's")
+            parser.add_argument("--name", help="the cell is this one function or functor")
         if self.is_cpp_function:
             parser.add_argument("--grad", action="count", default=0, help="the gradient's")
             parser.add_argument("--body", action="store_true", help="the cell is the body alone")
@@ -131,8 +151,11 @@ class _Magic:
         if cell is None:
             if options.body:
                 self.parser.error(Message("the whole file is loaded, so leave out --body"))
-            text = read_text(op.path / destination.name).rstrip()
-            load_source(op.path, destination.name, text)
+            if destination.definition:
+                text = load_definition(op.path, destination.definition)
+            else:
+                text = read_text(op.path / destination.name).rstrip()
+                load_source(op.path, destination.name, text)
             shell.set_next_input(f"%%{self.name} {line}\n{text}", replace=True)
             return
         self._write(shell, line, SavedText(cell).text, op.path, destination, options)
@@ -152,7 +175,9 @@ class _Magic:
         """Write the cell, and say what came of it."""
         function = destination.function
         before = SavedText.read(folder / destination.name).text
-        if options.body:
+        if destination.definition:
+            written = write_definition(folder, destination.definition, cell, force=options.force)
+        elif options.body:
             written = write_body(folder, destination.name, function, cell, force=options.force)
         else:
             written = write_source(folder, destination.name, cell, force=options.force)

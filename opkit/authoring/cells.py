@@ -11,6 +11,7 @@ from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
 from opkit.authoring.backups import BACKUPS, earlier_texts, keep_copy, keep_for_a_while
+from opkit.authoring.definitions import DefinitionPlace, definitions_named
 from opkit.authoring.journal import Journal, cell_digest
 from opkit.authoring.saved_text import SavedText
 from opkit.base.errors import OpkitError
@@ -20,7 +21,7 @@ from opkit.base.writing import write_if_changed
 from opkit.emit import sources
 from opkit.emit.signatures import kernel_signature
 from opkit.source.bodies import all_bodies, block_of, find_bodies, find_slip
-from opkit.source.cpp import find_functions
+from opkit.source.cpp import find_functions, with_comment
 from opkit.source.registrations import find_registrations
 from opkit.source.spans import Span, line_at, splice
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder
@@ -110,6 +111,68 @@ def write_body(
     record.add_cell(cell, "")
     journal.write(folder)
     return CellWrite(file, outcome, backup)
+
+
+def write_definition(
+    folder: Path, place: DefinitionPlace, cell: str, *, force: bool = False
+) -> CellWrite:
+    """Make `cell` one function or class of a file, and leave the rest as it is."""
+    file, journal = _file_in(folder, place.file), Journal.read(folder)
+    saved, cell = SavedText.read(file), SavedText(cell).text.strip()
+    _refuse_other_than_definition(place, cell)
+    record, span = journal.record_of(place.file, saved.text), _definition_span(place, saved.text)
+    present, backup = saved.text[slice(*span)], None
+    if present != cell:
+        is_edited = digest(present) not in record.definitions
+        if is_edited and journal.has_run(place.file, cell) and not force:
+            return CellWrite(file, WriteOutcome.EDITED_ELSEWHERE)
+        backup = _back_up(folder, file, saved, is_edited=is_edited)
+    text = splice(saved.text, [(span, cell)])
+    write_if_changed(file, saved.saving(text))
+    record.follow(saved.text, text)
+    record.add_definition(cell)
+    record.add_cell(cell, "")
+    journal.write(folder)
+    return CellWrite(file, backup=backup)
+
+
+def load_definition(folder: Path, place: DefinitionPlace) -> str:
+    """Return a definition for a cell to hold, and record that it does."""
+    text, journal = SavedText.read(_file_in(folder, place.file)).text, Journal.read(folder)
+    definition = text[slice(*_definition_span(place, text))]
+    record = journal.record_of(place.file, text)
+    record.add_definition(definition)
+    record.add_cell(definition, "")
+    journal.write(folder)
+    return definition
+
+
+def _definition_span(place: DefinitionPlace, text: str) -> Span:
+    """Return a definition's span, with the comment above it and all of its first line."""
+    start, end = definitions_named(place.file, text, place.name)[place.index].span
+    return with_comment(text, (text.rfind("\n", 0, start) + 1, end))
+
+
+def _refuse_other_than_definition(place: DefinitionPlace, cell: str) -> None:
+    """A rerun replaces the definition alone, so anything beside it would be written twice."""
+    if slip := find_slip(cell):
+        raise OpkitError(
+            Message(
+                "Line {line} of the C++: {problem}. Nothing was written.",
+                line=slip.line,
+                problem=slip.message,
+            )
+        )
+    is_one = len(definitions_named(place.file, cell, place.name)) == 1
+    if not is_one or _definition_span(place, cell) != (0, len(cell)):
+        raise OpkitError(
+            Message(
+                "The cell must hold the whole definition of {name}, and nothing else. Nothing was "
+                "written. With one %, the magic loads it. Put any helper inside it, or in {file}.",
+                name=place.name,
+                file=place.file,
+            )
+        )
 
 
 def load_source(folder: Path, name: str, text: str) -> None:

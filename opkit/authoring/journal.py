@@ -25,6 +25,8 @@ class FileRecord(BaseModel):
     """The digest of the file, if cells wrote all of it. An editor's edit makes it differ."""
     bodies: list[str] = Field(default_factory=list)
     """The digests of the function bodies that cells have left in the file."""
+    definitions: list[str] = Field(default_factory=list)
+    """The digests of the whole functions and classes that cells have held."""
     cells: dict[str, str] = Field(default_factory=dict)
     """For each cell that has been run, the digest of the signature that the op had then."""
     former_names: list[str] = Field(default_factory=list)
@@ -34,6 +36,10 @@ class FileRecord(BaseModel):
         """Record that a cell has run. The oldest cells are forgotten."""
         others = [item for item in self.cells.items() if item[0] != cell_digest(cell)]
         self.cells = dict([*others[-_MOST_CELLS:], (cell_digest(cell), signature)])
+
+    def add_definition(self, text: str) -> None:
+        others = [each for each in self.definitions if each != digest(text)]
+        self.definitions = [*others[-_MOST_CELLS:], digest(text)]
 
     def own_all(self, name: str, text: str) -> None:
         """Record that cells wrote all of `text`."""

@@ -1,9 +1,11 @@
 """Writing files all or nothing, so that a failure halfway loses nothing."""
 
 import shutil
+import signal
+import threading
 import uuid
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from opkit.base.messages import Message, sentences
 
 Content = str | bytes | None
 """What a file is to hold. `None` removes the file."""
+
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 @dataclass(frozen=True)
@@ -33,13 +37,18 @@ def write_together(contents: Mapping[Path, Content]) -> list[Path]:
     """Change all of these files or none, and return those that changed.
 
     All that needs room is done first: each new content and each backup is written beside its file.
-    After that come only renames, and they are undone if one fails or the user interrupts. Undoing
-    needs no free space, and keeps time stamps. A symbolic link is written through.
+    After that come only renames, and they are undone if one fails. Undoing needs no free space, and
+    keeps time stamps. A symbolic link is written through.
     """
     are_several = len(contents) > 1
     replacements: dict[Path, _Replacement] = {}
     # They unwind from the right: files go back, scratch files go, and then the new folders.
-    with ExitStack() as new_folders, ExitStack() as tidying, ExitStack() as undoing:
+    with (
+        holding_signals() if are_several else nullcontext(),
+        ExitStack() as new_folders,
+        ExitStack() as tidying,
+        ExitStack() as undoing,
+    ):
         try:
             for path, content in contents.items():
                 data = (
@@ -63,6 +72,30 @@ def write_together(contents: Mapping[Path, Content]) -> list[Path]:
         undoing.pop_all()
         new_folders.pop_all()
     return list(replacements)
+
+
+@contextmanager
+def holding_signals() -> Iterator[None]:
+    """Let a block finish before a signal stops the process. Only the main thread can do so."""
+    received: list[int] = []
+    handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        # Python cannot put back a handler that it did not install, of which it says None.
+        for number in (each for each in _STOPPING if signal.getsignal(each) is not None):
+            handlers[number] = signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for each in received:
+            signal.raise_signal(each)
+
+
+def discard_scratch_files(folder: Path) -> None:
+    """Remove what a write has left in a folder when its process was killed."""
+    for file in folder.glob(f".{'[0-9a-f]' * 32}.part"):
+        _discard(file)
 
 
 def _make_folders(folder: Path, new_folders: ExitStack) -> None:

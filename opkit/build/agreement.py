@@ -20,6 +20,7 @@ from opkit.spec.dtypes import DTYPES
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, KERNELS, kernel_file
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.origin import kernels_without_cpu
 from opkit.spec.registered import RegisteredKernel
 from opkit.spec.sources import Backend, OpSources
 
@@ -68,6 +69,8 @@ class Agreement:
                 problems += self._wrong_parameters(name, entry, own)
                 have = {each.dtype for each in own} | self.gpu_only_dtypes(kernels)
                 problems += self._missing_dtypes(name, entry, have)
+            elif self.backend == "CPU" and name in kernels_without_cpu(self.sources):
+                continue
             # Paddle runs a gradient with no GPU kernel on the CPU. Its checks are skipped.
             elif self.backend == "CPU" or entry is self.spec.forward:
                 problems.append(self._not_registered(name, entry, kernels))

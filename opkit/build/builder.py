@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from opkit.base import cache
@@ -27,6 +28,7 @@ from opkit.source.bodies import find_slip_in_file
 from opkit.spec.folder import SPEC
 from opkit.spec.names import uncompilable_names
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.original import original_op
 from opkit.spec.problems import SpecError
 from opkit.spec.registered import RegisteredKernel
 from opkit.spec.sources import OpSources
@@ -123,7 +125,22 @@ def _build(spec: OpSpec, sources: OpSources, platform: Platform) -> Build:
     if is_light and not explained and diagnostics.may_need_real_registry(output):
         return _build(spec, sources, replace(platform, profile=Profile.FULL))
     found = [*_unpaired_brackets(sources, platform), *(explained or summarise(output, sources))]
-    raise blame(found, sources, platform)
+    raise blame(
+        found, sources, platform, original_fails=partial(_original_fails, spec, sources, platform)
+    )
+
+
+def _original_fails(spec: OpSpec, sources: OpSources, platform: Platform) -> bool:
+    original = original_op(spec, sources)
+    if original is None or platform.is_traced:
+        return False
+    if original[1].files == sources.files:
+        return True
+    try:
+        _build(*original, platform)
+    except (BuildError, UnsupportedError):
+        return True
+    return False
 
 
 def _unpaired_brackets(sources: OpSources, platform: Platform) -> Iterator[Diagnostic]:

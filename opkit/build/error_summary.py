@@ -27,6 +27,8 @@ class Diagnostic:
     text: str
     files: tuple[str, ...] = ()
     """The op's own files that it points to."""
+    line: int = 0
+    """Its line in the first of them, if it has one."""
 
 
 def summarise(output: str, sources: OpSources) -> list[Diagnostic]:
@@ -61,7 +63,11 @@ def _describe(error: CompilerError, place: SourcePlace | None, sources: OpSource
     notes = _notes(error, sources)
     files = [place.file] if place else []
     files += [file for note in notes for file in note.files]
-    return Diagnostic(lines(heading, code, *(note.text for note in notes)), tuple(files))
+    return Diagnostic(
+        lines(heading, code, *(note.text for note in notes)),
+        tuple(files),
+        place.line if place else 0,
+    )
 
 
 def _tidied(message: str) -> str:

@@ -4,35 +4,58 @@ Files are copied in only when their content differs. That turns ninja's time sta
 content: saving the same text again costs nothing, and an edit that keeps an old time is not missed.
 """
 
-import re
+import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from opkit.base.errors import BuildError
-from opkit.base.files import digest
+from opkit.base.files import digest, read_bytes, text_or_nothing
 from opkit.base.messages import Message, sentences
 from opkit.base.writing import write_if_changed
+from opkit.build.compiler import NATIVE
 from opkit.build.paddle_install import PaddleInstall, infer_meta_header
 from opkit.emit.sources import infer_meta_bindings, kernel_header
 from opkit.source.cpp import find_functions
+from opkit.source.includes import quoted_headers
+from opkit.source.reach import without_other_kernels
 from opkit.spec.entry import Entry
-from opkit.spec.folder import INFER_META, KERNELS
+from opkit.spec.folder import INCLUDE, INFER_META, KERNELS
 from opkit.spec.grammar import did_you_mean
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.origin import Origin
 from opkit.spec.sources import Backend, OpSources
 
 PHI = "paddle/phi"
 """Under this, the folder's own paths stay as they are."""
 _UNITS = ".cc", ".cu"
+_MKLDNN_FLAG, _ONEDNN_FLAG = b"is_run_mkldnn_kernel", b"is_run_onednn_kernel"
+"""Paddle has renamed this field of MetaConfig, which the InferMeta of many older ops reads."""
+
+
+def checkout_path(name: str) -> str:
+    """Return where a file of an op folder stands in a checkout, and so in a build directory."""
+    return name.removeprefix(f"{INCLUDE}/") if name.startswith(f"{INCLUDE}/") else f"{PHI}/{name}"
+
+
+def name_in_folder(path: str) -> str:
+    """Return where a file of a checkout stands in an op folder."""
+    is_of_kernels = path.startswith(f"{PHI}/{KERNELS}/")
+    return path.removeprefix(f"{PHI}/") if is_of_kernels else f"{INCLUDE}/{path}"
+
+
+def has_stand_in(header: str) -> bool:
+    """Return whether the kit or the wheel answers for this header, which no folder is to hide."""
+    return header.startswith(f"{PHI}/backends/") or (NATIVE / "stand_ins" / header).is_file()
 
 
 def units_of(sources: OpSources, backend: Backend) -> list[str]:
     """Return the op's files to compile. infermeta.cc is not one, for the bindings include it."""
-    host = [name for name in sources.files if name.endswith(".cc") and name != INFER_META]
+    host = [n for n in sources.files if n.startswith(f"{KERNELS}/") and n.endswith(".cc")]
     if backend == "CPU":
         return [f"{PHI}/{name}" for name in host]
     units = [name for name in sources.files if name.endswith(".cu")]
+    units = [name for name in units if name not in sources.cudnn_files]
     # GPU kernels may call what lies outside cpu/, and that may call what lies inside.
     if any(not name.startswith(f"{KERNELS}/cpu/") for name in host):
         units += host
@@ -41,8 +64,9 @@ def units_of(sources: OpSources, backend: Backend) -> list[str]:
 
 def own_file(sources: OpSources, compiled_path: str) -> str | None:
     """Return the op's name for a path that a compiler gave, or None if the file is not the op's."""
-    match = re.fullmatch(rf"(?:.*/)?{PHI}/(.+)", compiled_path)
-    return match[1] if match and match[1] in sources.files else None
+    return next(
+        (n for n in sources.files if f"/{compiled_path}".endswith(f"/{checkout_path(n)}")), None
+    )
 
 
 @dataclass(frozen=True)
@@ -62,8 +86,11 @@ class StagedTree:
         }
         bindings = _bindings(spec, sources, paddle)
         tree |= bindings
+        if origin := Origin.of_sources(sources):
+            tree |= _only_in_checkout(Path(origin.checkout), sources, paddle)
+            files = _fitted_to_wheel(spec, files, paddle)
         for name, content in files.items():
-            tree[f"{PHI}/{name}"] = content
+            tree[checkout_path(name)] = _with_kernel_utils(content)
             if name.endswith(_UNITS) and (plain := _name_for_nvcc(name)) != name:
                 tree[f"{PHI}/{plain}"] = f'#include "{PHI}/{name}"\n'
         # A depfile cannot know that a new header now hides one of the wheel's. This list does.
@@ -71,11 +98,47 @@ class StagedTree:
         return cls(tree, list(bindings))
 
     def write(self, directory: Path) -> None:
-        for path in (directory / PHI).rglob("*"):
+        for path in (directory / "paddle").rglob("*"):
             if path.is_file() and path.relative_to(directory).as_posix() not in self.files:
                 path.unlink()
         for name, content in self.files.items():
             write_if_changed(directory / name, content)
+
+
+def _with_kernel_utils(content: bytes) -> bytes:
+    """Give a reduction the helper that the real kernel_registry.h brings, and the light one not."""
+    if b"recompute_reduce_all" not in content:
+        return content
+    include = f'#include "{PHI}/core/kernel_utils.h"\n#line 1\n'
+    return include.encode() + content.removeprefix(codecs.BOM_UTF8)
+
+
+def _fitted_to_wheel(
+    spec: OpSpec, files: Mapping[str, bytes], paddle: PaddleInstall
+) -> dict[str, bytes]:
+    """Return an adopted op's files as they are compiled. Each line keeps its number."""
+    texts = {name: content.decode(errors="replace") for name, content in files.items()}
+    slimmed = without_other_kernels(texts, spec.kernel_entries)
+    fitted = {**files, **{name: text.encode() for name, text in slimmed.items()}}
+    if _ONEDNN_FLAG.decode() in text_or_nothing(paddle.include / PHI / "core/meta_tensor.h"):
+        return {name: data.replace(_MKLDNN_FLAG, _ONEDNN_FLAG) for name, data in fitted.items()}
+    return fitted
+
+
+def _only_in_checkout(root: Path, sources: OpSources, paddle: PaddleInstall) -> dict[str, bytes]:
+    """Return the headers that an adopted op includes, and that only its checkout has."""
+    found: dict[str, bytes] = {}
+    texts = list(sources.texts.values())
+    for text in texts:
+        for header in quoted_headers(text):
+            is_at_hand = header in found or name_in_folder(header) in sources.files
+            if is_at_hand or not header.startswith("paddle/") or ".." in header:
+                continue
+            is_supplied = (paddle.include / header).is_file() or has_stand_in(header)
+            if not is_supplied and (root / header).is_file():
+                found[header] = read_bytes(root / header)
+                texts.append(found[header].decode(errors="replace"))
+    return found
 
 
 def _name_for_nvcc(name: str) -> str:

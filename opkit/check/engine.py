@@ -17,7 +17,7 @@ from opkit.base.results import Progress, Result, ignore_progress
 from opkit.build.agreement import Agreement
 from opkit.build.builder import Build
 from opkit.build.paddle_install import PaddleInstall
-from opkit.build.provenance import from_wheel
+from opkit.build.provenance import from_wheel, parts_left_out
 from opkit.check.batches import batches_of
 from opkit.check.case_sources import CaseSource, GeneratedCases, GivenCases
 from opkit.check.cases.case import Case, CaseKind
@@ -104,6 +104,9 @@ def check(
             ]
             checked = _run_cases(checked, source, cases, traced, progress)
             checked = replace(checked, source_coverage=trace.summary() if trace else None)
+            if checked.source_coverage and checked.source_coverage.unreached_edits:
+                caveat = Message("an edited line is never run")
+                checked = replace(checked, caveats=(*checked.caveats, caveat))
             checked = _conclude(checked, job, builds_among(attempts), contexts, progress)
     findings = (*build_findings(running.results), *checked.findings)
     return replace(checked, findings=findings, seconds=time.perf_counter() - started)
@@ -121,7 +124,8 @@ def _is_traced(job: CheckJob) -> bool:
     """Return whether this check measures which lines of C++ its cases reach."""
     options = job.options
     is_brief = options.quick or options.sanitize or options.stops_at_first_failure
-    return options.is_generated and bool(job.spec.compiled_entries) and not is_brief
+    is_wanted = options.measures_source and options.is_generated and not is_brief
+    return is_wanted and bool(job.spec.compiled_entries)
 
 
 def _build_and_prefetch(
@@ -195,7 +199,7 @@ def _run_cases(
 ) -> CheckedOp:
     """Judge every case, then group the failures and shrink them."""
     job = source.job
-    results = [*checked.results, *_left_out(job.spec, targets[0].name)]
+    results = [*checked.results, *_left_out(job, targets[0].name)]
     failures, coverage = FailureGroups(job), CoverageCounter(job.spec)
     conclusion = Conclusion(job, source.fates)
     progress(Message("running the cases"))
@@ -233,7 +237,11 @@ def _run_cases(
         differences=tuple(map(difference_of, failures.differences)),
         lines=source.lines,
         coverage=coverage.summary(job.options, dropped=source.dropped),
-        failing_cases=tuple(each.case for each in groups if each.case.kind is not CaseKind.GIVEN),
+        failing_cases=tuple(
+            replace(each.case, frozen=each.failure.frozen)
+            for each in groups
+            if each.case.kind is not CaseKind.GIVEN
+        ),
     )
     if any(result.is_failure for result in results):
         return checked
@@ -308,14 +316,6 @@ def _conclude(
     return checked
 
 
-def _left_out(spec: OpSpec, target: str) -> list[Result]:
-    """Return a skip for each thing that op.yaml names and a pass says nothing about."""
-    entries = spec.compiled_entries
-    variants = [each for entry in entries if entry.kernel for each in entry.kernel.func]
-    reasons = [
-        Message("{kernel} is sparse or SelectedRows", kernel=each)
-        for each in variants
-        if not each.is_dense
-    ]
-    reasons += [Message("{op} is beyond second order", op=entry.name) for entry in entries[3:]]
-    return [Result(spec.name, target, "left_out", "", "skip", reason) for reason in reasons]
+def _left_out(job: CheckJob, target: str) -> list[Result]:
+    reasons = parts_left_out(job.spec, job.op.sources)
+    return [Result(job.spec.name, target, "left_out", "", "skip", reason) for reason in reasons]

@@ -75,6 +75,8 @@ class Failure(Verdict):
     """What the op itself raised or printed."""
     throw_site: tuple[int, ...] = ()
     """If the op threw, the frames that led there, as offsets into its library."""
+    frozen: tuple[str, ...] = ()
+    """The inputs that wanted no gradient."""
     may_be_convention: bool = False
     """Whether two frameworks can differ so with neither at fault, as in which inputs they take."""
 

@@ -28,6 +28,8 @@ class CheckOptions:
     """For a caller that wants the verdict alone. There are then no findings."""
     is_one_of_many: bool = False
     """For a caller that runs checks side by side. Each takes one core, and keeps no answers."""
+    measures_source: bool = True
+    """Whether a full check finds which lines of C++ its cases reach, which takes a second build."""
 
     @property
     def is_generated(self) -> bool:

@@ -63,13 +63,14 @@ def _file(folder: OpFolder) -> Path:
 def _record_of(case: Case) -> dict[str, Any]:
     axes = {str(ref): names for ref, names in case.axes.items()}
     needs = case.needs.name if case.needs else None
-    return {name: getattr(case, name) for name in _FIELDS} | {"axes": axes, "needs": needs}
+    others = {"axes": axes, "needs": needs, "frozen": case.frozen}
+    return {name: getattr(case, name) for name in _FIELDS} | others
 
 
 def _case_of(record: dict[str, Any]) -> Case:
     stored = record["axes"]
     axes = {ref: stored[str(ref)] for ref in tensors_of(record["args"]) if str(ref) in stored}
-    fields = {name: record[name] for name in _FIELDS}
+    fields = {name: record[name] for name in _FIELDS} | {"frozen": record.get("frozen", ())}
     needs = Ability[record["needs"]] if record.get("needs") else None
     return Case(CaseKind.SHRUNK, Message("replayed"), axes=axes, needs=needs, **fields)
 

@@ -78,6 +78,8 @@ class SourceCoverage:
     untaken: tuple[LineRemark, ...] = ()
     """The conditions that were reached, and always came out the same."""
     warnings: tuple[LineRemark, ...] = ()
+    unreached_edits: tuple[LineRemark, ...] = ()
+    """Of an adopted op, the edited lines that never ran, whether they were compiled or not."""
     why_not: str = ""
     """Why some or all of the source was not measured."""
     texts: Mapping[str, str] = field(default_factory=dict, repr=False)

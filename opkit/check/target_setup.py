@@ -103,7 +103,8 @@ def _is_on_gpu(target: Target) -> bool:
 
 
 def _compares_with_cpu(job: CheckJob, targets: Sequence[Target]) -> bool:
-    return any(map(_is_on_gpu, targets)) and not job.options.quick
+    has_both = any(map(_is_on_gpu, targets)) and not job.op.is_for_gpu_alone
+    return has_both and not job.options.quick
 
 
 def _compiles_for_gpu(job: CheckJob, targets: Sequence[Target]) -> bool:

@@ -4,7 +4,6 @@ A copy of the source with probes is built beside the one that is judged, and eac
 it. What that copy gives is never looked at, so the measurement cannot change a verdict.
 """
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
@@ -18,20 +17,19 @@ from opkit.build.phi_toolchain import Profile
 from opkit.build.platform import Platform
 from opkit.build.warnings import warnings_in
 from opkit.check.job import CheckJob
+from opkit.check.probed import COMPILED, REACHED, ProbedSources
 from opkit.check.results import LineRemark, SourceCoverage
 from opkit.run.calls import Request
 from opkit.run.host.runner import Runner
 from opkit.run.host.targets import Target
-from opkit.source.probes import Probe, with_probes
 
-_COMPILED, _REACHED = 1, 2
-"""The bits of a probe's byte, as in native/include/opkit/probes.h."""
 _SLOWDOWN = 3
 _SLOW_SECONDS = 0.25
 
 _SKIPPED_SLOW = Message("The slowest runs were not measured, and may reach more.")
 _HUNG = Message("The later cases were too slow to repeat with probes.")
 _NEVER_RUN = Message("no case reaches this line")
+_EDIT_NEVER_RUN = Message("you have edited this line, and no case reaches it")
 _NEVER = {
     True: Message("this condition is never true"),
     False: Message("this condition is never false"),
@@ -44,15 +42,8 @@ class Trace:
     def __init__(self, job: CheckJob, stack: ExitStack) -> None:
         self._job = job
         self._stack = stack
-        self._probes: list[tuple[str, Probe]] = []
-        files = {}
-        for name, text in job.op.sources.texts.items():
-            probed, found = with_probes(text, len(self._probes))
-            files[name] = probed.encode()
-            self._probes += [(name, probe) for probe in found]
-        self._sources = replace(job.op.sources, files=files)
-        self._marks = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "probes"
-        self._marks.write_bytes(bytes(len(self._probes) + 1))  # An empty file cannot be mapped.
+        self._probed = ProbedSources(job.op.sources, stack)
+        self._marks = self._probed.marks
         self._builds: dict[type[Platform], Build] = {}
         self._tracers: list[Tracer] = []
         self._gaps: list[str] = []
@@ -66,7 +57,7 @@ class Trace:
                 with suppress(BuildError, OpkitError):  # `tracer_for` says that there is none.
                     self._builds[kind] = build(
                         job.spec,
-                        self._sources,
+                        self._probed.sources,
                         job.paddle,
                         Profile.QUICK,
                         kind=kind,
@@ -102,24 +93,29 @@ class Trace:
 
         lines: dict[tuple[str, int], bool] = defaultdict(bool)
         branches, untaken = [], []
-        for number, (file, probe) in enumerate(self._probes):
-            is_reached = bool(marks[number] & _REACHED)
+        for number, (file, probe) in enumerate(self._probed.probes):
+            is_reached = bool(marks[number] & REACHED)
             if marks[number] and probe.outcome is None:
                 lines[file, probe.line] |= is_reached
             elif marks[number] and probe.outcome is not None:
                 opposite = number - 1 if probe.outcome else number + 1
-                is_decided = is_reached or marks[opposite] & _REACHED
+                is_decided = is_reached or marks[opposite] & REACHED
                 if not is_decided and lines.get((file, probe.line)):
                     continue  # The line ran, so the compiler has worked this condition out.
                 branches.append(is_reached)
-                if not is_reached and marks[opposite] & _REACHED:
+                if not is_reached and marks[opposite] & REACHED:
                     untaken.append(remark(file, probe.line, _NEVER[probe.outcome]))
         gaps = list(self._gaps)
-        if _COMPILED in marks:
+        if COMPILED in marks:
             gaps += sorted(gap for tracer in self._tracers for gap in tracer.gaps)
         on_cpu = self._builds.get(Platform)
         warnings = warnings_in(on_cpu.directory, sources) if on_cpu else []
-        shown = {file for file, _ in lines} | {file for file, _, _ in warnings}
+        edited = [(e.file, e.line) for e in self._probed.edited_lines() if not e.is_reached]
+        shown = (
+            {file for file, _ in edited}
+            | {file for file, _ in lines}
+            | {file for file, _, _ in warnings}
+        )
         return SourceCoverage(
             lines=len(lines),
             lines_reached=sum(lines.values()),
@@ -128,6 +124,7 @@ class Trace:
             unreached=tuple(remark(*at, _NEVER_RUN) for at, is_run in lines.items() if not is_run),
             untaken=tuple(untaken),
             warnings=tuple(remark(*each) for each in warnings),
+            unreached_edits=tuple(remark(*at, _EDIT_NEVER_RUN) for at in edited),
             why_not=sentences(*dict.fromkeys(gaps)),
             texts={name: text for name, text in sources.texts.items() if name in shown},
         )
@@ -158,7 +155,7 @@ class Tracer:
     def repeat(self) -> None:
         """Repeat the runs that were added since the last time."""
         requests, self._waiting = self._waiting, []
-        if _HUNG in self.gaps or _COMPILED not in self._marks.read_bytes():
+        if _HUNG in self.gaps or COMPILED not in self._marks.read_bytes():
             return
         # A backward run makes its forward run too.
         included = {replace(each, backward=None).identity for each in requests if each.backward}

@@ -11,8 +11,9 @@ from opkit.base.errors import BuildError, OpkitError
 from opkit.base.messages import Message, lines, listed, message_of, translate
 from opkit.cli.conventions import PATH
 from opkit.op import Op
+from opkit.run.loadable import OpUnderTest
 from opkit.spec.document import parse_value
-from opkit.spec.folder import REFERENCE
+from opkit.spec.folder import REFERENCE, OpFolder
 
 
 def _read_yaml(context: click.Context, option: click.Parameter, value: str | None) -> Any:
@@ -77,19 +78,25 @@ def _list_files(op: Op, path: Path) -> None:
 @click.argument("name", metavar="OP")
 @click.option("--from", "checkout", metavar="CHECKOUT", type=PATH, required=True)
 @click.option("--to", metavar="DIR", type=PATH, required=True)
-@click.option("--with", "helpers", multiple=True, help="A shared helper, such as funcs/pooling.cc.")
+@click.option("--with", "helpers", multiple=True, help="A further helper, as in funcs/im2col.cc.")
 @click.option("--gpu/--no-gpu", default=True, help="Whether to take its GPU kernels.")
 def adopt(name: str, to: Path, **fields: Any) -> None:
     """Make an op folder of an op in a Paddle checkout, and build it."""
     op = Op.adopt(name, to=to, **fields)
+    folder = OpFolder.open(op.path)
+    adopted = OpUnderTest(folder.spec, folder.implementation())
     _list_files(op, to)
+    _show_items(Message("The op is computed by these, at the lines in brackets:"), op.own_code())
+    _show_items(Message("These parts are not built or not checked:"), _parts_left_out(adopted))
     try:
         borrowed = op.from_wheel()
     except (BuildError, OpkitError) as error:
         failure = Message("The folder is written, but it does not build yet:")
         click.echo(translate(lines(failure, message_of(error))), err=True)
     else:
-        if borrowed:
+        if adopted.is_for_gpu_alone:
+            success = Message("Its InferMeta builds.")
+        elif borrowed:
             success = Message(
                 "It builds. From the wheel it still takes: {names}.", names=listed(borrowed)
             )
@@ -110,6 +117,33 @@ def adopt(name: str, to: Path, **fields: Any) -> None:
             "Write {file}, then run: opkit check {path}", file=to / REFERENCE, path=to
         )
     click.echo(translate(next_step))
+
+
+def _show_items(heading: Message, items: list[str]) -> None:
+    if items:
+        click.echo(translate(heading))
+    for item in items:
+        first, *rest = translate(item).split("\n")
+        click.echo(textwrap.fill(first, 100, initial_indent="  ", subsequent_indent="      "))
+        for line in rest:
+            click.echo(f"      {line}")
+
+
+def _parts_left_out(op: OpUnderTest) -> list[str]:
+    """The GPU's kernels are built now only if there are no others. A check builds them anyway."""
+    from opkit.build.builder import build
+    from opkit.build.emulator import Emulator
+    from opkit.build.paddle_install import find_paddle_install
+    from opkit.build.phi_toolchain import Profile
+    from opkit.build.provenance import parts_left_out
+
+    parts: list[str] = [*parts_left_out(op.spec, op.sources)]
+    if op.is_for_gpu_alone and op.sources.has_gpu_kernels:
+        try:
+            build(op.spec, op.sources, find_paddle_install(), Profile.QUICK, kind=Emulator)
+        except (BuildError, OpkitError) as error:
+            parts.append(Message("its GPU kernels, on emulated: {reason}", reason=error))
+    return parts
 
 
 @click.command()

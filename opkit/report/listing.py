@@ -52,10 +52,17 @@ def listings_of(coverage: SourceCoverage) -> list[Listing]:
 
 def _listing(file: str, text: str, coverage: SourceCoverage) -> Listing:
     remarks = defaultdict(list)
-    for each in (*coverage.unreached, *coverage.untaken, *coverage.warnings):
+    for each in (
+        *coverage.unreached,
+        *coverage.untaken,
+        *coverage.warnings,
+        *coverage.unreached_edits,
+    ):
         if each.file == file:
             remarks[each.line].append(each.text)
-    unreached = {each.line for each in coverage.unreached if each.file == file}
+    unreached = {
+        each.line for each in (*coverage.unreached, *coverage.unreached_edits) if each.file == file
+    }
     codes = text.replace("\r\n", "\n").rstrip("\n").split("\n")
     shown = set(range(1, len(codes) + 1))
     if len(codes) > _WHOLE_FILE:

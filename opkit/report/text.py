@@ -67,6 +67,7 @@ def describe_finding(finding: Finding) -> Iterator[str]:
 def _source_coverage(coverage: SourceCoverage) -> Iterator[str]:
     yield _filled(Message("reached: "), share_reached(coverage))
     for heading, remarks in (
+        (Message("edited, and never run:"), coverage.unreached_edits),
         (Message("never run:"), sorted([*coverage.unreached, *coverage.untaken], key=position_of)),
         (Message("upstream's build makes these warnings errors:"), coverage.warnings),
     ):

@@ -7,6 +7,7 @@ from pathlib import Path
 from opkit.base.errors import BuildError
 from opkit.spec.implementation import Implementation
 from opkit.spec.op_spec import OpSpec
+from opkit.spec.origin import kernels_without_cpu
 from opkit.spec.sources import OpSources
 
 
@@ -18,6 +19,12 @@ class OpUnderTest:
     @property
     def sources(self) -> OpSources:
         return self.implementation.sources
+
+    @property
+    def is_for_gpu_alone(self) -> bool:
+        """Whether it is an adopted op whose forward kernel upstream has not written for the CPU."""
+        kernel = self.spec.forward.kernel
+        return kernel is not None and kernel.name in kernels_without_cpu(self.sources)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import tree_sitter
 import tree_sitter_cpp
 from tree_sitter import Node
 
-from opkit.source.brackets import Unbalanced, pair_brackets
+from opkit.source.brackets import Unbalanced, closing_bracket, pair_brackets, without_nested
 from opkit.source.spans import Span, blanked, line_at, splice
 
 
@@ -56,6 +56,16 @@ class Definition:
     """The namespaces around it, outermost first. The name of an unnamed one is empty."""
 
 
+@dataclass(frozen=True)
+class MacroCall:
+    """A macro that stands at namespace level as a statement would, such as a registration."""
+
+    name: str
+    arguments: tuple[str, ...]
+    span: Span
+    """It takes in the braces and the semicolon that may follow the arguments."""
+
+
 _COMMENT_OR_STRING = re.compile(
     r"""
     //(?:\\\r?\n|[^\n])*                                # A backslash continues a comment.
@@ -71,12 +81,16 @@ _ANNOTATION = re.compile(r"\b(?:UNUSED|PADDLE_API|TEST_API|HOSTDEVICE)\b")
 _CUDA_SYNTAX = re.compile(
     r"<<<.*?>>>|\b__(?:global|device|host|shared|constant|forceinline|restrict)__\b", re.DOTALL
 )
+_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\r?\n|.)*", re.MULTILINE)
+_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(?:if|el|endif)(?:\\\r?\n|.)*", re.MULTILINE)
+_MACRO_CALL = re.compile(r"(?:\A|(?<=[;{})]))\s*\b([A-Z][A-Z0-9_]+)\s*\(")
 _NAMESPACE_HEAD = re.compile(r'(?:\bnamespace\b[\w\s:]*|\bextern\s*" *"\s*)\Z')
 _SCAFFOLDING = re.compile(
     r"^[ \t]*#[ \t]*(?:include|pragma).*|\bnamespace\s*[\w:]*\s*\{|[};]", re.MULTILINE
 )
 
 
+@lru_cache(maxsize=32)
 def code_of(text: str) -> str:
     """Return the text with its comments, the insides of its strings and its annotations blank.
 
@@ -100,6 +114,11 @@ def without_comments(text: str) -> str:
 def without_cuda_syntax(code: str) -> str:
     """Return code with CUDA's keywords and launch shapes blank, which C++'s grammar lacks."""
     return _CUDA_SYNTAX.sub(lambda match: blanked(match[0]), code)
+
+
+def without_directives(code: str) -> str:
+    """Return code with its directives blank, so the branches of an #if follow one another."""
+    return _DIRECTIVE.sub(lambda match: blanked(match[0]), code)
 
 
 def parse(code: str) -> Node:
@@ -154,9 +173,13 @@ def functions_named(text: str, names: Collection[str]) -> list[Function]:
 def _outline(code: str) -> str:
     """Blank all between braces but a namespace's, so that no slip there can mislead the parser."""
     try:
-        pairs = pair_brackets(code)
+        # The other branches of an #if are counted too, unless each opens the same block anew.
+        pairs = pair_brackets(_CONDITIONAL.sub(lambda match: blanked(match[0]), code))
     except Unbalanced:
-        return code
+        try:
+            pairs = pair_brackets(code)
+        except Unbalanced:
+            return code
     pieces, kept_from, previous = [], 0, 0
     for start, end in sorted(pairs.items()):
         if start < kept_from or code[start] != "{":
@@ -185,10 +208,56 @@ def _parameter(code: str) -> CppParameter:
     return CppParameter(declaration, "")
 
 
-@lru_cache(maxsize=8)
-def find_definitions(text: str) -> tuple[Definition, ...]:
-    """Return all that is named at namespace level, in the order written."""
+def split_arguments(code: str, opening: int) -> list[Span] | None:
+    """Return the arguments in the parentheses at `opening`, or None if those are not closed.
+
+    A comma between the angle brackets of a template's arguments separates nothing.
+    """
+    closing = closing_bracket(code, opening)
+    if closing is None:
+        return None
+    flat = without_template_arguments(without_nested(code[opening + 1 : closing], "()[]{}"))
+    cuts = [opening, *(opening + 1 + comma.start() for comma in re.finditer(",", flat)), closing]
+    return [(a + 1, b) for a, b in pairwise(cuts) if code[a + 1 : b].strip()]
+
+
+def without_template_arguments(code: str) -> str:
+    """Return code with each <...> blank. Upstream's style sets a comparison between spaces."""
+    count = 1
+    while count:
+        code, count = re.subn(
+            r"(?:(?<=\w)|(?<=template ))<(?:[^<>;{}]|->)*>", lambda match: blanked(match[0]), code
+        )
+    return code
+
+
+@lru_cache(maxsize=64)
+def find_macro_calls(text: str) -> tuple[MacroCall, ...]:
+    """Return the macros that are called at namespace level, in the order written."""
     code = code_of(text)
+    outline = without_directives(_outline(code))
+    calls: list[MacroCall] = []
+    for match in _MACRO_CALL.finditer(outline):
+        spans = split_arguments(outline, match.end() - 1)
+        if spans is None or (calls and match.start(1) < calls[-1].span[1]):
+            continue
+        end = (closing_bracket(outline, match.end() - 1) or 0) + 1
+        tail = re.compile(r"(?:\s*\{[^{}]*\})?(?:[ \t]*;)?").match(outline, end)
+        arguments = tuple(code[slice(*span)].strip() for span in spans)
+        calls.append(MacroCall(match[1], arguments, (match.start(1), tail.end() if tail else end)))
+    return tuple(calls)
+
+
+@lru_cache(maxsize=64)
+def find_definitions(text: str) -> tuple[Definition, ...]:
+    """Return all that is named at namespace level, in the order written.
+
+    A member that is defined outside its class has the name of the class.
+    """
+    # A parser cannot read a macro that stands for definitions, and would lose those that follow.
+    code = without_cuda_syntax(_outline(code_of(text)))
+    code = splice(code, [(c.span, blanked(code[slice(*c.span)])) for c in find_macro_calls(text)])
+    code = _CONDITIONAL.sub(lambda match: blanked(match[0]), code)
 
     def within(node: Node, namespaces: tuple[str, ...]) -> Iterator[Definition]:
         for child in node.named_children:
@@ -196,8 +265,6 @@ def find_definitions(text: str) -> tuple[Definition, ...]:
             if child.type == "namespace_definition" and body:
                 head = code[child.start_byte : body.start_byte]
                 yield from within(body, (*namespaces, head.partition("namespace")[2].strip()))
-            elif child.type in ("preproc_if", "preproc_ifdef"):
-                yield from within(child, namespaces)
             elif name := _name_defined(text_of(child)):
                 start, end = child.start_byte, child.end_byte
                 # The node of a class stops before its semicolon, and a macro's after its newline.
@@ -217,8 +284,10 @@ def _name_defined(code: str) -> str | None:
     if macro := re.match(r"#\s*(\w+)\s+(\w*)", code):
         return macro[2] if macro[1] == "define" else None
     # The name is the last word before the parameters, the body, the value or the base classes.
-    head = re.split(r"[({=;\[]|(?<!:):(?!:)", re.sub(r"^template\s*<[^{(]*?>\n", "", code))[0]
-    words = re.findall(r"\w+", head)
+    head = re.split(r"[({=;\[]|(?<!:):(?!:)", without_template_arguments(code))[0]
+    if member := re.search(r"\b([A-Z]\w*)\s*::\s*~?\w+\s*\Z", head):
+        return member[1]
+    words = [word for word in re.findall(r"\w+", head) if word not in ("template", "final")]
     return words[-1] if len(words) > 1 and "namespace" not in words else None
 
 

@@ -11,7 +11,8 @@ from opkit.source.cpp import code_of
 from opkit.source.spans import Span
 
 _DIRECTIVE = re.compile(
-    r'^[ \t]*#[ \t]*(?:include[ \t]*(?P<header>"[^\n"]+"|<[^\n>]+>).*\n?|if|define|undef)',
+    r'^[ \t]*#[ \t]*(?:include[ \t]*(?P<header>"[^\n"]+"|<[^\n>]+>).*\n?'
+    r"|(?P<condition>if.*)|(?P<end>endif)|define|undef)",
     re.MULTILINE,
 )
 
@@ -26,6 +27,8 @@ class IncludeLine:
     """The whole line, with its line break."""
     is_leading: bool
     """Whether it comes before the file's first #if, #define and #undef."""
+    conditions: str
+    """The #if lines that it stands under, in whichever of their branches."""
 
     @property
     def header(self) -> str:
@@ -40,12 +43,18 @@ def find_includes(text: str) -> list[IncludeLine]:
     """Return the includes in every branch of every #if. Those in comments are left out."""
     found = []
     is_leading = True
+    conditions: list[str] = []
     for match in _DIRECTIVE.finditer(code_of(text)):
         if match["header"]:
             start, end = match.span("header")
-            found.append(IncludeLine(text[start:end], (start, end), match.span(), is_leading))
-        else:
-            is_leading = False
+            written, under = text[start:end], "\n".join(conditions)
+            found.append(IncludeLine(written, (start, end), match.span(), is_leading, under))
+            continue
+        is_leading = False
+        if match["condition"]:
+            conditions.append(match["condition"])
+        elif match["end"]:
+            conditions = conditions[:-1]
     return found
 
 

@@ -18,10 +18,15 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from opkit.source.cpp import code_of, parse, text_of, without_comments, without_cuda_syntax
-from opkit.source.spans import blanked
+from opkit.source.cpp import (
+    code_of,
+    parse,
+    text_of,
+    without_comments,
+    without_cuda_syntax,
+    without_directives,
+)
 
-_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\r?\n|.)*", re.MULTILINE)
 _STATEMENTS = {"declaration", "for_range_loop"} | {
     f"{kind}_statement"
     for kind in [
@@ -50,6 +55,8 @@ _MACRO_WITH_BODY = re.compile(r"[A-Z_]+\s*\(")
 @dataclass(frozen=True)
 class Probe:
     line: int
+    last_line: int
+    """Where the statement or the condition ends. The body of an `if` or a loop is not counted."""
     outcome: bool | None = None
     """How a condition has to come out to reach it. A statement's probe has None."""
 
@@ -67,15 +74,16 @@ def with_probes(text: str, first: int) -> tuple[str, list[Probe]]:
             call = f"::opkit::Reach<{first + len(probes)}>(); "
             if node.parent and node.parent.type in ("compound_statement", "case_statement"):
                 opening.append((node.start_byte, call))
-                probes.append(Probe(line))
+                probes.append(Probe(line, _last_line_of_head(node)))
             elif _is_bare_body(node):
                 opening.append((node.start_byte, f"{{ {call}"))
                 closing.insert(0, (node.end_byte, " }"))
-                probes.append(Probe(line))
+                probes.append(Probe(line, _last_line_of_head(node)))
         if condition := _condition_of(node):
             opening.append((condition.start_byte, f"::opkit::Branch<{first + len(probes)}>(bool(("))
             closing.insert(0, (condition.end_byte, ")))"))
-            probes += [Probe(condition.start_point[0] + 1, outcome) for outcome in (False, True)]
+            lines = condition.start_point[0] + 1, condition.end_point[0] + 1
+            probes += [Probe(*lines, outcome) for outcome in (False, True)]
     insertions = sorted([*closing, *opening], key=lambda insertion: insertion[0])
     offsets = [0, *(offset for offset, _ in insertions), len(text)]
     pieces = (text[start:end] for start, end in itertools.pairwise(offsets))
@@ -83,9 +91,14 @@ def with_probes(text: str, first: int) -> tuple[str, list[Probe]]:
     return "".join(piece + more for piece, more in zip(pieces, added, strict=True)), probes
 
 
+def _last_line_of_head(statement: Node) -> int:
+    body = statement.child_by_field_name("consequence") or statement.child_by_field_name("body")
+    last = body.prev_sibling if body and body.prev_sibling else statement
+    return last.end_point[0] + 1
+
+
 def _plain_code(text: str) -> str:
-    """Without the directives, the branches of an #if are read one after the other."""
-    return _DIRECTIVE.sub(lambda match: blanked(match[0]), without_cuda_syntax(code_of(text)))
+    return without_directives(without_cuda_syntax(code_of(text)))
 
 
 def nodes_that_run(text: str) -> Iterator[Node]:
@@ -111,7 +124,7 @@ def _can_be_preceded(statement: Node, text: str, code: str) -> bool:
     """Return whether a statement surely begins here, and not at a macro or a pragma before it."""
     before = len(code[: statement.start_byte].rstrip())
     gap = without_comments(text[before : statement.start_byte])
-    if "pragma" in gap or _DIRECTIVE.sub("", gap).strip():
+    if "pragma" in gap or without_directives(gap).strip():
         return False
     return _is_bare_body(statement) or code[before - 1] in ";{}:"
 

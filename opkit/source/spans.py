@@ -1,6 +1,5 @@
 """Places in a text, and edits that leave the rest of it as it is."""
 
-import re
 from collections.abc import Iterable
 
 Span = tuple[int, int]
@@ -24,7 +23,7 @@ def line_at(text: str, offset: int) -> int:
 
 def blanked(text: str) -> str:
     """Return spaces in place of a text, so that all after it keeps its offset and its line."""
-    return re.sub(r"[^\n]", " ", text)
+    return "\n".join(" " * len(line) for line in text.split("\n"))
 
 
 def without_line(text: str, span: Span) -> str:

@@ -12,7 +12,7 @@ from opkit.spec.cell_positions import recorded_cells
 from opkit.spec.document import parse_spec
 from opkit.spec.implementation import Implementation
 from opkit.spec.op_spec import OpSpec
-from opkit.spec.origin import ORIGIN
+from opkit.spec.origin import ORIGIN, ORIGINAL
 from opkit.spec.problems import Problem, SpecError
 from opkit.spec.sources import Backend, OpSources, SourceFile
 
@@ -21,6 +21,8 @@ REFERENCE = "reference.py"
 API = "api.py"
 INFER_META = "infermeta.cc"
 KERNELS = "kernels"
+INCLUDE = "include"
+"""Under this lie headers from outside paddle/phi/kernels, by their whole paths in a checkout."""
 
 NUMPY, TORCH, VERIFY, PREPARE = "numpy_reference", "torch_reference", "verify", "prepare"
 """The functions that reference.py may define."""
@@ -72,11 +74,13 @@ class OpFolder:
     def implementation(self) -> Implementation:
         """Read the code under test. Of the C++, only an op that is compiled has any."""
         names = self.native_files() if self.spec.compiled_entries else []
+        original = self._optional(ORIGINAL)
         sources = OpSources(
             self.path,
             {name: read_bytes(self.path / name) for name in names},
             api=self._optional(API),
             origin=self._optional(ORIGIN),
+            original=original.content if original else None,
             cells=recorded_cells(self.path),
         )
         return self.spec.kind(sources)
@@ -106,8 +110,8 @@ class OpFolder:
 
     @explaining_os_errors()
     def native_files(self) -> list[str]:
-        """Return infermeta.cc and all files under kernels/, by their paths in the folder."""
-        tops = [self.path / INFER_META, self.path / KERNELS]
+        """Return infermeta.cc and the files of kernels/ and include/paddle/, by folder path."""
+        tops = [self.path / INFER_META, self.path / KERNELS, self.path / INCLUDE / "paddle"]
         files = [file for top in tops for file in _files_at(top, ())]
         return [file.relative_to(self.path).as_posix() for file in files]
 

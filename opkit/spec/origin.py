@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import digest
 from opkit.base.messages import Message
+from opkit.source.registrations import registers
 from opkit.spec.model import Model
-from opkit.spec.sources import SourceFile
+from opkit.spec.sources import OpSources, SourceFile
 
 ORIGIN = "origin.json"
+ORIGINAL = "origin.zip"
 
 
 class Piece(Model):
@@ -39,11 +41,19 @@ class Origin(Model):
     """What infermeta.cc holds, by name. A second overload is `name#2`."""
     unlike_wheel: tuple[str, ...]
     """Headers that the sources include and the wheel supplies, though the checkout's differ."""
+    without_cpu: tuple[str, ...] = ()
+    """The op's kernels that the checkout has for the GPU alone."""
+    left_behind: dict[str, str] = Field(default_factory=dict)
+    """A backward entry that op.yaml cannot describe, with the reason. The checkout keeps it."""
 
     @classmethod
     def read(cls, folder: Path) -> "Origin | None":
         file = folder / ORIGIN
         return cls.of_file(SourceFile.read(file)) if file.is_file() else None
+
+    @classmethod
+    def of_sources(cls, sources: OpSources) -> "Origin | None":
+        return cls.of_file(sources.origin) if sources.origin else None
 
     @classmethod
     def of_file(cls, file: SourceFile) -> "Origin":
@@ -58,3 +68,13 @@ class Origin(Model):
                     problem=error.errors()[0]["msg"],
                 )
             ) from None
+
+
+def kernels_without_cpu(sources: OpSources) -> list[str]:
+    """Return the kernels that upstream has for the GPU alone, unless the folder has added one."""
+    origin = Origin.of_sources(sources)
+    return [
+        kernel
+        for kernel in (origin.without_cpu if origin else ())
+        if not any(registers(name, text, kernel, "CPU") for name, text in sources.texts.items())
+    ]

@@ -62,6 +62,8 @@ class OpSources:
     api: SourceFile | None = None
     origin: SourceFile | None = None
     """The origin.json of an adopted op."""
+    original: bytes | None = field(default=None, repr=False)
+    """The origin.zip of an adopted op."""
     cells: tuple[CellPosition, ...] = ()
     """The notebook cells that wrote parts of `files`, oldest first."""
 
@@ -75,7 +77,12 @@ class OpSources:
 
     @property
     def has_gpu_kernels(self) -> bool:
-        return any(name.endswith(".cu") for name in self.files)
+        return any(name.endswith(".cu") and name not in self.cudnn_files for name in self.files)
+
+    @property
+    def cudnn_files(self) -> list[str]:
+        """The kernels that upstream writes for cuDNN, which no target has. They are not built."""
+        return [n for n in self.files if n.startswith("kernels/gpudnn/") and n.endswith(".cu")]
 
     def registrations(self, backend: Backend) -> list[tuple[str, Registration]]:
         """Return the kernels that are registered for a backend, each with its file."""

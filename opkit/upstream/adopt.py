@@ -1,16 +1,17 @@
 """Making an op folder of an op that upstream already has."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import digest
-from opkit.base.messages import Message, message_of
+from opkit.base.messages import Message, joined, listed, message_of
 from opkit.base.results import Unavailable
-from opkit.base.writing import write_together
+from opkit.base.writing import Content, write_together
 from opkit.build.paddle_install import PaddleInstall
-from opkit.build.staging import PHI
+from opkit.build.staging import checkout_path, name_in_folder
 from opkit.infer.apis import as_comments
 from opkit.infer.description import UndescribedError
 from opkit.infer.ops import DescribedOp, describe_op
@@ -21,11 +22,16 @@ from opkit.spec.draft import placeholder_choices
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
 from opkit.spec.folder import INFER_META, REFERENCE, SPEC
 from opkit.spec.op_spec import FORMAT, OpSpec
-from opkit.spec.origin import ORIGIN, Origin, Piece
+from opkit.spec.origin import ORIGIN, ORIGINAL, Origin, Piece
+from opkit.spec.original import packed
 from opkit.spec.problems import SpecError
 from opkit.spec.sources import Backend
 from opkit.upstream import infer_meta, kernel_files
 from opkit.upstream.checkout import KERNELS, Checkout, YamlEntry
+from opkit.upstream.following import Follower
+
+_Chain = list[tuple[YamlEntry, Entry]]
+"""An op's entries, forward first: each as it is written, and as it is read."""
 
 
 def adopt(
@@ -42,14 +48,14 @@ def adopt(
         raise OpkitError(
             Message("{folder} is not an empty folder. Choose a new one.", folder=folder)
         )
-    chain = _entry_chain(checkout, name)
+    chain, left_behind = _describable(_entry_chain(checkout, _op_named(checkout, name)))
     entries = [entry for _, entry in chain]
-    paths = _kernel_paths(checkout, entries, helpers, gpu)
+    paths = _kernel_paths(checkout, paddle, entries, helpers, gpu)
     lifted = infer_meta.lift(checkout, [e.infer_meta.func for e in entries if e.infer_meta])
     assembled = infer_meta.assemble(checkout, lifted) if lifted else ""
     paths = kernel_files.with_headers(checkout, paddle, paths, assembled)
-    files = {path.removeprefix(f"{PHI}/"): checkout.read(path) for path in paths}
-    pieces = {own: Piece(path=f"{PHI}/{own}", digest=digest(text)) for own, text in files.items()}
+    files = {name_in_folder(path): checkout.read(path) for path in paths}
+    pieces = {n: Piece(path=checkout_path(n), digest=digest(text)) for n, text in files.items()}
     if lifted:
         files[INFER_META] = assembled
         pieces[INFER_META] = Piece(path=lifted[0].path, digest=digest(assembled))
@@ -73,9 +79,30 @@ def adopt(
         files=pieces,
         definitions=_definitions(lifted),
         unlike_wheel=_unlike_wheel(checkout, paddle, files),
+        without_cpu=tuple(k for k in _kernels(entries) if not checkout.registering(k, "CPU")),
+        left_behind=left_behind,
     )
-    files |= {ORIGIN: origin.model_dump_json(indent=2) + "\n", SPEC: spec, **inferred}
-    write_together({folder / file: text for file, text in files.items()})
+    files[SPEC] = spec
+    contents: dict[str, Content] = {**files, **inferred, ORIGINAL: packed(files)}
+    contents[ORIGIN] = origin.model_dump_json(indent=2) + "\n"
+    write_together({folder / file: content for file, content in contents.items()})
+
+
+def _op_named(checkout: Checkout, name: str) -> str:
+    """Return the op that is meant. A task often names a Python API, whose op has another name."""
+    function = name.rpartition(".")[2]
+    if checkout.find_entry(function):
+        return function
+    called = checkout.ops_called_by(function)
+    if len(called) > 1:
+        raise OpkitError(
+            Message(
+                "{name} is no op, but a Python function that calls these: {ops}. Name one of them.",
+                name=name,
+                ops=listed(called),
+            )
+        )
+    return called[0] if called else function
 
 
 def _described(paddle: PaddleInstall, spec: OpSpec) -> DescribedOp | Unavailable:
@@ -97,9 +124,9 @@ def _inferred_cases(described: DescribedOp) -> str:
     return comments + ("cases:\n" + "".join(domains) if domains else "")
 
 
-def _entry_chain(checkout: Checkout, name: str) -> list[tuple[YamlEntry, Entry]]:
+def _entry_chain(checkout: Checkout, name: str) -> _Chain:
     """Return the forward entry, and then each that the one before it names as its backward."""
-    chain: list[tuple[YamlEntry, Entry]] = []
+    chain: _Chain = []
     following: str | None = name
     while following and following not in [raw.name for raw, _ in chain]:
         raw = checkout.entry(following, backward=bool(chain))
@@ -114,8 +141,30 @@ def _entry_chain(checkout: Checkout, name: str) -> list[tuple[YamlEntry, Entry]]
     return chain
 
 
+def _describable(chain: _Chain) -> tuple[_Chain, dict[str, str]]:
+    """Cut a chain before the first backward entry that op.yaml cannot hold, and say why.
+
+    A few of upstream's serve the legacy static graph alone: they name no kernel, or give gradients
+    to the forward pass's outputs. The op is still worth adopting without them.
+    """
+    for length in range(2, len(chain) + 1):
+        try:
+            parse_spec(_spec_text(chain[:length], ["float32"]) + _placeholders(chain[0][1]), SPEC)
+        except SpecError as error:
+            return chain[: length - 1], {chain[length - 1][0].name: str(error.problems[0].message)}
+    return chain, {}
+
+
+def _kernels(entries: list[Entry]) -> list[str]:
+    return list(dict.fromkeys(entry.kernel.name for entry in entries if entry.kernel))
+
+
 def _kernel_paths(
-    checkout: Checkout, entries: list[Entry], helpers: Sequence[str], gpu: bool
+    checkout: Checkout,
+    paddle: PaddleInstall,
+    entries: list[Entry],
+    helpers: Sequence[str],
+    gpu: bool,
 ) -> list[str]:
     for entry in entries:
         if entry.kernel and not entry.kernel.is_dense:
@@ -125,19 +174,20 @@ def _kernel_paths(
                     op=entry.name,
                 )
             )
-        if entry.kernel and not checkout.registering(entry.kernel.name, "CPU"):
-            raise OpkitError(
-                Message(
-                    "No file in {folder} registers {kernel} for the CPU, and an op is checked "
-                    "against its CPU kernel. Start from `opkit new` instead.",
-                    folder=checkout.root / KERNELS,
-                    kernel=entry.kernel.name,
-                )
+    backends: list[Backend] = ["CPU", "GPU"] if gpu else ["CPU"]
+    kernel = entries[0].kernel
+    if kernel and not any(checkout.registering(kernel.name, each) for each in backends):
+        raise OpkitError(
+            Message(
+                "No file in {folder} registers {kernel} for the {backends}, so there is nothing "
+                "to adopt. Start from `opkit new` instead.",
+                folder=checkout.root / KERNELS,
+                kernel=kernel.name,
+                backends=joined(Message(" or the "), backends),
             )
-    kernels = [entry.kernel.name for entry in entries if entry.kernel]
-    paths = kernel_files.sources_of(checkout, kernels, "CPU")
-    if gpu:
-        paths += kernel_files.sources_of(checkout, kernels, "GPU")
+        )
+    followers = [Follower(checkout, paddle, _kernels(entries), each) for each in backends]
+    paths = [path for follower in followers for path in follower.files()]
     return paths + [path for name in helpers for path in kernel_files.helper_files(checkout, name)]
 
 
@@ -156,20 +206,22 @@ def _dtypes(entries: list[Entry], files: dict[str, str]) -> list[str]:
         return kernel_files.registered_dtypes(files.values(), entry.kernel.name, backend)
 
     on_gpu = registered(entries[0], "GPU")
-    forward = registered(entries[0], "CPU")
+    forward = registered(entries[0], "CPU") or on_gpu
     if forward and on_gpu:
         forward = [name for name in forward if name in on_gpu] or forward
     others = [registered(entry, backend) for entry in entries[1:] for backend in ("CPU", "GPU")]
     return kernel_files.common_dtypes(forward, others)
 
 
-def _spec_text(chain: list[tuple[YamlEntry, Entry]], dtypes: list[str]) -> str:
+def _spec_text(chain: _Chain, dtypes: list[str]) -> str:
     """Return op.yaml. Its entries keep upstream's text, so that an edit can be written back."""
-    (forward, _), *backward = chain
-    lines = [f"format: {FORMAT}", "forward:", textwrap.indent(forward.mapping, "  ")]
+    mappings = [raw.mapping for raw, _ in chain]
+    mappings[-1] = re.sub(r"\nbackward *:.*", "", mappings[-1])  # What it names is left behind.
+    forward, *backward = mappings
+    lines = [f"format: {FORMAT}", "forward:", textwrap.indent(forward, "  ")]
     if backward:
         lines.append("backward:")
-    lines += [f"  - {textwrap.indent(raw.mapping, '    ').lstrip()}" for raw, _ in backward]
+    lines += [f"  - {textwrap.indent(each, '    ').lstrip()}" for each in backward]
     lines.append(f"dtypes: [{', '.join(dtypes)}]")
     return "\n".join(lines) + "\n"
 
@@ -195,7 +247,7 @@ def _unlike_wheel(
     return tuple(
         header
         for header in sorted(headers)
-        if checkout.has(header) and header.removeprefix(f"{PHI}/") not in files
+        if checkout.has(header) and name_in_folder(header) not in files
         if not (include / header).is_file()
         or (include / header).read_bytes() != (checkout.root / header).read_bytes()
     )

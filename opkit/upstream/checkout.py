@@ -9,13 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
-from opkit.base.files import read_source
+from opkit.base.files import CPP_SUFFIXES, read_source
 from opkit.base.messages import Message, sentences
 from opkit.base.process import ProgramError, run_program
 from opkit.source.registrations import registers
 from opkit.source.spans import Span
 from opkit.spec.grammar import did_you_mean
 from opkit.spec.sources import Backend
+from opkit.upstream.unfinished import undo_unfinished
 
 KERNELS = "paddle/phi/kernels"
 INFER_META = "paddle/phi/infermeta"
@@ -26,10 +27,12 @@ _YAML_FILES = """
     fused_ops fused_backward inconsistent/static_ops inconsistent/static_backward
 """
 """Where an op is in several, the dynamic graph's entry is the one that counts."""
-_KERNEL_FOLDERS: dict[Backend, tuple[str, ...]] = {
-    "CPU": ("cpu", ".", "legacy/cpu", "legacy", "fusion/cpu"),
-    "GPU": ("gpu", "kps", "legacy/gpu", "legacy/kps", "fusion/gpu"),
+_NEVER_BUILT = {"xpu", "onednn", "custom", "sparse", "selected_rows", "strings", "jit"}
+_OTHER_FOLDERS: dict[Backend, set[str]] = {
+    "CPU": {*_NEVER_BUILT, "gpu", "gpudnn", "kps", "primitive", "cutlass"},
+    "GPU": {*_NEVER_BUILT, "cpu"},
 }
+"""The folders under kernels/ that hold nothing for a backend's dense kernels."""
 _LONGEST_SUGGESTION = 200
 _ENTRY = re.compile(r"^- *(op|backward_op) *: *(\w+).*(?:\n(?:[ \t].*|#.*|\r?$))*", re.MULTILINE)
 
@@ -56,6 +59,7 @@ class Checkout:
     @classmethod
     def open(cls, path: Path) -> "Checkout":
         checkout = cls(path.resolve())
+        undo_unfinished(checkout.root)
         if not (checkout.root / KERNELS).is_dir() or not any(checkout._yaml_files()):
             raise OpkitError(
                 Message(
@@ -105,14 +109,37 @@ class Checkout:
             raise OpkitError(sentences(problem, suggestion_or(advice, name, entries)))
         return entries[name]
 
+    def ops_called_by(self, function: str) -> list[str]:
+        """Return the ops that Python functions of this name call."""
+        body = re.compile(rf"^def {re.escape(function)}\(.*?(?=^(?:def|class) |\Z)", re.M | re.S)
+        texts = map(self.read, self.paths("python/paddle", "**/*.py"))
+        bodies = [each for text in texts if function in text for each in body.findall(text)]
+        called = [name for each in bodies for name in re.findall(r"_C_ops\.(\w+)\(", each)]
+        return [name for name in dict.fromkeys(called) if self.find_entry(name)]
+
     def registering(self, kernel: str, backend: Backend) -> list[str]:
-        """Return the files that register a kernel."""
-        return [
-            path
-            for folder in _KERNEL_FOLDERS[backend]
-            for path in self.paths(f"{KERNELS}/{folder}", "*.cu" if backend == "GPU" else "*.cc")
-            if registers(path, self.read(path), kernel, backend)
-        ]
+        """Return the files that register a kernel. On the GPU, those for cuDNN come last."""
+        texts = self.kernel_texts(backend)
+        found = [path for path, text in texts.items() if registers(path, text, kernel, backend)]
+        # Beside a dense kernel, one under stride/ is only a shortcut for views.
+        found = [path for path in found if "/stride/" not in path] or found
+        if backend == "GPU":
+            found += [p for p, text in texts.items() if registers(p, text, kernel, "GPUDNN")]
+        return list(dict.fromkeys(found))
+
+    def kernel_texts(self, backend: Backend) -> dict[str, str]:
+        """Return the sources and the headers under kernels/ that a backend may compile."""
+        suffixes = (".h", ".cc") if backend == "CPU" else (".h", ".cuh", ".cu")
+        return {
+            path: text
+            for path, text in self._kernel_texts.items()
+            if path.endswith(suffixes) and _OTHER_FOLDERS[backend].isdisjoint(path.split("/"))
+        }
+
+    @cached_property
+    def _kernel_texts(self) -> dict[str, str]:
+        paths = [path for path in self.paths(KERNELS, "**/*.*") if path.endswith(CPP_SUFFIXES)]
+        return {p: self.read(p) for p in paths if _NEVER_BUILT.isdisjoint(p.split("/"))}
 
     def _yaml_files(self) -> Iterator[str]:
         paths = (f"{each}/{name}.yaml" for each in _YAML_FOLDERS for name in _YAML_FILES.split())

@@ -1,4 +1,4 @@
-"""Slots in C++ files: a definition, a declaration and an include."""
+"""Slots in C++ files: a definition, a declaration, an include and a macro's line."""
 
 import re
 from dataclasses import dataclass, field
@@ -132,6 +132,26 @@ class Include(Mention):
         return without_line(text, span)
 
 
+@dataclass(frozen=True)
+class MacroLine(Mention):
+    """A line that calls a macro with one name, in a list of such lines."""
+
+    macro: str
+
+    def find(self, text: str) -> Span | None:
+        line = re.search(rf"^{self.macro}\(({self.name})\)", text, re.MULTILINE)
+        return line.span(1) if line else None
+
+    def inserted(self, text: str, content: str) -> str:
+        others = list(re.finditer(rf"^{self.macro}\((\w+)\).*\n", text, re.MULTILINE))
+        position = _sorted_position(content, [each[1] for each in others])
+        at = others[position].start() if position < len(others) else others[-1].end()
+        return f"{text[:at]}{self.macro}({content})\n{text[at:]}"
+
+    def removed(self, text: str, span: Span) -> str:
+        return without_line(text, span)
+
+
 def _sorted_position(name: str, others: list[str]) -> int:
     """Return the index at which a name goes into a list that is sorted only for the most part.
 
@@ -155,7 +175,7 @@ def _outside_inner_namespaces(text: str, at: int, own: str) -> int:
     for match in re.finditer(pattern, text[:at], re.MULTILINE):
         if match[0].startswith(("}", "#endif")):
             opened = opened[:-1]
-        elif own in (match[1] or "").split("::"):
+        elif own == match[1] or own in (match[1] or "").split("::"):
             opened = []
         else:
             opened.append(match.start())

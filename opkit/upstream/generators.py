@@ -35,12 +35,12 @@ class _GeneratorRun:
 _RUNS = (
     _GeneratorRun(
         f"{_LEGACY}/parse_op.py",
-        {"--op_yaml_path": "./ops.yaml", "--output_path": "ops.parsed.yaml"},
+        {"--op_yaml_path": "{ops}", "--output_path": "ops.parsed.yaml"},
     ),
     _GeneratorRun(
         f"{_LEGACY}/parse_op.py",
         {
-            "--op_yaml_path": "./backward.yaml",
+            "--op_yaml_path": "{backward}",
             "--output_path": "backward.parsed.yaml",
             "--backward": "",
         },
@@ -65,12 +65,13 @@ _RUNS = (
     _GeneratorRun(f"{_PIR}/python_c_gen.py", _PARSED),
 )
 _USUAL = {
-    "--api_yaml_path": "./ops.yaml",
-    "--backward_yaml_path": "./backward.yaml",
-    "--op_compat_yaml_path": "op_compat.yaml",
-    "--op_compat_yaml_file": "op_compat.yaml",
-    "--op_version_yaml_path": "op_version.yaml",
-    "--python_api_info_yaml_path": "python_api_info.yaml",
+    "--api_yaml_path": "{ops}",
+    "--backward_yaml_path": "{backward}",
+    "--backward_api_yaml_path": "{backward}",
+    "--op_compat_yaml_path": "{home}/op_compat.yaml",
+    "--op_compat_yaml_file": "{home}/op_compat.yaml",
+    "--op_version_yaml_path": "{home}/op_version.yaml",
+    "--python_api_info_yaml_path": "{home}/python_api_info.yaml",
     "--namespaces": "paddle,dialect",
     "--dialect_name": "pd_op",
 }
@@ -81,7 +82,8 @@ def run_generators(tree: Tree, ops_yaml: str, op: str) -> Verdict:
     """Return whether the checkout's generators accept the op.
 
     They see only the op's entries and those that it invokes, which takes seconds and not minutes.
-    They run on a copy, so nothing is written in the checkout.
+    They run on a copy, so nothing is written in the checkout. Each file has its real path there,
+    since some scripts open one that no option has named.
     """
     runs = [run for run in _RUNS if tree.has(run.script)]
     if not runs:
@@ -96,14 +98,16 @@ def run_generators(tree: Tree, ops_yaml: str, op: str) -> Verdict:
                 "fail", Message("upstream's parser does not read the YAML: {error}", error=error)
             )
         for run in runs:
-            if verdict := _failure_of(run, tree, folder):
+            if verdict := _failure_of(run, tree, folder, ops_yaml):
                 return verdict
     return Verdict("pass", Message("{count} runs of the checkout's own scripts", count=len(runs)))
 
 
-def _failure_of(run: _GeneratorRun, tree: Tree, folder: Path) -> Verdict | None:
+def _failure_of(run: _GeneratorRun, tree: Tree, folder: Path, ops_yaml: str) -> Verdict | None:
     """Run one script in the copy, and return why it stopped if it did."""
-    command = [sys.executable, run.script, *_arguments(run, tree.read(run.script))]
+    paths = {"ops": ops_yaml, "backward": backward_file(ops_yaml), "home": _home_of(ops_yaml)}
+    arguments = [each.format(**paths) for each in _arguments(run, tree.read(run.script))]
+    command = [sys.executable, run.script, *arguments]
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     heading = Message("{script} stopped:", script=run.script)
     try:
@@ -140,12 +144,19 @@ def _files(tree: Tree, ops_yaml: str, op: str) -> Iterator[tuple[str, str]]:
         text = forward.get(name) or backward.get(name, "")
         named = re.findall(r"^ +(?:backward|invoke) *: *(\w+)", text, re.MULTILINE)
         names += [each for each in named if each not in names]
-    home = ops_yaml.partition("/yaml/")[0] + "/yaml"
-    files = {"ops.yaml": forward, "backward.yaml": backward}
-    for beside in ("op_compat.yaml", "op_version.yaml", "python_api_info.yaml"):
-        files[beside] = _entries(tree, f"{home}/{beside}")
-    for name, entries in files.items():
-        yield name, "\n\n".join(entries[each] for each in names if each in entries) or "[]"
+    home = tree.root / _home_of(ops_yaml)
+    others = [file.relative_to(tree.root).as_posix() for file in home.rglob("*.yaml")]
+    files: dict[str, dict[str, str]] = {path: {} for path in others}
+    for name in ("op_compat.yaml", "op_version.yaml", "python_api_info.yaml"):
+        path = f"{_home_of(ops_yaml)}/{name}"
+        files[path] = _entries(tree, path)
+    files |= {ops_yaml: forward, backward_file(ops_yaml): backward}
+    for path, entries in files.items():
+        yield path, "\n\n".join(entries[each] for each in names if each in entries) or "[]"
+
+
+def _home_of(ops_yaml: str) -> str:
+    return ops_yaml.partition("/yaml/")[0] + "/yaml"
 
 
 def _entries(tree: Tree, path: str) -> dict[str, str]:

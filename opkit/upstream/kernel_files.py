@@ -1,14 +1,15 @@
-"""Which of a checkout's files under paddle/phi/kernels an op takes along, and for which dtypes."""
+"""The helpers and headers that an adopted op takes along, and the dtypes that it registers."""
 
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, sentences
 from opkit.build.paddle_install import PaddleInstall
-from opkit.source.includes import quoted_headers
+from opkit.build.staging import has_stand_in
+from opkit.source.includes import find_includes
 from opkit.source.registrations import registered_types
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.sources import Backend
@@ -20,15 +21,6 @@ _CPP_DTYPES = {
     "int32_t": "int32",
 }
 _USUAL_DTYPES = ("float32", "float64")
-
-
-def sources_of(checkout: Checkout, kernels: Sequence[str], backend: Backend) -> list[str]:
-    """Return the files that register these kernels, and their namesakes, which they may call."""
-    found = [path for kernel in kernels for path in checkout.registering(kernel, backend)]
-    if backend == "CPU":
-        names = [PurePosixPath(path).name for path in found]
-        found += [f"{KERNELS}/{folder}{name}" for name in names for folder in ("", "cpu/")]
-    return [path for path in dict.fromkeys(found) if checkout.has(path)]
 
 
 def helper_files(checkout: Checkout, name: str) -> list[str]:
@@ -47,21 +39,20 @@ def helper_files(checkout: Checkout, name: str) -> list[str]:
 def with_headers(
     checkout: Checkout, paddle: PaddleInstall, paths: Iterable[str], infer_meta: str
 ) -> list[str]:
-    """Return these files, their own headers, and any that they include and the wheel lacks.
+    """Return these files, and the headers that they include and the wheel lacks.
 
-    `infer_meta` is the text of infermeta.cc, whose includes count too. A shared header stays the
-    wheel's, since it declares what the wheel's library defines.
+    `infer_meta` is the text of infermeta.cc, whose includes count too. A header from outside
+    kernels/ is left if an #if guards it, as most of those are for other hardware.
     """
     taken = list(dict.fromkeys(paths))
-    stems = {PurePosixPath(path).stem for path in taken}
     # `taken` grows as it is read, so the includes of each new header are followed too.
     for text in itertools.chain([infer_meta], map(checkout.read, taken)):
-        for header in quoted_headers(text):
-            if header in taken or not header.startswith(f"{KERNELS}/") or not checkout.has(header):
+        for include in find_includes(text):
+            header = include.header
+            if header in taken or not header.startswith("paddle/") or not checkout.has(header):
                 continue
-            place = PurePosixPath(header)
-            is_own = place.stem in stems or place.parent.name in ("impl", "cpu", "gpu")
-            if is_own or not (paddle.include / header).is_file():
+            is_supplied = (paddle.include / header).is_file() or has_stand_in(header)
+            if not is_supplied and (not include.conditions or header.startswith(f"{KERNELS}/")):
                 taken.append(header)
     return taken
 

@@ -2,13 +2,16 @@
 
 import difflib
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
 from opkit.base.process import run_program
-from opkit.base.writing import write_together
+from opkit.base.writing import holding_signals, write_together
+from opkit.upstream.unfinished import recording
 
 OWN_FOLDER = ".opkit"
 """In a checkout, what the kit keeps beside the pull request. It hides itself from git."""
@@ -122,7 +125,8 @@ class Tree:
             shown = line.encode(errors="surrogateescape").decode(errors="replace")
             yield shown if shown.endswith("\n") else f"{shown}\n\\ No newline at end of file\n"
 
-    def _replacements(self) -> Iterator[tuple[Path, bytes | None]]:
+    def _changes(self) -> Iterator[tuple[str, tuple[bytes | None, bytes | None]]]:
+        """Yield each changed path, with its content on disk and its new content."""
         for path in self.changed:
             file, text = self.root / path, self.after(path)
             if _bytes_of(file) != self._on_disk[path]:
@@ -133,7 +137,8 @@ class Tree:
                 )
             if text and _has_only_crlf(self._on_disk[path]):
                 text = text.replace("\n", "\r\n")
-            yield file.resolve(), None if text is None else text.encode(errors="surrogateescape")
+            new = None if text is None else text.encode(errors="surrogateescape")
+            yield path, (self._on_disk[path], new)
 
 
 def lines_of(text: str) -> list[str]:
@@ -147,7 +152,20 @@ def lines_of(text: str) -> list[str]:
 
 def apply(trees: Sequence[Tree]) -> None:
     """Write all the changes of these trees, or none."""
-    write_together(dict(each for tree in trees for each in tree._replacements()))
+    by_root: dict[Path, dict[str, tuple[bytes | None, bytes | None]]] = defaultdict(dict)
+    for tree in trees:
+        if changes := dict(tree._changes()):
+            by_root[tree.root.resolve()] |= changes
+    with holding_signals(), ExitStack() as records:
+        for root, changes in by_root.items():
+            records.enter_context(recording(root, changes))
+        write_together(
+            {
+                (root / path).resolve(): new
+                for root, changes in by_root.items()
+                for path, (_, new) in changes.items()
+            }
+        )
 
 
 def _text_of(data: bytes | None) -> str | None:

@@ -100,10 +100,17 @@ class Case:
     needs: Ability | None = None
     """It runs only on the targets that have this."""
     off_default: OffDefault | None = None
+    frozen: tuple[str, ...] = ()
+    """Of a case that has failed, the inputs that were frozen then."""
 
     @property
     def tensors(self) -> dict[TensorRef, Array]:
         return tensors_of(self.args)
+
+    @property
+    def is_asked_for(self) -> bool:
+        """Whether it has failed or the user wrote it, and so would be missed from a test."""
+        return self.kind in (CaseKind.SHRUNK, CaseKind.GIVEN)
 
     @property
     def size(self) -> int:

@@ -69,6 +69,8 @@ def check_frozen_input(run: CaseRun) -> Verdict | None:
             cause = Message(
                 "A gradient that is not wanted is a null pointer: test each before using it."
             )
+            if isinstance(verdict, Failure):
+                verdict = replace(verdict, frozen=tuple(map(str, frozen)))
             return verdict if verdict.timed_out else with_cause(verdict, cause)
     return Verdict("pass")
 

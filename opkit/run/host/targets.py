@@ -59,9 +59,19 @@ def _needs_kernels(op: OpUnderTest, paddle: PaddleInstall) -> Unavailable | None
     )
 
 
+def _needs_cpu_kernel(op: OpUnderTest, paddle: PaddleInstall) -> Unavailable | None:
+    return _needs_kernels(op, paddle) or _why_not_on_cpu(op)
+
+
+def _why_not_on_cpu(op: OpUnderTest) -> Unavailable | None:
+    if not op.is_for_gpu_alone:
+        return None
+    return Unavailable(Message("{op} has no CPU kernel. Choose emulated.", op=op.spec.name))
+
+
 def _needs_paddle(op: OpUnderTest, paddle: PaddleInstall) -> Unavailable | None:
     if paddle.is_importable:
-        return None
+        return _why_not_on_cpu(op)
     return Unavailable(
         Message(
             "it imports Paddle, and OPKIT_PADDLE_DIR names {folder}, which is not the installed "
@@ -110,7 +120,7 @@ class Target:
     extras: tuple[Extra, ...] = ()
 
 
-CPU = Target("cpu", sessions.open_direct, _DIRECT | Ability.HUGE, _needs_kernels)
+CPU = Target("cpu", sessions.open_direct, _DIRECT | Ability.HUGE, _needs_cpu_kernel)
 PADDLE = Target(
     "paddle",
     sessions.open_paddle,

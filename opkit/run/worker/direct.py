@@ -124,8 +124,7 @@ class DirectRun:
         if entry.invoke:
             return invoke(self.spec, entry, args, self._call, self._call_paddle_op)
         assert entry.kernel
-        if not any(kernel.name == entry.kernel.name for kernel in self.library.kernels):
-            raise UnsupportedError(Message("{kernel} has no GPU kernel", kernel=entry.kernel.name))
+        require_kernel(self.library, entry)
         if wanted is None:
             wanted = {
                 k: [True] * count for k, count in self.spec.output_counts(entry, args).items()
@@ -211,6 +210,15 @@ class DirectRun:
         from opkit.run.worker.graphs import call_on_arrays
 
         return call_on_arrays(name, values)
+
+
+def require_kernel(library: Library, entry: Entry) -> None:
+    """Raise `UnsupportedError` if an entry's kernel is for the other device alone."""
+    if entry.kernel and not any(each.name == entry.kernel.name for each in library.kernels):
+        backend = next((each.backend for each in library.kernels), "CPU")
+        raise UnsupportedError(
+            Message("{kernel} has no {backend} kernel", kernel=entry.kernel.name, backend=backend)
+        )
 
 
 def _result(entry: Entry, output: Output, made: list[Array | Meta | None]) -> Any:

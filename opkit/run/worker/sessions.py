@@ -18,7 +18,7 @@ from opkit.run.limits import why_too_large
 from opkit.run.loadable import Binaries, OpUnderTest
 from opkit.run.tensors import Args, present
 from opkit.run.worker.abi import Library, load_library
-from opkit.run.worker.direct import DirectRun
+from opkit.run.worker.direct import DirectRun, require_kernel
 from opkit.run.worker.user_code import describe, is_accident, is_slip, line_at_fault
 from opkit.spec.dtypes import Array
 from opkit.spec.registered import RegisteredKernel
@@ -121,6 +121,9 @@ def open_paddle(op: OpUnderTest, binaries: Binaries | None) -> Session:
     order = dict.fromkeys(arg.name for arg in op.implementation.parameters(op.spec))
 
     def run(request: Request) -> Run:
+        if library and (query := request.backward):
+            for entry in op.spec.entries[1 : 2 if query.second is None else 3]:
+                require_kernel(library, entry)
         function = variant(request.is_in_place)
         return GraphRun(function, replace(request, args=order | request.args)).answer()
 

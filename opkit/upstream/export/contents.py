@@ -4,21 +4,27 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 from opkit.base.errors import OpkitError
-from opkit.base.files import read_text
+from opkit.base.files import read_text, text_or_nothing
 from opkit.base.messages import Message
+from opkit.base.results import Progress, ignore_progress
 from opkit.build.builder import Build, build
 from opkit.build.paddle_install import PaddleInstall, find_paddle_install
 from opkit.build.phi_toolchain import Profile
-from opkit.check.examples import Case, ExampleSource
+from opkit.check.examples import Case, ExampleSource, as_regressions
+from opkit.check.folder import check_original
+from opkit.check.results import CheckedOp
 from opkit.run.host.loading import binaries_of
 from opkit.run.loadable import OpUnderTest
 from opkit.source.python import Module, imported_by, names_defined, names_read, parse
 from opkit.source.python_excerpts import Excerpt, excerpt
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import API, NUMPY, REFERENCE, VERIFY
+from opkit.spec.original import original_op, takes_same_arguments
 from opkit.spec.sources import Backend, OpSources
+from opkit.upstream.export.api.imports import dtype_conversion
 from opkit.upstream.export.api.module_text import ApiText, example_statements
 from opkit.upstream.export.api.parameters import ApiParameter, parameters_of
 from opkit.upstream.export.subject import Subject
@@ -33,6 +39,7 @@ from opkit.upstream.notes import Note
 class ExportContents:
     subject: Subject
     examples: ExampleSource
+    progress: Progress = ignore_progress
     notes: list[Note] = field(default_factory=list)
     """What the tests lack. It grows as they are made."""
 
@@ -87,26 +94,55 @@ class ExportContents:
         return replace(bare, example=self.test_runner(bare).example(statements))
 
     def test_runner(self, api: ApiText | None) -> TestRunner:
-        return TestRunner(
-            self.op,
-            self.paddle,
-            self.build,
-            PatchedPaddle(
-                self.subject, self.op, binaries_of(self.build), api.module() if api else None
-            ),
+        return self.runner_for(self.op, self.build, api=api)
+
+    def runner_for(
+        self,
+        op: OpUnderTest,
+        built: Build | None,
+        probes: Path | None = None,
+        api: ApiText | None = None,
+    ) -> TestRunner:
+        """Return what runs tests on some form of the op, such as the one that was adopted."""
+        # An API that was written for the checkout runs here on the wheel.
+        text = (
+            replace(api, dtype_conversion=self._wheels_dtype_conversion).module() if api else None
         )
+        patched = PatchedPaddle(self.subject, op, binaries_of(built, probes), text)
+        return TestRunner(op, self.paddle, built, patched, probes)
+
+    @cached_property
+    def _wheels_dtype_conversion(self) -> str:
+        return dtype_conversion(text_or_nothing(self.paddle.root / "framework/__init__.py"))
+
+    @cached_property
+    def original(self) -> OpUnderTest | None:
+        """An adopted op as it was before the folder's edits, if that is known."""
+        found = original_op(self.subject.spec, self.sources)
+        return OpUnderTest(found[0], found[0].kind(found[1])) if found else None
+
+    @cached_property
+    def original_check(self) -> CheckedOp | None:
+        """The check of the original, if today's references can judge it."""
+        original = self.original
+        if original is None or not takes_same_arguments(original.spec, self.subject.spec):
+            return None
+        self.progress(Message("checking the op as it was adopted"))
+        return check_original(self.subject.folder, original, self.progress)
 
     @cached_property
     def failures(self) -> list[Case]:
-        return self.examples.failures()
+        """The inputs that once failed. Those of a fix are found afresh, on the original source."""
+        if self.original_check:
+            return as_regressions(self.original_check.failing_cases)
+        return self.examples.remembered_failures()
 
     @cached_property
     def test(self) -> SuiteText:
-        """The test for a checkout. A fix's has the inputs that failed, or else one other."""
+        """The test for a checkout. A fix's has the inputs that failed, and a few others."""
         subject, spec = self.subject, self.subject.spec
         if subject.origin:
-            test = self._test(self.failures or list(self.examples.usual(self._on_cpu))[:1])
-            return replace(test, has_static=False)
+            return replace(self._test(self._cases_of_fix()), has_static=False)
         if not subject.is_new:
             return self.plain_test
         test = self._test([*self.examples.usual(self._on_cpu), *self.failures])
@@ -122,6 +158,21 @@ class ExportContents:
         return replace(
             test, op_test_cases=cases, reference=reference, wrong_dtype=self._wrong_dtype()
         )
+
+    def _cases_of_fix(self) -> list[Case]:
+        old = self.original.spec if self.original else None
+        cases = list(self.examples.for_fix(self._on_cpu, self.failures, old))
+        titles = {case.title for case in cases}
+        for arg in self.subject.spec.forward.attributes:
+            if old and not old.forward.arg(arg.name) and arg.name not in titles:
+                text = Message(
+                    "No test shows what {name} does, as no value of it changes what the references "
+                    "give. Use it in {file}, and give its `choices` under `cases`.",
+                    name=arg.name,
+                    file=REFERENCE,
+                )
+                self.notes.append(Note(text))
+        return cases
 
     def _wrong_dtype(self) -> str:
         """Return a dtype that the generated API refuses in a static graph, if there is one."""
@@ -154,9 +205,10 @@ class ExportContents:
         verify = excerpt(self.reference_module, VERIFY, f"verify_{name}")
         samples = [each for each in samples if verify or each.kind != "verified"]
         kept = [each.case for each in samples]
-        for case in (each for each in self.failures if each not in kept):
+        for case in (each for each in cases if each.is_asked_for and each not in kept):
             text = Message(
-                "A failure is too large or has no answer, so it is no test: {case}", case=case.label
+                "This input is too large or has no answer, so it is no test: {case}",
+                case=case.label,
             )
             self.notes.append(Note(text))
         if not samples:

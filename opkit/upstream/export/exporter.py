@@ -26,9 +26,11 @@ from opkit.upstream.export.docs.writeups import RFCS, Writeups
 from opkit.upstream.export.ledger import Ledger
 from opkit.upstream.export.pull_request import PullRequest
 from opkit.upstream.export.subject import Subject
+from opkit.upstream.export.tests.files import usual_test_file
 from opkit.upstream.notes import Note
 from opkit.upstream.patch import Proposal, Verification
 from opkit.upstream.tree import OWN_FOLDER, Tree
+from opkit.upstream.unfinished import undo_unfinished
 
 _MARK = "# Written by `opkit export --unittest`, which may write over it.\n"
 
@@ -76,11 +78,13 @@ def plan_export(
     """Return the export, of which nothing is written yet. Raises `OpkitError` or `BuildError`."""
     subject = Subject.of(folder)
     _refuse_unfit(subject, to)
+    for root in filter(None, (to.docs, to.community)):
+        undo_unfinished(root)
     checkout = Checkout.open(to.paddle) if to.paddle else None
     planned = _Planned()
     with closing(ExampleSource(folder)) as examples:
         progress(Message("building"))
-        contents = ExportContents(subject, examples)
+        contents = ExportContents(subject, examples, progress)
         contents.require_built()
         request = PullRequest(contents, checkout) if checkout else None
         if request:
@@ -175,6 +179,7 @@ def _add_pages(planned: _Planned, contents: ExportContents, docs: Path) -> None:
 def _add_plain_test(planned: _Planned, contents: ExportContents, file: Path) -> None:
     root = next(each for each in file.parents if each.is_dir())  # The formatter runs there.
     tree, path, test = Tree(root), file.relative_to(root).as_posix(), contents.plain_test
+    undo_unfinished(root)
     if file.suffix != ".py":
         raise OpkitError(
             Message(
@@ -207,7 +212,7 @@ def _add_writeups(
 ) -> None:
     """Draft the RFC and the pull request's text, with a note that asks for each to be finished."""
     name = contents.subject.name
-    test_file = request.test_file if request else f"test/legacy_test/test_{name}_op.py"
+    test_file = request.test_file if request else usual_test_file(name)
     writeups = Writeups(contents, test_file)
     if community:
         tree = Tree(community.resolve())

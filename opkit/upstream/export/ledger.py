@@ -16,7 +16,7 @@ from opkit.base.files import digest
 from opkit.base.messages import Message, sentences
 from opkit.spec.model import Model
 from opkit.upstream import style
-from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
+from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include, MacroLine
 from opkit.upstream.export.conflicts import Conflict, clash, refuse
 from opkit.upstream.export.docs.pages import OverviewRow
 from opkit.upstream.export.subject import Subject
@@ -33,6 +33,7 @@ _SLOT_CLASSES: dict[str, type[Slot]] = {
     "CppDeclaration": CppDeclaration,
     "CppDefinition": CppDefinition,
     "ListItem": ListItem,
+    "MacroLine": MacroLine,
     "PyDefinition": PyDefinition,
     "PyImport": PyImport,
 }
@@ -74,7 +75,7 @@ class Ledger:
         self._source = str(subject.folder.path.resolve()) if subject.is_new else ""
         # A fix, a later fix and tests of a built-in may all bear the name of one op.
         if subject.origin:
-            kind = digest(subject.origin.model_dump_json())
+            kind = digest(subject.origin.model_dump_json(exclude_defaults=True))
         else:
             kind = "op" if subject.is_new else "tests"
         self._name = f"{subject.name}/written-{kind}"

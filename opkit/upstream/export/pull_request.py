@@ -8,34 +8,43 @@ from functools import cached_property, partial
 from opkit.base.files import digest
 from opkit.base.messages import Message, listed
 from opkit.base.results import Verdict
+from opkit.build.staging import PHI, name_in_folder
 from opkit.source.python import parse
 from opkit.spec import folder
 from opkit.upstream import lint, style
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition
+from opkit.upstream.export.api.imports import FRAMEWORK, dtype_conversion, resolve_imports
 from opkit.upstream.export.api.merging import Merger
 from opkit.upstream.export.api.module_text import ApiText
 from opkit.upstream.export.conflicts import refuse
 from opkit.upstream.export.contents import ExportContents
 from opkit.upstream.export.ledger import Ledger
 from opkit.upstream.export.op import lists
-from opkit.upstream.export.op.callers import callers_to_mend
+from opkit.upstream.export.op.changes import changed_entries
 from opkit.upstream.export.op.clashes import clashes
-from opkit.upstream.export.op.dependencies import compile_in_checkout, find_dependencies
+from opkit.upstream.export.op.compiling import compile_in_checkout
+from opkit.upstream.export.op.dependencies import find_dependencies
 from opkit.upstream.export.op.entries import entry_pieces
 from opkit.upstream.export.op.infer_meta import InferMetaSource
 from opkit.upstream.export.op.kernels import kernel_pieces, plain_text
+from opkit.upstream.export.op.mending import mend_users
+from opkit.upstream.export.op.search import Search
+from opkit.upstream.export.op.symbolic_shapes import INTERFACE, symbolic_shape_pieces
+from opkit.upstream.export.op.unsharing import Unshared, unshare_infer_meta
+from opkit.upstream.export.op.users import Users
+from opkit.upstream.export.tests.files import TESTS, existing_test_file, usual_test_file
 from opkit.upstream.export.tests.patched_paddle import OpTestHome
+from opkit.upstream.export.tests.proof import Proof
 from opkit.upstream.export.tests.suite_text import SuiteText
 from opkit.upstream.generators import run_generators
 from opkit.upstream.notes import Note
 from opkit.upstream.patch import Verification
-from opkit.upstream.python_slots import ListItem, PyDefinition
+from opkit.upstream.python_slots import ListItem, PyDefinition, PyImport
 from opkit.upstream.slots import File, Piece, Slot, YamlItem
 from opkit.upstream.sunk import DOCS
 from opkit.upstream.tree import Tree
 
-_TESTS = "test/legacy_test"
 _WHITE_LISTS = "test/white_list"
 
 
@@ -52,9 +61,11 @@ class PullRequest:
 
     @cached_property
     def test_file(self) -> str:
-        usual, other = (f"{_TESTS}/test_{self.subject.name}{end}.py" for end in ("_op", ""))
-        joins_other = not self.subject.is_new and not self.tree.has(usual) and self.tree.has(other)
-        return other if joins_other else usual
+        if self.subject.is_new:
+            return usual_test_file(self.subject.name)
+        # An earlier export may have made the file, or have chosen another.
+        earlier = [slot.path for slot in self.ledger.written if slot.path.startswith(TESTS)]
+        return earlier[0] if earlier else existing_test_file(self.subject.name, self.checkout)
 
     @property
     def docstring_file(self) -> str:
@@ -75,18 +86,14 @@ class PullRequest:
     def plan(self) -> list[Note]:
         """Make the changes in `tree`, and return what is left to the author."""
         subject, tree, merger = self.subject, self.tree, Merger(self.tree, self.ledger.written)
-        items = [*lists.listings(subject.spec, self._infer_meta), *self._exemptions]
-        notes = [
-            Note(
-                Message(
-                    "Add {name} to {variable}: {path} is not there.",
-                    name=each.name,
-                    variable=each.variable,
-                    path=each.path,
-                )
-            )
+        original = self.contents.original
+        old = original.spec if original else subject.spec if subject.origin else None
+        items = [*lists.listings(subject.spec, self._infer_meta, old), *self._exemptions]
+        notes = [*self._unshared.notes]
+        notes += [
+            lists.note_on(each, tree)
             for each in items
-            if not tree.has(each.path)
+            if not each.find(tree.original(each.path) or "")
         ]
         pieces = [*self._op_pieces, *(Piece.of(each) for each in items if tree.has(each.path))]
         if self._api:
@@ -101,27 +108,33 @@ class PullRequest:
             pieces += merger.merged(parse(test, self.test_file), self.test_file)
         refuse(tree, merger.problems)
         self._pieces = [piece for piece in pieces if not self._is_as_adopted(piece)]
-        exported = {
-            piece.slot.path
-            for piece in self._op_pieces
-            if not isinstance(piece.slot, CppDefinition)
-        }
-        notes += callers_to_mend(
-            subject, self.checkout, tree, exported | {p.slot.path for p in self._pieces}
-        )
         if subject.is_new:
-            notes += map(Note, lists.owed_by_entries(subject.spec))
-        return [*notes, *map(Note, self._left_behind()), *self.ledger.place(self._pieces)]
+            has_symbolic_shape = bool(self._symbolic_shape)
+            notes += map(
+                Note, lists.owed_by_entries(subject.spec, has_symbolic_shape=has_symbolic_shape)
+            )
+        notes += [*map(Note, self._left_behind()), *self.ledger.place(self._pieces)]
+        if subject.origin:
+            own = {piece.slot.path for piece in self._op_pieces if isinstance(piece.slot, File)}
+            if mended := mend_users(self._users.entries, self._search, own):
+                style.tidy(tree)
+            notes = [*mended, *self._users.notes(), *notes]
+        return notes
 
     def verifications(self) -> Iterator[Verification]:
         slots = [piece.slot for piece in self._pieces]
-        yield Verification("exported test", self._run_test)
+        yield Verification("exported test", lambda: self._test_verdict)
+        if self.subject.origin and any(piece in self._pieces for piece in self._op_pieces):
+            yield from self._of_fix()
         entries = [piece.slot for piece in self._op_pieces if isinstance(piece.slot, YamlItem)]
         if any(slot in slots for slot in entries):
             run = partial(run_generators, self.tree, entries[0].path, self.subject.name)
             yield Verification("generators", run)
+        imports = [slot for slot in slots if isinstance(slot, PyImport)]
+        if self._api and self.tree.has(FRAMEWORK):
+            yield Verification("imports", partial(resolve_imports, imports, self.tree))
         if self.subject.spec.compiled_entries:
-            find = partial(find_dependencies, self.subject.spec, self._pieces, self.tree)
+            find = partial(find_dependencies, self._unshared.subject.spec, self._pieces, self.tree)
             yield Verification("dependencies", find)
         if sources := self._sources_to_compile():
             run = partial(
@@ -133,27 +146,66 @@ class PullRequest:
             for slot in slots
             if isinstance(slot, File) and slot not in self.ledger.adopted
         ]
-        yield from lint.verifications(self.tree, sorted({slot.path for slot in slots}), whole=whole)
+        paths = sorted({*(slot.path for slot in slots), *self.tree.whole})
+        yield from lint.verifications(self.tree, paths, whole=whole)
+
+    def _of_fix(self) -> Iterator[Verification]:
+        """Yield the rows that show that a change to upstream's op mends it, and breaks nothing."""
+        if self.subject.spec.compiled_entries and not self.contents.op.is_for_gpu_alone:
+            proof = Proof(self.contents, str(self._test), self.test_file)
+            yield Verification("fails before", lambda: proof.fails_before(self._test_verdict))
+            if proof.has_edited_statements:
+                yield Verification("changed lines", proof.changed_lines)
+        if self._users.has_changes:
+            yield Verification("other users", self._users.verdict)
 
     def _sources_to_compile(self) -> list[str]:
-        """Return the changed sources, and all the kernels' if one of their headers changed."""
+        """Return the changed CPU sources, and those that a changed header or function may break."""
         changed = {piece.slot.path for piece in self._pieces}
         kernels = {piece.slot.path for piece in self._op_pieces if isinstance(piece.slot, File)}
         has_header = any(path.endswith(".h") for path in changed & kernels)
         paths = changed | kernels if has_header else changed
-        return sorted(path for path in paths if path.endswith(".cc"))
+        if self.subject.origin:
+            paths |= {*self._users.sources_to_compile()} & self.checkout.kernel_texts("CPU").keys()
+        return sorted(path for path in paths if path.endswith(".cc") and path.startswith(PHI))
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.tree)
+
+    @cached_property
+    def _users(self) -> Users:
+        """It reads the tree as it is when first asked, so the pieces must be in place by then."""
+        subject = self._unshared.subject
+        entries = list(changed_entries(subject, self.tree))
+        return Users(subject.spec, self.contents.sources, entries, self._search)
+
+    @cached_property
+    def _unshared(self) -> Unshared:
+        text = plain_text(self.contents.sources.files.get(folder.INFER_META, b""))
+        return unshare_infer_meta(self.subject, text, self._search)
 
     @cached_property
     def _infer_meta(self) -> InferMetaSource:
-        text = plain_text(self.contents.sources.files.get(folder.INFER_META, b""))
-        return InferMetaSource(self.subject, text, self.checkout, self.tree)
+        unshared = self._unshared
+        return InferMetaSource(unshared.subject, unshared.text, self.checkout, self.tree)
+
+    @cached_property
+    def _symbolic_shape(self) -> list[Piece]:
+        if not self.subject.is_new:
+            return []
+        return list(
+            symbolic_shape_pieces(self.subject.spec.forward, self._infer_meta.text, self.tree)
+        )
 
     @cached_property
     def _op_pieces(self) -> list[Piece]:
-        """The pieces below the Python API: YAML entries, InferMeta functions and kernels."""
+        """The pieces below the Python API: YAML entries, shape functions and kernels."""
+        interfaces = [INTERFACE] if self._symbolic_shape else []
         return [
-            *entry_pieces(self.subject, self.checkout, self.tree),
+            *entry_pieces(self._unshared.subject, self.checkout, self.tree, interfaces=interfaces),
             *self._infer_meta.pieces(),
+            *self._symbolic_shape,
             *kernel_pieces(self.subject, self.contents.sources, self.tree),
         ]
 
@@ -168,6 +220,7 @@ class PullRequest:
             self.contents.api,
             language="python" if is_old else "pycon",
             has_alias_decorator="ParamAliasDecorator" in decorators,
+            dtype_conversion=dtype_conversion(self.tree.after(FRAMEWORK) or ""),
         )
 
     @cached_property
@@ -244,19 +297,20 @@ class PullRequest:
         slot, origin = piece.slot, self.subject.origin
         if origin is None or slot in self.ledger.written:
             return False
-        name = slot.path.removeprefix("paddle/phi/")
+        name = name_in_folder(slot.path)
         if isinstance(slot, File) and name in origin.files:
             return origin.files[name].is_unchanged(self.contents.sources.files[name])
         is_unedited = digest(piece.content) == self.ledger.adopted.get(slot)
         return is_unedited or slot.read(self.tree) == piece.content
 
-    def _run_test(self) -> Verdict:
+    @cached_property
+    def _test_verdict(self) -> Verdict:
         test, test_runner = self._test, self.contents.test_runner(self._api)
         text = self.tree.read(self.test_file) if self.subject.is_new else str(test)
         if not test.op_test_cases:
             return test_runner.test(text, self.test_file)
         exemptions = [each for each in self._exemptions if self.tree.has(each.path)]
-        home = OpTestHome(self.tree.root / _TESTS, exemptions)
+        home = OpTestHome(self.tree.root / TESTS, exemptions)
         return test_runner.op_test(
             text, self.test_file, home, lambda: str(replace(test, op_test_cases=()))
         )

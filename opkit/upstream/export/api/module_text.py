@@ -29,6 +29,8 @@ class ApiText:
     language: str = "pycon"
     """The language of the example's code block. Upstream once wrote `python`."""
     has_alias_decorator: bool = True
+    dtype_conversion: str = "convert_np_dtype_to_dtype_"
+    """What paddle.framework calls the function that makes a dtype of a name."""
 
     def module(self) -> str:
         """Return the module. The folder's own functions are given docstrings if they have none."""

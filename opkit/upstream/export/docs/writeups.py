@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from opkit.base.files import digest
+from opkit.check.examples import Case
 from opkit.check.results import CheckedOp
 from opkit.emit.sources import signatures_preview
 from opkit.source.python import parse
@@ -61,7 +62,7 @@ class Writeups:
 
     def write_description(self, tree: Tree, checked: CheckedOp | None) -> str:
         contents = self.contents
-        failures = [case.in_full() for case in contents.failures if case.size <= _LARGEST_FAILURE]
+        failures = [_described(case) for case in contents.failures if case.size <= _LARGEST_FAILURE]
         text = render(
             "pull_request.md",
             **self._common(),
@@ -95,6 +96,11 @@ class Writeups:
         if present is None or digest(present) == tree.before(f"{OWN_FOLDER}/{mark}"):
             tree.write(path, text)
             tree.keep(mark, digest(text))
+
+
+def _described(failure: Case) -> str:
+    frozen = f"\nwith stop_gradient=True for {', '.join(failure.frozen)}" if failure.frozen else ""
+    return f"{failure.in_full()}{frozen}"
 
 
 def _account_of(checked: CheckedOp) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import yaml
@@ -16,16 +16,25 @@ from opkit.upstream.slots import Piece, YamlItem
 from opkit.upstream.tree import Tree
 
 
-def entry_pieces(subject: Subject, checkout: Checkout, tree: Tree) -> Iterator[Piece]:
+def entry_pieces(
+    subject: Subject, checkout: Checkout, tree: Tree, *, interfaces: Sequence[str] = ()
+) -> Iterator[Piece]:
+    """`interfaces` are those that the export implements for a new op."""
     adopted = subject.origin.entries if subject.origin else {}
+    left_behind = subject.origin.left_behind if subject.origin else {}
     forward_file = adopted[subject.name].path if adopted else checkout.ops_yaml
     for entry in subject.spec.defined_entries:
         if entry.name in adopted:
             slot = YamlItem(adopted[entry.name].path, entry.name)
+            if left_behind and not entry.backward and entry.name == list(adopted)[-1]:
+                entry = entry.model_copy(update={"backward": next(iter(left_behind))})
             yield Piece(slot, _updated(slot, slot.read(tree), entry))
         elif isinstance(entry, ForwardEntry):
-            traits = _traits(subject.spec, tree.read(forward_file))
-            text = entry_text(entry.model_copy(update={"traits": traits}) if traits else entry)
+            implied = {
+                "interfaces": tuple(dict.fromkeys([*entry.interfaces, *interfaces])),
+                "traits": _traits(subject.spec, tree.read(forward_file)),
+            }
+            text = entry_text(entry.model_copy(update={k: v for k, v in implied.items() if v}))
             yield Piece(YamlItem(forward_file, entry.name), text)
         else:
             yield Piece(YamlItem(backward_file(forward_file), entry.name), entry_text(entry))

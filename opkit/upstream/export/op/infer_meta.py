@@ -19,6 +19,7 @@ from opkit.source.cpp import (
     with_comment,
 )
 from opkit.source.includes import find_includes, quoted_headers
+from opkit.source.overloads import overloads_in
 from opkit.spec import folder
 from opkit.spec.entry import Entry, ForwardEntry
 from opkit.upstream import infer_meta as lifting
@@ -62,6 +63,12 @@ class InferMetaSource:
 
     def takes_config(self, name: str) -> bool:
         return any("MetaConfig" in each.type for each in self._function(name).parameters)
+
+    def took_config(self, name: str) -> bool:
+        """Return whether a function is upstream's own, and had a MetaConfig there already."""
+        adopted = self.subject.origin.definitions.get(name) if self.subject.origin else None
+        text = (self.tree.original(adopted.path) or "") if adopted else ""
+        return any("MetaConfig" in each.types[-1] for each in overloads_in(text, name))
 
     def commented(self, names: Collection[str]) -> list[str]:
         """Return those of these definitions that have a comment above them."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from opkit.build.staging import PHI
+from opkit.build.staging import checkout_path
 from opkit.emit.sources import kernel_header
 from opkit.spec.folder import INFER_META, KERNELS
 from opkit.spec.sources import OpSources
@@ -22,7 +22,7 @@ def kernel_pieces(subject: Subject, sources: OpSources, tree: Tree) -> Iterator[
     }
     texts |= {name: plain_text(data) for name, data in sources.files.items() if name != INFER_META}
     for name, text in texts.items():
-        path = f"{PHI}/{name}"
+        path = checkout_path(name)
         if origin and name in origin.files:
             yield Piece(File(path), text)
         elif name.endswith(tools.LINTED_CPP_SUFFIXES):

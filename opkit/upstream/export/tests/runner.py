@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from opkit.base.errors import BuildError
 from opkit.base.messages import Message, lines
@@ -18,7 +19,6 @@ from opkit.upstream.export.api.module_text import Example
 from opkit.upstream.export.tests import patched_paddle
 from opkit.upstream.export.tests.patched_paddle import OpTestHome, PatchedPaddle, TestRun
 
-_SECONDS = 300
 _MOST_SHOWN = 6
 
 
@@ -28,6 +28,9 @@ class TestRunner:
     paddle: PaddleInstall
     build: Build | None
     patched: PatchedPaddle
+    probes: Path | None = None
+    """For a build with probes, the file in which they leave their marks."""
+    seconds: float = 300
 
     def example(self, statements: Sequence[str]) -> Example:
         """Return each statement with what it printed. Raises `BuildError` if one fails."""
@@ -47,6 +50,8 @@ class TestRunner:
         )
 
     def test(self, text: str, name: str) -> Verdict:
+        if self.op.is_for_gpu_alone:
+            return Verdict("skip", Message("the op has no CPU kernel, and tests run on the CPU"))
         with self._runner() as runner:
             return self._judged(runner, text, name)
 
@@ -96,7 +101,10 @@ class TestRunner:
     @contextmanager
     def _runner(self) -> Iterator[Runner]:
         target = CPU if self.build else PADDLE
-        with closing(Runner(target, self.op, self.paddle, self.build, timeout=_SECONDS)) as runner:
+        runner = Runner(
+            target, self.op, self.paddle, self.build, timeout=self.seconds, probes=self.probes
+        )
+        with closing(runner):
             runner.start()
             yield runner
 
