@@ -89,10 +89,8 @@ def _entry(op: Op, options: argparse.Namespace) -> Entry:
 def _kernel(op: Op, options: argparse.Namespace) -> _Destination:
     folder = OpFolder.open(op.path)
     if options.name:
-        if options.body or options.grad:
-            raise OpkitError(
-                Message("--name takes a whole definition. Leave out --body and --grad.")
-            )
+        if options.body:
+            raise OpkitError(Message("--name takes a whole definition. Leave out --body."))
         place = find_definition(folder, options.name, gpu=options.gpu)
         return _Destination(place.file, definition=place)
     entry = _entry(op, options)

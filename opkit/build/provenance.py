@@ -12,7 +12,6 @@ from opkit.build.error_summary import Diagnostic
 from opkit.build.platform import Platform
 from opkit.source.includes import quoted_headers
 from opkit.source.reach import blocks_of, reached_blocks
-from opkit.source.spans import line_at
 from opkit.spec.folder import INFER_META
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.origin import Origin, kernels_without_cpu
@@ -74,7 +73,7 @@ def _unused_edits(spec: OpSpec, sources: OpSources) -> Iterator[Message]:
     for file, changed in edited.items():
         text = sources.texts[file]
         for block in blocks_of(file, text):
-            is_edited = not changed.isdisjoint(range(block.line, line_at(text, block.span[1]) + 1))
+            is_edited = not changed.isdisjoint(range(block.line, block.last_line + 1))
             if is_edited and block.has_body and block.names and used.isdisjoint(block.names):
                 yield Message(
                     "{place}: you have edited {name}, which {op} does not use",

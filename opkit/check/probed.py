@@ -2,11 +2,14 @@
 
 import tempfile
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from opkit.source.probes import Probe, with_probes
+from opkit.source.reach import reached_blocks
+from opkit.spec.folder import INFER_META
 from opkit.spec.original import edited_lines
 from opkit.spec.sources import OpSources
 
@@ -38,6 +41,16 @@ class ProbedSources:
         self.sources = replace(sources, files=files)
         self.marks = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "probes"
         self.marks.write_bytes(bytes(len(self.probes) + 1))  # An empty file cannot be mapped.
+
+    def own_lines(self, kernels: Collection[str]) -> dict[str, set[int]]:
+        """Return the lines of each file that are the op's. An adopted file has other ops' too."""
+        texts = self._plain.texts
+        own = {name: set(range(1, text.count("\n") + 2)) for name, text in texts.items()}
+        if self._plain.is_adopted:
+            own = {name: lines if name == INFER_META else set() for name, lines in own.items()}
+            for block in reached_blocks(texts, kernels):
+                own[block.file] |= set(range(block.line, block.last_line + 1))
+        return own
 
     def edited_lines(self) -> list[EditedLine]:
         """Return the edited lines that can run. One is reached once all its statements are."""

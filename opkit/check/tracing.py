@@ -93,7 +93,10 @@ class Trace:
 
         lines: dict[tuple[str, int], bool] = defaultdict(bool)
         branches, untaken = [], []
+        own = self._probed.own_lines(self._job.spec.kernel_entries)
         for number, (file, probe) in enumerate(self._probed.probes):
+            if probe.line not in own[file]:
+                continue
             is_reached = bool(marks[number] & REACHED)
             if marks[number] and probe.outcome is None:
                 lines[file, probe.line] |= is_reached

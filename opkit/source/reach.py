@@ -31,6 +31,7 @@ class Block:
     file: str
     span: Span
     line: int
+    last_line: int
     names: frozenset[str]
     uses: frozenset[str]
     code: str
@@ -53,8 +54,8 @@ def blocks_of(file: str, text: str) -> tuple[Block, ...]:
     macros = {name: (parameters, body) for name, parameters, body in _MACRO.findall(code)}
 
     def block(span: Span, names: Iterable[str], own: str, *, is_macro_call: bool) -> Block:
-        uses, line = frozenset(used_names(own)), line_at(text, span[0])
-        return Block(file, span, line, frozenset(names), uses, own, is_macro_call)
+        uses, lines = frozenset(used_names(own)), (line_at(text, span[0]), line_at(text, span[1]))
+        return Block(file, span, *lines, frozenset(names), uses, own, is_macro_call)
 
     blocks = [
         block(each.span, [each.name], code[slice(*each.span)], is_macro_call=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 from opkit.base.messages import Message
 from opkit.spec.entry import ForwardEntry
-from opkit.spec.gradients import Gradients
+from opkit.spec.gradients import Gradients, keep_defaults
 from opkit.spec.grammar import (
     Alias,
     Arg,
@@ -124,6 +124,9 @@ class Draft:
         if base is None:
             return spec
         merged = merge(base.to_dict(), Draft.from_spec(base)._derive(defines_entries), derived)
+        if spec.forward.args != base.forward.args:
+            for entry, old in zip(merged.get("backward", ()), base.backward, strict=False):
+                keep_defaults(entry, old, spec.forward)
         while True:
             try:
                 return OpSpec.parse(merged)

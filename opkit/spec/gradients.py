@@ -3,8 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from opkit.spec.entry import ForwardEntry
-from opkit.spec.grammar import Arg, Output, camel_case, join, parse_args, parse_list, parse_outputs
+from opkit.spec.entry import BackwardEntry, ForwardEntry
+from opkit.spec.grammar import (
+    Arg,
+    Output,
+    camel_case,
+    join,
+    parse_args,
+    parse_list,
+    parse_outputs,
+    parse_prototype,
+)
 
 _COPIES_META = {
     1: "UnchangedInferMeta",
@@ -98,6 +107,26 @@ class Gradients:
             "no_need_buffer": join(bare),
         }
         return {key: value for key, value in second.items() if value}
+
+
+def keep_defaults(entry: dict[str, Any], old: BackwardEntry, forward: ForwardEntry) -> None:
+    """Give a backward entry that was derived anew the defaults that its old form spelt out.
+
+    Upstream gives one to an attribute that was added later, so that older programs still load.
+    """
+
+    def with_defaults(args: tuple[Arg, ...], before: tuple[Arg, ...]) -> str:
+        names = [arg.name for arg in args]
+        had = [names.index(a.name) for a in before if a.default is not None and a.name in names]
+        first = min(had, default=len(args))
+        tail = [arg if arg.default else forward.arg(arg.name) or arg for arg in args[first:]]
+        is_in_order = all(arg.default is not None for arg in tail)
+        return f"({join([*args[:first], *tail] if is_in_order else args)})"
+
+    restated = parse_prototype(entry["forward"])
+    args = with_defaults(restated.args, old.forward.args)
+    entry["forward"] = f"{restated.name} {args} -> {join(restated.outputs)}"
+    entry["args"] = with_defaults(parse_args(entry["args"]), old.args)
 
 
 def _infer_meta_for(name: str, differentiated: list[Arg]) -> dict[str, Any]:

@@ -104,7 +104,7 @@ def test_an_op_that_only_invokes_another_is_adopted_too(checkout, tmp_path):
     ("name", "options", "words"),
     [
         ("trce", {}, "Did you mean trace?"),
-        ("alpha", {}, "registers alpha for the CPU"),
+        ("alpha", {}, "registers alpha for the CPU or the GPU"),
         ("trace", {"helpers": ["../infermeta/unary.cc"]}, "has no file ../infermeta/unary.cc"),
         ("trace", {"checkout": "/"}, "is no Paddle checkout"),
     ],

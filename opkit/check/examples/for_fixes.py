@@ -19,7 +19,8 @@ from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 
 _DRAWS = 6
-_MOST_RECIPES = 150
+_SHORT = 64
+_MOST_RECIPES = 300
 _LARGEST_RECIPE = 400
 
 
@@ -32,6 +33,11 @@ class FixCases:
         """Return a small case, whose expected values are not all 0 if that can be."""
         short = self._short(dtype)
         cases = list(filter(None, (short.ordinary() for _ in range(_DRAWS))))
+        if cases and cases[0].size > _SHORT:
+            # Where some sizes have a minimum, the others are best kept at 1.
+            small = next(short.checklist.full())
+            least = short.valid(replace(small, layout=small.layouts.uniform(1, 2)), usual=True)
+            cases = [*filter(None, [least]), *cases]
         case = next((each for each in cases if not self._is_all_zeros(each)), None)
         return next((replace(each, title=dtype) for each in [case, *cases] if each), None)
 
@@ -77,7 +83,9 @@ class FixCases:
             if recipe.pattern is values.ORDINARY and 0 < recipe.size <= _LARGEST_RECIPE
             if recipe.kind is not CaseKind.MIXED_DTYPES
         ]
-        for recipe in itertools.islice(itertools.cycle(recipes), _MOST_RECIPES):
+        recipes.sort(key=lambda recipe: recipe.size)
+        drawn = (recipe for recipe in recipes for _ in range(_DRAWS))
+        for recipe in itertools.islice(drawn, _MOST_RECIPES):
             if case := short.valid(recipe):
                 yield case
                 for other in off_defaults.one_at_a_time(case, is_quick=False):

@@ -156,14 +156,24 @@ def _add_pull_request(planned: _Planned, request: PullRequest, checked: CheckedO
     planned.trees.append(request.tree)
     planned.ledgers.append(request.ledger)
     if checked:
-        planned.verifications.append(Verification("check", partial(_verdict_on, checked)))
+        before = request.contents.original_check
+        planned.verifications.append(Verification("check", partial(_verdict_on, checked, before)))
     planned.verifications += request.verifications()
 
 
-def _verdict_on(checked: CheckedOp) -> Verdict:
+def _verdict_on(checked: CheckedOp, before: CheckedOp | None) -> Verdict:
     if checked.passed:
         return Verdict("pass", Summary(checked).headline, compared=checked.compared)
     found = [line for finding in checked.findings[:2] for line in describe_finding(finding)]
+    failed_before = {each.check for each in before.findings} if before else set()
+    if old := [each.check for each in checked.findings if each.check in failed_before]:
+        advice = Message(
+            "The original fails {checks} too. If that is no part of this fix, say so under `waive` "
+            "in {file}.",
+            checks=listed(dict.fromkeys(old)),
+            file=SPEC,
+        )
+        found.append(advice)
     return Verdict("fail", joined("\n", [*found, *checked.errors]))
 
 

@@ -20,18 +20,24 @@ class ChangedEntry:
 
     old: Entry
     new: Entry
+    forward: Entry
+    """The op's forward entry, which has the defaults of its gradients' attributes too."""
 
     @property
     def added(self) -> dict[int, Arg] | None:
         """The new arguments by position. It is None unless they have defaults, and are all."""
         old = {arg.name for arg in self.old.args}
-        added = {index: arg for index, arg in enumerate(self.new.args) if arg.name not in old}
+        added = {
+            index: self.forward.arg(arg.name) or arg
+            for index, arg in enumerate(self.new.args)
+            if arg.name not in old
+        }
         kept = [arg for arg in self.new.args if arg.name in old]
         if _typed(kept) != _typed(self.old.args) or self.old.output != self.new.output:
             return None
-        return added if all(map(self.may_be_left_out, added.values())) else None
+        return added if all(map(self._may_be_left_out, added.values())) else None
 
-    def may_be_left_out(self, arg: Arg) -> bool:
+    def _may_be_left_out(self, arg: Arg) -> bool:
         return arg.default is not None or arg.name in self.new.optional
 
     def fits(self, count: int) -> bool:
@@ -57,7 +63,7 @@ def changed_entries(subject: Subject, tree: Tree) -> Iterator[ChangedEntry]:
             if span := slot.find(text):
                 old = parse_entry(slot, text[slice(*span)], entry)
                 if (_typed(old.args), old.output) != (_typed(entry.args), entry.output):
-                    yield ChangedEntry(old, entry)
+                    yield ChangedEntry(old, entry, subject.spec.forward)
                     break
 
 

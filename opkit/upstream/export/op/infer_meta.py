@@ -159,7 +159,7 @@ class InferMetaSource:
         """Return the headers that one of upstream's files has to gain, with their delimiters."""
         wanted = [each.written for each in find_includes(self.text)]
         if self.subject.origin:
-            lifted = lifting.lift(self.checkout, self.homes)
+            lifted = lifting.lift(self.checkout, self.subject.origin.definitions)
             had = lifting.assemble(self.checkout, lifted) if lifted else ""
             wanted = [header for header in wanted if header not in had]
         own = [name for name, home in self.homes.items() if home == path]

@@ -14,6 +14,7 @@ from opkit.base.errors import OpkitError
 from opkit.base.files import CPP_SUFFIXES
 from opkit.base.messages import Message, lines, listed
 from opkit.base.results import Verdict
+from opkit.build.staging import name_in_folder
 from opkit.emit.signatures import infer_meta_signature, kernel_signature
 from opkit.source.calls import calls_matching, calls_of
 from opkit.source.overloads import Overload, overloads_in
@@ -195,7 +196,8 @@ class Users:
             for kernel in other_kernels(text, entry):
                 is_right = kernel.count == len(kernel_signature(entry).parameters)
                 yield judged(path, kernel.line, kernel.count, is_right)
-            if match := re.search(rf"\b{camel}_?Op(?:InferSymbolicShape)?\b", text):
+            by_name = rf"\b{camel}_?Op(?:InferSymbolicShape)?\b|REGISTER_KERNEL\(\s*{entry.name},"
+            if match := re.search(by_name, text):
                 yield Use(path, line_at(text, match.start()))
 
     def _uses_of_definition(self, change: ChangedDefinition) -> Iterator[Use]:
@@ -212,7 +214,9 @@ class Users:
             o for own in overloads.values() for o in own if (o.function, o.types) not in gone
         ]
         for path, text in texts.items():
-            if match := re.search(rf"\b{name}\b", text):
+            # The folder's own files were compiled, but another device's definition there was not.
+            is_news = overloads[path] or name_in_folder(path) not in self.sources.files
+            if is_news and (match := re.search(rf"\b{name}\b", text)):
                 yield Use(path, line_at(text, match.start()))
             for each in overloads[path]:
                 if (each.function, each.types) in gone:
