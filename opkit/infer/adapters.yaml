@@ -166,19 +166,31 @@ linalg.cholesky:
   prepare: "{'x': x @ np.conj(np.swapaxes(x, -1, -2)) + np.eye(x.shape[-1])}"
   cases: {x: {range: [-2, 2]}}
 linalg.cholesky_inverse:
-  prepare: "{'x': (np.triu if upper else np.tril)(x) + 4 * np.eye(*x.shape)}"
+  prepare: "{'x': (np.triu(x, 1) if upper else np.tril(x, -1)) / max(len(x), 1) + np.eye(*x.shape) * (4 + x.real)}"
   cases: {x: {range: [-2, 2], grad: false}}
   convention: the matrix must be triangular, where torch ignores the other triangle.
 linalg.cholesky_solve:
-  prepare: "{'y': (np.triu if upper else np.tril)(y) + 4 * np.eye(*y.shape[-2:])}"
+  prepare: "{'y': (np.triu if upper else np.tril)(y) / max(y.shape[-1], 1) + 4 * np.eye(*y.shape[-2:])}"
   cases: {y: {range: [-2, 2]}}
 linalg.eigvalsh:
   cases: {x: {grad: false}}
   convention: only one triangle is read, so the gradient of the other is a matter of choice.
+linalg.lstsq:
+  cases: {rcond: {choices: [null]}}
+  unjudged: not x.isfinite().all() or x.numel() and (torch.linalg.cond(x.double()).nan_to_num(1e9) > 1e3).any()
+  convention: the rank of a matrix that is nearly singular depends on rounding.
+linalg.lu_solve:
+  prepare: "{'lu': lu / max(lu.shape[-1], 1) + 4 * np.eye(*lu.shape[-2:])}"
+  cases: {lu: {range: [-2, 2]}}
+linalg.pinv:
+  cases: {rcond: {choices: [1.0e-15]}}
+  unjudged: not x.isfinite().all() or x.numel() and (torch.linalg.cond(x).nan_to_num(1e9) > 1e2).any()
+  convention: the rank of a matrix that is nearly singular depends on rounding.
 linalg.lu_unpack: {why_not: its pivots must be those of a factorisation}
 linalg.qr:
   cases: {mode: {choices: [reduced, complete]}}
-  convention: the mode "r" gives one output, where torch gives an empty one too.
+  unjudged: not x.isfinite().all() or x.numel() and (torch.linalg.cond(x[..., :x.shape[-2]]).nan_to_num(1e9) > 1e2).any()
+  convention: a singular matrix has many factorisations, and the mode "r" gives one output where torch gives two.
 as_strided: {why_not: its result depends on how its input lies in memory}
 combinations: {cases: {x: {shape: "m[max=8]"}}}
 frexp:
