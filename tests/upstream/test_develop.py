@@ -42,6 +42,7 @@ NEWER = {
         backward = open('paddle/phi/ops/yaml/backward.yaml').read()
         assert ('backward :' in ops) == ('backward_op' in backward)
         """,
+    "python/paddle/_typing/__init__.py": "DTypeLike = str\n",
     "python/paddle/base/__init__.py": "",
     "python/paddle/base/data_feeder.py": "def check_variable_and_dtype(): ...\n",
 }
@@ -53,7 +54,7 @@ def test_an_op_with_a_dtype_takes_the_checkouts_names(checkout, softclip):
     softclip.edit(args="(Tensor x, float limit = 1.0, DataType dtype = DataType::FLOAT32)")
     patch = softclip.export(checkout)
     rows = {row.check: row.status for row in patch.results}
-    assert [rows[name] for name in ("exported test", "generators", "imports")] == ["pass"] * 3
+    assert {rows[name] for name in ("exported test", "generators", "imports")} == {"pass"}, patch
     math = (checkout / "python/paddle/tensor/math.py").read_text()
     assert "convert_nptype_to_datatype_or_vartype(dtype)" in math and "convert_np_dtype" not in math
     assert "+  interfaces : paddle::dialect::InferSymbolicShapeInterface" in patch.diff

@@ -10,7 +10,7 @@ from folders import EXAMPLES, FORMULA, edit, opkit, write_bodies
 from opkit import BuildError, CheckFailed, Op, OpkitError
 from opkit.build.paddle_install import find_paddle_install
 from opkit.upstream.cpp_slots import CppDeclaration
-from opkit.upstream.export.op.dependencies import compile_in_checkout
+from opkit.upstream.export.op.compiling import compile_in_checkout
 from opkit.upstream.slots import Piece
 from opkit.upstream.tree import Tree
 from signature_ops import loop

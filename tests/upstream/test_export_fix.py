@@ -47,7 +47,7 @@ def test_a_changed_signature_lists_the_callers(checkout, adopt):
     patch = op.export(checkout, verify=False)
     assert "python/paddle/tensor/math.py:" in patch.notes[0]
     assert "+    return _C_ops.trace(x, offset, 0, 1, False)" in patch.diff
-    assert "paddle/phi/kernels/xpu/trace_kernel.cc:3" in patch.notes[1]
+    assert "paddle/phi/kernels/xpu/trace_kernel.cc:3" in "\n".join(patch.notes)
     assert "bool flag" in (checkout / "paddle/phi/infermeta/unary.h").read_text()
     removed = [line for line in patch.diff.splitlines() if line.startswith(("-  ", "-c"))]
     assert "-constexpr int kLeastRank = 2;" in removed

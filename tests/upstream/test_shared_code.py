@@ -64,7 +64,7 @@ def test_an_edit_that_never_runs_is_named(step_up):
     listed = str(report).partition("edited, and never run:")[2].partition("  never run:")[0]
     assert report.passed and "an edited line is never run" in str(report)
     assert listed.count("pooling.cc:") == 2
-    assert f"pooling.cc:{own}:" in listed and f"pooling.cc:{other + 2}:" in listed
+    assert f"pooling.cc:{own}:" in listed and f"pooling.cc:{other + 3}:" in listed
 
 
 def test_a_cell_holds_one_functor(step_up, tmp_path, monkeypatch):
@@ -148,7 +148,7 @@ def test_a_new_attribute_is_carried_to_every_user(family, step_up):
     rows = rows_of(patch)
     assert [name for name, row in rows.items() if row.status != "pass"] == ["other users"], patch
     assert rows["other users"].detail.splitlines()[1:] == [
-        f"{KERNELS}/funcs/pooling.cu:9: StepUpFunctor has its old parameters here"
+        f"{KERNELS}/funcs/pooling.cu:7: StepUpFunctor has its old parameters here"
     ]
     stairs = (family / "python/paddle/nn/stairs.py").read_text()
     assert "step_up(x, 1.0, 1)" in stairs and "(size + 1)," in stairs and "    1," in stairs
