@@ -30,7 +30,12 @@ from opkit.authoring.cells import (
     write_definition,
     write_source,
 )
-from opkit.authoring.definitions import DefinitionPlace, find_definition, kernel_home
+from opkit.authoring.definitions import (
+    DefinitionPlace,
+    find_definition,
+    kernel_home,
+    refuse_dropping_kernels,
+)
 from opkit.authoring.saved_text import SavedText
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import CPP_SUFFIXES, read_text
@@ -178,6 +183,8 @@ class _Magic:
         elif options.body:
             written = write_body(folder, destination.name, function, cell, force=options.force)
         else:
+            if self.name == "kernel" and not options.force:
+                refuse_dropping_kernels(OpFolder.open(folder), destination.name, cell)
             written = write_source(folder, destination.name, cell, force=options.force)
         name = str(written.file.relative_to(folder))
         if written.outcome is WriteOutcome.RENAMED:

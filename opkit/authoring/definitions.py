@@ -10,7 +10,7 @@ from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, joined, lines, listed, sentences
 from opkit.emit.signatures import kernel_signature
 from opkit.source.bodies import find_bodies
-from opkit.source.reach import Block, blocks_of, functions_of, reached_blocks
+from opkit.source.reach import Block, blocks_of, functions_of, reached_blocks, registered_kernels
 from opkit.source.registrations import registers
 from opkit.spec.entry import Entry
 from opkit.spec.folder import OpFolder, kernel_file
@@ -64,6 +64,8 @@ def find_definition(folder: OpFolder, label: str, *, gpu: bool) -> DefinitionPla
         ]
         problem = Message("No file of {folder} defines {name}.", folder=folder.path, name=name)
         raise OpkitError(sentences(problem, did_you_mean(name, dict.fromkeys(known))))
+    if by_macro := [block for _, block in found if block.is_macro_call]:
+        raise OpkitError(_defined_by_macro(folder, name, by_macro[0].file))
     labels = [f"{name}:{each}" for each in range(1, len(found) + 1)]
     if label in labels:
         return found[labels.index(label)][0]
@@ -98,8 +100,30 @@ def kernel_home(
     for name in (file, *others):
         if find_bodies(texts[name], function):
             return name, function
+    raise OpkitError(_defined_by_macro(folder, function, file))
+
+
+def refuse_dropping_kernels(folder: OpFolder, file: str, cell: str) -> None:
+    """Raise `OpkitError` if a cell for one kernel would replace a file that other ops share."""
+    own = folder.spec.kernel_entries
+    if file in [kernel_file(kernel, backend) for kernel in own for backend in ("CPU", "GPU")]:
+        return
+    text = folder.implementation().sources.texts.get(file, "")
+    if lost := registered_kernels(file, text) - registered_kernels(file, cell) - own.keys():
+        problem = Message(
+            "The cell would replace all of {file}, and drop kernels of other ops, such as "
+            "{kernel}. Nothing was written. Use --body, or give one of these to --name:",
+            file=file,
+            kernel=min(lost),
+        )
+        raise OpkitError(lines(problem, *own_code(folder)))
+
+
+def _defined_by_macro(folder: OpFolder, function: str, file: str) -> str:
     advice = Message(
-        "A macro defines {function}, so it has no body to write. Give one of these to --name:",
+        "A macro defines {function} in {file}, so it has no body to write. Give one of the "
+        "others to --name:",
         function=function,
+        file=file,
     )
-    raise OpkitError(lines(advice, *own_code(folder)))
+    return lines(advice, *own_code(folder))

@@ -71,7 +71,7 @@ def _overloads_of(definition: Definition, text: str) -> Iterator[Overload]:
         yield Overload(
             definition.name,
             _name_before(code, opening),
-            tuple(_canonical(each.type) for each in function.parameters),
+            tuple(canonical_type(each.type) for each in function.parameters),
             _required(function),
             line_at(text, start + opening),
             (start + opening, start + closing),
@@ -89,7 +89,7 @@ def _required(function: Function) -> int:
     return len([each for each in function.parameter_texts if "=" not in each])
 
 
-def _canonical(cpp: str) -> str:
+def canonical_type(cpp: str) -> str:
     if "Context" in cpp:
         return "Context"
     bare = re.sub(r"\b(?:phi|paddle|common|std|dtype)::|::|\s", "", cpp)

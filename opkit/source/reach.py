@@ -68,6 +68,10 @@ def blocks_of(file: str, text: str) -> tuple[Block, ...]:
     return tuple(sorted(blocks, key=lambda each: each.span))
 
 
+def registered_kernels(file: str, text: str) -> set[str]:
+    return {kernel for block in blocks_of(file, text) for kernel in block.kernels}
+
+
 def _expanded(code: str, macros: Mapping[str, tuple[str, str]]) -> str:
     for _ in range(_DEEPEST_EXPANSION):
         calls = [call for call in find_macro_calls(code) if call.name in macros]
@@ -125,6 +129,6 @@ def without_other_kernels(texts: Mapping[str, str], kernels: Collection[str]) ->
 
 def functions_of(registration: Block) -> Iterator[str]:
     """Yield the functions that a block registers. Each follows the layout, as in ALL_LAYOUT."""
-    after_layout = r"\b(?:ALL_LAYOUT|STRIDED|ANY|NCHW|NHWC)\s*,\s*(?:\w*::)*(\w+)"
+    after_layout = r"\b(?:ALL_LAYOUT|STRIDED|ONEDNN|ANY|NCHW|NHWC)\s*,\s*(?:\w*::)*(\w+)"
     yield from re.findall(after_layout, registration.code)
     yield from registration.names

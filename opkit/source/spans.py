@@ -1,6 +1,8 @@
 """Places in a text, and edits that leave the rest of it as it is."""
 
-from collections.abc import Iterable
+import difflib
+from collections.abc import Iterable, Sequence
+from typing import AnyStr
 
 Span = tuple[int, int]
 """The offset of a piece's first character, and the offset just after its last."""
@@ -29,3 +31,9 @@ def blanked(text: str) -> str:
 def without_line(text: str, span: Span) -> str:
     """Return the text without the whole lines that a span touches."""
     return text[: text.rfind("\n", 0, span[0]) + 1] + text[span[1] :].partition("\n")[2]
+
+
+def changed_lines(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> set[int]:
+    """Return the numbers, from 1, of the new lines that are not among the old."""
+    steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    return {i + 1 for kind, _, _, start, end in steps if kind != "equal" for i in range(start, end)}

@@ -4,7 +4,6 @@ It is an archive so that nobody edits the wrong copy. A folder that was adopted 
 has its original where the checkout has not changed, since origin.json has the digests.
 """
 
-import difflib
 import io
 import zipfile
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from opkit.base.files import decode_text
+from opkit.source.spans import changed_lines
 from opkit.spec.document import parse_spec
 from opkit.spec.folder import SPEC
 from opkit.spec.op_spec import OpSpec
@@ -71,13 +71,7 @@ def edited_lines(sources: OpSources) -> dict[str, set[int]]:
             for each in (original.get(name, b""), content)
         )
         if old != new:
-            steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
-            edited[name] = {
-                index + 1
-                for kind, _, _, start, end in steps
-                if kind != "equal"
-                for index in range(start, end)
-            }
+            edited[name] = changed_lines(old, new)
     return edited
 
 

@@ -1,17 +1,19 @@
 """Upstream's hooks on the files of a change. What they found there before does not count."""
 
+import operator
 import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 from opkit.base.messages import Message, joined, lines
 from opkit.base.process import ProgramError
 from opkit.base.results import Verdict
 from opkit.base.writing import write_if_changed
+from opkit.source.spans import changed_lines
 from opkit.upstream import rules, style, tools
 from opkit.upstream.patch import Verification
 from opkit.upstream.rules import Complaint
@@ -88,7 +90,7 @@ def _judge(hook: _Hook, tree: Tree, paths: list[str], whole: Sequence[str]) -> V
 
 
 def _new_complaints(linter: Linter, tree: Tree, path: str, is_new: bool) -> Iterator[Message]:
-    """Yield the complaints about a file that its last commit does not earn too.
+    """Yield the complaints about a file that it did not earn before the pull request.
 
     Lines move, so two complaints are the same if they say the same of the same line of source.
     """
@@ -104,9 +106,12 @@ def _new_complaints(linter: Linter, tree: Tree, path: str, is_new: bool) -> Iter
     after = complaints(tree.after(path))
     if not after:
         return
-    before = [] if is_new else complaints(tree.committed(path))
-    old = Counter((replace(each, line=0), source) for each, source in before)
-    for each, source in after:
+    earlier = {None} if is_new else {tree.committed(path), tree.original(path)}
+    counts = (Counter((replace(c, line=0), line) for c, line in complaints(t)) for t in earlier)
+    old = reduce(operator.and_, counts)
+    # Of several that are alike, those on lines that were there before are the old ones.
+    new_lines = changed_lines(lines_of(tree.original(path) or ""), lines_of(tree.read(path)))
+    for each, source in sorted(after, key=lambda pair: pair[0].line in new_lines):
         key = replace(each, line=0), source
         old[key] -= 1
         if old[key] < 0:

@@ -75,7 +75,7 @@ def error_messages(path: str, text: str) -> Iterator[Complaint]:
         message = re.search(r'errors::\w+\(\s*((?:"[^"]*"\s*)*)', call)
         if re.match(r"PADDLE_ENFORCE\s*\(", call):
             # A GPU thread has no other way to stop.
-            if not _is_device_code(code, match.start()):
+            if not _is_device_code(text, match.start()):
                 yield Complaint(
                     line, Message("use PADDLE_ENFORCE_EQ or its like, not bare PADDLE_ENFORCE")
                 )
@@ -89,5 +89,6 @@ def error_messages(path: str, text: str) -> Iterator[Complaint]:
             )
 
 
-def _is_device_code(code: str, at: int) -> bool:
-    return bool(re.search(r"__(?:global|device)__", code[code.rfind("\n}", 0, at) + 1 : at]))
+def _is_device_code(text: str, at: int) -> bool:
+    definition = text[text.rfind("\n}", 0, at) + 1 : at]
+    return bool(re.search(r"__(?:global|device)__|\b(?:HOST)?DEVICE\b", definition))

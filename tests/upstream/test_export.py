@@ -297,12 +297,12 @@ def test_the_cpp_is_compiled_with_the_checkouts_own_headers(root):
     header, source = "paddle/phi/infermeta/binary.h", "paddle/phi/infermeta/binary.cc"
     tree, piece = Tree(root), Piece(CppDeclaration(header, "F"), "void F(const Unheard& of);")
     piece.slot.write(tree, piece.content)
-    verdict = compile_in_checkout([source], [piece], tree, find_paddle_install())
+    verdict = compile_in_checkout([source], tree, find_paddle_install())
     assert verdict.status == "fail" and verdict.detail.startswith(f"{header}:")
     assert "Unheard" in verdict.detail
 
     write_files(root, {source: f'#include "{header}"\n#include "fetched/by_the_build.h"\n'})
-    verdict = compile_in_checkout([source], [piece], tree, find_paddle_install())
+    verdict = compile_in_checkout([source], tree, find_paddle_install())
     assert verdict.status == "skip" and "by_the_build.h" in verdict.detail
 
 

@@ -86,6 +86,10 @@ def test_a_cell_holds_one_functor(step_up, tmp_path, monkeypatch):
         for wrong in (cell.removesuffix("};"), cell + "\nint helper;"):
             with pytest.raises(OpkitError, match="Nothing was written"):
                 run(wrong)
+        with pytest.raises(OpkitError, match="drop kernels of other ops, such as step_down"):
+            run("%%kernel op\nvoid StepUpKernel() {}")
+        with pytest.raises(OpkitError, match="A macro defines StepDownKernel"):
+            run("%kernel op --name StepDownKernel")
         run(cell)
         run(cell)
         assert file.read_text() == before.replace(WRONG, RIGHT)

@@ -99,6 +99,7 @@ def test_no_text_closes_a_docstring(text):
         ("int64_t v = a[threadIdx.x] + 1; // int n = x.numel();", 0),
         ('PADDLE_ENFORCE(a, errors::Fatal("A message that is long enough."));', 1),
         ('__global__ void K() { PADDLE_ENFORCE(a, "On the device."); }', 0),
+        ('HOSTDEVICE int F() { PADDLE_ENFORCE(a, "On either."); }', 0),
         ('PADDLE_ENFORCE_EQ(a, b, "A message that is long enough.");', 1),
         ('PADDLE_THROW(errors::Fatal("Short; %d", n));', 1),
         ('PADDLE_THROW(errors::Fatal("A message; that is "\n "long enough."));', 0),

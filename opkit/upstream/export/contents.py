@@ -161,18 +161,7 @@ class ExportContents:
 
     def _cases_of_fix(self) -> list[Case]:
         old = self.original.spec if self.original else None
-        cases = list(self.examples.for_fix(self._on_cpu, self.failures, old))
-        titles = {case.title for case in cases}
-        for arg in self.subject.spec.forward.attributes:
-            if old and not old.forward.arg(arg.name) and arg.name not in titles:
-                text = Message(
-                    "No test shows what {name} does, as no value of it changes what the references "
-                    "give. Use it in {file}, and give its `choices` under `cases`.",
-                    name=arg.name,
-                    file=REFERENCE,
-                )
-                self.notes.append(Note(text))
-        return cases
+        return list(self.examples.for_fix(self._on_cpu, self.failures, old))
 
     def _wrong_dtype(self) -> str:
         """Return a dtype that the generated API refuses in a static graph, if there is one."""

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
-from opkit.base.messages import Message, joined, listed, sentences, template
+from opkit.base.messages import Message, joined, lines, listed, sentences, template
 from opkit.base.results import Progress, Verdict, ignore_progress
 from opkit.check.examples import ExampleSource
 from opkit.check.folder import check_folder
 from opkit.check.options import CheckOptions
-from opkit.check.results import CheckedOp
+from opkit.check.results import CheckedOp, Finding
 from opkit.report.summary import Summary
 from opkit.report.text import describe_finding
 from opkit.spec.folder import SPEC, OpFolder
@@ -166,15 +166,21 @@ def _verdict_on(checked: CheckedOp, before: CheckedOp | None) -> Verdict:
         return Verdict("pass", Summary(checked).headline, compared=checked.compared)
     found = [line for finding in checked.findings[:2] for line in describe_finding(finding)]
     failed_before = {each.check for each in before.findings} if before else set()
-    if old := [each.check for each in checked.findings if each.check in failed_before]:
-        advice = Message(
-            "The original fails {checks} too. If that is no part of this fix, say so under `waive` "
-            "in {file}.",
-            checks=listed(dict.fromkeys(old)),
+    old = [each for each in checked.findings if each.check in failed_before]
+    if waivable := [each for each in old if each.status == "fail"]:
+        heading = Message(
+            "The original fails these checks too. For any that is no part of your fix, add its "
+            "line to {file}, with a reason:",
             file=SPEC,
         )
-        found.append(advice)
+        waivers = dict.fromkeys(map(_waiver_of, waivable))
+        found.append(lines(heading, "  waive:", *waivers))
     return Verdict("fail", joined("\n", [*found, *checked.errors]))
+
+
+def _waiver_of(finding: Finding) -> str:
+    dtype = f", dtype: {finding.dtypes[0]}" if len(finding.dtypes) == 1 else ""
+    return f"    - {{check: {finding.check}{dtype}, reason: ...}}"
 
 
 def _add_pages(planned: _Planned, contents: ExportContents, docs: Path) -> None:

@@ -96,6 +96,11 @@ class Ledger:
                 self._shared |= dict.fromkeys(export.written, export.op)
         self.history = self._resume()
 
+    @property
+    def record_of_mending(self) -> str:
+        """The name of the file beside the ledger that lists what this folder has mended."""
+        return self._name.replace("/written-", "/mended-")
+
     def record(self, notes: Sequence[Note]) -> None:
         """Keep the pull request and its notes, for the next export to show."""
         History.of(self.tree, notes).write(self.tree, _history_name(self._name))

@@ -28,7 +28,7 @@ from opkit.upstream.export.op.dependencies import find_dependencies
 from opkit.upstream.export.op.entries import entry_pieces
 from opkit.upstream.export.op.infer_meta import InferMetaSource
 from opkit.upstream.export.op.kernels import kernel_pieces, plain_text
-from opkit.upstream.export.op.mending import mend_users
+from opkit.upstream.export.op.mending import Mender
 from opkit.upstream.export.op.search import Search
 from opkit.upstream.export.op.symbolic_shapes import INTERFACE, symbolic_shape_pieces
 from opkit.upstream.export.op.unsharing import Unshared, unshare_infer_meta
@@ -46,6 +46,7 @@ from opkit.upstream.sunk import DOCS
 from opkit.upstream.tree import Tree
 
 _WHITE_LISTS = "test/white_list"
+_MOST_COMPILED = 12
 
 
 @dataclass
@@ -86,6 +87,8 @@ class PullRequest:
     def plan(self) -> list[Note]:
         """Make the changes in `tree`, and return what is left to the author."""
         subject, tree, merger = self.subject, self.tree, Merger(self.tree, self.ledger.written)
+        mender = Mender(self._search, self.ledger.record_of_mending)
+        mender.undo()
         original = self.contents.original
         old = original.spec if original else subject.spec if subject.origin else None
         items = [*lists.listings(subject.spec, self._infer_meta, old), *self._exemptions]
@@ -116,9 +119,7 @@ class PullRequest:
         notes += [*map(Note, self._left_behind()), *self.ledger.place(self._pieces)]
         if subject.origin:
             own = {piece.slot.path for piece in self._op_pieces if isinstance(piece.slot, File)}
-            if mended := mend_users(self._users.entries, self._search, own):
-                style.tidy(tree)
-            notes = [*mended, *self._users.notes(), *notes]
+            notes = [*mender.mend(self._users.entries, own), *self._users.notes(), *notes]
         return notes
 
     def verifications(self) -> Iterator[Verification]:
@@ -137,9 +138,7 @@ class PullRequest:
             find = partial(find_dependencies, self._unshared.subject.spec, self._pieces, self.tree)
             yield Verification("dependencies", find)
         if sources := self._sources_to_compile():
-            run = partial(
-                compile_in_checkout, sources, self._pieces, self.tree, self.contents.paddle
-            )
+            run = partial(compile_in_checkout, sources, self.tree, self.contents.paddle)
             yield Verification("compiles there", run)
         whole = [
             slot.path
@@ -166,7 +165,8 @@ class PullRequest:
         has_header = any(path.endswith(".h") for path in changed & kernels)
         paths = changed | kernels if has_header else changed
         if self.subject.origin:
-            paths |= {*self._users.sources_to_compile()} & self.checkout.kernel_texts("CPU").keys()
+            on_cpu = self.checkout.kernel_texts("CPU").keys() - paths
+            paths |= {*sorted(self._users.files_of_changed_signatures() & on_cpu)[:_MOST_COMPILED]}
         return sorted(path for path in paths if path.endswith(".cc") and path.startswith(PHI))
 
     @cached_property

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from importlib.util import resolve_name
 
-from opkit.base.messages import Message, lines
+from opkit.base.messages import Message, lines, listed
 from opkit.base.results import Verdict
 from opkit.source.python import names_defined, names_imported, nodes_in, parse
 from opkit.upstream.python_slots import PyImport
@@ -23,13 +23,17 @@ def dtype_conversion(framework: str) -> str:
 
 
 def resolve_imports(imports: Sequence[PyImport], tree: Tree) -> Verdict:
+    found = {each: _is_there(_dotted(each), tree) for each in imports}
     lacking = [
-        Message("{path} imports {name}, which the checkout lacks", path=each.path, name=dotted)
-        for each in imports
-        if not _is_there(dotted := _dotted(each), tree)
+        Message("{path} imports {name}, which the checkout lacks", path=s.path, name=_dotted(s))
+        for s, is_there in found.items()
+        if is_there is False
     ]
     if lacking:
         return Verdict("fail", lines(*lacking))
+    if unknown := [_dotted(slot) for slot, is_there in found.items() if is_there is None]:
+        reason = Message("reading cannot tell if the checkout has {names}", names=listed(unknown))
+        return Verdict("skip", reason)
     return Verdict("pass", Message("the checkout has each name that is imported from Paddle"))
 
 
@@ -39,18 +43,19 @@ def _dotted(slot: PyImport) -> str:
     return f"{resolve_name(slot.module, package)}.{name}" if slot.module else name
 
 
-def _is_there(dotted: str, tree: Tree) -> bool:
+def _is_there(dotted: str, tree: Tree) -> bool | None:
+    """Return None for a name that a module may make as it runs, or that lies in a partial copy."""
     module, _, name = dotted.rpartition(".")
-    is_paddles = dotted.startswith("paddle.") and {*dotted.split(".")}.isdisjoint(
-        _MADE_BY_THE_BUILD
-    )
-    if not is_paddles or _file_of(dotted, tree):
+    is_built = not {*dotted.split(".")}.isdisjoint(_MADE_BY_THE_BUILD)
+    if is_built or not dotted.startswith("paddle.") or _file_of(dotted, tree):
         return True
     path = _file_of(module, tree)
     if path is None:
-        # A package that is missing as a whole was left out of a partial checkout.
-        return _file_of(module.rpartition(".")[0], tree) is None
-    return not {name, "*", "__getattr__"}.isdisjoint(_bound_names(tree.read(path), path))
+        return False if _file_of(module.rpartition(".")[0], tree) else None
+    bound = _bound_names(tree.read(path), path)
+    if name in bound:
+        return True
+    return None if bound & {"*", "__getattr__"} else False
 
 
 def _file_of(module: str, tree: Tree) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from opkit.base.files import CPP_SUFFIXES
 from opkit.source.cpp import find_definitions
 from opkit.source.overloads import Overload, overloads_in
+from opkit.source.reach import registered_kernels
 from opkit.spec.entry import Entry
 from opkit.spec.grammar import Arg
 from opkit.upstream.export.op.entries import parse_entry
@@ -18,6 +19,7 @@ from opkit.upstream.tree import Tree
 class ChangedEntry:
     """An entry whose arguments or outputs are no longer what they were."""
 
+    slot: YamlItem
     old: Entry
     new: Entry
     forward: Entry
@@ -36,6 +38,14 @@ class ChangedEntry:
         if _typed(kept) != _typed(self.old.args) or self.old.output != self.new.output:
             return None
         return added if all(map(self._may_be_left_out, added.values())) else None
+
+    @property
+    def is_rearranged(self) -> bool:
+        """Whether a call with the right number of arguments may still be wrong."""
+        old, new = ([arg.name for arg in each.args] for each in (self.old, self.new))
+        is_reordered = [name for name in old if name in new] != [n for n in new if n in old]
+        outputs = [[out.name for out in each.visible_outputs] for each in (self.old, self.new)]
+        return is_reordered or outputs[0] != outputs[1]
 
     def _may_be_left_out(self, arg: Arg) -> bool:
         return arg.default is not None or arg.name in self.new.optional
@@ -63,7 +73,7 @@ def changed_entries(subject: Subject, tree: Tree) -> Iterator[ChangedEntry]:
             if span := slot.find(text):
                 old = parse_entry(slot, text[slice(*span)], entry)
                 if (_typed(old.args), old.output) != (_typed(entry.args), entry.output):
-                    yield ChangedEntry(old, entry, subject.spec.forward)
+                    yield ChangedEntry(slot, old, entry, subject.spec.forward)
                     break
 
 
@@ -89,6 +99,19 @@ def changed_definitions(tree: Tree) -> list[ChangedDefinition]:
         for name in dict.fromkeys(names):
             gone.setdefault(name, []).extend(_lost_overloads(old, new, name))
     return [ChangedDefinition(name, tuple(overloads)) for name, overloads in gone.items()]
+
+
+def lost_kernels(tree: Tree) -> dict[str, list[str]]:
+    """Return the kernels that the pull request no longer registers, by the file that did."""
+    paths = [path for path in tree.whole if path.endswith((".cc", ".cu"))]
+    lost = {}
+    for path in paths:
+        # A registration may have moved to another file for the same device.
+        others = [each for each in paths if each.endswith(path[-3:])]
+        kept = {k for each in others for k in registered_kernels(each, tree.after(each) or "")}
+        if kernels := registered_kernels(path, tree.original(path) or "") - kept:
+            lost[path] = sorted(kernels)
+    return lost
 
 
 def _lost_overloads(old: str, new: str, name: str) -> list[Overload]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from opkit.base.files import text_or_nothing
 from opkit.base.messages import Message, lines
 from opkit.base.process import run_program
 from opkit.base.results import Verdict
@@ -17,7 +18,6 @@ from opkit.build.paddle_install import PaddleInstall
 from opkit.build.phi_toolchain import PhiToolchain, Profile
 from opkit.build.warnings import UPSTREAMS_WARNINGS
 from opkit.source.includes import quoted_headers
-from opkit.upstream.slots import Piece
 from opkit.upstream.tools import LINTED_CPP_SUFFIXES
 from opkit.upstream.tree import Tree
 
@@ -40,17 +40,15 @@ class _Warning:
 class _Outcome:
     errors: list[str]
     warnings: list[_Warning]
-    """Those in the files of the change."""
+    """Those in the checkout's files."""
 
 
-def compile_in_checkout(
-    sources: Sequence[str], pieces: Sequence[Piece], tree: Tree, paddle: PaddleInstall
-) -> Verdict:
+def compile_in_checkout(sources: Sequence[str], tree: Tree, paddle: PaddleInstall) -> Verdict:
     """Compile these files for syntax and warnings. Only what is new with the change counts.
 
     The wheel and the kit give what only a build of Paddle would fetch or make.
     """
-    own = {each.slot.path for each in pieces if each.slot.path.endswith(LINTED_CPP_SUFFIXES)}
+    own = [path for path in tree.whole if path.endswith(LINTED_CPP_SUFFIXES) and tree.has(path)]
     changed, standard = {path: tree.read(path) for path in own}, _standard(tree)
     flags = [standard, *_warning_flags(tree)]
     failed: list[str] = []
@@ -100,7 +98,7 @@ def _warning_flags(tree: Tree) -> list[str]:
 def _without_op(tree: Tree, path: str) -> str:
     """Return a file as it was before the op. Of a new file, only the includes are left."""
     includes = [f'#include "{each}"\n' for each in quoted_headers(tree.read(path))]
-    return tree.committed(path) or "#pragma once\n" + "".join(includes)
+    return tree.original(path) or "#pragma once\n" + "".join(includes)
 
 
 def _compile(
@@ -127,13 +125,14 @@ def _compile(
         (path, line, text.rpartition("[")[2]): text for path, line, text in parse_warnings(said)
     }
     for (path, line, option), text in by_line.items():
-        if path in files:
+        if not Path(path).is_absolute():
             shown = Message(
                 "{path}:{line}: upstream's build makes this an error: {warning}",
                 path=path,
                 line=line,
                 warning=text,
             )
-            code = "".join(files[path].split("\n")[line - 1 : line]).strip()
+            whole = files.get(path) or text_or_nothing(root / path)
+            code = "".join(whole.split("\n")[line - 1 : line]).strip()
             warnings.append(_Warning(path, code, option, shown))
     return _Outcome(errors, warnings)

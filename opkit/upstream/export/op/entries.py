@@ -28,7 +28,7 @@ def entry_pieces(
             slot = YamlItem(adopted[entry.name].path, entry.name)
             if left_behind and not entry.backward and entry.name == list(adopted)[-1]:
                 entry = entry.model_copy(update={"backward": next(iter(left_behind))})
-            yield Piece(slot, _updated(slot, slot.read(tree), entry))
+            yield Piece(slot, updated_text(slot, slot.read(tree), entry))
         elif isinstance(entry, ForwardEntry):
             implied = {
                 "interfaces": tuple(dict.fromkeys([*entry.interfaces, *interfaces])),
@@ -64,7 +64,7 @@ def _traits(spec: OpSpec, ops_yaml: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*spec.forward.traits, *needed]))
 
 
-def _updated(slot: YamlItem, text: str | None, entry: Entry) -> str:
+def updated_text(slot: YamlItem, text: str | None, entry: Entry) -> str:
     """Return upstream's text of an entry, with only the keys that differ rewritten."""
     if text is None:
         return entry_text(entry)

@@ -7,8 +7,8 @@ from opkit.base.messages import Message, listed
 from opkit.source.overloads import overloads_in
 from opkit.spec.grammar import camel_case
 from opkit.spec.op_spec import OpSpec
+from opkit.upstream.export.op.definition_users import can_call_infer_meta
 from opkit.upstream.export.op.search import Search
-from opkit.upstream.export.op.users import infer_meta_users
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.notes import Note
 
@@ -39,8 +39,13 @@ def unshare_infer_meta(subject: Subject, text: str, search: Search) -> Unshared:
         )
         if [each.types for each in overloads] == [each.types for each in upstreams]:
             continue
-        users = infer_meta_users(search, function, subject.spec)
-        if others := [each.name for each in users if not each.fits(overloads)]:
+        others = [
+            found.slot.name
+            for found in search.entries_naming(function)
+            if found.slot.name not in origin.entries or "sparse" in found.slot.path
+            if not can_call_infer_meta(found.entry, overloads)
+        ]
+        if others:
             renamed[function] = own
             note = Message(
                 "{function} stays as it is for {others}. Yours is exported as {own}.",

@@ -36,6 +36,15 @@ class Proof:
         contents, original = self.contents, self.contents.original
         if original is None:
             return Verdict("skip", Message("the source as it was adopted is no longer at hand"))
+        if unshown := self._unshown_attributes(original):
+            # The original refuses any call that has them, which would prove nothing.
+            reason = Message(
+                "no test shows what {names} does, as no value of it changes what the references "
+                "give. Use it in {file}, and give its `choices` under `cases`.",
+                names=listed(unshown),
+                file=REFERENCE,
+            )
+            return Verdict("skip", reason)
         try:
             built = build(
                 original.spec, original.sources, contents.paddle, Profile.FULL, extras=["bridge"]
@@ -45,12 +54,20 @@ class Proof:
         except (BuildError, UnsupportedError) as error:
             reason = Message("the original does not build: {error}", error=message_of(error))
             return Verdict("skip", reason)
+        if before.status == "skip":
+            return before
         if not before.is_failure:
             return self._why_nothing_fails()
         if after.status != "pass":
             return Verdict("skip", Message("it fails before the change, and does not pass after"))
         heading = Message("the test passes after the change, and fails before it:")
         return Verdict("pass", lines(heading, before.detail))
+
+    def _unshown_attributes(self, original: OpUnderTest) -> list[str]:
+        """Return the new attributes for which the test has no case. Such a case has their name."""
+        titles = {sample.case.title for sample in self.contents.test.samples}
+        names = [arg.name for arg in self.contents.op.spec.forward.attributes]
+        return [n for n in names if not original.spec.forward.arg(n) and n not in titles]
 
     def _why_nothing_fails(self) -> Verdict:
         heading = Message("the test passes before the change too, so it proves nothing.")
@@ -63,7 +80,7 @@ class Proof:
             )
             return Verdict("skip", sentences(heading, reason))
         edited = edited_lines(self.contents.sources)
-        if edited and all(name.endswith((".cu", ".cuh", ".cu.h")) for name in edited):
+        if edited and all(map(_is_for_gpu, edited)):
             return Verdict(
                 "skip", Message("the change is for the GPU, and the test ran on the CPU")
             )
@@ -89,7 +106,13 @@ class Proof:
                 return Verdict("skip", Message("the code does not build with probes in it"))
             contents.runner_for(op, built, probed.marks).test(self.test, self.file)
             edited = probed.edited_lines()
-        compiled = [each for each in edited if each.is_compiled]
+            own = probed.own_lines(op.spec.kernel_entries)
+        # Another op's code is not compiled here either, and an edit to it is as good as untested.
+        compiled = [
+            each
+            for each in edited
+            if each.is_compiled or not (_is_for_gpu(each.file) or each.line in own[each.file])
+        ]
         others = ""
         if count := len(edited) - len(compiled):
             others = Message("{count} more are not compiled for the CPU.", count=count)
@@ -115,3 +138,7 @@ class Proof:
         places = [contents.sources.locate(each.file, each.line).with_code for each in missed]
         detail = lines(sentences(share, others, wanted), *places[:_MOST_SHOWN])
         return Verdict("pass" if len(missed) < len(compiled) else "fail", detail)
+
+
+def _is_for_gpu(file: str) -> bool:
+    return file.endswith((".cu", ".cuh", ".cu.h")) or "/gpu" in file

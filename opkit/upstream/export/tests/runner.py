@@ -81,6 +81,8 @@ class TestRunner:
         run = runner.ask(
             partial(patched_paddle.run_tests, patched=self.patched, text=text, name=name)
         )
+        if isinstance(run, Unavailable):
+            return Verdict("skip", run.reason)
         if not isinstance(run, TestRun):
             return Verdict("crash", _explained(run))
         if run.failures:
