@@ -1,12 +1,13 @@
 """Exporting an adopted op, a built-in, and a test that stands alone."""
 
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from folders import edit
+from folders import EXAMPLES, edit
 from opkit import Op, OpkitError
 from whole_checkout import changed, complete, composed, snapshot
 
@@ -33,6 +34,21 @@ def test_a_fix_is_the_least_diff_with_a_regression_test(checkout, adopt):
     edit(op, "trace_grad_kernel.cc", "<T>(0)", "<T>(1)")
     failed = {r.check for r in op.export(checkout, dry_run=True).results if r.is_failure}
     assert "exported test" in failed
+
+
+@pytest.mark.long
+def test_a_fix_for_a_frozen_input_fails_before(checkout, tmp_path):
+    faulty = Op(shutil.copytree(EXAMPLES / "minmax", tmp_path / "faulty"))
+    edit(faulty, "minmax_grad_kernel.cc", "y_grad ? dev", "true ? dev")
+    faulty.export(complete(checkout), verify=False)
+    shutil.rmtree(checkout / ".opkit")
+    op = Op.adopt("minmax", checkout=checkout, to=tmp_path / "minmax", gpu=False)
+    edit(op, "minmax_grad_kernel.cc", "true ? dev", "y_grad ? dev")
+    shutil.copy(faulty.path / "reference.py", op.path)
+    patch = op.export(checkout, dry_run=True)
+    rows = {row.check: row.status for row in patch.results}
+    assert rows["exported test"] == rows["fails before"] == "pass", patch
+    assert "stop_gradient=True for y" in patch.diff
 
 
 def test_a_changed_signature_lists_the_callers(checkout, adopt):

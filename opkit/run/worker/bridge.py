@@ -82,7 +82,16 @@ class _Inputs:
 
 
 class Bridge:
-    def __init__(self, spec: OpSpec, library: Library, path: Path) -> None:
+    """With `omits_frozen`, a frozen input's gradient is a null pointer, as it is in Paddle.
+
+    Otherwise every gradient is computed, so that a kernel which does not test for that cannot bring
+    down the notebook that has loaded it.
+    """
+
+    def __init__(
+        self, spec: OpSpec, library: Library, path: Path, *, omits_frozen: bool = False
+    ) -> None:
+        self._omits_frozen = omits_frozen
         self._spec = spec
         self._library = library
         self._path = path
@@ -169,6 +178,8 @@ class Bridge:
         count = sum(map(len, outputs.values()))
         if count == 0:
             return None
+        frozen = self._frozen(entry, inputs, outputs)
+        outputs |= dict.fromkeys(frozen, range(0))
         messages = describe_call(self._library.number, entry, attributes, slots, outputs)
         lifted = [slot for slot in inputs.lifted if slot < count]
         # A gradient is like its input, and the InferMeta that says so runs with its kernel.
@@ -177,7 +188,20 @@ class Bridge:
             for slot, meta in enumerate(inputs.metas[:count])
         ]
         gradients = [f"{name}@GRAD" for name in _names("x", count)]
-        return _Order(names, gradients, messages, _Slots(inputs.lifted, lifted, zeros), declared)
+        around = _Slots(inputs.lifted, lifted, zeros, needed_outputs=list(frozen.values()))
+        return _Order(names, gradients, messages, around, declared)
+
+    def _frozen(self, entry: Entry, inputs: _Inputs, outputs: dict[str, range]) -> dict[str, int]:
+        """Return the gradients that are left out, each with its slot. One in a list never is."""
+        if not self._omits_frozen or not paddle.in_dynamic_mode():
+            return {}
+        return {
+            output.name: slot
+            for output in entry.output
+            if not output.is_list
+            for slot in outputs[output.name]
+            if inputs.tensors[slot].stop_gradient
+        }
 
     def _define(self, orders: list[_Order]) -> str:
         layout = " ".join(f"{counted(order.inputs)} {counted(order.outputs)}" for order in orders)

@@ -43,6 +43,8 @@ class Loader:
     op: OpUnderTest
     binaries: Binaries | None
     in_place: bool = False
+    omits_frozen: bool = False
+    """As in `Bridge`."""
 
     def installed(self, dotted: str, suffix: str) -> PaddleFunction:
         plain = resolve_api(self.op, "builtin", dotted)
@@ -65,7 +67,8 @@ class Loader:
         spec, origin, bridge = self.op.spec, str(self.op.sources.location), None
         if self.binaries:
             origin += f", source {self.binaries.source_digest}"
-            bridge = Bridge(spec, load_library(self.binaries), self.binaries.bridge)
+            library, path = load_library(self.binaries), self.binaries.bridge
+            bridge = Bridge(spec, library, path, omits_frozen=self.omits_frozen)
         autograd, names = Autograd(spec, bridge), {spec.name}
         if spec.forward.inplace:
             names.add(spec.forward.in_place_name)

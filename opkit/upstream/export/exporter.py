@@ -163,7 +163,9 @@ def _add_pull_request(planned: _Planned, request: PullRequest, checked: CheckedO
 
 def _verdict_on(checked: CheckedOp, before: CheckedOp | None) -> Verdict:
     if checked.passed:
-        return Verdict("pass", Summary(checked).headline, compared=checked.compared)
+        summary = Summary(checked)
+        detail = joined("; ", filter(None, [summary.headline, summary.caveats]))
+        return Verdict("pass", detail, compared=checked.compared)
     found = [line for finding in checked.findings[:2] for line in describe_finding(finding)]
     failed_before = {each.check for each in before.findings} if before else set()
     old = [each for each in checked.findings if each.check in failed_before]

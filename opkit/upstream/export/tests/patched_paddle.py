@@ -48,7 +48,8 @@ class PatchedPaddle:
         subject = self.subject
         sys.dont_write_bytecode = True
         if subject.spec.defined_entries:
-            vars(paddle._C_ops).update(Loader(self.op, self.binaries).of_entries())
+            loader = Loader(self.op, self.binaries, omits_frozen=True)
+            vars(paddle._C_ops).update(loader.of_entries())
         defined = vars(_module_of(self.api, "api.py")) if self.api else {}
         for name in {subject.name, f"{subject.name}_"} & defined.keys():
             setattr(importlib.import_module(subject.package), name, defined[name])
