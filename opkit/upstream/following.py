@@ -7,7 +7,7 @@ library. So a name is followed if any of these holds:
 
 - it is in a file that is taken already;
 - it is called after the op, as CELUGradFunctor and RemainderRawKernel are;
-- few files use it, and few include its header;
+- few files use it, few include its header, and that header fits the wheel's library;
 - a CPU kernel uses it, and the wheel lacks it or has it with parameters that do not fit.
 """
 
@@ -71,11 +71,25 @@ class Follower:
             used = {name for block in walked for name in block.uses} & self._blocks.keys()
             states = {(name, len(self._taken_blocks(name))) for name in used} - followed
             if not states:
+                self._take_what_others_need()
                 return self._taken
             followed |= states
             for name, _ in sorted(states):
                 self._follow(name)
                 walked += self._taken_blocks(name)
+
+    def _take_what_others_need(self) -> None:
+        """Take the headers without which other ops' code in the taken files would not parse.
+
+        That code is never instantiated, but a name after `::` is looked up all the same.
+        """
+        if self._backend != "CPU":
+            return
+        code = "".join(block.code for path in self._taken for block in self._blocks_in(path))
+        for name in sorted({*re.findall(r"::(\w+)", code)} & self._blocks.keys()):
+            headers = [block.file for block in self._blocks[name]]
+            if not self._taken_blocks(name) and all(self._wheel_lacks(name, h) for h in headers):
+                self._take(headers[0])
 
     def _taken_blocks(self, name: str) -> list[Block]:
         return [block for block in self._blocks[name] if block.file in self._taken]
@@ -96,6 +110,8 @@ class Follower:
         return any(each.body_span is None for each in overloads)
 
     def _is_own(self, name: str, header: str) -> bool:
+        if "/funcs/blas/" in header:
+            return False  # Its headers fit only each other, and the wheel has the compiled half.
         if self._is_called_after_op(name):
             return True
         if self._backend == "CPU" and self._wheel_differs(name, header):
@@ -104,7 +120,21 @@ class Follower:
         return (
             not is_of_another_op
             and len(self._mentioning(name)) <= _MOST_USERS
-            and len(self._sources_including(header)) <= _MOST_INCLUDERS
+            and not self._is_library(header)
+            and not self._needs_other_library(header)
+        )
+
+    def _is_library(self, header: str) -> bool:
+        return len(self._sources_including(header)) > _MOST_INCLUDERS
+
+    def _needs_other_library(self, header: str) -> bool:
+        """Return whether a header uses a common helper that the wheel has in another form."""
+        used = {name for block in self._blocks_in(header) for name in block.uses}
+        return self._backend == "CPU" and any(
+            block.file != header and self._is_library(block.file)
+            for name in used & self._blocks.keys()
+            for block in self._blocks[name][:1]
+            if self._wheel_differs(name, block.file)
         )
 
     def _is_called_after_op(self, name: str) -> bool:
@@ -113,14 +143,17 @@ class Follower:
         return not self._titles.isdisjoint(runs - {""})
 
     def _wheel_differs(self, name: str, header: str) -> bool:
-        theirs = text_or_nothing(self._paddle.include / header)
-        if not any(name in block.names for block in blocks_of(header, theirs)):
+        if self._wheel_lacks(name, header):
             return True
-        offered = overloads_in(theirs, name)
+        offered = overloads_in(text_or_nothing(self._paddle.include / header), name)
         return not all(
             any(other.can_stand_for(own) for other in offered)
             for own in overloads_in(self._texts[header], name)
         )
+
+    def _wheel_lacks(self, name: str, header: str) -> bool:
+        theirs = text_or_nothing(self._paddle.include / header)
+        return not any(name in block.names for block in blocks_of(header, theirs))
 
     def _sources_defining(self, name: str) -> Iterator[str]:
         """Yield the sources that define, instantiate or register what a header only declares."""
