@@ -40,6 +40,17 @@ def test_the_op_is_followed_to_its_formula(family, tmp_path):
     assert op.load()(paddle.ones([1])).tolist() == [777]
 
 
+def test_a_helper_that_only_another_op_in_the_file_needs_comes_along(family, tmp_path):
+    header = f"{KERNELS}/funcs/common_shape.h"  # The wheel has this header, without the function.
+    helper = "#pragma once\nnamespace phi::funcs {\ninline void Descend() {}\n}\n"
+    write_files(family, {header: helper})
+    source = family / KERNELS / "funcs/pooling.cc"
+    text = source.read_text().replace("out[i] = x[i] - size;", "phi::funcs::Descend();")
+    source.write_text(text.replace("#include", f'#include "{header}"\n#include', 1))
+    op = Op.adopt("step_up", checkout=family, to=tmp_path / "up", gpu=False)
+    assert op.load()(paddle.ones([1])).tolist() == [2]
+
+
 def test_a_header_that_an_edit_includes_is_found_in_the_checkout(step_up):
     include = '#include "paddle/phi/api/lib/added_later.h"\n'
     edit(step_up, "pooling.cc", "namespace phi::funcs {", include + "namespace phi::funcs {")
