@@ -98,6 +98,7 @@ nn.functional.embedding:
   convention: "`padding_idx` gives zeros where torch gives its row, and `max_norm` writes into the weight."
 nn.functional.lp_pool1d nn.functional.lp_pool2d:
   cases: {x: {range: [0, .inf]}, ceil_mode: {choices: [false]}}
+  unjudged: norm_type < 1
   convention: "`ceil_mode` keeps a window that starts beyond the input, and torch drops it."
 nn.functional.max_pool1d nn.functional.max_pool2d nn.functional.max_pool3d:
   cases: {ceil_mode: {choices: [false]}}
@@ -192,6 +193,9 @@ linalg.qr:
   unjudged: not x.isfinite().all() or x.numel() and (torch.linalg.cond(x[..., :x.shape[-2]]).nan_to_num(1e9) > 1e2).any()
   convention: a singular matrix has many factorisations, and the mode "r" gives one output where torch gives two.
 as_strided: {why_not: its result depends on how its input lies in memory}
+cdist dist pdist linalg.norm linalg.vector_norm:
+  unjudged: isinstance(p, float) and 0 < p < 1
+  convention: for a `p` below 1 it is no norm, and has no gradient at 0.
 combinations: {cases: {x: {shape: "m[max=8]"}}}
 frexp:
   unjudged: not x.isfinite().all()
@@ -205,6 +209,15 @@ histogramdd:
 linspace logspace: {without_dtypes: [int64, bool]}
 nn.functional.hinge_embedding_loss nn.functional.soft_margin_loss:
   cases: {label: {choices: [-1, 1], grad: false}}
+nn.functional.multi_margin_loss:
+  unjudged: not input.numel()
+  convention: torch has no defined result for an empty input.
+nn.functional.pixel_unshuffle:
+  unjudged: not x.numel()
+  convention: torch gives an empty input back with the shape that it had.
+polygamma:
+  unjudged: ((x <= 0) & (x == x.round())).any()
+  convention: at a pole, the result may be an infinity or only large.
 nn.functional.max_unpool1d nn.functional.max_unpool2d nn.functional.max_unpool3d:
   why_not: its indices must be those of a pooling
 nn.functional.binary_cross_entropy_with_logits: {cases: {label: {range: [0, 1]}}}

@@ -7,10 +7,11 @@ from opkit import Op
 REFERENCE = "import torch\n\n\ndef torch_reference(x):\n    return torch.tanh(x)\n"
 
 
-def check(tmp_path, formula):
+def check(tmp_path, formula, dtype="float32"):
     (tmp_path / "op.yaml").write_text(
         "format: 1\nforward: {op: mine, args: (Tensor x), output: Tensor(out)}\n"
-        "dtypes: [float32]\nstrict: false\ncases: {x: {grad: false}}\n"
+        f"dtypes: [{dtype}]\nstrict: false\n"
+        "cases: {x: {grad: false}}\n"
     )
     (tmp_path / "api.py").write_text(f"import paddle\n\n\ndef mine(x):\n    return {formula}\n")
     (tmp_path / "reference.py").write_text(REFERENCE)
@@ -50,3 +51,10 @@ def test_a_difference_is_shown_and_is_counted_as_no_pass(tmp_path, formula, reas
     assert report.passed, report
     assert reason in " ".join(str(report).split())
     assert any(result.status == "skip" and "gives" in result.detail for result in report.results)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("error", "passes"), [(1e-8, True), (1e-4, False)])
+def test_float64_may_round_as_float32_does_and_no_worse(tmp_path, error, passes):
+    report = check(tmp_path, f"paddle.where(x == 0, x + {error}, x.tanh())", "float64")
+    assert report.passed == passes, report

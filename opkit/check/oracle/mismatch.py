@@ -52,7 +52,9 @@ class Mismatch:
         got, expected = _numbers(self.got)[self.wrong], _numbers(self.expected)[self.wrong]
         dtype = dtype_of(self.got)
         # Near 0 no digit is right, and what is left is the rounding of the terms that cancelled.
-        floor = min(64 * dtype.eps, _CLOSE) * max(1.0, largest_finite(self.expected))
+        # Paddle keeps attributes and many constants in float32, even in a kernel for float64.
+        eps = max(dtype.eps, DTYPES["float32"].eps)
+        floor = min(64 * eps, _CLOSE) * max(1.0, largest_finite(self.expected))
         return WrongValues(
             are_close=dtype.is_floating and np.allclose(got, expected, rtol=_CLOSE, atol=floor),
             are_finite=bool(np.isfinite(got).all()),
