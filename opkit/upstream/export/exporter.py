@@ -176,13 +176,13 @@ def _verdict_on(checked: CheckedOp, before: CheckedOp | None) -> Verdict:
             file=SPEC,
         )
         waivers = dict.fromkeys(map(_waiver_of, waivable))
-        found.append(lines(heading, "  waive:", *waivers))
+        found.append(lines(heading, "waive:", *waivers))
     return Verdict("fail", joined("\n", [*found, *checked.errors]))
 
 
 def _waiver_of(finding: Finding) -> str:
     dtype = f", dtype: {finding.dtypes[0]}" if len(finding.dtypes) == 1 else ""
-    return f"    - {{check: {finding.check}{dtype}, reason: ...}}"
+    return f"  - {{check: {finding.check}{dtype}, reason: ...}}"
 
 
 def _add_pages(planned: _Planned, contents: ExportContents, docs: Path) -> None:
