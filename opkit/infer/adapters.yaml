@@ -193,7 +193,7 @@ linalg.qr:
   unjudged: not x.isfinite().all() or x.numel() and (torch.linalg.cond(x[..., :x.shape[-2]]).nan_to_num(1e9) > 1e2).any()
   convention: a singular matrix has many factorisations, and the mode "r" gives one output where torch gives two.
 as_strided: {why_not: its result depends on how its input lies in memory}
-cdist dist pdist linalg.norm linalg.vector_norm:
+cdist dist pdist linalg.vector_norm:
   unjudged: isinstance(p, float) and 0 < p < 1
   convention: for a `p` below 1 it is no norm, and has no gradient at 0.
 combinations: {cases: {x: {shape: "m[max=8]"}}}
