@@ -96,7 +96,10 @@ nn.functional.cross_entropy:
 nn.functional.embedding:
   cases: {padding_idx: {choices: [null]}, max_norm: {choices: [null]}, sparse: {choices: [false]}}
   convention: "`padding_idx` gives zeros where torch gives its row, and `max_norm` writes into the weight."
-nn.functional.lp_pool1d nn.functional.lp_pool2d:
+nn.functional.lp_pool1d:
+  cases: {x: {range: [0, .inf]}, ceil_mode: {choices: [false]}}
+  convention: "`ceil_mode` keeps a window that starts beyond the input, and torch drops it."
+nn.functional.lp_pool2d:
   cases: {x: {range: [0, .inf]}, ceil_mode: {choices: [false]}}
   unjudged: norm_type < 1
   convention: "`ceil_mode` keeps a window that starts beyond the input, and torch drops it."
