@@ -49,6 +49,11 @@ def has_stand_in(header: str) -> bool:
     return header.startswith(f"{PHI}/backends/") or (NATIVE / "stand_ins" / header).is_file()
 
 
+def is_supplied(header: str, paddle: PaddleInstall) -> bool:
+    """Return whether a build finds this header without a checkout."""
+    return (paddle.include / header).is_file() or has_stand_in(header)
+
+
 def units_of(sources: OpSources, backend: Backend) -> list[str]:
     """Return the op's files to compile. infermeta.cc is not one, for the bindings include it."""
     host = [n for n in sources.files if n.startswith(f"{KERNELS}/") and n.endswith(".cc")]
@@ -134,8 +139,7 @@ def _only_in_checkout(root: Path, sources: OpSources, paddle: PaddleInstall) -> 
             is_at_hand = header in found or name_in_folder(header) in sources.files
             if is_at_hand or not header.startswith("paddle/") or ".." in header:
                 continue
-            is_supplied = (paddle.include / header).is_file() or has_stand_in(header)
-            if not is_supplied and (root / header).is_file():
+            if not is_supplied(header, paddle) and (root / header).is_file():
                 found[header] = read_bytes(root / header)
                 texts.append(found[header].decode(errors="replace"))
     return found

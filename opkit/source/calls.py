@@ -24,8 +24,8 @@ class Call:
 def calls_of(text: str, owner: str, function: str) -> list[Call]:
     """Return the calls of a function, or of a method on an object whose class is written out.
 
-    `owner` and `function` are as in `Overload`. An object whose class is a template's parameter
-    cannot be told from any other.
+    `owner` is the method's class, or else the function's name again. An object whose class is a
+    template's parameter cannot be told from any other.
     """
     code = without_template_arguments(without_cuda_syntax(code_of(text)))
     declared = {each.parameters_span[0] for each in overloads_in(text, owner)}

@@ -20,10 +20,8 @@ from opkit.source.spans import Span, blanked, line_at
 class Overload:
     """One declaration or definition of a function."""
 
-    owner: str
-    """The function's name, or its class's."""
     function: str
-    """Its own name, such as `operator()`."""
+    """Its name, such as `operator()`."""
     types: tuple[str, ...]
     """Those of its parameters, spelt so that the same function on two devices has the same."""
     required: int
@@ -69,7 +67,6 @@ def _overloads_of(definition: Definition, text: str) -> Iterator[Overload]:
         opening, closing = function.parameters_span
         body = function.body_span
         yield Overload(
-            definition.name,
             _name_before(code, opening),
             tuple(canonical_type(each.type) for each in function.parameters),
             _required(function),

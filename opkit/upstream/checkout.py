@@ -161,6 +161,11 @@ def suggestion_or(advice: Message, name: str, known: Iterable[str]) -> Message:
     return suggestion if len(suggestion) < _LONGEST_SUGGESTION else advice
 
 
+def yaml_folder(ops_yaml: str) -> str:
+    """Return the folder that holds all the ops' YAML files, given the path of one."""
+    return ops_yaml.partition("/yaml/")[0] + "/yaml"
+
+
 def backward_file(ops_yaml: str) -> str:
     return ops_yaml.removesuffix("ops.yaml") + "backward.yaml"
 

@@ -14,7 +14,7 @@ from opkit.base.messages import Message, joined, lines, message_of
 from opkit.base.process import ProgramError, run_program
 from opkit.base.results import Verdict
 from opkit.base.writing import write_if_changed
-from opkit.upstream.checkout import backward_file, find_entries
+from opkit.upstream.checkout import backward_file, find_entries, yaml_folder
 from opkit.upstream.tree import Tree
 
 _LEGACY = "paddle/fluid/operators/generator"
@@ -105,7 +105,7 @@ def run_generators(tree: Tree, ops_yaml: str, op: str) -> Verdict:
 
 def _failure_of(run: _GeneratorRun, tree: Tree, folder: Path, ops_yaml: str) -> Verdict | None:
     """Run one script in the copy, and return why it stopped if it did."""
-    paths = {"ops": ops_yaml, "backward": backward_file(ops_yaml), "home": _home_of(ops_yaml)}
+    paths = {"ops": ops_yaml, "backward": backward_file(ops_yaml), "home": yaml_folder(ops_yaml)}
     arguments = [each.format(**paths) for each in _arguments(run, tree.read(run.script))]
     command = [sys.executable, run.script, *arguments]
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
@@ -144,19 +144,15 @@ def _files(tree: Tree, ops_yaml: str, op: str) -> Iterator[tuple[str, str]]:
         text = forward.get(name) or backward.get(name, "")
         named = re.findall(r"^ +(?:backward|invoke) *: *(\w+)", text, re.MULTILINE)
         names += [each for each in named if each not in names]
-    home = tree.root / _home_of(ops_yaml)
+    home = tree.root / yaml_folder(ops_yaml)
     others = [file.relative_to(tree.root).as_posix() for file in home.rglob("*.yaml")]
     files: dict[str, dict[str, str]] = {path: {} for path in others}
     for name in ("op_compat.yaml", "op_version.yaml", "python_api_info.yaml"):
-        path = f"{_home_of(ops_yaml)}/{name}"
+        path = f"{yaml_folder(ops_yaml)}/{name}"
         files[path] = _entries(tree, path)
     files |= {ops_yaml: forward, backward_file(ops_yaml): backward}
     for path, entries in files.items():
         yield path, "\n\n".join(entries[each] for each in names if each in entries) or "[]"
-
-
-def _home_of(ops_yaml: str) -> str:
-    return ops_yaml.partition("/yaml/")[0] + "/yaml"
 
 
 def _entries(tree: Tree, path: str) -> dict[str, str]:

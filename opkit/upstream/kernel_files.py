@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, sentences
 from opkit.build.paddle_install import PaddleInstall
-from opkit.build.staging import has_stand_in
+from opkit.build.staging import is_supplied
 from opkit.source.includes import find_includes
 from opkit.source.registrations import registered_types
 from opkit.spec.dtypes import DTYPES
@@ -51,8 +51,8 @@ def with_headers(
             header = include.header
             if header in taken or not header.startswith("paddle/") or not checkout.has(header):
                 continue
-            is_supplied = (paddle.include / header).is_file() or has_stand_in(header)
-            if not is_supplied and (not include.conditions or header.startswith(f"{KERNELS}/")):
+            is_wanted = not include.conditions or header.startswith(f"{KERNELS}/")
+            if is_wanted and not is_supplied(header, paddle):
                 taken.append(header)
     return taken
 

@@ -89,8 +89,9 @@ class PullRequest:
         subject, tree, merger = self.subject, self.tree, Merger(self.tree, self.ledger.written)
         mender = Mender(self._search, self.ledger.record_of_mending)
         mender.undo()
-        original = self.contents.original
-        old = original.spec if original else subject.spec if subject.origin else None
+        old = subject.spec if subject.origin else None
+        if original := self.contents.original:
+            old = original.spec
         items = [*lists.listings(subject.spec, self._infer_meta, old), *self._exemptions]
         notes = [*self._unshared.notes]
         notes += [

@@ -66,8 +66,9 @@ def _file_of(module: str, tree: Tree) -> str | None:
 def _bound_names(text: str, path: str) -> set[str]:
     """Return what a module defines or imports, under an `if` or a `try` too."""
     names = set()
-    tops = [n for n in parse(text, path).body if not isinstance(n, ast.FunctionDef | ast.ClassDef)]
-    for node in [*parse(text, path).body, *nodes_in(tops)]:
+    body = parse(text, path).body
+    tops = [n for n in body if not isinstance(n, ast.FunctionDef | ast.ClassDef)]
+    for node in [*body, *nodes_in(tops)]:
         if isinstance(node, ast.Import | ast.ImportFrom):
             names |= {each.bound for each in names_imported(node)}
         elif isinstance(node, ast.stmt):

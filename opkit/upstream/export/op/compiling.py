@@ -50,6 +50,7 @@ def compile_in_checkout(sources: Sequence[str], tree: Tree, paddle: PaddleInstal
     """
     own = [path for path in tree.whole if path.endswith(LINTED_CPP_SUFFIXES) and tree.has(path)]
     changed, standard = {path: tree.read(path) for path in own}, _standard(tree)
+    earlier = {path: _without_op(tree, path) for path in own}
     flags = [standard, *_warning_flags(tree)]
     failed: list[str] = []
     untried: list[str] = []
@@ -57,7 +58,6 @@ def compile_in_checkout(sources: Sequence[str], tree: Tree, paddle: PaddleInstal
         after = _compile(paddle, tree.root, flags, changed, path)
         if not after.errors and not after.warnings:
             continue
-        earlier = {each: _without_op(tree, each) for each in own}
         before = _compile(paddle, tree.root, flags, earlier, path)
         if after.errors and before.errors:
             error = before.errors[0]

@@ -2,7 +2,7 @@
 
 import re
 
-from opkit.upstream.checkout import Checkout
+from opkit.upstream.checkout import Checkout, yaml_folder
 
 TESTS = "test/legacy_test"
 
@@ -18,7 +18,7 @@ def existing_test_file(op: str, checkout: Checkout) -> str:
     a family of ops, as test_activation_op.py does.
     """
     op = op.removesuffix("_")
-    compat = checkout.ops_yaml.partition("/yaml/")[0] + "/yaml/op_compat.yaml"
+    compat = f"{yaml_folder(checkout.ops_yaml)}/op_compat.yaml"
     text = checkout.read(compat) if checkout.has(compat) else ""
     names = [op, *re.findall(rf"^- op *: *{op}_? *\((\w+)\)", text, re.MULTILINE)]
     for path in map(usual_test_file, reversed(names)):
