@@ -17,7 +17,7 @@ from opkit.base.process import Finished, run_program
 from opkit.build.compiler import find_compiler
 from opkit.build.driver import find_gpu
 from opkit.build.ninja_runner import find_ninja
-from opkit.build.nvcc import CudaCompileOnly
+from opkit.build.nvcc import CudaCompileOnly, require_nvcc_for
 from opkit.build.paddle_install import TESTED_VERSION, find_paddle_install
 from opkit.build.phi_toolchain import PhiToolchain, Profile
 
@@ -193,4 +193,5 @@ def _gpu() -> str:
         raise OpkitError(
             Message("{reason}, so GPU kernels are run by the emulator alone.", reason=error)
         ) from None
+    require_nvcc_for(gpu)
     return f"{gpu.name}, sm_{gpu.capability}, {gpu.memory >> 30} GiB"

@@ -20,6 +20,7 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "notebooks" / "ops"
 NAMES = sorted(path.name for path in EXAMPLES.iterdir())
 ROW_SUM = ROOT / "tests" / "gpu" / "row_sum"
+LIBRARY_SUM = ROOT / "tests" / "gpu" / "library_sum"
 
 FORMULA = "y[i] = std::tanh(in[i] / limit) * limit;"
 """The one line of softclip's kernel that computes."""
@@ -79,10 +80,10 @@ def papermill(name, directory, **parameters):
     return status, json.dumps(outputs, ensure_ascii=False)
 
 
-def check_way(way, target, rows=3, **options):
-    """Check row_sum by one of its GPU kernels."""
+def check_way(way, target, rows=3, *, folder=ROW_SUM, **options):
+    """Check row_sum or library_sum by one of its GPU kernels."""
     x = np.random.default_rng(0).uniform(-4, 4, (rows, 71)).astype("float32")
-    return Op(ROW_SUM).check(targets=[target], cases=[{"x": x, "way": way}], **options)
+    return Op(folder).check(targets=[target], cases=[{"x": x, "way": way}], **options)
 
 
 def write_bodies(op, **bodies):

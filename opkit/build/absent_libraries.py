@@ -25,11 +25,6 @@ _CALLED = r"(?=\s*[(<])"
 _SUGGESTION = re.compile(r"; did you mean .*")
 _INCOMPLETE = re.compile(r"incomplete type|undefined template")
 _IN_WHEEL = re.compile(r"/.*/(?:paddle/phi|Eigen)(/.*)")
-_EMULATED_THRUST = """
-    complex device_vector host_vector raw_pointer_cast abs arg conj norm polar exp log log10 pow
-    sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh
-"""
-_EMULATED_HEADERS = ("complex.h", "device_vector.h", "host_vector.h")
 _LEAST_LIKENESS = 0.85
 """By difflib's measure. One wrong letter in seven still counts as the same name, misspelt."""
 
@@ -56,9 +51,9 @@ def _c_api(prefix: str, *others: str) -> str:
 VENDOR_LIBRARIES = (
     AbsentLibrary(
         "cuBLAS",
-        _c_api("cublas", "GetBlas", "Cublas(?:Call|HandleHolder)"),
+        _c_api("cublas", r"Cublas(?:Call|HandleHolder|Lt\w+)|\w+WithCublasLt"),
         r"cublas(?:_v2|_api|Lt|Xt)?\.h",
-        "(?i:cublas)|/blas/",
+        "(?i:cublas)|/blas/blaslt",
     ),
     AbsentLibrary(
         "cuDNN",
@@ -73,13 +68,9 @@ VENDOR_LIBRARIES = (
         "cufft",
     ),
     AbsentLibrary(
-        "cuRAND",
-        _c_api(
-            "curand",
-            r"curandState\w*",
-            rf"curand(?:4|_(?:init|uniform|normal|log_normal|poisson|discrete)\w*)?{_CALLED}",
-        ),
-        r"curand(?:_(?:kernel|uniform|normal|philox4x32_x|mtgp32\w*))?\.h",
+        Message("cuRAND beyond its generators for device code"),
+        _c_api("curand", r"curandStateS\w+|curandStateMtgp32\w*", rf"curand_discrete\w*{_CALLED}"),
+        r"curand_(?:uniform|normal|philox4x32_x|mtgp32\w*)\.h",
         "curand",
     ),
     AbsentLibrary("cuSOLVER", _c_api("cusolver"), r"cusolver(?:Dn|Sp|Rf|_common)\.h", "cusolver"),
@@ -91,18 +82,18 @@ VENDOR_LIBRARIES = (
 """No GPU target has these."""
 
 NOT_EMULATED = (
-    AbsentLibrary("cub", r"cub(?:::\w+)+|(?<=namespace )cub", r"cub/.+"),
-    AbsentLibrary("thrust", r"thrust(?:::\w+)+", r"thrust/.+"),
+    AbsentLibrary(
+        Message("rarer algorithms of cub"),
+        r"cub::(?:Device(?:Histogram|MergeSort|Partition|RunLengthEncode|SegmentedSort|Spmv|For"
+        r"|AdjacentDifference|Transform|(?:Reduce|Scan|Select)::\w+ByKey)|BlockAdjacentDifference"
+        r"|CachingDeviceAllocator|Tex\w+InputIterator|Grid(?:Barrier|EvenShare|Queue))",
+        r"cub/(?:agent/.+|grid/.+|util_(?:allocator|device)\.cuh|device/device_(?:histogram"
+        r"|merge_sort|partition|run_length_encode|segmented_sort|spmv|for)\.cuh)",
+    ),
     AbsentLibrary(
         Message("cooperative groups"),
         r"cooperative_groups(?=::|;)|cudaLaunchCooperative\w+",
         r"cooperative_groups(?:\.h|/.+)",
-    ),
-    AbsentLibrary(
-        Message("Eigen on the device"),
-        # Under g++ the only error may be Eigen's own assertion, which names no type.
-        r"Eigen::GpuDevice|executor instantiated with non-default device",
-        wrapper="TensorDeviceGpu",
     ),
     AbsentLibrary(Message("tensor cores"), r"(?:nvcuda|wmma)(?:::\w+)+", r"mma\.h"),
     AbsentLibrary(
@@ -125,9 +116,9 @@ NOT_EMULATED = (
     ),
     AbsentLibrary(
         Message("rarer functions of CUDA"),
-        r"(?:(?:erfc?inv|erfcx|normcdfinv|cyl_bessel_i[01]|r?norm[34]d|rhypot|sincospi)f?"
-        r"|__(?:v\w+[24]|dp[24]a\w*|byte_perm|funnelshift\w+|nanosleep|reduce_\w+_sync)"
-        rf"|__(?:(?:ld|st)c[agsv]|[fd](?:add|sub|mul|div|rcp|sqrt|maf?)_r[zud])|clock64){_CALLED}",
+        r"(?:(?:erfcx|cyl_bessel_i[01]|r?norm[34]d|rhypot|sincospi)f?"
+        r"|__(?:v\w+[24]|dp[24]a\w*|byte_perm|funnelshift\w+|reduce_\w+_sync)"
+        rf"|__(?:ldcv|stc[gs]|[fd](?:add|sub|mul|div|rcp|sqrt|maf?)_r[zud])|clock64){_CALLED}",
     ),
 )
 """nvcc has these, and the emulator does not."""
@@ -157,8 +148,7 @@ class LibrarySearch:
     def _is_cause(self, library: AbsentLibrary, error: CompilerError) -> bool:
         """Return whether the lack of this library accounts for an error."""
         if error.missing_header and re.fullmatch(library.header, error.missing_header):
-            folder, _, file = error.missing_header.partition("/")
-            return not (folder == "thrust" and _is_like(file, _EMULATED_HEADERS))
+            return True
         wheel_path = _wheel_path(error)
         if wheel_path and re.search(library.wrapper, wheel_path):
             return True
@@ -182,10 +172,8 @@ class LibrarySearch:
         return "".join(code_of(text_or_nothing(self.directory / path)).split("\n")[line - 1 : line])
 
     def _is_within_reach(self, name: str) -> bool:
-        """Return whether a name is the user's own or the emulator's, even if it is misspelt."""
+        """Return whether a name is the user's own, even if it is misspelt."""
         namespace, _, member = name.partition("::")
-        if member and namespace == "thrust":
-            return _is_like(member.split("::")[0], _EMULATED_THRUST.split())
         declared = [each for text in self.own_texts for each in declared_names(text)]
         if member:
             # Upstream opens `namespace cub` to add traits to it, so an own one must have the name.

@@ -5,27 +5,32 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from opkit.base import cache
 from opkit.base.errors import BuildError, OpkitError, UnsupportedError
 from opkit.base.files import CPP_SUFFIXES, digest
-from opkit.base.messages import Message, joined, lines, listed
+from opkit.base.messages import Message, joined, lines, listed, message_of
 from opkit.base.writing import write_if_changed
 from opkit.build import diagnostics
 from opkit.build.absent_libraries import LibrarySearch
 from opkit.build.agreement import Agreement
 from opkit.build.compiler import NATIVE
 from opkit.build.error_summary import Diagnostic, summarise
+from opkit.build.gpu import COMPLETED_GOAL, STAND_INS, GpuPlatform
 from opkit.build.ninja_runner import locked, run_ninja
+from opkit.build.omission import Omission, UnbuildableError, omission_for
 from opkit.build.outside_headers import watching_outside_headers
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.phi_toolchain import Extra, PhiToolchain, Profile
 from opkit.build.platform import FOLDER_FLAGS, GOAL, Platform
 from opkit.build.provenance import blame
 from opkit.build.reuse import reuse_similar_build
-from opkit.build.staging import StagedTree, units_of
+from opkit.build.staging import StagedTree, name_in_folder, own_file, units_of
+from opkit.build.stand_ins import missing_functions, names_stood_in, stand_ins_source
 from opkit.source.bodies import find_slip_in_file
-from opkit.spec.folder import SPEC
+from opkit.source.includes import find_includes
+from opkit.spec.folder import INFER_META, SPEC
 from opkit.spec.names import uncompilable_names
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.original import original_op
@@ -44,6 +49,10 @@ class Build:
     platform: Platform
     library: Path
     """It is named for its content, so a process never mistakes it for one that it has loaded."""
+    stood_in: tuple[str, ...] = ()
+    """The functions of a GPU build of Paddle that run on the host instead."""
+    omission: Omission | None = None
+    """What this platform cannot build of the op, if it can build the forward kernel."""
 
     @property
     def toolchain(self) -> PhiToolchain:
@@ -82,29 +91,47 @@ def build(
     extras: Sequence[Extra] = (),
     kind: type[Platform] = Platform,
     is_traced: bool = False,
+    excuse: str = "",
 ) -> Build:
     """Compile an op for one kind of platform.
 
     Raises `BuildError` if the op is at fault, and `OpkitError` if the machine is. The latter is an
-    `UnsupportedError` if the op needs something that this kind of platform lacks.
+    `UnsupportedError` if the op needs something that this kind of platform lacks. With
+    an `excuse`, the source is known to be sound, and any error in it is of that kind.
     """
     _refuse_unsupported(spec, sources.location / SPEC)
     needs_asan = profile is Profile.SANITIZE and kind is Platform
     toolchain = PhiToolchain.find(paddle, sanitize=needs_asan)
     if extras:
         toolchain.prepare(profile, extras=extras)
-    return _build(spec, sources, kind(toolchain, kind.profile_for(profile), is_traced))
+    platform = kind(toolchain, kind.profile_for(profile), is_traced).fitted_to(sources)
+    try:
+        return _build(spec, sources, platform, excuse=excuse)
+    except UnbuildableError as error:
+        omission = omission_for(spec, sources, error)
+        if omission is None:
+            raise
+    return _build(spec, sources, platform, omission, excuse)
 
 
-def _build(spec: OpSpec, sources: OpSources, platform: Platform) -> Build:
+def _build(
+    spec: OpSpec,
+    sources: OpSources,
+    platform: Platform,
+    omission: Omission | None = None,
+    excuse: str = "",
+) -> Build:
     toolchain = platform.toolchain
     key = digest(str(sources.location), toolchain.directory.name)
     label = f"{platform.label}-traced" if platform.is_traced else platform.label
     directory = cache.lease("ops", key) / label
-    files = platform.files(sources)
+    files, units = platform.files(sources), units_of(sources, platform.backend)
+    if omission:
+        files = omission.applied_to(files, spec.kernel_entries)
+        units = [unit for unit in units if own_file(sources, unit) not in omission.files]
     platform.prepare()
     tree = StagedTree.of(spec, sources, files, toolchain.paddle)
-    units = [*units_of(sources, platform.backend), *tree.generated_units]
+    units += tree.generated_units
     with locked(directory) as lock:
         contents = {name: tree.files[name] for name in units}
         reuse_similar_build(directory, toolchain.directory.name, contents)
@@ -115,18 +142,73 @@ def _build(spec: OpSpec, sources: OpSources, platform: Platform) -> Build:
         with watching_outside_headers(directory, toolchain):
             output = run_ninja(directory, lock, [GOAL])
         if output is None:
-            return Build(spec, sources, platform, _publish(directory))
+            return _completed(Build(spec, sources, platform, directory / GOAL, (), omission), lock)
+        diagnostics.raise_if_machine_at_fault(output)
 
-    diagnostics.raise_if_machine_at_fault(output)
     output = _mistakes_in(output, sources, platform, directory)
     agreement = Agreement(spec, sources, platform.backend)
     explained = agreement.explain_compile_failure(output, toolchain.paddle)
     is_light = platform.profile is Profile.QUICK
     if is_light and not explained and diagnostics.may_need_real_registry(output):
-        return _build(spec, sources, replace(platform, profile=Profile.FULL))
+        return _build(spec, sources, replace(platform, profile=Profile.FULL), omission, excuse)
     found = [*_unpaired_brackets(sources, platform), *(explained or summarise(output, sources))]
-    raise blame(
+    error = blame(
         found, sources, platform, original_fails=partial(_original_fails, spec, sources, platform)
+    )
+    if isinstance(error, UnsupportedError):
+        raise UnbuildableError(message_of(error), output)
+    if excuse := excuse or _fault_of_wheel(output, sources, platform, directory):
+        raise UnbuildableError(lines(excuse, *(each.text for each in found)), output)
+    raise error
+
+
+def _completed(linked: Build, lock: IO[bytes]) -> Build:
+    """Add what a GPU library needs of a GPU build of Paddle, and publish the library."""
+    platform, library = linked.platform, linked.library
+    if not isinstance(platform, GpuPlatform) or not library.stat().st_size:
+        return replace(linked, library=_publish(library))
+    is_partial = bool(linked.omission and linked.omission.files)
+    missing = missing_functions(
+        library, linked.spec, linked.sources, platform, is_partial=is_partial
+    )
+    if missing:
+        write_if_changed(library.with_name(STAND_INS), stand_ins_source(missing))
+        if output := run_ninja(library.parent, lock, [COMPLETED_GOAL]):
+            diagnostics.raise_if_machine_at_fault(output)
+            names = listed(dict.fromkeys(function.name for function in missing))
+            reason = Message("it uses {names}, which only a GPU build of Paddle has", names=names)
+            raise UnsupportedError(
+                lines(reason, *(e.text for e in summarise(output, linked.sources)))
+            )
+        library = library.with_name(COMPLETED_GOAL)
+    stood_in = names_stood_in(library.read_bytes(), missing)
+    return replace(linked, library=_publish(library), stood_in=stood_in)
+
+
+def _fault_of_wheel(output: str, sources: OpSources, platform: Platform, directory: Path) -> str:
+    """Return an excuse if each file fails in a header that fails without the op's code too."""
+    firsts = [diagnostics.parse_errors(part)[:1] for part in diagnostics.split_by_command(output)]
+    places = {first[0].places[0] if first and first[0].places else ("", 0) for first in firsts}
+    if platform.backend == "CPU" or not all(Path(path).is_absolute() for path, _ in places):
+        return ""
+    headers = [
+        include.written
+        for name, text in sources.texts.items()
+        if name != INFER_META and "/cpu/" not in name
+        for include in find_includes(text)
+        if not include.conditions and (platform.toolchain.paddle.include / include.header).is_file()
+        if name_in_folder(include.header) not in sources.files
+    ]
+    unit = "wheel_headers.cu"
+    with locked(directory) as lock:
+        write_if_changed(directory / unit, "".join(f"#include {each}\n" for each in headers))
+        write_if_changed(directory / "build.ninja", platform.graph([unit]).text())
+        alone = run_ninja(directory, lock, [f"objects/{unit}.o"]) or ""
+    if not places <= {error.places[0] for error in diagnostics.parse_errors(alone) if error.places}:
+        return ""
+    return Message(
+        "a header of Paddle {version} does not compile here, even without the op's code:",
+        version=platform.toolchain.paddle.version,
     )
 
 
@@ -168,7 +250,7 @@ def _mistakes_in(output: str, sources: OpSources, platform: Platform, directory:
     reason = Message(
         "it needs {libraries}, which this target lacks", libraries=joined(Message(" and "), lacking)
     )
-    raise UnsupportedError(lines(reason, *(each.text for each in summarise(output, sources))))
+    raise UnbuildableError(lines(reason, *(e.text for e in summarise(output, sources))), output)
 
 
 def _refuse_unsupported(spec: OpSpec, file: Path) -> None:
@@ -208,10 +290,10 @@ def _write_compile_commands(sources: OpSources, platform: Platform, directory: P
     write_if_changed(directory / "compile_commands.json", json.dumps(entries, indent=2))
 
 
-def _publish(directory: Path) -> Path:
+def _publish(linked: Path) -> Path:
     """Copy the library that was just linked to a name of its own, and return that."""
-    content = (directory / GOAL).read_bytes()
-    library = directory / "libraries" / f"{digest(content)}.so"
+    content = linked.read_bytes()
+    library = linked.parent / "libraries" / f"{digest(content)}.so"
     write_if_changed(library, content)
     library.touch()
     by_age = sorted(library.parent.glob("*.so"), key=lambda path: path.stat().st_mtime_ns)

@@ -1,38 +1,35 @@
 """Building GPU kernels with the C++ compiler alone, for native/emulator to run."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
-from opkit.base.errors import UnsupportedError
-from opkit.base.messages import Message
+from opkit.base.files import text_or_nothing
 from opkit.base.writing import write_if_changed
+from opkit.build import cccl
 from opkit.build.absent_libraries import NOT_EMULATED, VENDOR_LIBRARIES, AbsentLibrary
 from opkit.build.checksums import ChecksumManifest
 from opkit.build.compiler import NATIVE
-from opkit.build.gpu import GpuPlatform
+from opkit.build.gpu import GPU_INCLUDE, STAND_INS, GpuPlatform
 from opkit.build.graph import Graph
 from opkit.build.phi_toolchain import Profile
-from opkit.build.platform import FOLDER_FLAGS, GOAL, compile_unit
-from opkit.source.cuda import CUDA_SYNTAX, emulated_form, has_ptx
+from opkit.build.platform import FOLDER_FLAGS, compile_unit
+from opkit.source.cuda import CUDA_SYNTAX, emulated_form
 from opkit.spec.sources import OpSources
 
 _EMULATOR = NATIVE / "emulator"
 _AS_NVCC = ("-DPADDLE_WITH_CUDA", "-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH__=800")
-_NVCC_VERSION = ("-D__CUDACC_VER_MAJOR__=11", "-D__CUDACC_VER_MINOR__=7")
-_THRUST_HEADERS = """
-    adjacent_difference binary_search copy count device_ptr execution_policy extrema fill functional
-    inner_product pair random reduce remove reverse scan scatter sequence sort system/cuda/error
-    system_error transform tuple unique iterator/constant_iterator iterator/counting_iterator
-    iterator/discard_iterator iterator/iterator_adaptor iterator/reverse_iterator
-    iterator/transform_iterator
+_NVCC_VERSION = ("-D__CUDACC_VER_MAJOR__=11", "-D__CUDACC_VER_MINOR__=5")
+_WRAPPED = """
+    memcpy memmove memset malloc free _Znwm _Znam _ZnwmRKSt9nothrow_t _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm
 """
-_ABSENT_HEADERS = (
-    *(f"thrust/{name}.h" for name in _THRUST_HEADERS.split()),
-    *("cub/cub.cuh", "curand_kernel.h", "cuda_runtime_api.h", "device_launch_parameters.h"),
-)
-"""Paddle's headers include these whether or not they use them."""
+"""The functions that instrumentation.cc and heap.cc answer for. The last are new and delete."""
+_LIBRARY_HEADER = re.compile(r"thrust/|cub/|curand_kernel|(?:unsupported/)?Eigen/")
+_MAY_USE_LIBRARY = ("paddle/phi/kernels/", "paddle/phi/common/transform.h")
+_FIRST_GCC_TO_SHOW_VOLATILE = 11
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,9 @@ class Emulator(GpuPlatform):
 
     The profile chooses only which kernel_registry.h is used.
     """
+
+    uses_libraries: bool = False
+    """Whether thrust, cub and Eigen are precompiled too, which a plain kernel need not wait for."""
 
     absent: ClassVar[Sequence[AbsentLibrary]] = (*NOT_EMULATED, *VENDOR_LIBRARIES)
 
@@ -63,13 +63,31 @@ class Emulator(GpuPlatform):
         if self.toolchain.compiler.is_clang:
             # It would see only the store of `sum[i] += x`.
             flags += ["-mllvm", "-tsan-instrument-read-before-write"]
+            flags += ["-mllvm", "-tsan-distinguish-volatile"]
             flags += ["-Wno-c++11-narrowing"]  # nvcc takes `dim3 grid{count}` of an int64_t.
+        elif _major_version(self.toolchain.compiler.version) >= _FIRST_GCC_TO_SHOW_VOLATILE:
+            flags += ["--param=tsan-distinguish-volatile=1"]
         return flags
+
+    @property
+    def runtime_libraries(self) -> list[Path]:
+        return [self._runtime, *super().runtime_libraries]
+
+    def fitted_to(self, sources: OpSources) -> "Emulator":
+        include = self.toolchain.paddle.include
+        texts = [text for name, text in sources.texts.items() if "/cpu/" not in name]
+        headers = {header for text in texts for header in _included_by(text)}
+        return replace(self, uses_libraries=any(_leads_to_library(include, h) for h in headers))
 
     def prepare(self) -> None:
         self.toolchain.prepare(None)
-        header, graph = self._header, self.toolchain.graph()
-        graph.compile(str(header.with_suffix("")), header.name, [*self.flags, "-x", "c++-header"])
+        graph = self.toolchain.graph()
+        # The log of a build directory keeps only what its graph has, so that has every header.
+        for profile in (Profile.QUICK, Profile.FULL):
+            for uses_libraries in (False, True):
+                form = replace(self, profile=profile, uses_libraries=uses_libraries)
+                source, flags = form._header.with_suffix(""), [*form.flags, "-x", "c++-header"]
+                graph.compile(str(source), form._header.name, flags)
         own_flags = ["-std=c++17", "-fPIC", "-O2", "-fno-semantic-interposition"]
         graph.compile(
             str(_EMULATOR / "emulator.cc"), "emulator.o", [*own_flags, f"-I{_EMULATOR / 'include'}"]
@@ -81,17 +99,13 @@ class Emulator(GpuPlatform):
         )
         graph.link(["runtime.o", "emulator.o"], self._runtime.name, [str(self.toolchain.runtime)])
         self.toolchain.build_shared(
-            self.directory, graph, [header, self._runtime], self._write_headers
+            self.directory, graph, [self._header, self._runtime], self._write_headers
         )
 
     def files(self, sources: OpSources) -> dict[str, bytes]:
         files = dict(sources.files)
         for name, text in sources.texts.items():
             if name.endswith(".cu") or CUDA_SYNTAX.search(text):
-                if has_ptx(text):
-                    raise UnsupportedError(
-                        Message("{name} has inline PTX, which is not emulated", name=name)
-                    )
                 files[name] = emulated_form(text).encode()
         return files
 
@@ -100,8 +114,9 @@ class Emulator(GpuPlatform):
         precompiled = self.toolchain.compiler.use_precompiled(self._header)
         flags = [*FOLDER_FLAGS, *self.flags, *precompiled, "-x", "c++"]
         objects = [compile_unit(graph, unit, flags, self._header) for unit in units]
-        wraps = [f"-Wl,--wrap={name}" for name in ("memcpy", "memmove", "memset")]
-        graph.link(objects, GOAL, [*wraps, str(self._runtime)])
+        stand_ins = compile_unit(graph, STAND_INS, flags, self._header)
+        wraps = [f"-Wl,--wrap={name}" for name in _WRAPPED.split()]
+        self._link(graph, objects, stand_ins, [*wraps, str(self._runtime)])
         return graph
 
     @property
@@ -110,33 +125,68 @@ class Emulator(GpuPlatform):
 
     @property
     def _header(self) -> Path:
-        return self.directory / self.toolchain.precompiled_header(self.profile).name
+        name = f"{self.profile.label}-libraries" if self.uses_libraries else self.profile.label
+        return self.toolchain.compiler.precompiled(self.directory / f"{name}.h")
 
     @property
     def _runtime_flags(self) -> list[str]:
-        folders = _EMULATOR / "include", self._stand_ins, self.directory / "wheel"
+        folders = [_EMULATOR / "include", GPU_INCLUDE, self._vendor_headers]
+        folders += [self.directory / "fitted", self.directory / "unfitted"]
         return [
             *(flag for folder in folders for flag in ("-isystem", str(folder))),
             *self.toolchain.flags(self.profile),
             *_AS_NVCC,
             *_NVCC_VERSION,
+            *cccl.FLAGS,
             "-DEIGEN_NO_CUDA",
             "-O0",
         ]
 
     def _write_headers(self) -> None:
-        write_if_changed(self._header.with_suffix(""), (_EMULATOR / "prelude.h").read_bytes())
+        parts = ["prelude.h", "libraries.h"] if self.uses_libraries else ["prelude.h"]
+        prelude = b"".join((_EMULATOR / name).read_bytes() for name in parts)
+        write_if_changed(self._header.with_suffix(""), prelude)
         manifest = ChecksumManifest(self.directory / "headers.json")
-        if not manifest.is_empty and not manifest.damaged():
+        thrust = self.directory / "unfitted/thrust"
+        if not manifest.is_empty and not manifest.damaged() and thrust.is_dir():
             return
-        self._write_stand_ins()
-        self._write_stand_ins("emulator/absent_header.h", _ABSENT_HEADERS)
+        self._write_vendor_headers()
+        # Only thrust is taken as it is, for libcu++ lies beside it and would not compile.
+        thrust.parent.mkdir(exist_ok=True)
+        thrust.unlink(missing_ok=True)
+        thrust.symlink_to(cccl.find_cccl() / "thrust")
+        fitted = self.directory / "fitted"
+        for name, text in cccl.fitted_headers(cccl.find_cccl()):
+            write_if_changed(fitted / name, text)
         include = self.toolchain.paddle.include
         for header in (include / "paddle/phi").rglob("*"):
             if header.suffix in (".h", ".cuh") and "cutlass" not in header.parts:
                 text = header.read_text("utf-8", "replace")
                 if CUDA_SYNTAX.search(text):
-                    copy = self.directory / "wheel" / header.relative_to(include)
-                    write_if_changed(copy, emulated_form(text))
-        copies = [*self._stand_ins.rglob("*"), *(self.directory / "wheel").rglob("*")]
+                    write_if_changed(fitted / header.relative_to(include), emulated_form(text))
+        copies = [*self._vendor_headers.rglob("*"), *fitted.rglob("*")]
         manifest.record(str(copy.relative_to(self.directory)) for copy in copies)
+
+
+def _major_version(description: str) -> int:
+    versions = re.findall(r"\b(\d+)\.\d+\.\d+", description)
+    return int(versions[-1]) if versions else 0
+
+
+def _included_by(text: str) -> list[str]:
+    # A wrong guess costs only time, so comments and #ifs are not looked at.
+    return re.findall(r'^#include [<"]([^>"]+)', text, re.MULTILINE)
+
+
+@cache
+def _leads_to_library(include: Path, header: str) -> bool:
+    """Return whether a header is of thrust, cub or Eigen, or is a helper that includes one."""
+    headers = [header]
+    for each in headers:
+        if _LIBRARY_HEADER.match(each):
+            return True
+        if each.startswith(_MAY_USE_LIBRARY):
+            headers += [
+                h for h in _included_by(text_or_nothing(include / each)) if h not in headers
+            ]
+    return False

@@ -13,6 +13,7 @@ _MOST_ERRORS = 5
 _MOST_CANDIDATES = 3
 _LONGEST_MESSAGE = 400
 _WRONG_COUNT = re.compile(r"expects \d+ arg|requires .*argument|number of parameters")
+_INCLUDE_FOLDER = re.compile(r".*/(?:include|(?:un)?fitted|eigen3|cccl)/")
 _NOISE = [
     (r" \[with [^\n]*\]|\s*\{aka '[^']*'\}| \(aka '[^']*'\)", ""),
     (r"std::(?:__cxx11::)?basic_string<char[^>]*(?:> )?>", "std::string"),
@@ -58,7 +59,7 @@ def _describe(error: CompilerError, place: SourcePlace | None, sources: OpSource
     elif error.missing_header:
         text = sentences(f"{text}.", *_remedy_for(error.missing_header))
     heading = Message(
-        "{place}: error: {error}", place=place.title if place else "build", error=text
+        "{place}: error: {error}", place=place.title if place else _outer_place(error), error=text
     )
     notes = _notes(error, sources)
     files = [place.file] if place else []
@@ -68,6 +69,14 @@ def _describe(error: CompilerError, place: SourcePlace | None, sources: OpSource
         tuple(files),
         place.line if place else 0,
     )
+
+
+def _outer_place(error: CompilerError) -> str:
+    """Return where an error outside the op's files lies, by the name under which it is included."""
+    if not error.places or not Path(error.places[0][0]).is_absolute():
+        return "build"
+    path, line = error.places[0]
+    return f"{_INCLUDE_FOLDER.sub('', path)}:{line}"
 
 
 def _tidied(message: str) -> str:

@@ -1,6 +1,6 @@
 """What building for the emulator and with nvcc have in common."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -8,8 +8,15 @@ from typing import ClassVar
 from opkit.base.writing import write_if_changed
 from opkit.build.absent_libraries import VENDOR_LIBRARIES, AbsentLibrary
 from opkit.build.compiler import NATIVE
-from opkit.build.platform import Platform
+from opkit.build.graph import Graph
+from opkit.build.platform import GOAL, Platform
 from opkit.spec.sources import Backend
+
+STAND_INS = "stand_ins.cc"
+"""The source that build/stand_ins.py generates for the functions that `GOAL` leaves undefined."""
+COMPLETED_GOAL = "completed.so"
+"""The library with those functions in it."""
+GPU_INCLUDE = NATIVE / "gpu/include"
 
 _VENDOR_HEADERS = (
     *(f"{name}.h" for name in ("cublas_v2", "cudnn", "cufft", "curand", "cusparse")),
@@ -28,11 +35,21 @@ class GpuPlatform(Platform):
         raise NotImplementedError
 
     @property
-    def _stand_ins(self) -> Path:
-        return self.directory / "stand_ins"
+    def runtime_libraries(self) -> list[Path]:
+        """The kit's libraries that an op's library is linked to."""
+        return [self.toolchain.runtime]
 
-    def _write_stand_ins(
-        self, original: str = "gpu/vendor_header.h", names: Iterable[str] = _VENDOR_HEADERS
+    def _link(
+        self, graph: Graph, objects: Sequence[str], stand_ins: str, flags: Sequence[str]
     ) -> None:
-        for name in names:
-            write_if_changed(self._stand_ins / name, (NATIVE / original).read_bytes())
+        graph.link(objects, GOAL, flags)
+        graph.link([*objects, stand_ins], COMPLETED_GOAL, flags)
+
+    @property
+    def _vendor_headers(self) -> Path:
+        return self.directory / "vendor"
+
+    def _write_vendor_headers(self) -> None:
+        content = (NATIVE / "gpu/vendor_header.h").read_bytes()
+        for name in _VENDOR_HEADERS:
+            write_if_changed(self._vendor_headers / name, content)

@@ -14,8 +14,8 @@ from opkit.base.files import digest, identity_of
 from opkit.base.messages import Message, message_of, sentences
 from opkit.base.process import ProgramError, run_program
 from opkit.build.compiler import NATIVE, remembered, tool_environment
-from opkit.build.driver import find_gpu
-from opkit.build.gpu import GpuPlatform
+from opkit.build.driver import Gpu, find_gpu
+from opkit.build.gpu import GPU_INCLUDE, STAND_INS, GpuPlatform
 from opkit.build.graph import Graph
 from opkit.build.phi_toolchain import Profile
 from opkit.build.platform import GOAL, PREFIX_MAPS, compile_unit
@@ -54,6 +54,22 @@ def find_nvcc() -> Nvcc:
     key = digest(program, identity_of(Path(program)), os.environ.get("NVCC_CCBIN", ""))
     version, *architectures = remembered(key, lambda: _version_and_architectures(program))
     return Nvcc(program, f"nvcc {version}", tuple(sorted(map(int, architectures))), key)
+
+
+def require_nvcc_for(gpu: Gpu) -> None:
+    """Raise `OpkitError` unless there is an nvcc that can compile for this GPU."""
+    nvcc = find_nvcc()
+    if gpu.capability < nvcc.architectures[0]:
+        raise OpkitError(
+            Message(
+                "The {gpu} is sm_{capability}, and {nvcc} compiles for sm_{oldest} and later. Set "
+                "CUDACXX to an older nvcc.",
+                gpu=gpu.name,
+                capability=gpu.capability,
+                nvcc=nvcc.version,
+                oldest=nvcc.architectures[0],
+            )
+        )
 
 
 def _version_and_architectures(program: str) -> list[str]:
@@ -121,7 +137,10 @@ class Cuda(GpuPlatform):
         # the kernel is then silently wrong.
         flags += ["--diag-error=20011"]
         flags += ["--expt-relaxed-constexpr", "--expt-extended-lambda"]
-        flags += ["-DPADDLE_WITH_CUDA", "-DEIGEN_USE_GPU", f"-I{self._stand_ins}"]
+        flags += ["-DPADDLE_WITH_CUDA", "-DEIGEN_USE_GPU"]
+        flags += [
+            f"-I{each}" for each in (NATIVE / "cuda/include", GPU_INCLUDE, self._vendor_headers)
+        ]
         host = ["-fPIC", "-g1", "-gdwarf-4", "-Werror=return-type", *PREFIX_MAPS]
         return [*flags, f"-Xcompiler={','.join(host)}", *self.toolchain.header_flags(Profile.FULL)]
 
@@ -131,13 +150,13 @@ class Cuda(GpuPlatform):
 
     def graph(self, units: Sequence[str]) -> Graph:
         graph = self._graph()
-        objects = self._compile(graph, units)
+        *objects, stand_ins = self._compile(graph, [*units, STAND_INS])
         # In the op's own library, so that it shares one static CUDA runtime with the kernels.
         runtime = [str(self.directory / name) for name in ("runtime.o", "platform.o")]
         linker = [f"--wrap={name}" for name in _LAUNCHERS]
         linker += ["-Bsymbolic-functions", "--no-as-needed"]
-        flags = [f"-Xlinker={','.join(linker)}", str(self.toolchain.runtime)]
-        graph.link([*objects, *runtime], GOAL, flags)
+        flags = [f"-Xlinker={','.join(linker)}", str(self.toolchain.runtime), "-ldl"]
+        self._link(graph, [*objects, *runtime], stand_ins, flags)
         return graph
 
     def _flags_for(self, source: str) -> list[str]:
@@ -155,7 +174,7 @@ class Cuda(GpuPlatform):
         graph, objects = self._graph(), [self.directory / f"{path.stem}.o" for path in sources]
         for source, output in zip(sources, objects, strict=True):
             graph.compile(str(source), output.name, self._flags_for(source.name))
-        self.toolchain.build_shared(self.directory, graph, objects, self._write_stand_ins)
+        self.toolchain.build_shared(self.directory, graph, objects, self._write_vendor_headers)
 
 
 @dataclass(frozen=True)

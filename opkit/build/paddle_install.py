@@ -35,8 +35,12 @@ class PaddleInstall:
 
     @property
     def libraries(self) -> tuple[Path, ...]:
-        names = ["libphi_core.so", "libcommon.so"] if self.has_core else ["libcommon.so"]
-        return tuple(self.root / "libs" / name for name in names)
+        folder = self.root / "libs"
+        if not self.has_core:
+            return (folder / "libcommon.so",)
+        # In a GPU build, libphi_core uses symbols of libphi_gpu without naming that library.
+        for_gpu = folder.glob("libphi_gpu.so")
+        return folder / "libphi_core.so", *for_gpu, folder / "libcommon.so"
 
     @property
     def blas(self) -> Path | None:

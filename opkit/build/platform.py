@@ -50,6 +50,10 @@ class Platform:
     def flags(self) -> list[str]:
         return self.toolchain.flags(self.profile)
 
+    def fitted_to(self, sources: OpSources) -> "Platform":
+        """Return the form of this platform that builds these sources the quickest."""
+        return self
+
     def prepare(self) -> None:
         """Build what is missing of all that ops share."""
         self.toolchain.prepare(self.profile)

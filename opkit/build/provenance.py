@@ -1,15 +1,14 @@
 """What of an op is left out or comes from the wheel, and when that is why it does not build."""
 
 import re
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from opkit.base.errors import BuildError, UnsupportedError
 from opkit.base.messages import Message, lines, listed, sentences
-from opkit.base.process import run_program
 from opkit.build.error_summary import Diagnostic
 from opkit.build.platform import Platform
+from opkit.build.symbols import symbols_of
 from opkit.source.includes import quoted_headers
 from opkit.source.reach import blocks_of, reached_blocks
 from opkit.spec.folder import INFER_META
@@ -24,11 +23,8 @@ _KERNELS = "paddle/phi/kernels/"
 
 def from_wheel(sources: OpSources, library: Path) -> list[str]:
     """Return the kernels and helpers that the library calls and lacks, then helpers' headers."""
-    symbols = ""
-    if program := shutil.which("nm") or shutil.which("llvm-nm"):
-        command = [program, "--dynamic", "--demangle", "--undefined-only", str(library)]
-        symbols = run_program(command, timeout=120).output
-    names = {found[1] for line in symbols.splitlines() if (found := _HELPER.search(line))}
+    symbols = symbols_of([library], "undefined", demangled=True)
+    names = {found[1] for symbol in symbols if (found := _HELPER.search(symbol))}
     helper_headers = {
         header.removeprefix(_KERNELS)
         for text in sources.texts.values()

@@ -10,7 +10,7 @@ from opkit.check.checks.definition import Check
 from opkit.check.failure import Failure
 from opkit.check.job import CheckJob
 from opkit.check.search import Fate
-from opkit.check.verdicts import GradientVerdict, Verified, Waived
+from opkit.check.verdicts import GradientVerdict, Unsupported, Verified, Waived
 
 _NEARLY_NONE = 0.15
 """With a smaller share of its cases kept, a check fails."""
@@ -47,11 +47,17 @@ class Conclusion:
         self._valid = 0
         self._excused = 0
         """How many of the `_valid` cases have ended in a difference, and so were not judged."""
+        self._compared_on = Counter[str]()
+        self._unsupported: dict[tuple[str, str], str] = {}
+        """By target and check, the first reason for which a run could not be made there."""
 
-    def count(self, check: Check, case: Case, verdict: Verdict) -> None:
+    def count(self, target: str, check: Check, case: Case, verdict: Verdict) -> None:
+        if isinstance(verdict, Unsupported):
+            self._unsupported.setdefault((target, check.name), verdict.detail)
         # A gradient may have been judged by the op's own outputs, which proves nothing by itself.
         if check.name in ("forward", "same_as"):
             self._compared[case.dtype] += verdict.compared
+            self._compared_on[target] += verdict.compared
         if check.name in self._skips and verdict.status == "skip":
             self._skips[check.name][verdict.detail] += 1
         if check.name == "backward" and isinstance(verdict, GradientVerdict):
@@ -68,6 +74,15 @@ class Conclusion:
     def skipped(self, reason: str) -> None:
         """Take note of something that was asked for, and gave no case."""
         self._skips["forward"][reason] += 1
+
+    @property
+    def targets_not_run(self) -> dict[str, str]:
+        """The targets that lack something which the op always needs, each with the reason."""
+        return {
+            target: reason
+            for (target, check), reason in self._unsupported.items()
+            if check == "forward" and not self._compared_on[target]
+        }
 
     def faults(self) -> Iterator[tuple[str, Message]]:
         """Yield why a check with no failure does not pass, each after the check to blame."""
@@ -146,6 +161,11 @@ class Conclusion:
             and (spec.derivatives or not spec.strict)
         ):
             yield Message("thin: no gradient was judged")
+        for target, check in self._unsupported:
+            if check in ("forward", "backward") and target not in self.targets_not_run:
+                yield Message(
+                    "thin: {check} was not always run on {target}", check=check, target=target
+                )
         if self._verified.judged:
             yield Message("outputs judged by verify alone")
         if self._verified.unjudged:

@@ -36,7 +36,7 @@ from opkit.check.oracle.references import References
 from opkit.check.parallel import judge_batches, prepare_judges
 from opkit.check.results import CheckedOp, Finding
 from opkit.check.target_context import TargetContext
-from opkit.check.target_setup import Attempts, build_for, builds_among, start_targets
+from opkit.check.target_setup import Attempts, build_for, builds_among, cannot_run, start_targets
 from opkit.check.timing import time_kernels
 from opkit.check.tracing import Trace
 from opkit.run.host.fork_server import server_for
@@ -212,7 +212,7 @@ def _run_cases(
                 target, each = targets[target_index], CHECKS[check_index]
                 row = len(results)
                 failures.add(each, target, case, number, verdict, is_invalid=is_invalid, row=row)
-                conclusion.count(each, case, verdict)
+                conclusion.count(target.name, each, case, verdict)
                 verdicts.append((each.name, verdict))
                 results.append(
                     verdict.as_result(checked.op, target.name, each.name, label, dtype=case.dtype)
@@ -243,10 +243,16 @@ def _run_cases(
             if each.case.kind is not CaseKind.GIVEN
         ),
     )
-    if any(result.is_failure for result in results):
+    not_run = conclusion.targets_not_run
+    is_unchecked = len(not_run) == len(targets) and targets[0].can(Ability.LAUNCHES)
+    if job.options.targets or is_unchecked:
+        errors = [cannot_run(name, checked.op, reason) for name, reason in not_run.items()]
+        checked = replace(checked, errors=(*checked.errors, *errors))
+    if is_unchecked or any(result.is_failure for result in results):
         return checked
     # A target that could not be built has its own row, and the headline must not hide it.
     unbuilt = [r.target for r in results if (r.check, r.status) == ("build", "skip")]
+    unbuilt += not_run
     caveats = [Message("thin: not run on {target}", target=name) for name in unbuilt]
     if checked.differences:
         caveats.append(Message("differs from the reference in what may be conventions"))
@@ -305,12 +311,16 @@ def _conclude(
         source = Message("source {digest}", digest=builds[0].source_digest)
         compilers = dict.fromkeys(each.platform.description for each in builds)
         checked = replace(checked, build=listed([source, *compilers]))
+        stood_in = dict.fromkeys(name for each in builds for name in each.stood_in)
+        checked = replace(checked, stood_in=tuple(stood_in))
         if job.op.sources.is_adopted:
             checked = replace(
                 checked, from_wheel=tuple(from_wheel(job.op.sources, builds[0].library))
             )
     options = job.options
-    if not checked.findings and options.is_generated and not (options.quick or options.sanitize):
+    is_whole = options.is_generated and not (options.quick or options.sanitize)
+    # The time of a copy to the host would say nothing of the kernel.
+    if is_whole and not checked.findings and not checked.stood_in:
         timed = [target for target in targets if target.can(Ability.DEVICE_TIME)]
         checked = replace(checked, timings=tuple(t for each in timed for t in time_kernels(each)))
     return checked

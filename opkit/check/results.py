@@ -123,6 +123,8 @@ class CheckedOp:
     seconds: float = 0.0
     from_wheel: tuple[str, ...] = ()
     """For an adopted op, the kernels and helpers that are not the folder's."""
+    stood_in: tuple[str, ...] = ()
+    """The functions that the GPU kernels call, and that run on the host in a GPU's place."""
     timings: tuple[Timing, ...] = ()
     errors: tuple[str, ...] = ()
     """Why a target that was asked for by name could not run this op."""

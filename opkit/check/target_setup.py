@@ -49,12 +49,12 @@ def build_for(job: CheckJob, targets: Sequence[Target]) -> Attempts:
             attempts[kind] = _attempt(job, targets, kind)
 
     # If nvcc builds what the emulator does not, the emulator falls short and the op is sound.
-    error = attempts.get(Emulator)
-    nvcc_builds = any(isinstance(each.platform, Cuda) for each in builds_among(attempts))
-    if isinstance(error, BuildError) and nvcc_builds:
-        attempts[Emulator] = UnsupportedError(
-            Message("nvcc takes it, and the emulator does not: {error}", error=error)
-        )
+    nvcc_builds = any(
+        isinstance(each.platform, Cuda) and not each.omission for each in builds_among(attempts)
+    )
+    if isinstance(attempts.get(Emulator), BuildError) and nvcc_builds:
+        excuse = Message("nvcc takes it, and the emulator does not:")
+        attempts[Emulator] = _attempt(job, targets, Emulator, excuse)
     return attempts
 
 
@@ -75,13 +75,7 @@ def start_targets(
         except UnsupportedError as error:
             started.results.append(Result(op, target.name, "build", "", "skip", message_of(error)))
             if job.options.targets and not _is_cpu_at_fault(targets, attempts):
-                reason = Message(
-                    "The target {target} cannot run {op}: {reason}",
-                    target=target.name,
-                    op=op,
-                    reason=error,
-                )
-                started.errors.append(reason)
+                started.errors.append(cannot_run(target.name, op, message_of(error)))
         else:
             if target.platform in attempts:
                 started.results.append(Result(op, target.name, "build", "", "pass"))
@@ -96,6 +90,12 @@ def start_targets(
             for each in started.contexts
         ]
     return started
+
+
+def cannot_run(target: str, op: str, reason: str) -> Message:
+    return Message(
+        "The target {target} cannot run {op}: {reason}", target=target, op=op, reason=reason
+    )
 
 
 def _is_on_gpu(target: Target) -> bool:
@@ -119,14 +119,16 @@ def _is_cpu_at_fault(targets: Sequence[Target], attempts: Attempts) -> bool:
 
 
 def _attempt(
-    job: CheckJob, targets: Sequence[Target], kind: type[Platform]
+    job: CheckJob, targets: Sequence[Target], kind: type[Platform], excuse: str = ""
 ) -> Build | BuildError | UnsupportedError:
     profile = Profile.QUICK if job.options.quick else Profile.FULL
     if job.options.sanitize:
         profile = Profile.SANITIZE
     extras = [each for target in targets if target.platform is kind for each in target.extras]
     try:
-        return build(job.spec, job.op.sources, job.paddle, profile, extras=extras, kind=kind)
+        return build(
+            job.spec, job.op.sources, job.paddle, profile, extras=extras, kind=kind, excuse=excuse
+        )
     except (BuildError, UnsupportedError) as error:
         return error
     except OpkitError as error:
@@ -172,6 +174,8 @@ def _cpu_to_compare_with(
 
 
 def _verdict_of_nvcc(attempt: Build | BuildError | UnsupportedError) -> Verdict:
+    if isinstance(attempt, Build) and attempt.omission:
+        return Verdict("skip", attempt.omission.reason)
     if isinstance(attempt, Build):
         return Verdict("pass", Message("{nvcc}, and not run", nvcc=attempt.platform.description))
     return Verdict("fail" if isinstance(attempt, BuildError) else "skip", message_of(attempt))

@@ -11,6 +11,11 @@ class Waived(Verdict):
 
 
 @dataclass(frozen=True)
+class Unsupported(Verdict):
+    """The run came to something that the target lacks."""
+
+
+@dataclass(frozen=True)
 class AllowedRefusal(Verdict):
     """The op refused an input that it need not take, so no value was judged."""
 

@@ -25,7 +25,8 @@ bool HasHazard(const char* check);
 std::string TakeHazards(const void* in_library);
 
 // Ends the worker, for run/host/crash.py to read. A "trap" is the kernel's way
-// to refuse its input, and "bounds" an access outside a buffer.
+// to refuse its input, and "bounds" an access outside a buffer. A "stop" is a
+// trap only if the kernel has printed a failed assertion.
 [[noreturn]] void Die(const char* kind,
                       const std::string& text,
                       const Frames& at);

@@ -93,6 +93,7 @@ class Report(BaseReport):
                 for op in self._ops
                 if op.source_coverage
             ],
+            "stood_in": [{"op": op.op, "name": name} for op in self._ops for name in op.stood_in],
             "timings": [{"op": op.op, **vars(each)} for op in self._ops for each in op.timings],
             "errors": self._request_errors(),
         }

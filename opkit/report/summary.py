@@ -183,6 +183,13 @@ class Summary:
             notes.append(
                 Message("still from the wheel: {names}", names=listed(self.checked.from_wheel))
             )
+        if self.checked.stood_in:
+            notes.append(
+                Message(
+                    "stood in for by CPU code, on copies of the GPU's tensors: {names}",
+                    names=listed(self.checked.stood_in),
+                )
+            )
         return notes
 
     @property

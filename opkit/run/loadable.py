@@ -40,6 +40,8 @@ class Binaries:
     host_inputs: Mapping[str, Collection[int]]
     """For each GPU kernel, the positions of the inputs that it takes in host memory."""
     source_digest: str
+    unbuilt: Mapping[str, str]
+    """The op's kernels that this target cannot build, each with the reason."""
     probes: Path | None = None
     """For a build with probes, the file in which they leave their marks."""
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from opkit.source.brackets import closing_bracket, first_outside_brackets, without_nested
 from opkit.source.cpp import code_of
+from opkit.source.ptx import translate_ptx
 from opkit.source.spans import Edit, Span, line_at, splice
 
 CUDA_SYNTAX = re.compile(r'<<<|__global__|__shared__|__device__|"trap;"')
@@ -16,20 +17,15 @@ CUDA_SYNTAX = re.compile(r'<<<|__global__|__shared__|__device__|"trap;"')
 
 _EMULATOR = "::opkit::emulator"
 _ASSEMBLY = re.compile(r"\b(?:asm|__asm__)\s*(?:volatile\s*|__volatile__\s*)?\(")
-_TRAP = re.compile(r'\(\s*"trap;?"\s*\)')
+_BARE_MEMBER_TYPE = re.compile(r"[<,]\s*(?=[\w:]+<\w+>::[A-Z]\w+Type\s*[,>])")
 _ALIGNMENT = re.compile(r"\b(?:__align__|alignas|__attribute__)\s*\(")
 
 
 def emulated_form(text: str) -> str:
     # A launch or a shared variable may stand in a kernel's body, so each has a pass of its own.
-    for edits in (_assembly, _shared_variables, _returns, _kernels, _launches):
+    for edits in (_assembly, _typenames, _shared_variables, _returns, _kernels, _launches):
         text = splice(text, dict(edits(text, code_of(text))).items())
     return text.replace("__noinline__", "")
-
-
-def has_ptx(text: str) -> bool:
-    """Return whether it has inline assembly, other than the instruction that stops a kernel."""
-    return any(not _TRAP.match(text, m.end() - 1) for m in _ASSEMBLY.finditer(code_of(text)))
 
 
 def _line_breaks(text: str) -> str:
@@ -43,9 +39,15 @@ def _one_line(code: str) -> str:
 def _assembly(text: str, code: str) -> Iterator[Edit]:
     for match in _ASSEMBLY.finditer(code):
         if end := closing_bracket(code, match.end() - 1):
-            is_trap = _TRAP.match(text, match.end() - 1)
-            call = "__trap()" if is_trap else f'{_EMULATOR}::Unsupported("inline PTX")'
+            call = translate_ptx(text[match.end() : end])
+            call = call or f'{_EMULATOR}::Unsupported("inline PTX")'
             yield (match.start(), end + 1), call + _line_breaks(text[match.start() : end])
+
+
+def _typenames(text: str, code: str) -> Iterator[Edit]:
+    """Add the `typename` that nvcc does without, in arguments such as `Config<T>::RadixType`."""
+    for match in _BARE_MEMBER_TYPE.finditer(code):
+        yield (match.end(), match.end()), "typename "
 
 
 def _returns(text: str, code: str) -> Iterator[Edit]:

@@ -13,9 +13,10 @@ trap 'rm -rf "$staging"' EXIT
 "$python" -m pip install --quiet --no-compile --only-binary=:all: --python-version "$version" \
   --target "$staging/site" \
   click 'cmeel-eigen<4' jinja2 ml-dtypes ninja platformdirs psutil pydantic ruamel.yaml tqdm \
-  tree-sitter tree-sitter-cpp hypothesis nbformat pytest pytest-xdist
-# The other machine's NumPy is the one that its torch was built for.
-rm -rf "$staging"/site/numpy*
+  nvidia-cuda-cccl-cu11 tree-sitter tree-sitter-cpp hypothesis nbformat pytest pytest-xdist
+# The other machine's NumPy is the one that its torch was built for, and its torch has libraries
+# under nvidia/ that an __init__.py would hide.
+rm -rf "$staging"/site/numpy* "$staging/site/nvidia/__init__.py"
 
 wheel=$("$python" -c 'from opkit.build.paddle_install import *; print(find_paddle_install().root)')
 mkdir -p "$staging/paddle/libs" dist

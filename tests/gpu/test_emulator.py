@@ -45,6 +45,10 @@ def test_sound_kernels_pass_on_generated_cases():
         ("big_block", "launch", "CUDA error(9)"),
         ("big_grid", "launch", "the grid (1, 70000, 1)"),
         ("big_shared", "launch", "1048576 bytes of dynamic shared memory"),
+        ("other_kernels_limit", "launch", "__shared__ variables take another 32768 bytes"),
+        ("outside_mask", "barriers", "the mask 0x0000ffff, which leaves out its own lane"),
+        ("two_functions", "barriers", "which its mask names, calls __ballot_sync"),
+        ("heap_overrun", "bounds", "past the end of memory from malloc or new"),
         ("host_reads_device", "forward", "host code reached into x, which is in device memory"),
         ("device_reads_host", "bounds", "reads memory that is not the device's"),
         ("misaligned", "forward", "CUDA error(716)"),
@@ -74,6 +78,13 @@ def test_a_fault_that_has_no_one_line(way, check, words):
 def test_a_race_that_gives_right_values_still_fails():
     report = check_way("no_atomic", "emulated")
     assert [finding.check for finding in report.findings] == ["races"]
+
+
+def test_a_thread_that_waits_for_a_later_block_is_not_accused():
+    report = check_way("all_blocks_meet", "emulated")
+    assert not report.findings
+    assert not report.passed
+    assert "does not run a thread that waits for a later block" in str(report)
 
 
 def test_a_long_launch_is_no_hang():

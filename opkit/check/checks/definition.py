@@ -14,7 +14,7 @@ from opkit.check.cases.case import CaseKind
 from opkit.check.conventions import why_only_a_difference
 from opkit.check.failure import Failure
 from opkit.check.oracle.references import ReferenceDiedError
-from opkit.check.verdicts import Waived
+from opkit.check.verdicts import Unsupported, Waived
 from opkit.run.calls import Request
 from opkit.run.host.targets import Ability
 
@@ -65,7 +65,7 @@ class Check:
         except StopCheck as stop:
             verdict = stop.verdict
         except UnsupportedError as error:
-            verdict = Verdict("skip", message_of(error))
+            verdict = Unsupported("skip", message_of(error))
         except ReferenceDiedError as error:
             if run.spec.strict or not error.may_be_torchs_fault(run.case):
                 raise

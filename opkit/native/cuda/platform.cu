@@ -1,12 +1,18 @@
 // The GPU runtime's footing on NVIDIA's CUDA.
 #include "../gpu/platform.h"
 
+#include <dlfcn.h>
+
+#include <map>
+
 #include "paddle/phi/backends/gpu/gpu_context.h"
 
 namespace opkit::gpu {
 namespace {
 
 bool is_timed = false;
+// The part of each allocation that a kernel may use.
+std::map<void*, Buffer> confined;
 
 // Waiting for each kernel lays an error at the launch that caused it.
 cudaError_t Checked(cudaError_t error, const LaunchShape& shape) {
@@ -18,7 +24,24 @@ cudaError_t Checked(cudaError_t error, const LaunchShape& shape) {
 }  // namespace
 
 void Prepare(const Conditions& conditions) { is_timed = conditions.is_timed; }
-void Confine(void*, void*, size_t) {}
+
+void Confine(void* allocation, void* data, size_t size) {
+  confined[allocation] = {static_cast<char*>(data), size};
+}
+
+Buffer FindBuffer(const void* address) {
+  // The driver is not linked, as a machine that only compiles has none.
+  static const auto find_allocation =
+      reinterpret_cast<int (*)(char**, size_t*, const void*)>(
+          dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetAddressRange_v2"));
+  Buffer whole;
+  if (find_allocation(&whole.data, &whole.size, address) != 0) return {};
+  // An entry may be that of an earlier allocation at the same address.
+  const Buffer part = confined[whole.data];
+  const bool is_current =
+      part.data && part.size + 2 * (part.data - whole.data) == whole.size;
+  return is_current ? part : whole;
+}
 
 }  // namespace opkit::gpu
 

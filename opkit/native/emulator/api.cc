@@ -1,8 +1,10 @@
 // CUDA's runtime API, on the host. Everything is done by the time it returns.
 #include <dlfcn.h>
+#include <unwind.h>
 
 #include <chrono>
 #include <cstring>
+#include <map>
 #include <stdexcept>
 
 #include "in_flight.h"
@@ -19,13 +21,29 @@ namespace {
 constexpr cudaDeviceProp kDevice = {};
 
 cudaError_t last_error = cudaSuccess;
-size_t most_dynamic_shared = kDevice.sharedMemPerBlock;
+// The limit that cudaFuncSetAttribute has given, by kernel.
+std::map<const void*, size_t> most_dynamic_shared;
 
 cudaError_t Fail(cudaError_t error) { return last_error = error; }
 
 bool Fits(dim3 sizes, const int (&limits)[3]) {
   return sizes.x - 1 < unsigned(limits[0]) &&
          sizes.y - 1 < unsigned(limits[1]) && sizes.z - 1 < unsigned(limits[2]);
+}
+
+// Static shared memory counts too. It is known only once the kernel has run,
+// as the variables that its threads touched.
+bool HasRoomFor(size_t static_bytes, size_t dynamic_bytes) {
+  if (static_bytes > kDevice.sharedMemPerBlock) return false;
+  const auto limit = most_dynamic_shared.empty()
+                         ? most_dynamic_shared.end()
+                         : most_dynamic_shared.find(
+                               _Unwind_FindEnclosingFunction(kernel.place));
+  if (limit == most_dynamic_shared.end()) {
+    return static_bytes + dynamic_bytes <= kDevice.sharedMemPerBlock;
+  }
+  return dynamic_bytes <= limit->second &&
+         static_bytes + dynamic_bytes <= kMostSharedBytes;
 }
 
 cudaError_t Validate(const gpu::LaunchShape& shape) {
@@ -35,7 +53,7 @@ cudaError_t Validate(const gpu::LaunchShape& shape) {
       count > unsigned(kDevice.maxThreadsPerBlock)) {
     return cudaErrorInvalidConfiguration;
   }
-  return shape.shared_bytes > most_dynamic_shared || count > kernel.most_threads
+  return !HasRoomFor(0, shape.shared_bytes) || count > kernel.most_threads
              ? cudaErrorInvalidValue
              : cudaSuccess;
 }
@@ -97,18 +115,22 @@ cudaError_t Copy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
 
 }  // namespace
 
-void Unsupported(const char* what) {
-  throw std::runtime_error(std::string("(Unsupported) ") + what);
+std::runtime_error UnsupportedError(const char* what) {
+  return std::runtime_error(std::string("(Unsupported) ") + what);
 }
 
+void Unsupported(const char* what) { throw UnsupportedError(what); }
+
 void SetKernel(const char* name,
+               const char* file,
                unsigned most_threads,
                const void* arguments,
                size_t size,
-               void (*body)(void*)) {
+               void (*body)(void*),
+               void* place) {
   if (current) Unsupported("a launch from a kernel");
-  kernel = {
-      name, most_threads, {static_cast<const char*>(arguments), size}, body};
+  const std::string copy(static_cast<const char*>(arguments), size);
+  kernel = {name, file, most_threads, copy, body, place};
   SpoilPointersToStatics(&kernel);
 }
 
@@ -118,19 +140,26 @@ void Launch(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t) {
   gpu::Evidence evidence;
   cudaError_t error = Validate(shape);
   if (error == cudaSuccess) {
-    SizeDynamicShared(shared_bytes);
+    BeginSharedMemory(shared_bytes);
     error = RunGrid(grid, block, &evidence);
+    if (!error && !HasRoomFor(StaticSharedBytes(), shared_bytes)) {
+      error = cudaErrorInvalidValue;
+      evidence.text = "The kernel's __shared__ variables take another " +
+                      std::to_string(StaticSharedBytes()) + " bytes";
+    }
   }
   kernel.body = nullptr;
   if (error != cudaSuccess) gpu::CheckLaunch(Fail(error), shape, evidence);
 }
 
-cudaError_t SetAttribute(cudaFuncAttribute attribute, int value) {
+cudaError_t SetAttribute(const void* function,
+                         cudaFuncAttribute attribute,
+                         int value) {
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
     return cudaSuccess;
   }
   if (size_t(value) > kMostSharedBytes) return Fail(cudaErrorInvalidValue);
-  most_dynamic_shared = std::max<size_t>(most_dynamic_shared, value);
+  most_dynamic_shared[function] = value;
   return cudaSuccess;
 }
 
@@ -147,6 +176,11 @@ void opkit::gpu::Confine(void* allocation, void* data, size_t size) {
   Region* region = RegionNear(allocation);
   region->data = static_cast<char*>(data);
   region->size = size;
+}
+
+opkit::gpu::Buffer opkit::gpu::FindBuffer(const void* address) {
+  const Region* region = RegionNear(address);
+  return region ? Buffer{region->data, region->size} : Buffer{};
 }
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, {}); }

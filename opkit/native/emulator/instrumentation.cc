@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "in_flight.h"
+#include "library_call.h"
 #include "memory.h"
 #include "races.h"
 #include "threads.h"
@@ -17,7 +18,7 @@ constexpr size_t kWidestElement = 16;
                           const char* address,
                           size_t size,
                           Access access) {
-  const std::string verb = access == Access::kRead ? "reads " : "writes ";
+  const std::string verb = IsRead(access) ? "reads " : "writes ";
   if (!region) {
     const bool is_null = reinterpret_cast<uintptr_t>(address) < kGuardSize;
     Fault(cudaErrorIllegalAddress,
@@ -40,6 +41,18 @@ constexpr size_t kWidestElement = 16;
         true);
 }
 
+// Tells a thread that gets on from one that only reads the same memory again.
+void NoteAdvance(const char* at, Access access) {
+  const char** reads = current->last_reads;
+  if (access == Access::kWrite) {
+    has_advanced = true;
+    current->has_fenced = false;
+  } else if (at != reads[0] && at != reads[1]) {
+    has_advanced = true;
+    reads[1] = std::exchange(reads[0], at);
+  }
+}
+
 void CheckOutsideStack(const char* at,
                        size_t size,
                        Access access,
@@ -47,12 +60,15 @@ void CheckOutsideStack(const char* at,
   if (size == 0) return;
   Region* region = RegionNear(at);
   if (region && region->Holds(at, size)) {
-    if (region->space == Space::kMapped) {
-      NoteInFlight(at, size, access != Access::kRead);
-    }
+    if (region->space == Space::kMapped)
+      NoteInFlight(at, size, !IsRead(access));
+    // A library call is one thread, which races with nothing.
+    if (!current) return;
+    if (region->space == Space::kShared) TouchShared(region);
+    NoteAdvance(at, access);
     return NoteAccess(region, at, size, access, place);
   }
-  if (!region && IsStatic(at)) return;
+  if (!region && (!IsOnDevice() || IsStatic(at))) return;
   // Paddle's atomics on narrow types work on the word around the element.
   const bool is_last_word = size == 4 && region && region->Holds(at, 1);
   if (!is_last_word || access == Access::kWrite) {
@@ -66,23 +82,46 @@ void CheckOutsideStack(const char* at,
                                          void* place) {
   const char* at =
       const_cast<char*>(static_cast<const volatile char*>(address));
-  if (!current) {
-    if (!in_flight.empty()) CheckHostAccess(at, size, access != Access::kRead);
-  } else if (size_t(at - current->fiber->stack()) >= Fiber::kStackSize) {
+  if (current) {
+    if (size_t(at - current->fiber->stack()) < Fiber::kStackSize) return;
     CheckOutsideStack(at, size, access, place);
+  } else if (library_call) {
+    if (!IsOnHostStack(at)) CheckOutsideStack(at, size, access, place);
+    NoteLibraryStep();
+  } else if (!in_flight.empty()) {
+    CheckHostAccess(at, size, !IsRead(access));
   }
+}
+
+void CheckVolatile(const void* at, size_t size, Access access, void* place) {
+  if (current && access == Access::kRead) {
+    YieldIfPolling();
+    ++polls;
+    access = Access::kPoll;
+  } else if (current && std::exchange(current->has_fenced, false)) {
+    // The store that follows a fence raises a flag, for others to poll.
+    access = Access::kExchange;
+    has_advanced = true;
+  }
+  Check(at, size, access, place);
 }
 
 }  // namespace
 
 void AtomicLoad(
     const void* at, void* old, size_t size, Access access, void* place) {
+  if (current) YieldIfPolling();
   Check(at, size, access, place);
   std::memcpy(old, at, size);
 }
 
 void AtomicStore(void* at, const void* updated, size_t size) {
-  std::memcpy(at, updated, size);
+  if (std::memcmp(at, updated, size) == 0) {
+    ++polls;
+  } else {
+    has_advanced = true;
+    std::memcpy(at, updated, size);
+  }
 }
 
 }  // namespace opkit::emulator
@@ -96,6 +135,20 @@ using opkit::emulator::Access;
 #define OPKIT_PLAIN(kind, size)                                              \
   void __tsan_##kind##read##size(void* at) { OPKIT_CHECK(at, size, kRead); } \
   void __tsan_##kind##write##size(void* at) { OPKIT_CHECK(at, size, kWrite); }
+
+#define OPKIT_VOLATILE(kind, size)                              \
+  void __tsan_##kind##volatile_read##size(void* at) {           \
+    opkit::emulator::CheckVolatile(                             \
+        at, size, Access::kRead, __builtin_return_address(0));  \
+  }                                                             \
+  void __tsan_##kind##volatile_write##size(void* at) {          \
+    opkit::emulator::CheckVolatile(                             \
+        at, size, Access::kWrite, __builtin_return_address(0)); \
+  }
+
+#define OPKIT_ACCESSES(kind, size) \
+  OPKIT_PLAIN(kind, size)          \
+  OPKIT_VOLATILE(kind, size)
 
 // Host code has these, in reference counts and in the guards of statics.
 #define OPKIT_UPDATE(bits, T, name, builtin)                     \
@@ -131,15 +184,15 @@ using opkit::emulator::Access;
 
 extern "C" {
 
-OPKIT_PLAIN(, 1)
-OPKIT_PLAIN(, 2)
-OPKIT_PLAIN(, 4)
-OPKIT_PLAIN(, 8)
-OPKIT_PLAIN(, 16)
-OPKIT_PLAIN(unaligned_, 2)
-OPKIT_PLAIN(unaligned_, 4)
-OPKIT_PLAIN(unaligned_, 8)
-OPKIT_PLAIN(unaligned_, 16)
+OPKIT_ACCESSES(, 1)
+OPKIT_ACCESSES(, 2)
+OPKIT_ACCESSES(, 4)
+OPKIT_ACCESSES(, 8)
+OPKIT_ACCESSES(, 16)
+OPKIT_ACCESSES(unaligned_, 2)
+OPKIT_ACCESSES(unaligned_, 4)
+OPKIT_ACCESSES(unaligned_, 8)
+OPKIT_ACCESSES(unaligned_, 16)
 OPKIT_ATOMICS(8, uint8_t)
 OPKIT_ATOMICS(16, uint16_t)
 OPKIT_ATOMICS(32, uint32_t)
@@ -180,7 +233,7 @@ void __tsan_ignore_thread_end() {}
 void __ubsan_handle_type_mismatch_v1(void*, void* at) {
   using namespace opkit::emulator;
   // A stack is laid out otherwise on a GPU, so it proves nothing.
-  const Region* region = current ? RegionNear(at) : nullptr;
+  const Region* region = IsOnDevice() ? RegionNear(at) : nullptr;
   if (!region) return;
   Fault(cudaErrorMisalignedAddress,
         "uses byte " + std::to_string(static_cast<char*>(at) - region->data) +

@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <map>
-#include <vector>
 
 #include "threads.h"
 
@@ -13,11 +12,11 @@ namespace {
 
 // Never destroyed: tensors in static objects may be freed after them.
 auto& regions = *new std::map<const char*, Region>;
-auto& shared_regions = *new std::vector<Region*>;
-bool is_reachable = false;
+Region* last_found = nullptr;
+int device_accesses = 0;
+size_t static_shared_bytes = 0;
 
 void SetReachable(bool reachable) {
-  is_reachable = reachable;
   for (auto& [allocation, region] : regions) {
     if (region.space == Space::kGlobal) {
       HideGuarded(region.allocation, !reachable);
@@ -34,8 +33,8 @@ Region& DynamicRegion() {
 }  // namespace
 
 BufferContents Region::Contents() const {
-  if (space != Space::kShared) return ContentsOfBuffer(data, size);
-  if (this == &DynamicRegion()) return {name, 0};
+  if (!name) return ContentsOfBuffer(data, size);
+  if (space != Space::kShared || this == &DynamicRegion()) return {name, 0};
   return {std::string("__shared__ ") + name, element_size};
 }
 
@@ -43,13 +42,13 @@ Region& Allocate(Space space, size_t size, const char* name) {
   // At the start of a page, which is more alignment than CUDA promises.
   char* data = static_cast<char*>(
       AllocateGuarded(size ? size : 1, Flush::kStart, conditions.fill));
-  Region& region = regions[data] = {space, data, size, data, size, name, 0, {}};
-  if (space == Space::kShared) shared_regions.push_back(&region);
-  if (space == Space::kGlobal && !is_reachable) HideGuarded(data, true);
+  Region& region = regions[data] = {space, data, size, data, size, name};
+  if (space == Space::kGlobal && !device_accesses) HideGuarded(data, true);
   return region;
 }
 
 bool Free(void* allocation) {
+  last_found = nullptr;
   if (!regions.erase(static_cast<char*>(allocation))) return false;
   FreeGuarded(allocation);
   return true;
@@ -57,11 +56,12 @@ bool Free(void* allocation) {
 
 Region* RegionNear(const void* address) {
   const char* at = static_cast<const char*>(address);
+  if (last_found && last_found->Holds(at, 1)) return last_found;
   const auto after = regions.upper_bound(at + kGuardSize);
   if (after == regions.begin()) return nullptr;
   Region& region = std::prev(after)->second;
-  return at < region.allocation + region.capacity + kGuardSize ? &region
-                                                               : nullptr;
+  if (at >= region.allocation + region.capacity + kGuardSize) return nullptr;
+  return last_found = &region;
 }
 
 bool IsStatic(const void* address) {
@@ -88,16 +88,29 @@ bool IsStatic(const void* address) {
   return dl_iterate_phdr(search, &at);
 }
 
-void SizeDynamicShared(size_t size) { DynamicRegion().size = size; }
-
-void PoisonShared() {
-  for (Region* region : shared_regions) {
-    std::memset(region->data, conditions.fill, region->size);
-  }
+void BeginSharedMemory(size_t dynamic_bytes) {
+  DynamicRegion().size = dynamic_bytes;
+  static_shared_bytes = 0;
 }
 
-DeviceAccess::DeviceAccess() { SetReachable(true); }
-DeviceAccess::~DeviceAccess() { SetReachable(false); }
+void TouchShared(Region* region) {
+  if (region->last_block == times.block) return;
+  if (region->last_block < times.launch && region != &DynamicRegion()) {
+    static_shared_bytes += region->size;
+  }
+  region->last_block = times.block;
+  std::memset(region->data, conditions.fill, region->size);
+}
+
+size_t StaticSharedBytes() { return static_shared_bytes; }
+
+DeviceAccess::DeviceAccess() {
+  if (device_accesses++ == 0) SetReachable(true);
+}
+
+DeviceAccess::~DeviceAccess() {
+  if (--device_accesses == 0) SetReachable(false);
+}
 
 void* NewShared(size_t size, size_t element_size, const char* name) {
   Region& region = Allocate(Space::kShared, size, name);

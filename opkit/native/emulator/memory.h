@@ -22,9 +22,9 @@ struct Region {
   // The part that a kernel may use.
   char* data;
   size_t size;
-  // These two are of a shared variable.
-  const char* name;
-  size_t element_size;
+  const char* name;     // Null for memory that the host allocated.
+  size_t element_size;  // Of a shared variable.
+  Time last_block;      // The last that touched it, if it is shared.
   History history;
 
   bool Holds(const void* address, size_t count) const {
@@ -46,8 +46,11 @@ Region* RegionNear(const void* address);
 // Code, constants and __device__ variables.
 bool IsStatic(const void* address);
 
-void SizeDynamicShared(size_t size);
-void PoisonShared();
+void BeginSharedMemory(size_t dynamic_bytes);
+// To be called before each access. A block's first one poisons the region.
+void TouchShared(Region* region);
+// The size of the __shared__ variables that this launch has touched.
+size_t StaticSharedBytes();
 
 // While one exists, global memory can be reached.
 struct DeviceAccess {

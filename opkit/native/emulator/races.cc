@@ -42,13 +42,14 @@ bool IsOrdered(const Touch& earlier, const Region& region) {
 bool Conflict(Access one, Access other) {
   if (IsAtomic(one) && IsAtomic(other)) return false;
   if (one == Access::kWrite || other == Access::kWrite) return true;
+  if (one == Access::kPoll || other == Access::kPoll) return false;
   // A plain read before an atomicCAS or an atomicMax is the usual way to use
   // them, where a sum that is still being made is of no use.
   return one == Access::kAccumulate || other == Access::kAccumulate;
 }
 
 const char* Verb(Access access) {
-  return access == Access::kRead    ? "reads"
+  return IsRead(access)             ? "reads"
          : access == Access::kWrite ? "writes"
                                     : "atomically changes";
 }
@@ -120,7 +121,7 @@ void NoteAccess(Region* region,
   }
   if (rival) Found({region, address, size, *rival, now});
   for (History::Cell* cell = first; cell != end; ++cell) {
-    if (access != Access::kRead) {
+    if (!IsRead(access)) {
       cell->write = now;
     } else if (IsOrdered(cell->read, *region)) {
       // Another thread's read is kept, for this one may go on to write.

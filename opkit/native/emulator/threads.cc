@@ -8,8 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "library_call.h"
 #include "memory.h"
 #include "races.h"
+#include "warps.h"
 
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;
@@ -17,12 +19,15 @@ dim3 blockDim, gridDim;
 namespace opkit::emulator {
 namespace {
 
-constexpr int kLanes = 32;
+// After this many polls, a thread lets the others run.
+constexpr int kPollsInTurn = 32;
+// After this many turns in which nothing changed, no thread of the block will
+// ever end the wait.
+constexpr int kMostIdleTurns = 200;
 
 int thread_count = 0;
 std::vector<Fiber*> idle_fibers;
-// What each thread offered when its warp last met, and the last barrier's sum.
-uint64_t exchanged[1024];
+// The last barrier's sum, and how many threads came to it.
 int votes = 0, voters = 0;
 
 // Why the launch was given up, if it was.
@@ -60,19 +65,12 @@ void Resume(Thread* thread) {
   }
   threadIdx = thread->index;
   current = thread;
+  polls = 0;
   thread->fiber->Resume();
   current = nullptr;
   SettleWrite();
+  if (thread->state != Thread::kPolling) has_advanced = true;
   if (thread->state == Thread::kDone) Release(thread);
-}
-
-void Wait(Thread::State state, void* place, uint64_t offered) {
-  if (!current) Unsupported("a barrier or warp function called by the host");
-  current->state = state;
-  current->waits_at = place;
-  current->offered = offered;
-  current->has_returned = false;
-  current->fiber->Suspend();
 }
 
 // The `count` numbers from 0 up, or down if the order is reversed.
@@ -81,60 +79,25 @@ Number Nth(Number step, Number count) {
   return conditions.is_reversed ? count - 1 - step : step;
 }
 
-void Diverged(const Thread& waiting, const std::string& text, void* other) {
-  Frames at = Backtrace();
-  at.insert(at.begin(), waiting.waits_at);
-  AddHazard("barriers", FullNameOf(waiting) + " " + text, at, {other});
-}
-
-// Lets go of the lanes that wait together with `first`, unless one is missing.
-bool Meet(Thread* warp, int lanes, const Thread& first, bool by_force) {
-  unsigned present = 0;
-  for (int lane = 0; lane < lanes; ++lane) {
-    const Thread& other = warp[lane];
-    // With no mask, as in __activemask, the lanes at one place go together.
-    if (other.state == Thread::kInWarp && other.mask == first.mask &&
-        (first.mask || other.waits_at == first.waits_at)) {
-      present |= 1u << lane;
-    } else if (other.state != Thread::kDone && first.mask >> lane & 1) {
-      if (!by_force) return false;
-      Diverged(first,
-               "waits in its warp for " + NameOf(other) +
-                   ", which its mask names and which waits elsewhere",
-               other.waits_at);
-    }
-  }
-  ++times.now;
-  for (int lane = 0; lane < lanes; ++lane) {
-    if (!(present >> lane & 1)) continue;
-    Thread& member = warp[lane];
-    exchanged[member.number] = member.offered;
-    member.state = Thread::kReady;
-    member.mask = present;
-    member.met_warp = times.now;
-  }
-  return true;
-}
-
-bool MeetAny(Thread* warp, int lanes, bool by_force) {
-  for (int lane = 0; lane < lanes; ++lane) {
-    const Thread first = warp[lane];
-    if (first.state == Thread::kInWarp && Meet(warp, lanes, first, by_force)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-// Until each of its threads is done or at a barrier.
+// Until each of its threads is done, at a barrier or polling.
 void RunWarp(Thread* warp, int lanes) {
   do {
     for (int step = 0; step < lanes && !failure; ++step) {
       Thread* thread = &warp[Nth(step, lanes)];
       if (thread->state == Thread::kReady) Resume(thread);
     }
-  } while (!failure &&
-           (MeetAny(warp, lanes, false) || MeetAny(warp, lanes, true)));
+  } while (!failure && MeetInWarp(warp, lanes));
+}
+
+// Gives whether any thread was polling.
+bool WakePollingThreads() {
+  bool has_woken = false;
+  for (int i = 0; i < thread_count; ++i) {
+    if (threads[i].state != Thread::kPolling) continue;
+    threads[i].state = Thread::kReady;
+    has_woken = true;
+  }
+  return has_woken;
 }
 
 // Gives whether any thread was waiting. One that has left by `return` is not
@@ -147,8 +110,10 @@ bool OpenBarrier() {
   votes = voters = 0;
   for (Thread* thread = threads; thread != end; ++thread) {
     const bool is_waiting = thread->state == Thread::kAtBarrier;
-    const bool strays = is_waiting ? thread->waits_at != first->waits_at
-                                   : !thread->has_returned;
+    // In Paddle's own reductions, threads with no work skip to the end.
+    const bool has_left = thread->has_returned || !IsOwnFile(kernel.file);
+    const bool strays =
+        is_waiting ? thread->waits_at != first->waits_at : !has_left;
     if (strays && !HasHazard("barriers")) {
       Diverged(*first,
                "waits at a __syncthreads() that " + NameOf(*thread) +
@@ -165,20 +130,27 @@ bool OpenBarrier() {
   return true;
 }
 
-void RunBlock() {
+void RunBlock(bool is_last) {
   times.block = times.barrier = ++times.now;
-  PoisonShared();
   for (int i = 0; i < thread_count; ++i) {
     threads[i].state = Thread::kReady;
-    threads[i].has_returned = false;
+    threads[i].has_returned = threads[i].has_fenced = false;
   }
   const int warps = (thread_count + kLanes - 1) / kLanes;
+  int idle_turns = 0;
   do {
+    has_advanced = false;
     for (int step = 0; step < warps; ++step) {
       const int first = Nth(step, warps) * kLanes;
       RunWarp(threads + first, std::min(kLanes, thread_count - first));
     }
-  } while (!failure && OpenBarrier());
+    idle_turns = has_advanced ? 0 : idle_turns + 1;
+    // In the last block this is a hang, and the worker's timeout ends it.
+    if (idle_turns > kMostIdleTurns && !is_last) {
+      failure.exception = std::make_exception_ptr(
+          UnsupportedError("a thread that waits for a later block"));
+    }
+  } while (!failure && (WakePollingThreads() || OpenBarrier()));
 }
 
 // Tells a launch that is only slow to emulate from one that hangs.
@@ -215,13 +187,6 @@ std::string Spell(uint3 index, dim3 sizes) {
          std::to_string(index.z) + ')';
 }
 
-// Gives what the lanes offered.
-const uint64_t* WaitInWarp(unsigned mask, uint64_t offered, void* place) {
-  if (current) current->mask = mask;
-  Wait(Thread::kInWarp, place, offered);
-  return exchanged + (current->number - Lane());
-}
-
 int Vote(int predicate, void* place) {
   Wait(Thread::kAtBarrier, place, predicate != 0);
   return votes;
@@ -243,7 +208,7 @@ cudaError_t RunGrid(dim3 grid, dim3 block, gpu::Evidence* evidence) {
   Progress progress;
   for (uint64_t step = 0; step < blocks && !failure; ++step) {
     blockIdx = IndexOf(Nth(step, blocks), grid);
-    RunBlock();
+    RunBlock(step + 1 == blocks);
     if (!failure) progress.Note(step + 1, blocks);
   }
   for (int i = 0; i < thread_count; ++i) Release(&threads[i]);
@@ -253,7 +218,23 @@ cudaError_t RunGrid(dim3 grid, dim3 block, gpu::Evidence* evidence) {
   return error;
 }
 
+void Wait(Thread::State state, void* place, uint64_t offered) {
+  if (!current) Unsupported("a barrier or warp function called by the host");
+  current->state = state;
+  current->waits_at = place;
+  current->offered = offered;
+  current->has_returned = false;
+  current->fiber->Suspend();
+}
+
+void Diverged(const Thread& waiting, const std::string& text, void* other) {
+  Frames at = Backtrace();
+  at.insert(at.begin(), waiting.waits_at);
+  AddHazard("barriers", FullNameOf(waiting) + " " + text, at, {other});
+}
+
 void Fault(cudaError_t error, const std::string& text, bool is_out_of_bounds) {
+  if (!current) FaultInLibrary(error, text, is_out_of_bounds);
   failure.error = error;
   failure.evidence = {
       FullNameOf(*current) + " " + text, Backtrace(), is_out_of_bounds};
@@ -270,7 +251,13 @@ std::string FullNameOf(const Thread& thread) {
          kernel.name;
 }
 
-bool IsOnDevice() { return current; }
+void YieldIfPolling() {
+  if (polls < kPollsInTurn) return;
+  current->state = Thread::kPolling;
+  current->fiber->Suspend();
+}
+
+bool IsOnDevice() { return current || IsInDeviceLibrary(); }
 
 void NoteReturn() {
   if (current) current->has_returned = true;
@@ -279,31 +266,8 @@ void NoteReturn() {
 void NoteEnd() { current->has_returned = false; }
 
 void Trap() {
-  if (!current) std::abort();
+  if (!IsOnDevice()) std::abort();
   Fault(cudaErrorLaunchFailure, "stopped the kernel");
-}
-
-int Lane() { return current ? current->number % kLanes : 0; }
-
-void Shuffle(unsigned mask, void* value, int size, int from_lane, void* place) {
-  uint64_t bits = 0;
-  std::memcpy(&bits, value, size);
-  const uint64_t* values = WaitInWarp(mask, bits, place);
-  if (current->mask >> from_lane & 1) {
-    std::memcpy(value, &values[from_lane], size);
-  } else {
-    // What is read from a lane that takes no part is undefined.
-    std::memset(value, conditions.fill, size);
-  }
-}
-
-unsigned Match(unsigned mask, uint64_t offered, uint64_t wanted, void* place) {
-  const uint64_t* values = WaitInWarp(mask, offered, place);
-  unsigned lanes = 0;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    lanes |= unsigned{values[lane] == wanted} << lane;
-  }
-  return lanes & current->mask;
 }
 
 }  // namespace opkit::emulator
@@ -326,6 +290,7 @@ int __syncthreads_and(int predicate) {
 }
 
 void __threadfence() {
-  using opkit::emulator::times;
+  using namespace opkit::emulator;
   times.fence = ++times.now;
+  if (current) current->has_fenced = true;
 }

@@ -33,7 +33,7 @@ class DeviceAllocator : public phi::Allocator {
   }
 
  private:
-  struct Buffer {
+  struct LiveBuffer {
     size_t size;
     uint8_t fill;
   };
@@ -59,7 +59,7 @@ class DeviceAllocator : public phi::Allocator {
   }
 
   void Give(char* data) {
-    const Buffer buffer = live_.extract(data).mapped();
+    const LiveBuffer buffer = live_.extract(data).mapped();
     if (conditions_.is_timed) {
       // Paddle's and torch's allocators keep memory, so time must not be spent
       // on asking the driver for it.
@@ -70,7 +70,7 @@ class DeviceAllocator : public phi::Allocator {
     }
   }
 
-  static void InspectMargins(char* data, const Buffer& buffer) {
+  static void InspectMargins(char* data, const LiveBuffer& buffer) {
     Confine(data - kMargin, data - kMargin, buffer.size + 2 * kMargin);
     const std::vector<uint8_t> untouched(kMargin, buffer.fill);
     std::vector<uint8_t> margin(untouched);
@@ -90,7 +90,7 @@ class DeviceAllocator : public phi::Allocator {
   }
 
   Conditions conditions_;
-  std::map<char*, Buffer> live_;
+  std::map<char*, LiveBuffer> live_;
   std::multimap<size_t, char*> spare_;
 };
 

@@ -16,7 +16,8 @@ struct Known {
 constexpr Known kKnownErrors[] = {
     {1,
      "an argument is invalid, such as a copy that leaves its buffer, more "
-     "than 48 KiB of shared memory, or a block above __launch_bounds__",
+     "than 48 KiB of static and dynamic shared memory together, or a block "
+     "above __launch_bounds__",
      nullptr},
     {2,
      "the device is out of memory. Look for a size that is computed wrongly "
@@ -38,11 +39,11 @@ constexpr Known kKnownErrors[] = {
     {702, "the kernel ran longer than the display allows", "device"},
     {710, "an assertion failed in the kernel", "trap"},
     {714, "a thread ran out of stack", "device"},
-    {715, "the kernel stopped itself, or met an illegal instruction", "trap"},
+    {715, "the kernel stopped itself, or met an illegal instruction", "stop"},
     {716, "an address is not aligned for the type that is read", "device"},
     {717, "an atomic was used on memory that does not allow it", "device"},
     {718, "the kernel called through an invalid function pointer", "device"},
-    {719, "the kernel stopped itself, as PADDLE_ENFORCE does there", "trap"},
+    {719, "the kernel stopped itself, or used an invalid pointer", "stop"},
 };
 
 const Known* Find(cudaError_t error) {
@@ -79,12 +80,13 @@ void CheckLaunch(cudaError_t error,
                  const LaunchShape& shape,
                  Evidence evidence) {
   if (error == cudaSuccess) return;
-  DieIfPoisoned(error, std::move(evidence));
+  DieIfPoisoned(error, evidence);
   AddHazard("launch",
             "a launch with the grid " + Sizes(shape.grid) + ", the block " +
                 Sizes(shape.block) + " and " +
                 std::to_string(shape.shared_bytes) +
-                " bytes of dynamic shared memory fails with " + Explain(error),
+                " bytes of dynamic shared memory fails with " + Explain(error) +
+                (evidence.text.empty() ? "" : ". " + evidence.text),
             Backtrace());
 }
 

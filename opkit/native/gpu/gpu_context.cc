@@ -4,6 +4,10 @@
 #include "gpu_device.h"
 #include "platform.h"
 
+#ifndef __CUDART_API_VERSION
+#include "opkit/eigen_device.h"
+#endif
+
 namespace phi {
 
 using opkit::gpu::Require;
@@ -107,6 +111,13 @@ int GPUContext::GetMaxThreadsPerBlock() const {
 std::array<unsigned int, 3> GPUContext::GetCUDAMaxGridDimSize() const {
   return backends::gpu::GetGpuMaxGridDimSize(0);
 }
+
+#ifndef __CUDART_API_VERSION  // With nvcc it is in cuda/platform.cu.
+Eigen::GpuDevice* GPUContext::eigen_device() const {
+  static Eigen::GpuDevice device;
+  return &device;
+}
+#endif
 
 template class TypeInfoTraits<DeviceContext, GPUContext>;
 

@@ -17,6 +17,15 @@ void Prepare(const Conditions& conditions);
 // Says that a kernel may use only `size` bytes of an allocation, from `data`.
 void Confine(void* allocation, void* data, size_t size);
 
+struct Buffer {
+  char* data;
+  size_t size;
+};
+
+// The device buffer in or beside which an address lies. Its data is null if
+// there is none.
+Buffer FindBuffer(const void* address);
+
 // Defined in errors.cc, for the platform to call.
 
 struct LaunchShape {

@@ -2,6 +2,8 @@
 // given in ../runtime.cc.
 #include "errors.cc"
 #include "fill.cc"
+#include "flags.cc"
 #include "gpu_context.cc"
 #include "gpu_device.cc"
+#include "host_copies.cc"
 #include "transfers.cc"

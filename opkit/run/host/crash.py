@@ -15,6 +15,7 @@ from opkit.run.host.handle import WorkerDiedError
 
 _FIRST_PAGE = 4096
 _COMPUTE_SANITIZER = "========= "
+_ASSERTION = re.compile(r"Assertion `.*` failed")
 _SANITIZER = re.compile(
     r"^==\d+==ERROR: (AddressSanitizer: [\w-]+).*(?:\n((?:READ|WRITE) of size \d+))?"
     r"|^\S+ (runtime error: .*)",
@@ -51,7 +52,9 @@ def explain_death(death: WorkerDiedError, build: Build | None) -> Crash | Raised
         cause, kind = _cause_by_signal(death, address), f"signal {death.signal_number}"
 
     place = _place_of_death(death.log, paddle_trace, build)
-    if fault_kind == "trap" and _COMPUTE_SANITIZER not in printed:
+    # CUDA gives one number to a trap and to some bad accesses. PADDLE_ENFORCE prints first.
+    is_trap = fault_kind == "trap" or (fault_kind == "stop" and _ASSERTION.search(printed))
+    if is_trap and _COMPUTE_SANITIZER not in printed:
         # A GPU kernel has no other way to refuse its input. Paddle makes it an OSError.
         return Raised(lines(cause, printed.strip(), at_place(place)))
     return Crash(

@@ -12,6 +12,7 @@ def binaries_of(build: Build | None, probes: Path | None = None) -> Binaries | N
     if build is None:
         return None
     on_gpu = build.sources.registrations("GPU") if build.platform.backend == "GPU" else []
+    omission = build.omission
     return Binaries(
         library=build.library,
         runtime=build.toolchain.runtime,
@@ -20,6 +21,7 @@ def binaries_of(build: Build | None, probes: Path | None = None) -> Binaries | N
         imports_paddle=build.imports_paddle,
         host_inputs={registered.kernel: registered.host_inputs for _, registered in on_gpu},
         source_digest=build.source_digest,
+        unbuilt=dict.fromkeys(omission.kernels, omission.reason) if omission else {},
         probes=probes,
     )
 

@@ -10,7 +10,7 @@ from opkit.base.messages import Message, message_of, sentences
 from opkit.base.results import Unavailable
 from opkit.build.driver import find_gpu
 from opkit.build.emulator import Emulator
-from opkit.build.nvcc import Cuda, find_nvcc
+from opkit.build.nvcc import Cuda, require_nvcc_for
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.phi_toolchain import Extra
 from opkit.build.platform import Platform
@@ -96,11 +96,11 @@ def _needs_gpu(op: OpUnderTest, paddle: PaddleInstall) -> Unavailable | None:
     if unavailable := _needs_gpu_kernels(op, paddle):
         return unavailable
     try:
-        find_gpu()
+        gpu = find_gpu()
     except OpkitError as error:
         return Unavailable(Message("{cause}. Choose emulated, which needs no GPU.", cause=error))
     try:
-        find_nvcc()
+        require_nvcc_for(gpu)
     except OpkitError as error:
         return Unavailable(message_of(error))
     return None

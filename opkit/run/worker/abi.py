@@ -131,6 +131,7 @@ class Library:
         if self._runtime.opkit_load(bytes(binaries.library), ctypes.byref(number)):
             raise LoadError(self._text())
         self.number = number.value
+        self.unbuilt = binaries.unbuilt
         self.kernels = [_registered(*line.split("\t")) for line in self._text().splitlines()]
 
     def report_crashes(self) -> None:
@@ -229,6 +230,10 @@ class Library:
             if (feature := message.removeprefix("(Unsupported) ")) != message:
                 raise UnsupportedError(
                     Message("the emulator does not run {feature}", feature=feature)
+                )
+            if (name := message.removeprefix("(Absent) ")) != message:
+                raise UnsupportedError(
+                    Message("it calls {name}, which this target lacks for these types", name=name)
                 )
             if cuda_error := re.search(r"CUDA error\((\d+)\): .*", message):
                 is_full = int(cuda_error[1]) == _CUDA_OUT_OF_MEMORY

@@ -213,7 +213,11 @@ class DirectRun:
 
 
 def require_kernel(library: Library, entry: Entry) -> None:
-    """Raise `UnsupportedError` if an entry's kernel is for the other device alone."""
+    """Raise `UnsupportedError` if an entry's kernel is for the other device alone, or unbuilt."""
+    if entry.kernel and (reason := library.unbuilt.get(entry.kernel.name)):
+        raise UnsupportedError(
+            Message("{kernel} is not built: {reason}", kernel=entry.kernel.name, reason=reason)
+        )
     if entry.kernel and not any(each.name == entry.kernel.name for each in library.kernels):
         backend = next((each.backend for each in library.kernels), "CPU")
         raise UnsupportedError(

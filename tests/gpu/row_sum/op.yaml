@@ -14,4 +14,5 @@ cases:
     shape: rows columns
     range: [-4, 4]
   way:
-    choices: [tree, dynamic, butterfly, scan, grid, early_return, votes, last_block, host_list]
+    choices: [tree, dynamic, butterfly, scan, grid, early_return, votes, last_block, host_list,
+              heap, relay, counted, two_places, ptx, all_shared, more_shared]

@@ -5,6 +5,8 @@
 #include "opkit/cuda/api.h"
 #include "opkit/cuda/atomics.h"
 #include "opkit/cuda/kernel.h"
+#include "opkit/cuda/library.h"
 #include "opkit/cuda/math.h"
+#include "opkit/cuda/ptx.h"
 #include "opkit/cuda/vectors.h"
 #include "opkit/cuda/warp.h"

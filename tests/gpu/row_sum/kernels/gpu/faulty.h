@@ -105,4 +105,35 @@ __global__ void Endless(const int* zero) {
   while (*zero == 0) continue;  // endless
 }
 
+__global__ void OutsideMask(Matrix x, float* sums) {
+  __shfl_sync(0xFFFF, 0, 0);  // outside_mask
+  atomicAdd(&sums[blockIdx.x], x.Share());
+}
+
+__global__ void TwoFunctions(Matrix x, float* sums) {
+  if (threadIdx.x % 2) {
+    __ballot_sync(~0u, true);
+  } else {
+    __shfl_sync(~0u, 0, 0);  // two_functions
+  }
+  atomicAdd(&sums[blockIdx.x], x.Share());
+}
+
+__global__ void HeapOverrun(Matrix x, float* sums) {
+  float* shares = new float[2];
+  shares[threadIdx.x % 3] = x.Share();  // heap_overrun
+  atomicAdd(&sums[blockIdx.x], shares[threadIdx.x % 3]);
+  delete[] shares;
+}
+
+// This is sound on a GPU that has room for all the blocks at once.
+__global__ void AllBlocksMeet(Matrix x, int* count, float* sums) {
+  if (threadIdx.x == 0) {
+    atomicAdd(count, 1);
+    while (atomicAdd(count, 0) < gridDim.x) continue;
+  }
+  __syncthreads();
+  atomicAdd(&sums[blockIdx.x], x.Share());
+}
+
 }  // namespace phi

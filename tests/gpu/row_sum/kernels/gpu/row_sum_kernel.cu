@@ -38,6 +38,17 @@ void RowSumKernel(const Context& dev_ctx,
   BY_ROW("scan", Scan, sums)
   BY_ROW("early_return", EarlyReturn, sums)
   BY_ROW("votes", Votes, sums)
+  BY_ROW("heap", OnHeap, sums)
+  BY_ROW("relay", Relay, sums)
+  BY_ROW("counted", Counted, sums)
+  BY_ROW("two_places", TwoPlaces, sums)
+  BY_ROW("ptx", InPtx, sums)
+  if (way == "all_shared") Roomy<0><<<rows, kThreads, 16 << 10>>>(matrix, sums);
+  if (way == "more_shared" || way == "other_kernels_limit") {
+    cudaFuncSetAttribute(
+        Roomy<1>, cudaFuncAttributeMaxDynamicSharedMemorySize, 24 << 10);
+    Roomy<1><<<rows, kThreads, 24 << 10>>>(matrix, sums);
+  }
   if (way == "dynamic")
     Dynamic<<<rows, kThreads, sizeof(T) * kThreads>>>(matrix, sums);
   if (way == "grid") Grid<<<dim3(2, 3, 2), dim3(3, 5, 4)>>>(matrix, sums);
@@ -66,6 +77,16 @@ void RowSumKernel(const Context& dev_ctx,
   BY_ROW("stale_shared", StaleShared, sums)
   BY_ROW("device_reads_host", Scaled, one.data(), sums)
   BY_ROW("last_wins", LastWins, sums)
+  BY_ROW("outside_mask", OutsideMask, sums)
+  BY_ROW("two_functions", TwoFunctions, sums)
+  BY_ROW("heap_overrun", HeapOverrun, sums)
+  if (way == "all_blocks_meet") {
+    DenseTensor count = Full<int>(dev_ctx, {1}, 0);
+    AllBlocksMeet<<<rows, kThreads>>>(matrix, count.data<int>(), sums);
+  }
+  if (way == "other_kernels_limit") {
+    Roomy<0><<<1, kThreads, 24 << 10>>>(matrix, sums);  // other_kernels_limit
+  }
   if (way == "no_bounds_check")
     Unbounded<<<x.numel() / 32 + 1, 32>>>(matrix, sums);
   if (way == "no_atomic") NotAtomic<<<dim3(columns, rows), 1>>>(matrix, sums);

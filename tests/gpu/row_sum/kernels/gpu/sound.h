@@ -126,4 +126,70 @@ __global__ void Listed(Matrix x, const int* order, float* sums) {
   }
 }
 
+__global__ void OnHeap(Matrix x, float* sums) {
+  float* share = static_cast<float*>(malloc(sizeof(float)));
+  float* copies = new float[2];
+  *share = copies[1] = x.Share();
+  atomicAdd(&sums[blockIdx.x], (*share + copies[1]) / 2);
+  delete[] copies;
+  free(share);
+}
+
+// Each thread waits for the one after it, within its warp and across warps.
+__global__ void Relay(Matrix x, float* sums) {
+  __shared__ volatile int turn;
+  __shared__ volatile float total;
+  if (threadIdx.x == 0) turn = kThreads - 1, total = 0;
+  __syncthreads();
+  const float share = x.Share();
+  while (turn != threadIdx.x) continue;
+  total = total + share;
+  if (threadIdx.x == 0) sums[blockIdx.x] = total;
+  __threadfence_block();
+  turn = threadIdx.x - 1;
+}
+
+// The first thread waits for all the others to be counted.
+__global__ void Counted(Matrix x, float* sums) {
+  __shared__ int count;
+  __shared__ float shares[kThreads];
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
+  shares[threadIdx.x] = x.Share();
+  __threadfence_block();
+  atomicAdd(&count, 1);
+  if (threadIdx.x != 0) return;
+  while (atomicAdd(&count, 0) < kThreads) continue;
+  for (float share : shares) sums[blockIdx.x] += share;
+}
+
+// It has 32 KiB of static shared memory, and whatever the launch adds.
+template <int kVariant>
+__global__ void Roomy(Matrix x, float* sums) {
+  __shared__ float fixed[8192];
+  extern __shared__ float added[];
+  fixed[threadIdx.x * 100] = added[threadIdx.x] = x.Share();
+  __syncthreads();
+  const int other = kThreads - 1 - threadIdx.x;
+  atomicAdd(&sums[blockIdx.x], (fixed[other * 100] + added[other]) / 2);
+}
+
+// Lanes may meet in one function from two places.
+__global__ void TwoPlaces(Matrix x, float* sums) {
+  float share = x.Share();
+  if (threadIdx.x % 2) {
+    share = __shfl_xor_sync(~0u, share, 1);
+  } else {
+    share = -__shfl_xor_sync(~0u, -share, 1);
+  }
+  atomicAdd(&sums[blockIdx.x], -share);
+}
+
+__global__ void InPtx(Matrix x, float* sums) {
+  unsigned lane, digit;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  asm("bfe.u32 %0, %1, 4, %2;" : "=r"(digit) : "r"(lane << 4), "r"(5));
+  atomicAdd(&sums[blockIdx.x], digit == threadIdx.x % 32 ? x.Share() : NAN);
+}
+
 }  // namespace phi

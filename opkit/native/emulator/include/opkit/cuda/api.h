@@ -3,9 +3,11 @@
 
 #include <cstddef>
 
-// The last for which Paddle has its 8-bit floats in plain C++.
-#define CUDA_VERSION 11070
+// The last for which Paddle's matmul does without cuBLASLt. Its 8-bit floats
+// are then plain C++ too.
+#define CUDA_VERSION 11050
 #define CUDART_VERSION CUDA_VERSION
+#define CUDART_CB
 
 enum cudaError {
   cudaSuccess = 0,
@@ -56,12 +58,18 @@ enum cudaFuncAttribute {
   cudaFuncAttributePreferredSharedMemoryCarveout,
 };
 
+enum cudaSharedMemConfig {
+  cudaSharedMemBankSizeDefault,
+  cudaSharedMemBankSizeFourByte,
+  cudaSharedMemBankSizeEightByte,
+};
+
 using cudaStream_t = struct CUstream_st*;
 using cudaEvent_t = struct CUevent_st*;
 
 namespace opkit::emulator {
 constexpr size_t kMostSharedBytes = 163 * 1024;
-cudaError_t SetAttribute(cudaFuncAttribute attribute, int value);
+cudaError_t SetAttribute(const void* kernel, cudaFuncAttribute, int value);
 }  // namespace opkit::emulator
 
 // The limits of compute capability 8.0. There are few multiprocessors, so that
@@ -117,6 +125,14 @@ cudaError_t cudaMallocHost(T** pointer, size_t size, unsigned = 0) {
   return cudaMallocHost(reinterpret_cast<void**>(pointer), size);
 }
 
+constexpr unsigned cudaHostAllocDefault = 0, cudaHostAllocPortable = 1,
+                   cudaHostAllocMapped = 2;
+
+template <typename T>
+cudaError_t cudaHostAlloc(T** pointer, size_t size, unsigned) {
+  return cudaMallocHost(pointer, size);
+}
+
 template <typename T>
 cudaError_t cudaMallocManaged(T** pointer, size_t size, unsigned = 0) {
   return cudaMallocHost(reinterpret_cast<void**>(pointer), size);
@@ -133,6 +149,37 @@ inline cudaError_t cudaMemsetAsync(void* to,
                                    size_t size,
                                    cudaStream_t = nullptr) {
   return cudaMemset(to, value, size);
+}
+
+inline cudaError_t cudaMemcpy2DAsync(void* to,
+                                     size_t to_pitch,
+                                     const void* from,
+                                     size_t from_pitch,
+                                     size_t width,
+                                     size_t height,
+                                     cudaMemcpyKind kind,
+                                     cudaStream_t = nullptr) {
+  cudaError_t error = cudaSuccess;
+  for (size_t row = 0; row < height && !error; ++row) {
+    error = cudaMemcpyAsync(static_cast<char*>(to) + row * to_pitch,
+                            static_cast<const char*>(from) + row * from_pitch,
+                            width,
+                            kind);
+  }
+  return error;
+}
+
+inline cudaError_t cudaMemcpy2D(void* to,
+                                size_t to_pitch,
+                                const void* from,
+                                size_t from_pitch,
+                                size_t width,
+                                size_t height,
+                                cudaMemcpyKind kind) {
+  const cudaError_t error =
+      cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind);
+  cudaDeviceSynchronize();
+  return error;
 }
 
 template <typename T>
@@ -154,12 +201,13 @@ cudaError_t cudaMemcpyFromSymbol(void* to,
 }
 
 template <typename T>
-cudaError_t cudaMemcpyToSymbolAsync(T& symbol,
-                                    const void* from,
-                                    size_t size,
-                                    size_t offset = 0,
-                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice,
-                                    cudaStream_t = nullptr) {
+cudaError_t cudaMemcpyToSymbolAsync(
+    T& symbol,
+    const void* from,
+    size_t size,
+    size_t offset = 0,
+    cudaMemcpyKind kind = cudaMemcpyHostToDevice,
+    cudaStream_t = nullptr) {
   return cudaMemcpyAsync((char*)&symbol + offset, from, size, kind);
 }
 
@@ -175,8 +223,10 @@ cudaError_t cudaMemcpyFromSymbolAsync(
 }
 
 template <typename Kernel>
-cudaError_t cudaFuncSetAttribute(Kernel*, cudaFuncAttribute name, int value) {
-  return opkit::emulator::SetAttribute(name, value);
+cudaError_t cudaFuncSetAttribute(Kernel* kernel,
+                                 cudaFuncAttribute name,
+                                 int value) {
+  return opkit::emulator::SetAttribute((const void*)kernel, name, value);
 }
 
 template <typename Kernel>
@@ -192,6 +242,8 @@ inline cudaError_t cudaGetDevice(int* device) {
   *device = 0;
   return cudaSuccess;
 }
+
+inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   *properties = {};

@@ -7,7 +7,10 @@
 
 namespace opkit::emulator {
 
-enum class Access : uint8_t { kRead, kWrite, kAccumulate, kExchange };
+// A poll is a volatile read.
+enum class Access : uint8_t { kRead, kPoll, kWrite, kAccumulate, kExchange };
+
+inline bool IsRead(Access access) { return access <= Access::kPoll; }
 
 void AtomicLoad(const void* at, void* old, size_t, Access, void* place);
 void AtomicStore(void* at, const void* updated, size_t size);

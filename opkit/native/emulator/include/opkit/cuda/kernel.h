@@ -44,17 +44,27 @@ bool IsOnDevice();
 // Calling a __global__ function only records its body and arguments, so the
 // host converts them once, as under nvcc. Launch then runs it.
 void SetKernel(const char* name,
+               const char* file,
                unsigned most_threads,
                const void* arguments,
                size_t size,
-               void (*body)(void* arguments));
+               void (*body)(void* arguments),
+               void* place);
 void Launch(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t = nullptr);
 
 template <typename Body>
-void Record(const char* name, unsigned most_threads, const Body& body) {
-  SetKernel(name, most_threads, &body, sizeof body, [](void* copy) {
-    (*static_cast<Body*>(copy))();
-  });
+void Record(const char* name,
+            unsigned most_threads,
+            const Body& body,
+            const char* file = __builtin_FILE()) {
+  const auto run = [](void* copy) { (*static_cast<Body*>(copy))(); };
+  SetKernel(name,
+            file,
+            most_threads,
+            &body,
+            sizeof body,
+            run,
+            __builtin_return_address(0));
 }
 
 // These tell a thread that leaves early from one that skips a barrier.
@@ -79,7 +89,17 @@ T& ExternShared() {
 
 [[noreturn]] inline void __trap() { opkit::emulator::Trap(); }
 
-template <typename T>
-T __ldg(const T* address) {
-  return *address;
-}
+inline void __nanosleep(unsigned) {}
+
+// These differ only in what they ask of the caches.
+#define OPKIT_LOAD(name)     \
+  template <typename T>      \
+  T name(const T* address) { \
+    return *address;         \
+  }
+
+OPKIT_LOAD(__ldg)
+OPKIT_LOAD(__ldca)
+OPKIT_LOAD(__ldcg)
+OPKIT_LOAD(__ldcs)
+#undef OPKIT_LOAD

@@ -29,6 +29,9 @@ Integer Saturate(double value) {
   return value == value ? Integer(value) : 0;
 }
 
+double InverseErf(double y);
+double InverseErfc(double y);
+
 }  // namespace opkit::emulator
 
 // Not templates, so that with `using std::min` in scope they win and do not
@@ -68,6 +71,10 @@ OPKIT_REAL(rsqrt, 1 / sqrt(x))
 #endif
 OPKIT_REAL(rcbrt, 1 / cbrt(x))
 OPKIT_REAL(normcdf, erfc(-x* M_SQRT1_2) / 2)
+
+OPKIT_REAL(erfinv, opkit::emulator::InverseErf(x))
+OPKIT_REAL(erfcinv, opkit::emulator::InverseErfc(x))
+OPKIT_REAL(normcdfinv, -M_SQRT2* erfcinv(2 * x))
 
 // glibc declares these names, and does not export them.
 #define __expf ::expf

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "paddle/phi/backends/gpu/cuda/cudnn_helper.h"
