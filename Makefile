@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: demo lab test-unit test test-long test-gpu lint bench mutants clean
+.PHONY: demo lab test-unit test test-long test-gpu gpu-pack lint bench mutants clean
 
 demo: $(READY)
 	$(BIN)/opkit demo
@@ -24,6 +24,11 @@ test-long: $(READY)
 
 test-gpu: $(READY)
 	$(BIN)/pytest -m gpu
+
+# For a machine with a GPU and no Paddle. GPU_PYTHON is the version of Python there.
+GPU_PYTHON ?= 3.12
+gpu-pack: $(READY)
+	tests/gpu/pack.sh $(BIN)/python $(GPU_PYTHON)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -19,7 +19,7 @@ from opkit.build.compiler import NATIVE
 from opkit.build.error_summary import Diagnostic, summarise
 from opkit.build.gpu import COMPLETED_GOAL, STAND_INS, GpuPlatform
 from opkit.build.ninja_runner import locked, run_ninja
-from opkit.build.omission import Omission, UnbuildableError, omission_for
+from opkit.build.omission import Omission, UnbuildableError, failed_files, omission_for
 from opkit.build.outside_headers import watching_outside_headers
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.phi_toolchain import Extra, PhiToolchain, Profile
@@ -153,7 +153,10 @@ def _build(
         return _build(spec, sources, replace(platform, profile=Profile.FULL), omission, excuse)
     found = [*_unpaired_brackets(sources, platform), *(explained or summarise(output, sources))]
     error = blame(
-        found, sources, platform, original_fails=partial(_original_fails, spec, sources, platform)
+        found,
+        sources,
+        platform,
+        original_fails=partial(_original_fails, spec, sources, platform, output),
     )
     if isinstance(error, UnsupportedError):
         raise UnbuildableError(message_of(error), output)
@@ -212,7 +215,8 @@ def _fault_of_wheel(output: str, sources: OpSources, platform: Platform, directo
     )
 
 
-def _original_fails(spec: OpSpec, sources: OpSources, platform: Platform) -> bool:
+def _original_fails(spec: OpSpec, sources: OpSources, platform: Platform, output: str) -> bool:
+    """Return whether each file that failed in `output` fails as it was adopted too."""
     original = original_op(spec, sources)
     if original is None or platform.is_traced:
         return False
@@ -220,6 +224,8 @@ def _original_fails(spec: OpSpec, sources: OpSources, platform: Platform) -> boo
         return True
     try:
         _build(*original, platform)
+    except UnbuildableError as error:
+        return {*failed_files(output, sources)} <= {*failed_files(error.output, original[1])}
     except (BuildError, UnsupportedError):
         return True
     return False

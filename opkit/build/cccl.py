@@ -28,6 +28,8 @@ _TWO_SYSTEM_COPY = re.compile(r"return (thrust::copy(?:_n)?\(select_system\(thru
 _ELEMENT_ACCESS = re.compile(r"using thrust::system::detail::generic::(?:\w+_value|iter_swap);")
 _NVCC_MACRO = re.compile(r"\b__(?:CUDACC|CUDA_ARCH|NVCC)__\b")
 _SUM_IN_PTX = re.compile(r"(cub::Sum)(?=\s+/\*(?:reduction|scan)_op\*/, +///<)")
+_SELF_NAMED_TYPE = re.compile(r"typedef (\w+)(?=<[^;]*>\s+\1;)")
+"""As in `typedef WarpScan<T> WarpScan;`, which nvcc takes in a class and g++ does not."""
 
 _CUB_PARTS = ("block", "warp", "thread", "iterator")
 _CUB_ON_DEVICE = {
@@ -92,7 +94,10 @@ def _dispatch_on_device(match: re.Match[str]) -> str:
     algorithm, policy, other_arguments = match.groups()
     if _TAKES_HOST_VALUE.search(other_arguments):
         return match[0]
-    return f"{algorithm}(((void){_call(f'thrust::{algorithm}', 'kOnDevice', policy)}, {policy})"
+    call = _call(f"thrust::{algorithm}", "kOnDevice", policy)
+    if names := re.fullmatch(r"\s*,([\w\s,]+)\)\s*", other_arguments):
+        call += f".Takes({' '.join(names[1].split())})"
+    return f"{algorithm}(((void){call}, {policy})"
 
 
 def _cub_headers(root: Path) -> Iterator[tuple[str, str]]:
@@ -106,6 +111,7 @@ def _cub_headers(root: Path) -> Iterator[tuple[str, str]]:
         if path.name.endswith("_shfl.cuh"):
             # These overloads are long stretches of PTX. The general ones give the same results.
             text = _SUM_IN_PTX.sub(r"\1*", text)
+        text = _SELF_NAMED_TYPE.sub(r"typedef ::cub::\1", text)
         yield path.relative_to(root).as_posix(), emulated_form(text)
 
     for own, parts in _CUB_ON_DEVICE.items():

@@ -138,7 +138,9 @@ def _with_twin(symbol: str, signature: str, twins: Mapping[str, str]) -> Missing
     name = name_in_paddle(signature)
     head, parameters = _split(signature)
     # A symbol shows neither whether it has a `this`, nor the result of what is no template.
-    is_method = head.endswith("::operator()")
+    # A functor that has an output among its parameters is taken to return nothing.
+    has_output = any(re.search(r"(?<!const)\*", each) for each in parameters)
+    is_method = head.endswith("::operator()") and has_output
     is_void_function = bool(re.fullmatch(r"void [\w:]+<.*>", head)) and ">::" not in head
     is_known = is_method or is_void_function or head.endswith(">::Eval")
     types = re.findall(r"\w+(?:::\w+)+", " ".join(parameters))

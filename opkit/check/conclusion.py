@@ -162,7 +162,8 @@ class Conclusion:
         ):
             yield Message("thin: no gradient was judged")
         for target, check in self._unsupported:
-            if check in ("forward", "backward") and target not in self.targets_not_run:
+            is_central = check in ("forward", "backward", "second_order")
+            if is_central and target not in self.targets_not_run:
                 yield Message(
                     "thin: {check} was not always run on {target}", check=check, target=target
                 )

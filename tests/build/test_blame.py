@@ -120,6 +120,7 @@ def test_the_users_text_does_not_excuse_a_mistake(command, tmp_path, text):
     [
         ("void f() { cudnnHandle_t cudnnHandle = nullptr; }", "cuDNN"),
         ("#include <cutlass/no_such_header.h>", "CUTLASS"),
+        ("void f() { cub::DeviceHistogram::HistogramEven(); }", "rarer algorithms of cub"),
     ],
 )
 def test_a_real_use_of_a_library_is_told(command, tmp_path, text, library):
@@ -137,7 +138,7 @@ def test_a_typo_beside_the_machines_words_fails_the_op(softclip):
     ("code", "in_gradient"),
     [
         ("bool use_cudnn = oops;", ""),
-        ("cub::BlockReduce<T, 64> reduce;", "oops;"),
+        ("cudnnCreate(nullptr);", "oops;"),
         ("extern float oops; y[i] = oops;", ""),
     ],
 )

@@ -1,7 +1,7 @@
 import pytest
 
 from folders import EXAMPLES, ROW_SUM
-from opkit.source.cuda import emulated_form, has_ptx
+from opkit.source.cuda import emulated_form
 
 pytestmark = pytest.mark.unit
 
@@ -31,6 +31,12 @@ def squeezed(text):
             "typedefcharopkit_shared_s[];staticauto&s=ExternShared<opkit_shared_s>();",
         ),
         ('asm volatile("trap;");', "__trap();"),
+        ('asm("mov.u32 %0, %%laneid;" : "=r"(lane));', "(lane)=ptx::laneid();"),
+        (
+            'asm("bfe.u32 %0, %1," " 4, %2;\\n" : "=r"(a[0]) : "r"(c ? d : e), "r"(f(g)));',
+            "(a[0])=ptx::bfe_u32((c?d:e),4,(f(g)));",
+        ),
+        ("F<T, Config<T>::RadixType>(x);", "F<T,typenameConfig<T>::RadixType>(x);"),
     ],
 )
 def test_cuda_syntax_becomes_cpp(cuda, cpp):
@@ -43,6 +49,7 @@ def test_cuda_syntax_becomes_cpp(cuda, cpp):
         "// K<<<1, 1>>>(x); __shared__ 中文\n/* __global__ void K() {} */",
         'puts("K<<<1, 1>>>(x); return;");',
         "__global__ void Declared(int* x);",
+        "f(a, Traits<T>::kType, ToDataType<T>::Type(), Of<T>::type);",
         "friend ostream& operator<<<T>(ostream&, const A<B<C<T>>>& a);",
     ],
 )
@@ -65,6 +72,13 @@ def test_every_line_keeps_its_number(ending):
         assert number == len(text.splitlines()), file
 
 
-def test_only_real_assembly_counts_as_ptx():
-    assert has_ptx('asm("mov.u32 %0, %%laneid;" : "=r"(lane));')
-    assert not has_ptx('asm("trap;"); // asm("exit;");')
+@pytest.mark.parametrize(
+    "code",
+    [
+        'asm("membar.gl;");',
+        'asm("{ .reg .pred p; bfe.u32 %0, %1, 0, 8; }" : "=r"(a) : "r"(b));',
+        'asm("bfe.u32 %0, [%1], 0, 8;" : "=r"(a) : "l"(b));',
+    ],
+)
+def test_other_ptx_is_reported_if_it_is_reached(code):
+    assert squeezed(code) == 'Unsupported("inlinePTX");'

@@ -17,6 +17,7 @@ trap 'rm -rf "$staging"' EXIT
 # The other machine's NumPy is the one that its torch was built for, and its torch has libraries
 # under nvidia/ that an __init__.py would hide.
 rm -rf "$staging"/site/numpy* "$staging/site/nvidia/__init__.py"
+rm -rf "$staging/site/cmeel.prefix/lib" # Only Eigen's headers are used.
 
 wheel=$("$python" -c 'from opkit.build.paddle_install import *; print(find_paddle_install().root)')
 mkdir -p "$staging/paddle/libs" dist

@@ -5,13 +5,14 @@ import json
 import numpy as np
 import pytest
 
-from folders import EXAMPLES, NAMES, ROW_SUM, edit, finding_of, opkit, write_bodies
+from folders import EXAMPLES, NAMES, ROW_SUM, edit, file_of, finding_of, opkit, write_bodies
 from opkit import Op, OpkitError
 from opkit.spec.dtypes import DTYPES
 
 FORMULA = "y[i] = tanh(in[i] / limit) * limit;"
-SUM_HEADER = '#include "paddle/phi/kernels/reduce_sum_kernel.h"'
-SUM = "SumKernel<T, Context>(dev_ctx, x, {}, x.dtype(), false, out);"
+GRADIENT = "* sech * sech;"
+# A function of Paddle's GPU build with no twin on the CPU.
+ONLY_ON_GPU = "dev_ctx.WaitStreamCallback();"
 
 
 @pytest.fixture
@@ -52,8 +53,7 @@ def test_the_cpu_kernel_decides_where_no_reference_does(softclip):
 @pytest.mark.parametrize(
     ("code", "named"),
     [
-        ("cub::BlockReduce<T, 64> reduce;", "cub"),
-        ("curandStatePhilox4_32_10_t state;", "cuRAND"),
+        ("cooperative_groups::this_thread_block().sync();", "cooperative groups"),
         ("cudnnCreate(nullptr);", "cuDNN"),
         ('asm volatile("membar.gl;");', "inline PTX"),
     ],
@@ -61,20 +61,70 @@ def test_the_cpu_kernel_decides_where_no_reference_does(softclip):
 def test_what_is_not_emulated_is_skipped_by_name(softclip, code, named):
     edit(softclip, "softclip_kernel.cu", FORMULA, f"{code} {FORMULA}")
     report = softclip.check(quick=True, targets=["cpu", "emulated"])
-    (row,) = [result for result in report.results if result.target == "emulated"]
-    assert row.status == "skip"
-    assert named in row.detail
+    assert any(r.status == "skip" and named in r.detail for r in report.results)
+    assert not report.findings
     assert not report.passed
 
 
 def test_a_named_target_that_cannot_run_the_op_gives_status_2(softclip, tmp_path):
-    edit(softclip, "softclip_kernel.cu", "namespace phi {", f"{SUM_HEADER}\nnamespace phi {{")
-    edit(softclip, "softclip_kernel.cu", "  auto config", f"  {SUM}\n  auto config")
+    edit(softclip, "softclip_kernel.cu", "  auto config", f"  {ONLY_ON_GPU}\n  auto config")
     file = tmp_path / "report.json"
     result = opkit("check", softclip.path, "--quick", "--target", "emulated", "--json", file)
     assert result.returncode == 2
-    assert "phi::SumKernel, which only a GPU build of Paddle has" in result.stderr
-    assert [row["status"] for row in json.loads(file.read_text())["results"]] == ["skip"]
+    assert "it calls phi::GPUContext::WaitStreamCallback" in result.stderr
+    assert not any(row["compared"] for row in json.loads(file.read_text())["results"])
+
+
+@pytest.mark.parametrize(
+    ("old", "code", "named"),
+    [
+        (GRADIENT, "cudnnCreate(nullptr);", "cuDNN"),
+        (GRADIENT, 'asm volatile("membar.gl;");', "inline PTX"),
+        ("x_grad);", ONLY_ON_GPU, "WaitStreamCallback"),
+    ],
+)
+def test_forward_runs_although_the_gradient_cannot(softclip, old, code, named):
+    edit(softclip, "softclip_grad_kernel.cu", old, f"{old} {code}")
+    report = quick(softclip)
+    assert report.passed, report
+    assert any(r.check == "backward" and named in r.detail for r in report.results)
+    assert "thin: " in str(report).partition("\n  source")[0]
+
+
+def test_forward_runs_although_it_shares_a_file_with_such_a_gradient(softclip):
+    gradient = file_of(softclip, "softclip_grad_kernel.cu")
+    unknown = "  dev_ctx.cudnn_handle(cudnnOf(x.data<T>()));\n"
+    both = gradient.read_text().replace("  auto config", f"{unknown}  auto config")
+    gradient.unlink()
+    with file_of(softclip, "softclip_kernel.cu").open("a") as file:
+        file.write(both)
+    report = quick(softclip)
+    assert report.passed, report
+    assert "softclip_grad is not built: it needs cuDNN" in str(report)
+
+
+def test_the_ops_own_kernel_is_never_stood_in_for(example):
+    """The wheel has a trace kernel with this very signature."""
+    op = example("trace", gpu=True)
+    kernel = file_of(op, "trace_kernel.cu")
+    text = kernel.read_text()
+    includes = text[: text.index("namespace phi {")]
+    kernel.write_text(includes + text[text.index("PD_REGISTER_KERNEL") :])
+    assert "undefined symbol" in finding_of(quick(op), "build").detail
+
+
+def test_a_header_that_fails_by_itself_is_not_the_ops_fault(softclip):
+    header = '#include "paddle/phi/backends/dynload/warpctc.h"'
+    edit(softclip, "softclip_kernel.cu", "namespace phi {", f"{header}\nnamespace phi {{")
+    (row,) = quick(softclip).results
+    assert row.status == "skip"
+    assert "even without the op's code" in row.detail
+
+
+def test_a_header_that_the_op_breaks_is_the_ops_fault(softclip):
+    header = '#define FullKernel 0\n#include "paddle/phi/kernels/full_kernel.h"'
+    edit(softclip, "softclip_kernel.cu", "namespace phi {", f"{header}\nnamespace phi {{")
+    assert finding_of(quick(softclip), "build")
 
 
 def test_a_mistake_in_the_source_is_a_failure_at_its_line(softclip):

@@ -87,6 +87,11 @@ def test_a_thread_that_waits_for_a_later_block_is_not_accused():
     assert "does not run a thread that waits for a later block" in str(report)
 
 
+def test_a_wait_that_no_later_block_could_end_is_a_hang():
+    report = check_way("never_raised", "emulated", timeout=2, quick=True)
+    assert "did not finish" in finding_of(report, "forward").detail
+
+
 def test_a_long_launch_is_no_hang():
     report = check_way("votes", "emulated", rows=6000, timeout=0.5, quick=True)
     assert report.passed, report

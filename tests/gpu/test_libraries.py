@@ -29,6 +29,7 @@ def test_a_sound_use_passes(way):
         ("thrust_overrun", "bounds", "writes element 3, past the end of out"),
         ("no_policy", "forward", "host code reached into out, which is in device memory"),
         ("policy_on_host", "bounds", "thrust::reduce reads memory that is not the device's"),
+        ("policy_on_stack", "bounds", "thrust::reduce is given the address of a variable"),
         ("eigen_overrun", "bounds", "an Eigen expression writes element 3, past the end of out"),
         ("gemv_turned", "bounds", "funcs::Blas reads element 70, past the end of out"),
         ("host_tensor", "bounds", "phi::SumKernel reads a tensor that is not the device's"),
@@ -38,6 +39,10 @@ def test_misuse_is_named_at_its_line(way, name, words):
     finding = check(way).findings[0]
     assert (finding.check, words in finding.detail) == (name, True), finding.detail
     assert re.search(rf"at kernels/gpu/\S+:\d+\n.*// {way}", finding.detail), finding.detail
+
+
+def test_cub_cannot_leave_its_result_in_a_variable_of_the_host():
+    assert "a variable of the host's" in check("result_on_stack").findings[0].detail
 
 
 def test_only_thread_0_has_the_result_of_a_block_reduction():

@@ -4,9 +4,22 @@ import shutil
 
 import pytest
 
-from folders import EXAMPLES, HAS_GPU, HAS_NVCC, NAMES, build_of, edit, finding_of, opkit
-from opkit.base.errors import UnsupportedError
-from opkit.build.nvcc import Cuda, CudaCompileOnly
+from folders import (
+    EXAMPLES,
+    HAS_GPU,
+    HAS_NVCC,
+    LIBRARY_SUM,
+    NAMES,
+    build_of,
+    edit,
+    finding_of,
+    opkit,
+)
+from opkit import Op
+from opkit.base.errors import OpkitError, UnsupportedError
+from opkit.build.driver import Gpu
+from opkit.build.nvcc import Cuda, CudaCompileOnly, find_nvcc, require_nvcc_for
+from opkit.build.paddle_install import PaddleInstall
 from opkit.build.phi_toolchain import Profile
 from opkit.emit.sources import kernel_header
 from opkit.run.host.runner import Runner
@@ -74,6 +87,31 @@ def test_the_cuda_library_links_and_stops_at_the_driver(forward_only, bare_wheel
             built,
             timeout=10,
         ).start()
+
+
+@pytest.mark.long
+@needs_nvcc
+def test_the_libraries_compile_and_other_kernels_are_stood_in_for():
+    """This includes the wheel's reduce_function.h, whose iterator CUDA 13 has dropped."""
+    built = build_of(Op(LIBRARY_SUM), Profile.FULL, Cuda)
+    assert built.omission is None
+    assert {"phi::SumKernel", "phi::funcs::Blas"} <= set(built.stood_in)
+
+
+@needs_nvcc
+def test_a_gpu_that_is_too_old_for_nvcc_is_refused():
+    oldest = find_nvcc().architectures[0]
+    require_nvcc_for(Gpu("card", oldest, 2**30))
+    with pytest.raises(OpkitError, match=f"compiles for sm_{oldest} and later"):
+        require_nvcc_for(Gpu("card", oldest - 5, 2**30))
+
+
+@pytest.mark.unit
+def test_the_core_of_a_gpu_wheel_is_linked_with_its_other_half(tmp_path):
+    (tmp_path / "libs").mkdir()
+    (tmp_path / "libs/libphi_gpu.so").touch()
+    paddle = PaddleInstall(tmp_path, "3.3.1", "python", is_importable=False, has_core=True)
+    assert [each.stem for each in paddle.libraries] == ["libphi_core", "libphi_gpu", "libcommon"]
 
 
 @needs_no_gpu

@@ -64,7 +64,11 @@ void CheckOutsideStack(const char* at,
       NoteInFlight(at, size, !IsRead(access));
     // A library call is one thread, which races with nothing.
     if (!current) return;
-    if (region->space == Space::kShared) TouchShared(region);
+    if (region->space == Space::kShared) {
+      TouchShared(region);
+    } else {
+      has_read_global = true;
+    }
     NoteAdvance(at, access);
     return NoteAccess(region, at, size, access, place);
   }
@@ -96,7 +100,7 @@ void CheckOutsideStack(const char* at,
 void CheckVolatile(const void* at, size_t size, Access access, void* place) {
   if (current && access == Access::kRead) {
     YieldIfPolling();
-    ++polls;
+    ++current->polls;
     access = Access::kPoll;
   } else if (current && std::exchange(current->has_fenced, false)) {
     // The store that follows a fence raises a flag, for others to poll.
@@ -117,7 +121,7 @@ void AtomicLoad(
 
 void AtomicStore(void* at, const void* updated, size_t size) {
   if (std::memcmp(at, updated, size) == 0) {
-    ++polls;
+    if (current) ++current->polls;
   } else {
     has_advanced = true;
     std::memcpy(at, updated, size);

@@ -58,6 +58,15 @@ LibraryCall::~LibraryCall() {
   if (!outer_) outermost.access.reset();
 }
 
+void LibraryCall::RefuseHostStack(const void* address) const {
+  const bool is_outermost = library_call == this && !outer_;
+  if (is_outermost && IsOnHostStack(static_cast<const char*>(address))) {
+    FaultInLibrary(cudaErrorIllegalAddress,
+                   "is given the address of a variable of the host's",
+                   true);
+  }
+}
+
 void SortByDigits(SortItem* items, int count) {
   std::stable_sort(items, items + count, [](auto& left, auto& right) {
     return left.digits < right.digits;

@@ -65,11 +65,12 @@ void Resume(Thread* thread) {
   }
   threadIdx = thread->index;
   current = thread;
-  polls = 0;
   thread->fiber->Resume();
   current = nullptr;
   SettleWrite();
-  if (thread->state != Thread::kPolling) has_advanced = true;
+  const bool may_be_spinning =
+      thread->state == Thread::kPolling || thread->state == Thread::kInWarp;
+  if (!may_be_spinning) has_advanced = true;
   if (thread->state == Thread::kDone) Release(thread);
 }
 
@@ -139,14 +140,14 @@ void RunBlock(bool is_last) {
   const int warps = (thread_count + kLanes - 1) / kLanes;
   int idle_turns = 0;
   do {
-    has_advanced = false;
+    has_advanced = has_read_global = false;
     for (int step = 0; step < warps; ++step) {
       const int first = Nth(step, warps) * kLanes;
       RunWarp(threads + first, std::min(kLanes, thread_count - first));
     }
     idle_turns = has_advanced ? 0 : idle_turns + 1;
-    // In the last block this is a hang, and the worker's timeout ends it.
-    if (idle_turns > kMostIdleTurns && !is_last) {
+    // Any other endless wait is a hang, and the worker's timeout ends it.
+    if (idle_turns > kMostIdleTurns && has_read_global && !is_last) {
       failure.exception = std::make_exception_ptr(
           UnsupportedError("a thread that waits for a later block"));
     }
@@ -252,7 +253,8 @@ std::string FullNameOf(const Thread& thread) {
 }
 
 void YieldIfPolling() {
-  if (polls < kPollsInTurn) return;
+  if (current->polls < kPollsInTurn) return;
+  current->polls = 0;
   current->state = Thread::kPolling;
   current->fiber->Suspend();
 }

@@ -35,6 +35,7 @@ struct Thread {
   WarpCall call;     // The warp function in which it waits.
   Time met_warp;
   bool has_fenced;  // Since its last store.
+  int polls;        // Since it last let the others run.
   const char* last_reads[2];
 };
 
@@ -47,8 +48,9 @@ inline Thread* current = nullptr;
 inline Thread threads[1024];
 inline Clock times = {};
 inline Conditions conditions = {};
-// Those of the current thread, since it was resumed.
-inline int polls = 0;
+// Whether a thread has read global memory in this turn. If none has, no later
+// block could end their wait.
+inline bool has_read_global = false;
 // Whether any thread of the block has done more than poll, in this turn.
 inline bool has_advanced = false;
 

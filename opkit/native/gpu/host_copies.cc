@@ -104,8 +104,10 @@ struct HostCopies::Copies {
   }
 
   void PutOnDevice(DenseTensor result, DenseTensor* output) const {
-    const bool was_widened =
-        narrow != DataType::UNDEFINED && result.dtype() == DataType::FLOAT32;
+    // Some results are float32 for a half type too, as a norm's mean is.
+    const bool was_widened = narrow != DataType::UNDEFINED &&
+                             result.dtype() == DataType::FLOAT32 &&
+                             output->dtype() != DataType::FLOAT32;
     if (!FitsItsBuffer(result)) {
       output->Resize(result.dims());
       return;
@@ -230,6 +232,10 @@ void* HostCopies::Pointer(const void* pointer, bool is_written) {
   mirror.is_written |= is_written;
   return static_cast<char*>(mirror.host->ptr()) +
          (static_cast<const char*>(pointer) - buffer.data);
+}
+
+void HostCopies::RequireOnDevice(const void* data, size_t size) const {
+  if (size) RequireDeviceBuffer(copies_->name, "uses", data, size);
 }
 
 void HostCopies::CopyBack() {

@@ -15,4 +15,4 @@ cases:
     range: [-4, 4]
   way:
     choices: [tree, dynamic, butterfly, scan, grid, early_return, votes, last_block, host_list,
-              heap, relay, counted, two_places, ptx, all_shared, more_shared]
+              heap, relay, counted, polled, two_places, ptx, all_shared, more_shared]

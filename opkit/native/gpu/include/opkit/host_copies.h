@@ -2,8 +2,8 @@
 // a GPU build of Paddle has. opkit/build/stand_ins.py generates, for each twin:
 //
 //   HostCopies host("phi::SumKernel");
-//   SumKernel<float, CPUContext>(host(dev_ctx), host(x), host(axes),
-//   host(out)); host.CopyBack();
+//   SumKernel<float, CPUContext>(host(dev_ctx), host(x), ..., host(out));
+//   host.CopyBack();
 //
 // Each device buffer that an argument points into is copied whole, and once. So
 // slices, shared buffers and results in place all keep their meaning.
@@ -69,6 +69,7 @@ class HostCopies {
   // This one is for an Eigen::TensorMap.
   template <typename Map, typename = typename Map::StoragePointerType>
   Map Attribute(Map map, int) {
+    RequireOnDevice(map.data(), map.size() * sizeof(*map.data()));
     return Map((*this)(map.data()), map.dimensions());
   }
 
@@ -77,6 +78,7 @@ class HostCopies {
     return value;
   }
 
+  void RequireOnDevice(const void* data, size_t size) const;
   void* Pointer(const void* pointer, bool is_written);
 
   struct Copies;

@@ -35,6 +35,8 @@ struct Widening<phi::dtype::complex<Real>> {
 template <typename T>
 class HostMatrix {
  public:
+  static_assert(!std::is_integral_v<T>,
+                "funcs::Blas takes no integers on a GPU");
   using Wide = typename Widening<T>::Wide;
 
   HostMatrix(const T* device, int64_t rows, int64_t columns, int64_t stride)
@@ -61,6 +63,10 @@ class HostMatrix {
   void CopyBack() {
     ForEach([](T& stored, Wide& item) { stored = Widening<T>::Narrow(item); });
     WriteDevice(kBlas, stored_.data(), device_, stored_.size() * sizeof(T));
+  }
+
+  bool StartsAt(const HostMatrix& other) const {
+    return device_ == other.device_ && !stored_.empty();
   }
 
   Wide& operator()(int64_t row, int64_t column) {
@@ -105,6 +111,10 @@ void Multiply(CBLAS_TRANSPOSE op_a,
               HostMatrix<T>& b,
               Wide beta,
               HostMatrix<T>& c) {
+  PADDLE_ENFORCE_EQ(
+      c.StartsAt(a) || c.StartsAt(b),
+      false,
+      common::errors::External("cuBLAS cannot multiply matrices in place."));
   const int inner = op_a == CblasNoTrans ? a.columns : a.rows;
   const auto gemm = [&](auto function, auto scale_ab, auto scale_c) {
     function(CblasRowMajor,
@@ -247,6 +257,10 @@ template <typename T>
 void InvertFactorised(HostMatrix<T>& lu,
                       const int* pivots,
                       HostMatrix<T>& inverse) {
+  PADDLE_ENFORCE_EQ(
+      inverse.StartsAt(lu),
+      false,
+      common::errors::External("cuBLAS cannot invert a matrix in place."));
   for (int column = 0; column < lu.rows; ++column) {
     for (int row = 0; row < lu.rows; ++row)
       inverse(column, row) = row == column ? 1.0 : 0.0;

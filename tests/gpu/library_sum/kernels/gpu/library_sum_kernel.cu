@@ -71,6 +71,10 @@ void ByThrust(const GPUContext& dev_ctx,
   if (way == "no_policy") {
     thrust::fill(sums, sums + x.count, 0.0f);  // no_policy
   }
+  if (way == "policy_on_stack") {
+    const float items[] = {1, 2};
+    thrust::reduce(policy, items, items + 2);  // policy_on_stack
+  }
   if (way == "policy_on_host") {
     const std::vector<float> items(x.count);
     const float* first = items.data();
@@ -232,6 +236,10 @@ void LibrarySumKernel(const Context& dev_ctx,
   if (way == "device_reduce") ReduceSegments(dev_ctx, rows, sums);
   if (way == "too_many_segments")
     ReduceSegments(dev_ctx, {rows.data, count + 1, columns}, sums);
+  if (way == "result_on_stack") {
+    float total;
+    ReduceSegments(dev_ctx, {rows.data, 1, columns}, &total);
+  }
   if (way == "device_scan") ScanRows(dev_ctx, rows, sums);
   if (way == "device_sort") SortRows(dev_ctx, rows, sums);
   if (way == "philox") {

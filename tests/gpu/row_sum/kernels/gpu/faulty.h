@@ -105,6 +105,13 @@ __global__ void Endless(const int* zero) {
   while (*zero == 0) continue;  // endless
 }
 
+__global__ void NeverRaised(Matrix x, float* sums) {
+  __shared__ volatile int is_raised;
+  is_raised = 0;
+  __syncthreads();
+  while (!is_raised) continue;
+}
+
 __global__ void OutsideMask(Matrix x, float* sums) {
   __shfl_sync(0xFFFF, 0, 0);  // outside_mask
   atomicAdd(&sums[blockIdx.x], x.Share());

@@ -41,6 +41,7 @@ void RowSumKernel(const Context& dev_ctx,
   BY_ROW("heap", OnHeap, sums)
   BY_ROW("relay", Relay, sums)
   BY_ROW("counted", Counted, sums)
+  BY_ROW("polled", Polled, sums)
   BY_ROW("two_places", TwoPlaces, sums)
   BY_ROW("ptx", InPtx, sums)
   if (way == "all_shared") Roomy<0><<<rows, kThreads, 16 << 10>>>(matrix, sums);
@@ -77,6 +78,7 @@ void RowSumKernel(const Context& dev_ctx,
   BY_ROW("stale_shared", StaleShared, sums)
   BY_ROW("device_reads_host", Scaled, one.data(), sums)
   BY_ROW("last_wins", LastWins, sums)
+  BY_ROW("never_raised", NeverRaised, sums)
   BY_ROW("outside_mask", OutsideMask, sums)
   BY_ROW("two_functions", TwoFunctions, sums)
   BY_ROW("heap_overrun", HeapOverrun, sums)

@@ -163,6 +163,16 @@ __global__ void Counted(Matrix x, float* sums) {
   for (float share : shares) sums[blockIdx.x] += share;
 }
 
+// The first warp votes on a flag until the second has raised it.
+__global__ void Polled(Matrix x, float* sums) {
+  __shared__ volatile int is_raised;
+  if (threadIdx.x == 0) is_raised = 0;
+  __syncthreads();
+  if (threadIdx.x == 32) atomicExch(const_cast<int*>(&is_raised), 1);
+  while (threadIdx.x < 32 && !__all_sync(~0u, is_raised)) continue;
+  atomicAdd(&sums[blockIdx.x], x.Share());
+}
+
 // It has 32 KiB of static shared memory, and whatever the launch adds.
 template <int kVariant>
 __global__ void Roomy(Matrix x, float* sums) {

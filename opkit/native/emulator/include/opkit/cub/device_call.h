@@ -10,22 +10,25 @@
 
 namespace cub::emulated {
 
-constexpr size_t kStorageBytes = 256;
-
-// A call with no storage only asks for its size. One with storage runs `work`.
-template <typename Work>
+// A call with no storage only asks for its size, which grows with the items as
+// the real one's does. A call with storage runs `work` on the `iterators`.
+template <typename Work, typename... Iterators>
 cudaError_t DeviceCall(const char* name,
                        void* storage,
                        size_t& storage_bytes,
-                       Work work) {
+                       int items,
+                       Work work,
+                       const Iterators&... iterators) {
   using opkit::emulator::LibraryCall;
+  const size_t needed = 256 * (1 + items / 4096);
   if (!storage) {
-    storage_bytes = kStorageBytes;
+    storage_bytes = needed;
     return cudaSuccess;
   }
-  if (storage_bytes < kStorageBytes) return cudaErrorInvalidValue;
+  if (storage_bytes < needed) return cudaErrorInvalidValue;
   const LibraryCall call(name, LibraryCall::kOnDevice);
-  memset(storage, 0xFF, kStorageBytes);  // It has to be the device's.
+  call.Takes(storage, iterators...);
+  memset(storage, 0xFF, needed);  // It has to be the device's.
   work();
   return cudaSuccess;
 }

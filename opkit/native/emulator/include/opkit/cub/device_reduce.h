@@ -37,11 +37,12 @@ struct DeviceReduce {
                             T initial,
                             OPKIT_CUB_STREAM) {
     using Total = emulated::Accumulator<Input, Output>;
+    const auto work = [&] {
+      *out =
+          emulated::ReduceFrom(static_cast<Total>(initial), in, 0, count, op);
+    };
     return emulated::DeviceCall(
-        "cub::DeviceReduce", storage, storage_bytes, [&] {
-          *out = emulated::ReduceFrom(
-              static_cast<Total>(initial), in, 0, count, op);
-        });
+        "cub::DeviceReduce", storage, storage_bytes, count, work, in, out);
   }
 
 #define OPKIT_REDUCTION(name, initial)                                        \
@@ -55,10 +56,11 @@ struct DeviceReduce {
   template <typename Input, typename Output>                                  \
   static cudaError_t name(                                                    \
       OPKIT_CUB_STORAGE, Input in, Output out, int count, OPKIT_CUB_STREAM) { \
+    const auto work = [&] {                                                   \
+      *out = emulated::FindExtreme(in, 0, count, cub::name(), initial);       \
+    };                                                                        \
     return emulated::DeviceCall(                                              \
-        "cub::DeviceReduce", storage, storage_bytes, [&] {                    \
-          *out = emulated::FindExtreme(in, 0, count, cub::name(), initial);   \
-        });                                                                   \
+        "cub::DeviceReduce", storage, storage_bytes, count, work, in, out);   \
   }
 
   OPKIT_FOR_REDUCTIONS(OPKIT_REDUCTION, OPKIT_EXTREME)
@@ -82,13 +84,21 @@ struct DeviceSegmentedReduce {
                             T initial,
                             OPKIT_CUB_STREAM) {
     using Total = emulated::Accumulator<Input, Output>;
-    return emulated::DeviceCall(
-        "cub::DeviceSegmentedReduce", storage, storage_bytes, [&] {
-          for (int i = 0; i < segments; ++i) {
-            out[i] = emulated::ReduceFrom(
-                static_cast<Total>(initial), in, begins[i], ends[i], op);
-          }
-        });
+    const auto work = [&] {
+      for (int i = 0; i < segments; ++i) {
+        out[i] = emulated::ReduceFrom(
+            static_cast<Total>(initial), in, begins[i], ends[i], op);
+      }
+    };
+    return emulated::DeviceCall("cub::DeviceSegmentedReduce",
+                                storage,
+                                storage_bytes,
+                                0,
+                                work,
+                                in,
+                                out,
+                                begins,
+                                ends);
   }
 
 #define OPKIT_REDUCTION(name, initial)                                       \
@@ -109,13 +119,21 @@ struct DeviceSegmentedReduce {
   template <typename Input, typename Output, typename Begins, typename Ends> \
   static cudaError_t name(                                                   \
       OPKIT_CUB_STORAGE, OPKIT_SEGMENTS, OPKIT_CUB_STREAM) {                 \
-    return emulated::DeviceCall(                                             \
-        "cub::DeviceSegmentedReduce", storage, storage_bytes, [&] {          \
-          for (int i = 0; i < segments; ++i) {                               \
-            out[i] = emulated::FindExtreme(                                  \
-                in, begins[i], ends[i], cub::name(), initial);               \
-          }                                                                  \
-        });                                                                  \
+    const auto work = [&] {                                                  \
+      for (int i = 0; i < segments; ++i) {                                   \
+        out[i] = emulated::FindExtreme(                                      \
+            in, begins[i], ends[i], cub::name(), initial);                   \
+      }                                                                      \
+    };                                                                       \
+    return emulated::DeviceCall("cub::DeviceSegmentedReduce",                \
+                                storage,                                     \
+                                storage_bytes,                               \
+                                0,                                           \
+                                work,                                        \
+                                in,                                          \
+                                out,                                         \
+                                begins,                                      \
+                                ends);                                       \
   }
 
   OPKIT_FOR_REDUCTIONS(OPKIT_REDUCTION, OPKIT_EXTREME)

@@ -36,10 +36,12 @@ struct DeviceScan {
                                    int count,
                                    OPKIT_CUB_STREAM) {
     using T = emulated::ValueOf<Input>;
-    return emulated::DeviceCall("cub::DeviceScan", storage, storage_bytes, [&] {
+    const auto work = [&] {
       emulated::ScanTiles<T>(
           in, count, op, [&](int i, const T& total) { out[i] = total; });
-    });
+    };
+    return emulated::DeviceCall(
+        "cub::DeviceScan", storage, storage_bytes, count, work, in, out);
   }
 
   template <typename Input, typename Output, typename Operator, typename T>
@@ -50,13 +52,15 @@ struct DeviceScan {
                                    T initial,
                                    int count,
                                    OPKIT_CUB_STREAM) {
-    return emulated::DeviceCall("cub::DeviceScan", storage, storage_bytes, [&] {
+    const auto work = [&] {
       T next = initial;
       emulated::ScanTiles<T>(in, count, op, [&](int i, const T& total) {
         out[i] = next;
         next = op(initial, total);
       });
-    });
+    };
+    return emulated::DeviceCall(
+        "cub::DeviceScan", storage, storage_bytes, count, work, in, out);
   }
 
   template <typename Input, typename Output>
@@ -117,14 +121,21 @@ struct DeviceSelect {
                             Count& selected,
                             int count,
                             IsKept is_kept) {
-    return emulated::DeviceCall(
-        "cub::DeviceSelect", storage, storage_bytes, [&] {
-          int kept = 0;
-          for (int i = 0; i < count; ++i) {
-            if (is_kept(i)) out[kept++] = in[i];
-          }
-          *selected = kept;
-        });
+    const auto work = [&] {
+      int kept = 0;
+      for (int i = 0; i < count; ++i) {
+        if (is_kept(i)) out[kept++] = in[i];
+      }
+      *selected = kept;
+    };
+    return emulated::DeviceCall("cub::DeviceSelect",
+                                storage,
+                                storage_bytes,
+                                count,
+                                work,
+                                in,
+                                out,
+                                selected);
   }
 };
 

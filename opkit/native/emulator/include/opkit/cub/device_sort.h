@@ -135,10 +135,9 @@ struct DeviceRadixSort {
  private:
   template <typename Sort>
   static cudaError_t Run(OPKIT_CUB_STORAGE, const Sort& sort, int count) {
+    const auto work = [&] { sort.Segment(0, count); };
     return emulated::DeviceCall(
-        "cub::DeviceRadixSort", storage, storage_bytes, [&] {
-          sort.Segment(0, count);
-        });
+        "cub::DeviceRadixSort", storage, storage_bytes, count, work);
   }
 };
 
@@ -156,10 +155,16 @@ struct DeviceSegmentedRadixSort {
  private:
   template <typename Sort OPKIT_SEGMENT_TYPES>
   static cudaError_t Run(OPKIT_CUB_STORAGE, const Sort& sort, OPKIT_SEGMENTS) {
-    return emulated::DeviceCall(
-        "cub::DeviceSegmentedRadixSort", storage, storage_bytes, [&] {
-          for (int i = 0; i < segments; ++i) sort.Segment(begins[i], ends[i]);
-        });
+    const auto work = [&] {
+      for (int i = 0; i < segments; ++i) sort.Segment(begins[i], ends[i]);
+    };
+    return emulated::DeviceCall("cub::DeviceSegmentedRadixSort",
+                                storage,
+                                storage_bytes,
+                                count,
+                                work,
+                                begins,
+                                ends);
   }
 };
 

@@ -257,6 +257,17 @@ inline cudaError_t cudaStreamCreate(cudaStream_t* stream) {
 
 inline cudaError_t cudaStreamDestroy(cudaStream_t) { return cudaSuccess; }
 
+// The stream's earlier work has run already, so the function is called at once.
+using cudaStreamCallback_t = void (*)(cudaStream_t, cudaError_t, void*);
+inline cudaError_t cudaStreamAddCallback(cudaStream_t stream,
+                                         cudaStreamCallback_t function,
+                                         void* data,
+                                         unsigned) {
+  const cudaError_t error = cudaDeviceSynchronize();
+  function(stream, error, data);
+  return error;
+}
+
 // There is one stream, and an event is taken to stand for all the work on it.
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) {
   return cudaDeviceSynchronize();

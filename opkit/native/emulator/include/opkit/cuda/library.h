@@ -8,6 +8,8 @@
 
 #include <stdint.h>
 
+#include <type_traits>
+
 namespace opkit::emulator {
 
 class LibraryCall {
@@ -23,10 +25,25 @@ class LibraryCall {
   LibraryCall(const LibraryCall&) = delete;
   ~LibraryCall();
 
+  // The algorithm's own variables are on the host's stack, so an access there
+  // is no fault. This finds an argument that points at the caller's variables.
+  template <typename... Arguments>
+  void Takes(const Arguments&... arguments) const {
+    (RefuseHostStack(AddressIn(arguments)), ...);
+  }
+
   const char* const name;
   const Kind kind;
 
  private:
+  template <typename T>
+  static const void* AddressIn(const T& argument) {
+    if constexpr (std::is_convertible_v<T, const void*>) return argument;
+    return nullptr;
+  }
+
+  void RefuseHostStack(const void* address) const;
+
   const bool waits_;
   const LibraryCall* const outer_;
 };

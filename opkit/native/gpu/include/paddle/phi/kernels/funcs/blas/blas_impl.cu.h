@@ -206,7 +206,14 @@ VCOPY(int n, const T* x, T* y) const {
 
 OPKIT_BLAS(typename T)
 CUDOT(int n, const T* x, int incx, const T* y, int incy, T* result) const {
-  GEMM<T>(true, false, 1, 1, n, T(1), x, incx, y, incy, T(0), result, 1);
+  using namespace opkit::gpu;
+  HostMatrix<T> left(x, n, 1, incx), right(y, n, 1, incy);
+  typename Widening<T>::Wide sum = 0;
+  for (int i = 0; i < n; ++i) sum += left(i, 0) * right(i, 0);
+  // The result may be on either side.
+  const T narrow = Widening<T>::Narrow(sum);
+  PADDLE_ENFORCE_GPU_SUCCESS(
+      cudaMemcpy(result, &narrow, sizeof(T), cudaMemcpyDefault));
 }
 
 OPKIT_BLAS(typename T)
