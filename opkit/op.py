@@ -80,6 +80,7 @@ class Op:
         out: bool = False,
         from_torch: str = "",
         exist_ok: bool = False,
+        custom: bool = False,
     ) -> "Op":
         """Write a folder with skeletons that compile, and fail the check until they are filled in.
 
@@ -89,8 +90,9 @@ class Op:
         and the folder is ready to check. `from_torch`, the dotted name of a function of torch's,
         also stands in place of `args`, and gives the reference. With `gpu`, there are GPU kernels
         too. With `exist_ok`, an op that is there is left as it is, and any argument that would have
-        made another op is reported. The rest are as in `edit`, but for `invoke`, the call that the
-        op makes in place of having a kernel.
+        made another op is reported. With `custom`, it is one file for PD_BUILD_OP: a .cc or, with
+        `gpu`, a .cu. The rest are as in `edit`, but for `invoke`, the call that the op makes in
+        place of having a kernel.
         """
         folder = given_path("path", path).resolve()
         exists = (folder / SPEC).exists()
@@ -132,7 +134,10 @@ class Op:
             summary=summary,
             aliases=_aliases(aliases or {}),
             out=out,
+            custom=custom,
         )
+        if custom and builtin:
+            raise OpkitError(Message("An op is either a custom op or a built-in. Leave out one."))
         if args is not None and from_torch:
             raise OpkitError(Message("Give either the op's arguments or a function of torch's."))
         if args is None:
@@ -166,14 +171,20 @@ class Op:
         The op is followed to the code that computes it. `helpers` are further shared files to take
         along, such as "funcs/math_function.cc". Without `gpu`, its GPU kernels are left behind.
         If torch has the op too, reference.py and `cases` are filled in.
+
+        `checkout` may also be a folder or a file of any project that has PD_BUILD_OP(name).
         """
         from opkit.build.paddle_install import find_paddle_install
         from opkit.upstream.adopt import adopt
+        from opkit.upstream.adopt_custom import adopt_custom, project_with
         from opkit.upstream.checkout import Checkout
 
-        source = Checkout.open(given_path("checkout", checkout))
-        folder = given_path("to", to).resolve()
-        adopt(name, source, folder, find_paddle_install(), helpers=_names(helpers), gpu=gpu)
+        place, folder = given_path("checkout", checkout), given_path("to", to).resolve()
+        paddle = find_paddle_install()
+        if project := project_with(name, place):
+            adopt_custom(name, project, folder, paddle, helpers=_names(helpers), gpu=gpu)
+        else:
+            adopt(name, Checkout.open(place), folder, paddle, helpers=_names(helpers), gpu=gpu)
         return cls(to)
 
     @explaining_os_errors()
@@ -188,13 +199,14 @@ class Op:
         """Build the op, and list the kernels and helpers that it still takes from the wheel."""
         from opkit.build.provenance import from_wheel
         from opkit.run.host.runner import Runner
-        from opkit.run.host.targets import CPU
+        from opkit.run.host.targets import CPU, EMULATED
 
         op = _opened(self.path)
         built = _built(op)
         if built is None:
             return []
-        with closing(Runner(CPU, op, built.toolchain.paddle, built, timeout=60)) as runner:
+        target = EMULATED if built.platform.backend == "GPU" else CPU
+        with closing(Runner(target, op, built.toolchain.paddle, built, timeout=60)) as runner:
             runner.start()
         return from_wheel(built.sources, built.library)
 
@@ -339,19 +351,24 @@ class Op:
         unittest: PathArgument | None = None,
         verify: bool = True,
         dry_run: bool = False,
+        module: str | None = None,
     ) -> "Patch":
         """Write the op's pull request into the Paddle checkout `to`, and verify it.
 
         `docs` and `community` are checkouts of those repositories, for the Chinese page and the
         RFC. `unittest` is a file for one plain test that needs no opkit. A failed verification is
         in the result, and the files are still written. With `dry_run`, none is.
+
+        For a custom op, `to` is any folder. It gets the sources, a setup.py and a test. That test,
+        and the one in `unittest`, import the op from `module`.
         """
         from opkit.report.progress import progress_of
-        from opkit.upstream.export.exporter import Destinations, plan_export
+        from opkit.upstream.export.destinations import Destinations
+        from opkit.upstream.export.exporter import plan_export
 
         given = {"paddle": to, "docs": docs, "community": community, "unittest": unittest}
         places = {name: given_path(name, each) for name, each in given.items() if each is not None}
-        folder, destinations = OpFolder.open(self.path), Destinations(**places)
+        folder, destinations = OpFolder.open(self.path), Destinations(**places, module=module)
         with progress_of(self.path.name) as progress:
             proposal = plan_export(folder, destinations, verify=verify, progress=progress)
             progress(Message("verifying"))
@@ -378,6 +395,10 @@ class Op:
         from opkit.run.host.loading import load_here
 
         op = _opened(self.path)
+        if op.spec.is_custom and op.is_for_gpu_alone:
+            raise OpkitError(
+                Message("{op} has no code for the CPU, so it cannot be loaded.", op=op.spec.name)
+            )
         return load_here(op, _built(op, is_for_paddle=True), in_place=inplace)
 
 
@@ -421,8 +442,9 @@ def _opened(path: Path) -> OpUnderTest:
 
 
 def _built(op: OpUnderTest, *, is_for_paddle: bool = False) -> "Build | None":
-    """Build the op for the CPU, or return None if it has nothing to compile."""
+    """Build the op for the CPU if that has code of it, or return None if it has no C++."""
     from opkit.build.builder import build
+    from opkit.build.emulator import Emulator
     from opkit.build.paddle_install import find_paddle_install
     from opkit.build.phi_toolchain import Profile
     from opkit.report.progress import progress_of
@@ -434,6 +456,8 @@ def _built(op: OpUnderTest, *, is_for_paddle: bool = False) -> "Build | None":
         paddle = find_paddle_install()
         if is_for_paddle:
             return build(op.spec, op.sources, paddle, Profile.FULL, extras=["bridge"])
+        if op.spec.is_custom and op.is_for_gpu_alone:
+            return build(op.spec, op.sources, paddle, Profile.QUICK, kind=Emulator)
         return build(op.spec, op.sources, paddle, Profile.QUICK)
 
 

@@ -83,6 +83,7 @@ class OpForm(BaseForm):
         self._invoke = text_field("", "a kernel, or a call such as flip(out_grad, axis)", 330)
         self._gradient_message = FieldError()
         self._gpu = checkbox(False, "has GPU kernels", "Adds skeletons under kernels/gpu/")
+        self._custom = checkbox(False, "is a custom op", "For PD_BUILD_OP, with no build of Paddle")
         self._summary = text_field("", "what it does, in a line", 492, "For the docstring")
         self._out = checkbox(False, "takes out=", "As PyTorch's functions do")
         self._yaml, self._cpp = widgets.HTML(), widgets.HTML()
@@ -98,6 +99,7 @@ class OpForm(BaseForm):
             self._double,
             self._invoke,
             self._gpu,
+            self._custom,
             self._summary,
             self._out,
             *self._dtypes.values(),
@@ -107,7 +109,9 @@ class OpForm(BaseForm):
         super().__init__(
             [
                 section(
-                    "Op", widgets.HBox([self._name, self._gpu, self._language]), self._name_message
+                    "Op",
+                    widgets.HBox([self._name, self._gpu, self._custom, self._language]),
+                    self._name_message,
                 ),
                 self._from_torch,
                 section("Inputs", self._inputs.view),
@@ -182,6 +186,8 @@ class OpForm(BaseForm):
         self._had_gpu_kernels = base is not None and OpFolder(self._path, base).has_gpu_kernels
         self._gpu.value = self._had_gpu_kernels
         self._gpu.disabled = base is not None and not base.compiled_entries
+        self._custom.value = base is not None and base.is_custom
+        self._custom.disabled = base is not None
         self._show(self._edited.draft if self._edited else blank)
         self._update_summary()
 
@@ -219,7 +225,8 @@ class OpForm(BaseForm):
                     arg,
                     texts[arg.name],
                     optional=arg.name in draft.optional,
-                    grad=draft.cases.get(arg.name, {}).get("grad", True),
+                    grad=draft.cases.get(arg.name, {}).get("grad", True)
+                    and arg.name not in draft.no_gradient,
                     needed=needs is None or arg.name in needs,
                 )
                 for arg in args
@@ -309,6 +316,7 @@ class OpForm(BaseForm):
         inputs, outputs = self._inputs.rows, self._outputs.rows
         ticked = [name for name, box in self._dtypes.items() if box.value]
         read: list[InputRow | OutputRow] = [*inputs, *outputs]
+        differentiable = read if self._custom.value else outputs
         draft = Draft(
             name=self._name.value.strip(),
             args=f"({', '.join(row.declaration for row in self._arg_rows)})",
@@ -318,7 +326,7 @@ class OpForm(BaseForm):
             optional=tuple(row.label for row in read if row.optional.value),
             backward=self._backward.value,
             backward_needs=tuple(row.label for row in read if row.needed.value),
-            no_gradient=tuple(row.label for row in outputs if not row.grad.value),
+            no_gradient=tuple(row.label for row in differentiable if not row.grad.value),
             intermediate=tuple(row.label for row in outputs if row.intermediate.value),
             inplace=join(alias for row in outputs for alias in row.alias(row.inplace)),
             view=join(alias for row in outputs for alias in row.alias(row.view)),
@@ -334,6 +342,7 @@ class OpForm(BaseForm):
                 for row in self._arg_rows
             },
             out=self._out.value,
+            custom=self._custom.value,
         )
         return self._edited.spec_of(draft) if self._edited else draft.to_spec()
 

@@ -32,6 +32,7 @@ from opkit.authoring.cells import (
 )
 from opkit.authoring.definitions import (
     DefinitionPlace,
+    custom_home,
     find_definition,
     kernel_home,
     refuse_dropping_kernels,
@@ -104,7 +105,15 @@ def _kernel(op: Op, options: argparse.Namespace) -> _Destination:
 
 
 def _infer_meta(op: Op, options: argparse.Namespace) -> _Destination:
-    return _Destination(INFER_META, infer_meta_signature(_entry(op, options)).function)
+    entry = _entry(op, options)
+    if not entry.is_custom:
+        return _Destination(INFER_META, infer_meta_signature(entry).function)
+    # A custom op's shape function shares a file with its kernel, so the cell is that alone.
+    folder = OpFolder.open(op.path)
+    file, function = custom_home(folder, entry, "SetInferShapeFn", "CPU")
+    if options.body:
+        return _Destination(file, function)
+    return _Destination(file, definition=find_definition(folder, function, gpu=False))
 
 
 class _Parser(argparse.ArgumentParser):

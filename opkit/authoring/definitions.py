@@ -8,12 +8,21 @@ from itertools import groupby
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, joined, lines, listed, sentences
+from opkit.emit import custom
 from opkit.emit.signatures import kernel_signature
 from opkit.source.bodies import find_bodies
-from opkit.source.reach import Block, blocks_of, functions_of, reached_blocks, registered_kernels
+from opkit.source.custom_ops import registrations_of
+from opkit.source.reach import (
+    Block,
+    blocks_of,
+    functions_of,
+    reached_blocks,
+    reached_from,
+    registered_kernels,
+)
 from opkit.source.registrations import registers
 from opkit.spec.entry import Entry
-from opkit.spec.folder import OpFolder, kernel_file
+from opkit.spec.folder import OpFolder, custom_file, kernel_file
 from opkit.spec.grammar import did_you_mean
 from opkit.spec.origin import ORIGIN
 from opkit.spec.sources import Backend
@@ -55,7 +64,7 @@ def find_definition(folder: OpFolder, label: str, *, gpu: bool) -> DefinitionPla
     found = [
         (DefinitionPlace(file, name, index), block)
         for file, text in sources.texts.items()
-        if not file.endswith(".cc" if gpu else ".cu")
+        if folder.spec.is_custom or not file.endswith(".cc" if gpu else ".cu")
         for index, block in enumerate(definitions_named(file, text, name))
     ]
     if not found:
@@ -87,6 +96,8 @@ def kernel_home(
     Upstream may register a kernel in a file of another name, and keep its body in a header.
     """
     assert entry.kernel
+    if entry.is_custom:
+        return custom_home(folder, entry, "SetKernelFn", backend)
     kernel, function = entry.kernel.name, kernel_signature(entry).function
     texts = folder.implementation().sources.texts if (folder.path / ORIGIN).exists() else {}
     file = next((n for n, text in texts.items() if registers(n, text, kernel, backend)), None)
@@ -101,6 +112,36 @@ def kernel_home(
         if find_bodies(texts[name], function):
             return name, function
     raise OpkitError(_defined_by_macro(folder, function, file))
+
+
+def custom_home(folder: OpFolder, entry: Entry, method: str, backend: Backend) -> tuple[str, str]:
+    """Return the file and the name of the function that a registration gives to a method.
+
+    For the GPU, that is the first function in a .cu file to which the registered one leads.
+    """
+    spec, texts = folder.spec, folder.implementation().sources.texts
+    order = spec.entries.index(entry)
+    found = [each for _, each in registrations_of(texts, spec.name) if each.order == order]
+    if not found and len(texts) <= 1:
+        # A cell has written over the registration, and the next one may put it back.
+        usual = custom.functions_of(spec, order).get(method)
+        return next(iter(texts), custom_file(spec.name, backend)), usual.function if usual else ""
+    function = found[0].function(method) if found else ""
+    blocks = [block for file, text in texts.items() for block in blocks_of(file, text)]
+    defined = [block for block in blocks if function in block.names and block.has_body]
+    if backend == "GPU":
+        reached = reached_from(defined, blocks)
+        defined = [each for each in reached if each.file.endswith(".cu") and each.has_body]
+    if not defined:
+        raise OpkitError(
+            Message(
+                "No {files} defines a function for {method} of {entry}. Write it with %%opfile.",
+                files=Message(".cu file") if backend == "GPU" else Message("file"),
+                method=method,
+                entry=entry.name,
+            )
+        )
+    return defined[0].file, min(defined[0].names)
 
 
 def refuse_dropping_kernels(folder: OpFolder, file: str, cell: str) -> None:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from opkit.authoring.custom_saving import custom_sources
 from opkit.authoring.journal import Journal
 from opkit.authoring.saved_text import SavedText
 from opkit.authoring.set_aside import SET_ASIDE, EditedOp, split_unused, unused_name
@@ -52,11 +53,14 @@ def save_spec(
     gpu = had_gpu if gpu is None else gpu
 
     new = old.saved_as(spec) if old else EditedOp.of(spec)
-    after = _carried_over(before, old, new, gpu) if old else dict(before)
+    if spec.is_custom:
+        after = _carried_over_custom(before, old.spec if old else None, spec, gpu)
+    else:
+        after = _carried_over(before, old, new, gpu) if old else dict(before)
     if reference:
         after.setdefault(REFERENCE, _FileText(reference))
     _add_skeletons(after, before, old.spec if old else None, spec)
-    if gpu:
+    if gpu and not spec.is_custom:
         # A gradient that was left to the CPU stays so.
         pairs = rewrite.kernel_pairs(old.spec, spec) if old and had_gpu else []
         kept = {entry.kernel.name for _, entry in pairs if entry.kernel}
@@ -154,6 +158,18 @@ def _carried_over(files: _FileTexts, old: EditedOp, new: EditedOp, gpu: bool) ->
     return carried
 
 
+def _carried_over_custom(
+    files: _FileTexts, old: OpSpec | None, new: OpSpec, gpu: bool
+) -> _FileTexts:
+    cpp = {name: file.text for name, file in files.items() if name.endswith(CPP_SUFFIXES)}
+    carried = {name: file for name, file in files.items() if name not in cpp}
+    if old and (reference := files.get(REFERENCE)):
+        carried[REFERENCE] = replace(reference, text=update_references(reference.text, old, new))
+    for name, text in custom_sources(cpp, old, new, gpu=gpu).items():
+        carried[name] = _FileText(text, name if name in files else None)
+    return carried
+
+
 def _is_wanted(
     origin: str, text: str, new_kernel: str | None, old: EditedOp, new: EditedOp, gpu: bool
 ) -> bool:
@@ -207,6 +223,8 @@ def _add_kernels(files: _FileTexts, spec: OpSpec, backend: Backend, leave_out: s
 def _add_skeletons(files: _FileTexts, before: _FileTexts, old: OpSpec | None, spec: OpSpec) -> None:
     skeletons = sources.skeletons(spec)
     files.setdefault(REFERENCE, _FileText(skeletons[REFERENCE]))
+    if spec.is_custom:
+        return
     _add_kernels(files, spec, "CPU", set())
     # A function that op.yaml already named and the folder did not define is the wheel's.
     named = {entry.infer_meta.func for entry in (old.entries if old else ()) if entry.infer_meta}

@@ -40,6 +40,8 @@ class AbsentLibrary:
     """Matches the whole name of one of its headers."""
     wrapper: str = _NOTHING
     """Is found in the paths of the wheel's headers that are built on it."""
+    namespace: str = _NOTHING
+    """Matches its namespaces. A file that opens or uses one can have its names unqualified."""
 
 
 def _c_api(prefix: str, *others: str) -> str:
@@ -75,7 +77,13 @@ VENDOR_LIBRARIES = (
     ),
     AbsentLibrary("cuSOLVER", _c_api("cusolver"), r"cusolver(?:Dn|Sp|Rf|_common)\.h", "cusolver"),
     AbsentLibrary("cuSPARSE", _c_api("cusparse"), r"cusparse(?:_v2|Lt)?\.h", "cusparse"),
-    AbsentLibrary("CUTLASS", r"cutlass::\w+", r"(?:cutlass|cute)/.+", "cutlass"),
+    AbsentLibrary(
+        "CUTLASS",
+        r"(?:cutlass|cute)::\w+|CUTLASS_\w+|CUTE_\w+",
+        r"(?:cutlass|cute)/.+",
+        "cutlass",
+        "cutlass|cute",
+    ),
     AbsentLibrary("nvJPEG", _c_api("nvjpeg"), r"nvjpeg\.h", "nvjpeg"),
     AbsentLibrary("NCCL", _c_api("nccl", "ncclUniqueId"), r"nccl\.h", "nccl"),
 )
@@ -92,7 +100,7 @@ NOT_EMULATED = (
     ),
     AbsentLibrary(
         Message("cooperative groups"),
-        r"cooperative_groups(?=::|;)|cudaLaunchCooperative\w+",
+        r"cooperative_groups(?=::|;)|cg::\w+|cudaLaunchCooperative\w+",
         r"cooperative_groups(?:\.h|/.+)",
     ),
     AbsentLibrary(Message("tensor cores"), r"(?:nvcuda|wmma)(?:::\w+)+", r"mma\.h"),
@@ -104,7 +112,8 @@ NOT_EMULATED = (
         r"(?<!\w::)cuda::(?:std(?:::\w+)+|atomic(?:_ref)?|barrier|pipeline|memcpy_async)",
         r"cuda/(?:std/)?\w+",
     ),
-    AbsentLibrary(Message("CUDA's 8-bit floats"), r"__nv_fp8\w+", r"cuda_fp8\.h"),
+    AbsentLibrary(Message("CUDA's 8-bit floats"), r"__nv_(?:fp8|cvt_\w*fp8)\w+"),
+    AbsentLibrary(Message("memory that is shared between processes (IPC)"), r"cudaIpc\w+"),
     AbsentLibrary(
         Message("CUDA graphs"),
         rf"(?:cuda|gpu)Graph(?:\w*_t|\w+{_CALLED})|CUDAGraph\w*",
@@ -112,13 +121,14 @@ NOT_EMULATED = (
     ),
     AbsentLibrary(
         Message("several streams"),
-        r"cudaStream(?:Wait|CreateWith|Query|AddCallback)\w*|cudaEventCreateWith\w+",
+        r"cudaStream(?:CreateWith|Query)\w*|cudaEventCreateWith\w+",
     ),
     AbsentLibrary(
         Message("rarer functions of CUDA"),
         r"(?:(?:erfcx|cyl_bessel_i[01]|r?norm[34]d|rhypot|sincospi)f?"
-        r"|__(?:v\w+[24]|dp[24]a\w*|byte_perm|funnelshift\w+|reduce_\w+_sync)"
-        rf"|__(?:ldcv|stc[gs]|[fd](?:add|sub|mul|div|rcp|sqrt|maf?)_r[zud])|clock64){_CALLED}",
+        r"|__(?:v\w+[24]|dp[24]a\w*|byte_perm|cvta_\w+|funnelshift\w+|reduce_\w+_sync)"
+        rf"|__(?:ldcv|stc[gs]|[fd](?:add|sub|mul|div|rcp|sqrt|maf?)_r[zud])|clock64){_CALLED}"
+        r"|cudaFunc(?:Get)?Attributes|cudaLaunchKernel",
     ),
 )
 """nvcc has these, and the emulator does not."""
@@ -154,6 +164,10 @@ class LibrarySearch:
             return True
         if (error.is_authored and not wheel_path) or error.missing_header or not error.places:
             return False
+
+        code = code_of(text_or_nothing(self.directory / error.places[0][0]))
+        if re.search(rf"\bnamespace\s+(?:{library.namespace})\b", code):
+            return True
 
         api = re.compile(rf"\b(?:{library.api})\b")
         message = _SUGGESTION.sub("", error.message)

@@ -16,6 +16,7 @@ from opkit.build.paddle_install import PaddleInstall, infer_meta_header
 from opkit.emit.signatures import Signature, infer_meta_signature, kernel_signature
 from opkit.emit.sources import registered_dtypes, registration
 from opkit.source.cpp import CppParameter, Function, find_functions, same_type
+from opkit.source.custom_ops import registrations_of
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, KERNELS, kernel_file
@@ -127,6 +128,14 @@ class Agreement:
     def _not_registered(
         self, name: str, entry: Entry, kernels: Sequence[RegisteredKernel]
     ) -> Message:
+        for file, _ in registrations_of(self.sources.texts, self.spec.name)[:1]:
+            return Message(
+                "{file} registers a custom op, and op.yaml is for a PHI kernel. Make a folder for "
+                "it: opkit adopt {op} --from {path} --to DIR",
+                file=file,
+                op=self.spec.name,
+                path=self.sources.location / file,
+            )
         others = sorted({(each.name, each.backend) for each in kernels})
         described = [Message("{kernel} on {backend}", kernel=k, backend=b) for k, b in others]
         cpp_types = [DTYPES[dtype].cpp for dtype in registered_dtypes(self.spec, entry)]

@@ -1,6 +1,7 @@
 """Building one op's library from its sources."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,16 +15,16 @@ from opkit.base.messages import Message, joined, lines, listed, message_of
 from opkit.base.writing import write_if_changed
 from opkit.build import diagnostics
 from opkit.build.absent_libraries import LibrarySearch
-from opkit.build.agreement import Agreement
 from opkit.build.compiler import NATIVE
+from opkit.build.custom_agreement import agreement_of
+from opkit.build.custom_sources import HOST_SUFFIXES, libraries_behind, without_unused_code
 from opkit.build.error_summary import Diagnostic, summarise
-from opkit.build.gpu import COMPLETED_GOAL, STAND_INS, GpuPlatform
 from opkit.build.ninja_runner import locked, run_ninja
 from opkit.build.omission import Omission, UnbuildableError, failed_files, omission_for
 from opkit.build.outside_headers import watching_outside_headers
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.phi_toolchain import Extra, PhiToolchain, Profile
-from opkit.build.platform import FOLDER_FLAGS, GOAL, Platform
+from opkit.build.platform import COMPLETED_GOAL, FOLDER_FLAGS, GOAL, STAND_INS, Platform
 from opkit.build.provenance import blame
 from opkit.build.reuse import reuse_similar_build
 from opkit.build.staging import StagedTree, name_in_folder, own_file, units_of
@@ -77,7 +78,7 @@ class Build:
 
     def require_registered(self, kernels: Sequence[RegisteredKernel]) -> None:
         """Raise `BuildError` unless the loaded library has the kernels that op.yaml describes."""
-        agreement = Agreement(self.spec, self.sources, self.platform.backend)
+        agreement = agreement_of(self.spec, self.sources, self.platform.backend)
         if problems := agreement.registration_problems(kernels):
             raise BuildError(lines(*problems))
 
@@ -103,8 +104,10 @@ def build(
     needs_asan = profile is Profile.SANITIZE and kind is Platform
     toolchain = PhiToolchain.find(paddle, sanitize=needs_asan)
     if extras:
-        toolchain.prepare(profile, extras=extras)
-    platform = kind(toolchain, kind.profile_for(profile), is_traced).fitted_to(sources)
+        toolchain.prepare(profile, extras=extras, is_custom=spec.is_custom)
+    platform = kind(toolchain, kind.profile_for(profile), is_traced).fitted_to(spec, sources)
+    if spec.is_custom:
+        return _build_custom(spec, sources, platform, excuse)
     try:
         return _build(spec, sources, platform, excuse=excuse)
     except UnbuildableError as error:
@@ -112,6 +115,17 @@ def build(
         if omission is None:
             raise
     return _build(spec, sources, platform, omission, excuse)
+
+
+def _build_custom(spec: OpSpec, sources: OpSources, platform: Platform, excuse: str) -> Build:
+    slimmed, left_out = without_unused_code(spec, sources)
+    try:
+        return replace(_build(spec, slimmed, platform, excuse=excuse), sources=sources)
+    except BuildError as error:
+        # A macro may paste together the name of a function, which then looks unused.
+        if left_out.isdisjoint(re.findall(r"['\"](\w+)['\"]", str(error))):
+            raise
+    return _build(spec, sources, platform, excuse=excuse)
 
 
 def _build(
@@ -125,7 +139,7 @@ def _build(
     key = digest(str(sources.location), toolchain.directory.name)
     label = f"{platform.label}-traced" if platform.is_traced else platform.label
     directory = cache.lease("ops", key) / label
-    files, units = platform.files(sources), units_of(sources, platform.backend)
+    files, units = platform.files(sources), units_of(spec, sources, platform.backend)
     if omission:
         files = omission.applied_to(files, spec.kernel_entries)
         units = [unit for unit in units if own_file(sources, unit) not in omission.files]
@@ -137,7 +151,7 @@ def _build(
         reuse_similar_build(directory, toolchain.directory.name, contents)
         tree.write(directory)
         write_if_changed(directory / "build.ninja", platform.graph(units).text())
-        if platform.backend == "CPU":
+        if platform.backend == "CPU" or spec.is_custom:
             _write_compile_commands(sources, platform, directory)
         with watching_outside_headers(directory, toolchain):
             output = run_ninja(directory, lock, [GOAL])
@@ -145,10 +159,10 @@ def _build(
             return _completed(Build(spec, sources, platform, directory / GOAL, (), omission), lock)
         diagnostics.raise_if_machine_at_fault(output)
 
-    output = _mistakes_in(output, sources, platform, directory)
-    agreement = Agreement(spec, sources, platform.backend)
+    output = _mistakes_in(output, spec, sources, platform, directory)
+    agreement = agreement_of(spec, sources, platform.backend)
     explained = agreement.explain_compile_failure(output, toolchain.paddle)
-    is_light = platform.profile is Profile.QUICK
+    is_light = platform.profile is Profile.QUICK and not spec.is_custom
     if is_light and not explained and diagnostics.may_need_real_registry(output):
         return _build(spec, sources, replace(platform, profile=Profile.FULL), omission, excuse)
     found = [*_unpaired_brackets(sources, platform), *(explained or summarise(output, sources))]
@@ -166,9 +180,9 @@ def _build(
 
 
 def _completed(linked: Build, lock: IO[bytes]) -> Build:
-    """Add what a GPU library needs of a GPU build of Paddle, and publish the library."""
+    """Add stand-ins for the functions that the library may rightly lack, and publish it."""
     platform, library = linked.platform, linked.library
-    if not isinstance(platform, GpuPlatform) or not library.stat().st_size:
+    if not library.stat().st_size:
         return replace(linked, library=_publish(library))
     is_partial = bool(linked.omission and linked.omission.files)
     missing = missing_functions(
@@ -184,7 +198,7 @@ def _completed(linked: Build, lock: IO[bytes]) -> Build:
                 lines(reason, *(e.text for e in summarise(output, linked.sources)))
             )
         library = library.with_name(COMPLETED_GOAL)
-    stood_in = names_stood_in(library.read_bytes(), missing)
+    stood_in = names_stood_in(library.read_bytes(), missing) if platform.backend == "GPU" else ()
     return replace(linked, library=_publish(library), stood_in=stood_in)
 
 
@@ -243,12 +257,16 @@ def _unpaired_brackets(sources: OpSources, platform: Platform) -> Iterator[Diagn
             yield Diagnostic(lines(error, place.indented_code), (name,))
 
 
-def _mistakes_in(output: str, sources: OpSources, platform: Platform, directory: Path) -> str:
+def _mistakes_in(
+    output: str, spec: OpSpec, sources: OpSources, platform: Platform, directory: Path
+) -> str:
     """Return what the compiler printed for the files that fail by a mistake.
 
     Raises `UnsupportedError` if every file fails only for a library that the platform lacks.
     """
-    search = LibrarySearch(platform.absent, directory, sources.texts.values())
+    search = LibrarySearch(
+        [*platform.absent, *libraries_behind(spec)], directory, sources.texts.values()
+    )
     needs = {part: search.needed_by(part) for part in diagnostics.split_by_command(output)}
     if mistakes := [part for part, libraries in needs.items() if not libraries]:
         return "".join(mistakes)
@@ -260,6 +278,8 @@ def _mistakes_in(output: str, sources: OpSources, platform: Platform, directory:
 
 
 def _refuse_unsupported(spec: OpSpec, file: Path) -> None:
+    if spec.is_custom:
+        return
     if problems := [each.under("forward") for each in uncompilable_names(spec.forward)]:
         raise SpecError(problems, [str(file)] * len(problems))
     for entry in spec.entries:
@@ -287,8 +307,13 @@ def _refuse_unsupported(spec: OpSpec, file: Path) -> None:
 
 def _write_compile_commands(sources: OpSources, platform: Platform, directory: Path) -> None:
     """Write the commands for an editor. They name the user's files, and no precompiled header."""
-    files = [str(sources.location / name) for name in sources.files if name.endswith(".cc")]
-    command = [*platform.toolchain.compiler.command, *FOLDER_FLAGS, *platform.flags]
+    files = [str(sources.location / name) for name in sources.files if name.endswith(HOST_SUFFIXES)]
+    command = [
+        *platform.toolchain.compiler.command,
+        *FOLDER_FLAGS,
+        *platform.flags,
+        *platform.own_flags,
+    ]
     command += ["-include", str(NATIVE / "prelude.h"), "-c"]
     entries = [
         {"directory": str(directory), "file": file, "arguments": [*command, file]} for file in files

@@ -1,11 +1,12 @@
 """Building GPU kernels with the C++ compiler alone, for native/emulator to run."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from opkit.base.files import text_or_nothing
 from opkit.base.writing import write_if_changed
@@ -13,11 +14,12 @@ from opkit.build import cccl
 from opkit.build.absent_libraries import NOT_EMULATED, VENDOR_LIBRARIES, AbsentLibrary
 from opkit.build.checksums import ChecksumManifest
 from opkit.build.compiler import NATIVE
-from opkit.build.gpu import GPU_INCLUDE, STAND_INS, GpuPlatform
+from opkit.build.gpu import GPU_INCLUDE, GpuPlatform
 from opkit.build.graph import Graph
 from opkit.build.phi_toolchain import Profile
-from opkit.build.platform import FOLDER_FLAGS, compile_unit
+from opkit.build.platform import FOLDER_FLAGS, STAND_INS, compile_unit
 from opkit.source.cuda import CUDA_SYNTAX, emulated_form
+from opkit.spec.op_spec import OpSpec
 from opkit.spec.sources import OpSources
 
 _EMULATOR = NATIVE / "emulator"
@@ -73,19 +75,22 @@ class Emulator(GpuPlatform):
     def runtime_libraries(self) -> list[Path]:
         return [self._runtime, *super().runtime_libraries]
 
-    def fitted_to(self, sources: OpSources) -> "Emulator":
+    def fitted_to(self, spec: OpSpec, sources: OpSources) -> "Emulator":
         include = self.toolchain.paddle.include
         texts = [text for name, text in sources.texts.items() if "/cpu/" not in name]
         headers = {header for text in texts for header in _included_by(text)}
-        return replace(self, uses_libraries=any(_leads_to_library(include, h) for h in headers))
+        fitted = cast(Emulator, super().fitted_to(spec, sources))
+        return replace(fitted, uses_libraries=any(_leads_to_library(include, h) for h in headers))
 
     def prepare(self) -> None:
-        self.toolchain.prepare(None)
+        self.toolchain.prepare(None, is_custom=self.is_custom)
         graph = self.toolchain.graph()
         # The log of a build directory keeps only what its graph has, so that has every header.
         for profile in (Profile.QUICK, Profile.FULL):
-            for uses_libraries in (False, True):
-                form = replace(self, profile=profile, uses_libraries=uses_libraries)
+            for uses_libraries, is_custom in itertools.product((False, True), repeat=2):
+                form = Emulator(
+                    self.toolchain, profile, is_custom=is_custom, uses_libraries=uses_libraries
+                )
                 source, flags = form._header.with_suffix(""), [*form.flags, "-x", "c++-header"]
                 graph.compile(str(source), form._header.name, flags)
         own_flags = ["-std=c++17", "-fPIC", "-O2", "-fno-semantic-interposition"]
@@ -112,7 +117,7 @@ class Emulator(GpuPlatform):
     def graph(self, units: Sequence[str]) -> Graph:
         graph = self.toolchain.graph(links_quickly=True)
         precompiled = self.toolchain.compiler.use_precompiled(self._header)
-        flags = [*FOLDER_FLAGS, *self.flags, *precompiled, "-x", "c++"]
+        flags = [*FOLDER_FLAGS, *self.flags, *self.own_flags, *precompiled, "-x", "c++"]
         objects = [compile_unit(graph, unit, flags, self._header) for unit in units]
         stand_ins = compile_unit(graph, STAND_INS, flags, self._header)
         wraps = [f"-Wl,--wrap={name}" for name in _WRAPPED.split()]
@@ -125,8 +130,18 @@ class Emulator(GpuPlatform):
 
     @property
     def _header(self) -> Path:
-        name = f"{self.profile.label}-libraries" if self.uses_libraries else self.profile.label
+        name = "-".join([self.profile.label, *self._preludes])
         return self.toolchain.compiler.precompiled(self.directory / f"{name}.h")
+
+    @property
+    def _preludes(self) -> dict[str, Path]:
+        """The files that make up the precompiled header, each by its part of that one's name."""
+        preludes = {"cuda": _EMULATOR / "prelude.h"}
+        if self.uses_libraries:
+            preludes["libraries"] = _EMULATOR / "libraries.h"
+        if self.is_custom:
+            preludes["custom"] = NATIVE / "custom/prelude.h"
+        return preludes
 
     @property
     def _runtime_flags(self) -> list[str]:
@@ -143,8 +158,7 @@ class Emulator(GpuPlatform):
         ]
 
     def _write_headers(self) -> None:
-        parts = ["prelude.h", "libraries.h"] if self.uses_libraries else ["prelude.h"]
-        prelude = b"".join((_EMULATOR / name).read_bytes() for name in parts)
+        prelude = b"".join(path.read_bytes() for path in self._preludes.values())
         write_if_changed(self._header.with_suffix(""), prelude)
         manifest = ChecksumManifest(self.directory / "headers.json")
         thrust = self.directory / "unfitted/thrust"

@@ -8,19 +8,15 @@ from typing import ClassVar
 from opkit.base.writing import write_if_changed
 from opkit.build.absent_libraries import VENDOR_LIBRARIES, AbsentLibrary
 from opkit.build.compiler import NATIVE
-from opkit.build.graph import Graph
-from opkit.build.platform import GOAL, Platform
+from opkit.build.platform import Platform
 from opkit.spec.sources import Backend
 
-STAND_INS = "stand_ins.cc"
-"""The source that build/stand_ins.py generates for the functions that `GOAL` leaves undefined."""
-COMPLETED_GOAL = "completed.so"
-"""The library with those functions in it."""
 GPU_INCLUDE = NATIVE / "gpu/include"
 
+_LOADED_LIBRARIES = ("cublas", "cublasLt", "cudnn", "curand", "cusolver", "cusparse")
 _VENDOR_HEADERS = (
     *(f"{name}.h" for name in ("cublas_v2", "cudnn", "cufft", "curand", "cusparse")),
-    *(f"paddle/phi/backends/dynload/{n}.h" for n in ("cublas", "cudnn", "curand", "cusolver")),
+    *(f"paddle/phi/backends/dynload/{n}.h" for n in _LOADED_LIBRARIES),
 )
 
 
@@ -38,12 +34,6 @@ class GpuPlatform(Platform):
     def runtime_libraries(self) -> list[Path]:
         """The kit's libraries that an op's library is linked to."""
         return [self.toolchain.runtime]
-
-    def _link(
-        self, graph: Graph, objects: Sequence[str], stand_ins: str, flags: Sequence[str]
-    ) -> None:
-        graph.link(objects, GOAL, flags)
-        graph.link([*objects, stand_ins], COMPLETED_GOAL, flags)
 
     @property
     def _vendor_headers(self) -> Path:

@@ -15,10 +15,10 @@ from opkit.base.messages import Message, message_of, sentences
 from opkit.base.process import ProgramError, run_program
 from opkit.build.compiler import NATIVE, remembered, tool_environment
 from opkit.build.driver import Gpu, find_gpu
-from opkit.build.gpu import GPU_INCLUDE, STAND_INS, GpuPlatform
+from opkit.build.gpu import GPU_INCLUDE, GpuPlatform
 from opkit.build.graph import Graph
 from opkit.build.phi_toolchain import Profile
-from opkit.build.platform import GOAL, PREFIX_MAPS, compile_unit
+from opkit.build.platform import GOAL, LAST_INCLUDE, PREFIX_MAPS, STAND_INS, compile_unit
 
 _USUAL_ARCHITECTURE = 80
 _LAUNCHERS = ("cudaLaunchKernel", "cudaLaunchCooperativeKernel", "__cudaLaunchKernel")
@@ -145,7 +145,7 @@ class Cuda(GpuPlatform):
         return [*flags, f"-Xcompiler={','.join(host)}", *self.toolchain.header_flags(Profile.FULL)]
 
     def prepare(self) -> None:
-        self.toolchain.prepare(None)
+        self.toolchain.prepare(None, is_custom=self.is_custom)
         self._build_shared([NATIVE / "gpu/runtime.cc", NATIVE / "cuda/platform.cu"])
 
     def graph(self, units: Sequence[str]) -> Graph:
@@ -164,7 +164,8 @@ class Cuda(GpuPlatform):
         return self.flags + ([] if source.endswith(".cu") else ["-Xcompiler=-U__NVCC__"])
 
     def _compile(self, graph: Graph, units: Sequence[str]) -> list[str]:
-        return [compile_unit(graph, unit, ["-I.", *self._flags_for(unit)]) for unit in units]
+        own = ["-I.", f"-Xcompiler={LAST_INCLUDE}", *self.own_flags]
+        return [compile_unit(graph, unit, [*own, *self._flags_for(unit)]) for unit in units]
 
     def _graph(self) -> Graph:
         nvcc = self.nvcc.program

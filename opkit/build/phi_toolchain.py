@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import itertools
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,6 +68,11 @@ class PhiToolchain(Toolchain):
     def library(self, extra: Extra) -> Path:
         return self.directory / f"libopkit_{extra}.so"
 
+    @property
+    def custom_op(self) -> Path:
+        """The object file that is linked into the library of each custom op."""
+        return self.directory / "custom_op.o"
+
     def flags(self, profile: Profile) -> list[str]:
         # paddle/phi/config.h is left out: it turns on oneDNN, whose headers the wheel lacks.
         # No flag here may differ from those of the precompiled header.
@@ -90,7 +96,11 @@ class PhiToolchain(Toolchain):
         flags = ["-DPADDLE_USE_OPENBLAS"]
         # A wrong % in an error's message would abort, and in Paddle's own build it does not.
         flags += ["-DTINYFORMAT_ERROR(reason)="]
-        flags += [f"-I{profile.registry}", f"-I{NATIVE / 'include'}"]
+        flags += [
+            f"-I{profile.registry}",
+            f"-I{NATIVE / 'include'}",
+            f"-I{NATIVE / 'custom/include'}",
+        ]
         for folder in filter(None, (self.paddle.include, find_eigen(), NATIVE / "stand_ins")):
             flags += ["-isystem", str(folder)]
         return flags
@@ -102,8 +112,9 @@ class PhiToolchain(Toolchain):
             return [*_SANITIZERS, "-shared-libsan"]
         return [*_SANITIZERS]
 
-    def precompiled_header(self, profile: Profile) -> Path:
-        return self.compiler.precompiled(self.directory / f"{profile.label}.h")
+    def precompiled_header(self, profile: Profile, *, is_custom: bool = False) -> Path:
+        name = f"{profile.label}-custom" if is_custom else profile.label
+        return self.compiler.precompiled(self.directory / f"{name}.h")
 
     def graph(self, *, keeps_warnings: bool = False, links_quickly: bool = False) -> Graph:
         # -Bsymbolic-functions: a library calls its own functions, even one named like the wheel's.
@@ -111,10 +122,14 @@ class PhiToolchain(Toolchain):
             "-Wl,-Bsymbolic-functions", keeps_warnings=keeps_warnings, links_quickly=links_quickly
         )
 
-    def prepare(self, profile: Profile | None, *, extras: Sequence[Extra] = ()) -> None:
+    def prepare(
+        self, profile: Profile | None, *, extras: Sequence[Extra] = (), is_custom: bool = False
+    ) -> None:
         """Build what is missing of the runtime and, if asked, of a profile's header and more."""
-        wanted = [self.precompiled_header(profile)] if profile else []
+        wanted = [self.precompiled_header(profile, is_custom=is_custom)] if profile else []
         wanted += [self.runtime, *map(self.library, extras)]
+        if is_custom:
+            wanted.append(self.custom_op)
         self.build_shared(self.directory, self._shared_graph(), wanted, self._write_preludes)
 
     def explain_failure(self, graph: Graph, errors: str) -> Message:
@@ -127,14 +142,15 @@ class PhiToolchain(Toolchain):
         )
 
     def _write_preludes(self) -> None:
-        for profile in Profile:
-            header = self.precompiled_header(profile).with_suffix("")
-            write_if_changed(header, (NATIVE / "prelude.h").read_bytes())
+        for profile, is_custom in itertools.product(Profile, (False, True)):
+            header = self.precompiled_header(profile, is_custom=is_custom).with_suffix("")
+            prelude = NATIVE / ("custom/prelude.h" if is_custom else "prelude.h")
+            write_if_changed(header, prelude.read_bytes())
 
     def _shared_graph(self) -> Graph:
         graph = self.graph()
-        for profile in Profile:
-            header = self.precompiled_header(profile)
+        for profile, is_custom in itertools.product(Profile, (False, True)):
+            header = self.precompiled_header(profile, is_custom=is_custom)
             # Not by its full path, which may have a character that a depfile cannot hold.
             graph.compile(header.stem, header.name, [*self.flags(profile), "-x", "c++-header"])
         flags = self.flags(Profile.QUICK)
@@ -143,6 +159,9 @@ class PhiToolchain(Toolchain):
         own_core = [] if self.paddle.has_core else ["-DOPKIT_WITHOUT_PHI_CORE"]
         graph.compile(str(NATIVE / "runtime.cc"), "runtime.o", flags + own_core)
         graph.link(["runtime.o"], self.runtime.name, [*paddle, "-ldl"])
+        # It is optimised and has no line table, since each edit has to link it.
+        custom_op = str(NATIVE / "custom/custom_op.cc")
+        graph.compile(custom_op, self.custom_op.name, [*flags, "-O1", "-g0"])
         for extra in get_args(Extra):
             graph.compile(str(NATIVE / f"{extra}.cc"), f"{extra}.o", flags)
             library = self.library(extra).name

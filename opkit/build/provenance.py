@@ -53,6 +53,14 @@ def parts_left_out(spec: OpSpec, sources: OpSources) -> list[Message]:
             Message("{op} was left in the checkout: {reason}", op=name, reason=reason)
             for name, reason in origin.left_behind.items()
         ]
+    if spec.setup.absent_headers:
+        reasons.append(
+            Message(
+                "code that {op} does not use is not compiled, as it may need {headers}",
+                op=spec.name,
+                headers=listed(spec.setup.absent_headers),
+            )
+        )
     reasons += _unused_edits(spec, sources)
     reasons += [
         Message("{file} needs cuDNN, which no target has", file=name)

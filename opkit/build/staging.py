@@ -5,6 +5,7 @@ content: saving the same text again costs nothing, and an edit that keeps an old
 """
 
 import codecs
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from opkit.base.files import digest, read_bytes, text_or_nothing
 from opkit.base.messages import Message, sentences
 from opkit.base.writing import write_if_changed
 from opkit.build.compiler import NATIVE
+from opkit.build.custom_sources import HOST_SUFFIXES, absent_headers, custom_units
 from opkit.build.paddle_install import PaddleInstall, infer_meta_header
 from opkit.emit.sources import infer_meta_bindings, kernel_header
 from opkit.source.cpp import find_functions
@@ -28,7 +30,7 @@ from opkit.spec.sources import Backend, OpSources
 
 PHI = "paddle/phi"
 """Under this, the folder's own paths stay as they are."""
-_UNITS = ".cc", ".cu"
+_UNITS = (*HOST_SUFFIXES, ".cu")
 _MKLDNN_FLAG, _ONEDNN_FLAG = b"is_run_mkldnn_kernel", b"is_run_onednn_kernel"
 """Paddle has renamed this field of MetaConfig, which the InferMeta of many older ops reads."""
 
@@ -54,8 +56,10 @@ def is_supplied(header: str, paddle: PaddleInstall) -> bool:
     return (paddle.include / header).is_file() or has_stand_in(header)
 
 
-def units_of(sources: OpSources, backend: Backend) -> list[str]:
+def units_of(spec: OpSpec, sources: OpSources, backend: Backend) -> list[str]:
     """Return the op's files to compile. infermeta.cc is not one, for the bindings include it."""
+    if spec.is_custom:
+        return [f"{PHI}/{_name_for_nvcc(name)}" for name in custom_units(sources, backend)]
     host = [n for n in sources.files if n.startswith(f"{KERNELS}/") and n.endswith(".cc")]
     if backend == "CPU":
         return [f"{PHI}/{name}" for name in host]
@@ -69,9 +73,8 @@ def units_of(sources: OpSources, backend: Backend) -> list[str]:
 
 def own_file(sources: OpSources, compiled_path: str) -> str | None:
     """Return the op's name for a path that a compiler gave, or None if the file is not the op's."""
-    return next(
-        (n for n in sources.files if f"/{compiled_path}".endswith(f"/{checkout_path(n)}")), None
-    )
+    path = f"/{posixpath.normpath(compiled_path)}"
+    return next((name for name in sources.files if path.endswith(f"/{checkout_path(name)}")), None)
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,9 @@ class StagedTree:
         tree: dict[str, str | bytes] = {
             f"{PHI}/{KERNELS}/{kernel}_kernel.h": kernel_header(entry)
             for kernel, entry in spec.kernel_entries.items()
+            if not entry.is_custom
         }
+        tree |= absent_headers(spec, sources)
         bindings = _bindings(spec, sources, paddle)
         tree |= bindings
         if origin := Origin.of_sources(sources):

@@ -6,6 +6,9 @@ such as `funcs::Transpose`. Those are left undefined when its library is linked.
 function is generated under the missing symbol. It copies the arguments to the host, calls the twin,
 and copies the results back (native/gpu/include/opkit/host_copies.h).
 
+A custom op calls Paddle's C++ API instead, as in `paddle::matmul`. The wheel's function of the same
+symbol is its twin (native/custom/include/opkit/api_on_host.h).
+
 A function with no twin gets one that only reports its absence. So the library still loads, and only
 the runs that come to that call are skipped.
 """
@@ -16,15 +19,16 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from opkit.base.files import digest
+from opkit.base.files import digest, text_or_nothing
 from opkit.build.compiler import remembered
 from opkit.build.gpu import GpuPlatform
+from opkit.build.platform import Platform
 from opkit.build.symbols import demangled_symbols_of, name_in_paddle, symbols_of
 from opkit.emit.signatures import kernel_signature
-from opkit.emit.sources import template_environment
+from opkit.emit.templating import render
 from opkit.source.brackets import without_nested
 from opkit.source.names import NameKind, declared_names
-from opkit.source.reach import blocks_of, functions_of
+from opkit.source.reach import blocks_of, functions_of, reached_blocks
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.sources import OpSources
 
@@ -38,6 +42,8 @@ _DECLARED_TYPE = re.compile(
     r"|common::(?:DDim|DataLayout)|paddle::(?:optional|experimental::(?:Scalar|IntArray)Base)"
 )
 """The types that the generated file can name. It includes no header of a kernel's own."""
+_OF_API = re.compile(r"paddle::(?P<owner>experimental::|Tensor::)?(?P<name>operator\W+?|\w+)\(")
+_NO_KERNEL = ("Tensor", "operator=", "slice", "contiguous")
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,15 @@ class MissingFunction:
     is_method: bool = False
     narrow: str = "UNDEFINED"
     """The half type that the twin takes as float32, by its name in phi::DataType."""
+    result: str = ""
+    """For a function of the C++ API, the type that it returns."""
+
+    @property
+    def is_reduction(self) -> bool:
+        """Whether it takes a tensor, axes and keep_dim, and reduces into its last parameter."""
+        return bool(
+            re.fullmatch(r"phi::(?:Sum|Mean|A?Max|A?Min|Prod|All|Any)(?:Raw)?Kernel", self.name)
+        )
 
     @property
     def twin_parameters(self) -> list[str]:
@@ -57,18 +72,21 @@ class MissingFunction:
 
 
 def missing_functions(
-    library: Path, spec: OpSpec, sources: OpSources, platform: GpuPlatform, *, is_partial: bool
+    library: Path, spec: OpSpec, sources: OpSources, platform: Platform, *, is_partial: bool
 ) -> list[MissingFunction]:
     """Return the functions to generate. One that the op should define stays undefined.
 
     `is_partial` says that some of the op's files were left out, with whatever they define.
     """
+    spared = _spared_functions(library, spec, sources, platform) if spec.is_custom else []
+    if not isinstance(platform, GpuPlatform):
+        return spared
     undefined = [each for each in symbols_of([library], "undefined") if _IN_PADDLE.search(each)]
     key = digest("missing functions", str(platform.directory), *sorted(undefined))
     answer = remembered(key, lambda: [json.dumps([asdict(f) for f in _find(library, platform)])])
     found = [MissingFunction(**fields) for fields in json.loads(answer[0])]
-    if not found:
-        return []
+    if not found or spec.is_custom:
+        return [*spared, *found]
 
     kernels = {kernel_signature(entry).function for entry in spec.kernel_entries.values()}
     for name, text in sources.texts.items():
@@ -87,10 +105,32 @@ def missing_functions(
     return chosen
 
 
+def _spared_functions(
+    library: Path, spec: OpSpec, sources: OpSources, platform: Platform
+) -> list[MissingFunction]:
+    """Return the functions of a custom op's project that it is not to blame for lacking.
+
+    They are those that it never calls and, on the CPU, those that a .cu file defines.
+    """
+    blocks = [block for name, text in sources.texts.items() for block in blocks_of(name, text)]
+    reached = {name for b in reached_blocks(sources.texts, spec.kernel_entries) for name in b.names}
+    spared = {name for block in blocks if not block.has_body for name in block.names} - reached
+    if platform.backend == "CPU":
+        spared |= {name for block in blocks if block.file.endswith(".cu") for name in block.names}
+    if not spared:
+        return []
+    found = []
+    for symbol, signature in demangled_symbols_of([library], "undefined").items():
+        name = without_nested(signature, "<>").partition("(")[0].split()[-1]
+        is_versioned = "@" in symbol  # Then it is of the C or the C++ library.
+        if name.rpartition("::")[2] in spared and not is_versioned and not name_in_paddle(name):
+            found.append(MissingFunction(symbol, name))
+    return found
+
+
 def stand_ins_source(functions: list[MissingFunction]) -> str:
     types = " ".join(each for function in functions for each in function.parameters)
-    template = template_environment("opkit.emit").get_template("stand_ins.cc.j2")
-    return template.render(functions=functions, uses_eigen="Eigen::" in types)
+    return render("stand_ins.cc", functions=functions, uses_eigen="Eigen::" in types)
 
 
 def names_stood_in(library: bytes, functions: list[MissingFunction]) -> tuple[str, ...]:
@@ -116,22 +156,51 @@ def _find(library: Path, platform: GpuPlatform) -> list[MissingFunction]:
     paddle = platform.toolchain.paddle
     of_kit = set(symbols_of(platform.runtime_libraries, "defined"))
     of_wheel = set(symbols_of(paddle.libraries, "defined"))
-    missing = {}
+    missing, of_api = {}, []
     for symbol, signature in demangled_symbols_of([library], "undefined").items():
         is_function = "(" in signature and not re.search(
             r"^(?:vtable|typeinfo|guard)|\)::", signature
         )
         if symbol in of_kit or not is_function or not name_in_paddle(signature):
             continue
+        if result := _result_in_api(signature, paddle.include):
+            of_api.append(_of_api(symbol, signature, result, platform))
+            continue
         # A GPU wheel has these too, and they would not work with the kit's GPUContext.
         takes_device = _on_host(signature) != signature
         if takes_device or (symbol not in of_wheel and (paddle.has_core or "GPU" in signature)):
             missing[symbol] = signature
     if not missing:
-        return []
+        return of_api
     defined = demangled_symbols_of(paddle.libraries, "defined")
     twins = {signature: symbol for symbol, signature in defined.items()}
-    return [_with_twin(symbol, signature, twins) for symbol, signature in missing.items()]
+    return of_api + [_with_twin(symbol, signature, twins) for symbol, signature in missing.items()]
+
+
+def _result_in_api(signature: str, include: Path) -> str:
+    """Return the type that a function of the C++ API gives, or "" unless it runs a kernel."""
+    found = _OF_API.match(signature)
+    if not found or found["name"] in _NO_KERNEL:
+        return ""
+    headers = ["api.h", "fused_api.h"] if found["owner"] == "experimental::" else ["tensor.h"]
+    text = "".join(text_or_nothing(include / "paddle/phi/api/include" / each) for each in headers)
+    pattern = rf"^ *(?:PADDLE_API )?([\w:<>,& ]*Tensor[>&]*) {re.escape(found['name'])}\("
+    declared = re.search(pattern, text, re.MULTILINE)
+    return re.sub(r"(?<!:)\bTensor", "paddle::Tensor", declared[1]) if declared else ""
+
+
+def _of_api(symbol: str, signature: str, result: str, platform: GpuPlatform) -> MissingFunction:
+    found = _OF_API.match(signature)
+    assert found
+    name = f"paddle::{found['owner'] or ''}{found['name']}".replace("experimental::", "")
+    # The API's kernels run only once Paddle has been imported.
+    has_paddle = platform.may_import_paddle and platform.toolchain.paddle.is_importable
+    if not has_paddle or re.search(r"[&>],|&>|optional|>&", result):
+        return MissingFunction(symbol, name)
+    parameters = _split(signature[found.end() - 1 :])[1]
+    if found["owner"] == "Tensor::":
+        parameters = ("const paddle::Tensor&", *parameters)
+    return MissingFunction(symbol, name, symbol, parameters, result=result)
 
 
 def _with_twin(symbol: str, signature: str, twins: Mapping[str, str]) -> MissingFunction:

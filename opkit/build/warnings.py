@@ -6,6 +6,7 @@ from opkit.base.files import text_or_nothing
 from opkit.build.diagnostics import parse_warnings
 from opkit.build.graph import WARNINGS
 from opkit.build.staging import own_file, units_of
+from opkit.spec.op_spec import OpSpec
 from opkit.spec.sources import OpSources
 
 _SPARED = """
@@ -18,10 +19,10 @@ UPSTREAMS_WARNINGS = ("-Wall", "-Wextra", *(f"-Wno-{name}" for name in _SPARED.s
 """Its cmake/flags.cmake has -Werror with these two, and turns off or spares the others."""
 
 
-def warnings_in(directory: Path, sources: OpSources) -> list[tuple[str, int, str]]:
+def warnings_in(directory: Path, spec: OpSpec, sources: OpSources) -> list[tuple[str, int, str]]:
     """Return the file, line and text of each warning that a traced build has kept."""
     found = set()
-    for unit in [*units_of(sources, "CPU"), "own_infer_meta.cc"]:
+    for unit in [*units_of(spec, sources, "CPU"), "own_infer_meta.cc"]:
         output = text_or_nothing(directory / "objects" / f"{unit}.o{WARNINGS}")
         for path, line, text in parse_warnings(output):
             if file := own_file(sources, path):

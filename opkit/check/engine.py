@@ -14,8 +14,8 @@ from opkit.base.machine import job_count
 from opkit.base.messages import Message, listed, sentences
 from opkit.base.process import in_background
 from opkit.base.results import Progress, Result, ignore_progress
-from opkit.build.agreement import Agreement
 from opkit.build.builder import Build
+from opkit.build.custom_agreement import agreement_of
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.provenance import from_wheel, parts_left_out
 from opkit.check.batches import batches_of
@@ -302,7 +302,9 @@ def _conclude(
             findings += more_findings
     checked = replace(checked, results=tuple(results), findings=tuple(findings))
     if any(result.is_failure for result in results):
-        agreements = [Agreement(each.spec, each.sources, each.platform.backend) for each in builds]
+        agreements = [
+            agreement_of(each.spec, each.sources, each.platform.backend) for each in builds
+        ]
         details = [detail for each in agreements for detail in each.misordered_parameters()]
         checked = _with_faults(
             checked, [("build", each) for each in dict.fromkeys(details)], targets

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from opkit.source.probes import Probe, with_probes
 from opkit.source.reach import reached_blocks
 from opkit.spec.folder import INFER_META
+from opkit.spec.op_spec import OpSpec
 from opkit.spec.original import edited_lines
 from opkit.spec.sources import OpSources
 
@@ -42,13 +42,13 @@ class ProbedSources:
         self.marks = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "probes"
         self.marks.write_bytes(bytes(len(self.probes) + 1))  # An empty file cannot be mapped.
 
-    def own_lines(self, kernels: Collection[str]) -> dict[str, set[int]]:
+    def own_lines(self, spec: OpSpec) -> dict[str, set[int]]:
         """Return the lines of each file that are the op's. An adopted file has other ops' too."""
         texts = self._plain.texts
         own = {name: set(range(1, text.count("\n") + 2)) for name, text in texts.items()}
-        if self._plain.is_adopted:
+        if self._plain.is_adopted or spec.is_custom:
             own = {name: lines if name == INFER_META else set() for name, lines in own.items()}
-            for block in reached_blocks(texts, kernels):
+            for block in reached_blocks(texts, spec.kernel_entries):
                 own[block.file] |= set(range(block.line, block.last_line + 1))
         return own
 

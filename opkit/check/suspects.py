@@ -11,7 +11,8 @@ from opkit.emit.signatures import kernel_signature
 from opkit.run.calls import Stage
 from opkit.run.host.crash import source_line
 from opkit.run.tensors import ResultRef
-from opkit.source.cpp import find_functions
+from opkit.source.cpp import Function, code_of, find_functions, functions_named
+from opkit.source.custom_ops import registrations_of
 from opkit.source.spans import line_at
 from opkit.source.stores import find_stores
 from opkit.spec.entry import Entry
@@ -36,9 +37,11 @@ def suspect_lines(build: Build, check: Check, failure: Failure) -> str:
     if order >= len(spec.entries):
         return ""
     entry, places = spec.entries[order], []
-    if check.infer_meta_sets is not None:
+    if spec.is_custom:
+        places = _in_custom_op(build, order, check, _outputs_behind(spec, order, failure.result))
+    elif check.infer_meta_sets is not None:
         places = list(_in_infer_meta(sources, entry, check.infer_meta_sets))
-    if not places:
+    if not places and not spec.is_custom:
         outputs = _outputs_behind(spec, order, failure.result)
         places = _in_kernel(sources, build.platform.backend, entry, outputs)
     return lines(*(sources.locate(*place).with_code for place in places[-_MOST_LINES:]))
@@ -64,6 +67,47 @@ def _in_infer_meta(
             calls = list(setter.finditer(text, *function.body_span)) if properties else []
             for line in [line_at(text, call.start()) for call in calls] or [function.line]:
                 yield INFER_META, line
+
+
+def _in_custom_op(
+    build: Build, order: int, check: Check, outputs: list[str]
+) -> list[tuple[str, int]]:
+    """Return the lines that store into these outputs, or else the head of their function."""
+    entry, texts = build.spec.entries[order], build.sources.texts
+    if build.platform.backend == "CPU":
+        texts = {name: text for name, text in texts.items() if not name.endswith(".cu")}
+    found = [
+        (k, each) for k, each in registrations_of(texts, build.spec.name) if each.order == order
+    ]
+    if not found:
+        return []
+    file, registration = found[0]
+    is_of_inference = check.name in ("infermeta", "static", "unknown_sizes")
+    methods = ["SetInferShapeFn", "SetInferDtypeFn"] if is_of_inference else ["SetKernelFn"]
+    names = [name for name in map(registration.function, methods) if name]
+    places = []
+    for name, text in texts.items():
+        for function in functions_named(text, names):
+            if function.body_span:
+                body = code_of(text)[slice(*function.body_span)]
+                variables = _variables_of(entry, function, body, outputs)
+                stores = [
+                    at for each in variables for at in find_stores(texts, function.name, each)
+                ]
+                places += stores or [(name, function.line)]
+    return places or [(file, registration.line)]
+
+
+def _variables_of(entry: Entry, function: Function, body: str, outputs: list[str]) -> list[str]:
+    """Return what a custom op's function calls these outputs: parameters, or what it returns."""
+    parameters = dict(zip((arg.name for arg in entry.args), function.parameters, strict=False))
+    under = {alias.output: parameters.get(alias.input) for alias in entry.inplace}
+    variables = [parameter.name for name in outputs if (parameter := under.get(name))]
+    returned = [output.name for output in entry.output if output.name not in under]
+    for listed in re.findall(r"\breturn\s*\{([\w\s,]*)\}", body)[-1:]:
+        pairs = zip(returned, listed.split(","), strict=False)
+        variables += [variable.strip() for name, variable in pairs if name in outputs]
+    return variables
 
 
 def _in_kernel(

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from opkit.base.errors import BuildError, OpkitError, UnsupportedError
 from opkit.base.messages import Message, message_of
 from opkit.base.results import Result, Unavailable, Verdict
-from opkit.build.agreement import Agreement
 from opkit.build.builder import Build, build
+from opkit.build.custom_agreement import agreement_of
 from opkit.build.emulator import Emulator
 from opkit.build.nvcc import Cuda, CudaCompileOnly
 from opkit.build.phi_toolchain import Profile
@@ -144,7 +144,7 @@ def _start(job: CheckJob, target: Target, attempts: Attempts, stack: ExitStack) 
         raise built
     runner = Runner(target, job.op, job.paddle, built, timeout=job.options.timeout)
     registered = stack.enter_context(closing(runner)).start()
-    agreement = Agreement(job.spec, job.op.sources, target.platform.backend)
+    agreement = agreement_of(job.spec, job.op.sources, target.platform.backend)
     pace = Pace(power=1 if _is_on_gpu(target) else 2)
     return TargetContext(job, runner, pace, frozenset(agreement.gpu_only_dtypes(registered)))
 

@@ -93,7 +93,7 @@ class Trace:
 
         lines: dict[tuple[str, int], bool] = defaultdict(bool)
         branches, untaken = [], []
-        own = self._probed.own_lines(self._job.spec.kernel_entries)
+        own = self._probed.own_lines(self._job.spec)
         for number, (file, probe) in enumerate(self._probed.probes):
             if probe.line not in own[file]:
                 continue
@@ -112,7 +112,7 @@ class Trace:
         if COMPILED in marks:
             gaps += sorted(gap for tracer in self._tracers for gap in tracer.gaps)
         on_cpu = self._builds.get(Platform)
-        warnings = warnings_in(on_cpu.directory, sources) if on_cpu else []
+        warnings = warnings_in(on_cpu.directory, on_cpu.spec, sources) if on_cpu else []
         edited = [(e.file, e.line) for e in self._probed.edited_lines() if not e.is_reached]
         shown = (
             {file for file, _ in edited}

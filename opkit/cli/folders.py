@@ -13,7 +13,7 @@ from opkit.cli.conventions import PATH
 from opkit.op import Op
 from opkit.run.loadable import OpUnderTest
 from opkit.spec.document import parse_value
-from opkit.spec.folder import REFERENCE, OpFolder
+from opkit.spec.folder import REFERENCE, SPEC, OpFolder
 
 
 def _read_yaml(context: click.Context, option: click.Parameter, value: str | None) -> Any:
@@ -53,6 +53,7 @@ def _signature_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--dtypes", help="Separated by commas.  [default: float32,float64]")
 @click.option("--backward/--no-backward", default=True, help="Whether it has a gradient.")
 @click.option("--gpu", is_flag=True, help="Write skeletons of GPU kernels too.")
+@click.option("--custom", is_flag=True, help="A custom op, for PD_BUILD_OP. With --gpu, a .cu.")
 @click.option("--builtin", metavar="API", help="Check this installed API. It needs no --args.")
 @click.option("--from-torch", metavar="FUNCTION", help="Take arguments and reference from this.")
 @click.option("--invoke", help="The op as a call, with no kernel: 'scale(x, 2.0)'.")
@@ -76,12 +77,12 @@ def _list_files(op: Op, path: Path) -> None:
 
 @click.command()
 @click.argument("name", metavar="OP")
-@click.option("--from", "checkout", metavar="CHECKOUT", type=PATH, required=True)
+@click.option("--from", "checkout", metavar="DIR_OR_FILE", type=PATH, required=True)
 @click.option("--to", metavar="DIR", type=PATH, required=True)
 @click.option("--with", "helpers", multiple=True, help="A further helper, as in funcs/im2col.cc.")
 @click.option("--gpu/--no-gpu", default=True, help="Whether to take its GPU kernels.")
 def adopt(name: str, to: Path, **fields: Any) -> None:
-    """Make an op folder of an op in a Paddle checkout, and build it."""
+    """Make an op folder of an op in a Paddle checkout, or of a custom op, and build it."""
     op = Op.adopt(name, to=to, **fields)
     folder = OpFolder.open(op.path)
     adopted = OpUnderTest(folder.spec, folder.implementation())
@@ -94,7 +95,10 @@ def adopt(name: str, to: Path, **fields: Any) -> None:
         failure = Message("The folder is written, but it does not build yet:")
         click.echo(translate(lines(failure, message_of(error))), err=True)
     else:
-        if adopted.is_for_gpu_alone:
+        if folder.spec.is_custom:
+            target = "emulated" if adopted.is_for_gpu_alone else "paddle"
+            success = Message("It builds for the target {target}.", target=target)
+        elif adopted.is_for_gpu_alone:
             success = Message("Its InferMeta builds.")
         elif borrowed:
             success = Message(
@@ -105,7 +109,15 @@ def adopt(name: str, to: Path, **fields: Any) -> None:
                 "It builds. From the wheel it still takes: nothing but tensors and contexts."
             )
         click.echo(textwrap.fill(translate(success), 100))
-    if (op.path / REFERENCE).exists():
+    if folder.spec.is_custom:
+        next_step = Message(
+            "The dtypes and `setup` in {spec} are guesses from the source. Read them, say under "
+            "`cases` which inputs are valid, and write {file}. Then run: opkit check {path}",
+            spec=to / SPEC,
+            file=to / REFERENCE,
+            path=to,
+        )
+    elif (op.path / REFERENCE).exists():
         next_step = Message(
             "{file} and the valid inputs in op.yaml were worked out beside torch. Read them, "
             "then run: opkit check {path}",
@@ -138,7 +150,7 @@ def _parts_left_out(op: OpUnderTest) -> list[str]:
     from opkit.build.provenance import parts_left_out
 
     parts: list[str] = [*parts_left_out(op.spec, op.sources)]
-    if op.is_for_gpu_alone and op.sources.has_gpu_kernels:
+    if op.is_for_gpu_alone and op.sources.has_gpu_kernels and not op.spec.is_custom:
         try:
             build(op.spec, op.sources, find_paddle_install(), Profile.QUICK, kind=Emulator)
         except (BuildError, OpkitError) as error:

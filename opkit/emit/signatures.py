@@ -14,9 +14,10 @@ _COLUMNS = 80
 class Signature:
     function: str
     parameters: tuple[CppParameter, ...]
+    result: str = "void"
 
     def __str__(self) -> str:
-        head = f"void {self.function}"
+        head = f"{self.result} {self.function}"
         return head + parameter_list([str(p) for p in self.parameters], column=len(head))
 
 

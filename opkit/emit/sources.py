@@ -1,11 +1,11 @@
 """Whole files made from a spec: those generated for each build, and skeletons for the user."""
 
 from collections.abc import Sequence
-from functools import cache
+from typing import get_args
 
-import jinja2
-
+from opkit.emit import custom
 from opkit.emit.signatures import infer_meta_signature, kernel_signature, parameter_list
+from opkit.emit.templating import render
 from opkit.spec import folder
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.entry import Entry
@@ -14,29 +14,19 @@ from opkit.spec.op_spec import OpSpec
 from opkit.spec.sources import Backend
 
 
-@cache
-def template_environment(package: str) -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader(package),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-
-
-def _render(template: str, **values: object) -> str:
-    return template_environment(__package__).get_template(f"{template}.j2").render(values)
-
-
 def kernel_header(entry: Entry) -> str:
     signature = kernel_signature(entry)
     types = " ".join(parameter.type for parameter in signature.parameters)
-    return _render("kernel.h", signature=signature, types=types)
+    return render("kernel.h", signature=signature, types=types)
 
 
 def signatures_preview(spec: OpSpec) -> str:
     """Return the declarations of the functions that the folder is to define."""
+    if spec.is_custom:
+        orders = {order: custom.functions_of(spec, order) for order in range(len(spec.entries))}
+        parts = [f"{each};" for functions in orders.values() for each in functions.values()]
+        parts += [custom.registration_text(spec, *each) for each in orders.items()]
+        return "\n\n".join(parts)
     parts = [f"{infer_meta_signature(entry)};" for entry in own_infer_meta_entries(spec)]
     parts += [
         f"template <typename T, typename Context>\n{kernel_signature(entry)};"
@@ -48,7 +38,7 @@ def signatures_preview(spec: OpSpec) -> str:
 def infer_meta_bindings(includes: Sequence[str], entries: Sequence[Entry]) -> str:
     """Return a source file that lets the runtime call each entry's InferMeta function."""
     bindings = [(entry.name, infer_meta_signature(entry)) for entry in entries]
-    return _render("bindings.cc", includes=includes, bindings=bindings)
+    return render("bindings.cc", includes=includes, bindings=bindings)
 
 
 def registration(kernel: str, function: str, cpp_types: Sequence[str], backend: str = "CPU") -> str:
@@ -81,7 +71,7 @@ def infer_meta_skeleton(entry: Entry) -> str:
         own_input = [a for a in inputs if f"{a.name}_grad" == output.name or a.name in paired]
         likes.append((output, next(iter(own_input + required), None)))
     dtype = next((arg.name for arg in entry.args if arg.type.kind == "dtype"), "DataType::FLOAT32")
-    return _render(
+    return render(
         "infer_meta_function.cc",
         signature=signature,
         likes=likes,
@@ -97,14 +87,18 @@ def skeletons(spec: OpSpec) -> dict[str, str]:
     whether or not the folder wants them.
     """
     files = {
-        folder.REFERENCE: _render(
+        folder.REFERENCE: render(
             "reference.py", parameters=", ".join(arg.python_name for arg in spec.call_args)
         )
     }
+    if spec.is_custom:
+        for backend in get_args(Backend):
+            files[folder.custom_file(spec.name, backend)] = custom.custom_skeleton(spec, backend)
+        return files
     if functions := [infer_meta_skeleton(entry) for entry in own_infer_meta_entries(spec)]:
-        files[folder.INFER_META] = _render("infermeta.cc", functions=functions)
+        files[folder.INFER_META] = render("infermeta.cc", functions=functions)
     for kernel, entry in spec.kernel_entries.items():
-        for backend in ("CPU", "GPU"):
+        for backend in get_args(Backend):
             files[folder.kernel_file(kernel, backend)] = _kernel_skeleton(spec, entry, backend)
     return files
 
@@ -115,7 +109,7 @@ def _kernel_skeleton(spec: OpSpec, entry: Entry, backend: Backend) -> str:
     cpp_types = [DTYPES[name].cpp for name in registered_dtypes(spec, entry)]
     # The gradient of an input with stop_gradient is a null pointer, if another one is wanted.
     frozen = entry is not spec.forward and len(entry.output) > 1
-    return _render(
+    return render(
         "kernel.cu" if backend == "GPU" else "kernel.cc",
         kernel=kernel,
         signature=signature,

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 #include <dlfcn.h>
+#include <link.h>
 
 #include <deque>
 
@@ -20,8 +21,9 @@ struct Registered {
 
 struct Library {
   std::vector<Registered> kernels;
-  std::vector<std::pair<std::string, InferMeta>> infer_metas;
+  std::vector<std::pair<std::string, Inference>> infer_metas;
   Device* device;
+  const void* address;
 };
 
 // The last one is the library that is being loaded.
@@ -64,8 +66,12 @@ bool AddKernel(const char* name,
 }
 
 bool AddInferMeta(const char* entry, InferMeta function) {
-  libraries.back().infer_metas.emplace_back(entry, function);
+  AddInference(entry, function);
   return true;
+}
+
+void AddInference(const std::string& entry, Inference function) {
+  libraries.back().infer_metas.emplace_back(entry, function);
 }
 
 int Load(const char* path) {
@@ -79,6 +85,13 @@ int Load(const char* path) {
   }
   libraries.back().device =
       reinterpret_cast<Device* (*)()>(dlsym(handle, "opkit_device"))();
+  const link_map* map = nullptr;
+  dlinfo(handle, RTLD_DI_LINKMAP, &map);
+  libraries.back().address = map->l_ld;
+  // Only the library of a custom op has this.
+  if (void* late = dlsym(handle, "opkit_register")) {
+    reinterpret_cast<void (*)()>(late)();
+  }
   return static_cast<int>(libraries.size()) - 1;
 }
 
@@ -95,10 +108,7 @@ std::vector<std::pair<phi::DataType, Kernel>> KernelsNamed(
   return found;
 }
 
-const void* AddressIn(int library) {
-  const std::vector<Registered>& kernels = libraries.at(library).kernels;
-  return kernels.empty() ? nullptr : kernels[0].kernel.parameters;
-}
+const void* AddressIn(int library) { return libraries.at(library).address; }
 
 std::string ListKernels(int library) {
   std::string lines;
@@ -133,7 +143,7 @@ void RunInferMeta(const char* message,
     if (name != entry) continue;
     Arguments<phi::MetaTensor> arguments(meta_inputs, meta_outputs);
     void** pointers = arguments.Read(&in);
-    const InferMeta infer_meta = function;
+    const Inference& infer_meta = function;
     return NotingThrowSite(
         [&] { infer_meta(pointers, phi::MetaConfig(is_runtime, false)); });
   }

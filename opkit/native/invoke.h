@@ -14,6 +14,10 @@ inline size_t BytesOf(const phi::DenseTensor& tensor) {
   return tensor.numel() * phi::SizeOf(tensor.dtype());
 }
 
+using Inference = std::function<void(void** arguments, phi::MetaConfig config)>;
+// As AddInferMeta, for a function that has a state.
+void AddInference(const std::string& entry, Inference function);
+
 // Gives the number by which messages name the library.
 int Load(const char* path);
 
@@ -22,7 +26,7 @@ Device& DeviceOf(int library);
 std::vector<std::pair<phi::DataType, Kernel>> KernelsNamed(
     int library, const std::string& name);
 
-// Some address in the library, if it has registered a kernel.
+// Some address in the library.
 const void* AddressIn(int library);
 
 // A line for each registered kernel: its name, backend, dtype and parameter

@@ -13,6 +13,9 @@ from opkit.spec.dtypes import Array
 POISON = (0xFF, 0x5A)
 """The byte that fills fresh memory, for each `Request.memory`. The first makes a float NaN."""
 
+Mode = Literal["dynamic", "static", "inferred", "strided", "inplace", "inplace on views", "out"]
+"""`inferred` also runs the shape and dtype functions of an op that has no InferMeta."""
+
 
 class Stage(enum.Enum):
     FORWARD = "forward"
@@ -78,7 +81,7 @@ class Request:
     """With this, the backward pass runs too."""
     memory: int = 0
     """Which poison to use, and which end of each buffer to guard."""
-    mode: Literal["dynamic", "static", "strided", "inplace", "inplace on views", "out"] = "dynamic"
+    mode: Mode = "dynamic"
     unknown: Mapping[TensorRef, tuple[int, ...]] = field(default_factory=dict)
     """In a static graph, the dimensions of each input whose size is given as -1."""
     same: tuple[TensorRef, TensorRef] | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opkit.base.errors import BuildError
+from opkit.source.custom_ops import registrations_of
 from opkit.spec.implementation import Implementation
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.origin import kernels_without_cpu
@@ -22,7 +23,12 @@ class OpUnderTest:
 
     @property
     def is_for_gpu_alone(self) -> bool:
-        """Whether it is an adopted op whose forward kernel upstream has not written for the CPU."""
+        """Whether it has no forward kernel for the CPU, as an adopted or a custom op may not."""
+        if self.spec.is_custom:
+            found = registrations_of(self.sources.texts, self.spec.name)
+            files = [file for file, _ in found] or self.sources.files
+            has_host_code = any(not file.endswith((".cu", ".cuh")) for file in files)
+            return self.spec.setup.gpu_only or not has_host_code
         kernel = self.spec.forward.kernel
         return kernel is not None and kernel.name in kernels_without_cpu(self.sources)
 

@@ -81,6 +81,9 @@ _ANNOTATION = re.compile(r"\b(?:UNUSED|PADDLE_API|TEST_API|HOSTDEVICE)\b")
 _CUDA_SYNTAX = re.compile(
     r"<<<.*?>>>|\b__(?:global|device|host|shared|constant|forceinline|restrict)__\b", re.DOTALL
 )
+_LEADING_ANNOTATION = re.compile(rf"(?:{_ANNOTATION.pattern}\s*)+\Z")
+_SPECIFIER = re.compile(r"\b__(?:global|device|host|shared|constant|(?:force|no)?inline)__\b")
+_ATTRIBUTE = re.compile(r"\b(?:alignas|__align__|__launch_bounds__|__attribute__)\s*\(")
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\r?\n|.)*", re.MULTILINE)
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(?:if|el|endif)(?:\\\r?\n|.)*", re.MULTILINE)
 _MACRO_CALL = re.compile(r"(?:\A|(?<=[;{})]))\s*\b([A-Z][A-Z0-9_]+)\s*\(")
@@ -255,8 +258,9 @@ def find_definitions(text: str) -> tuple[Definition, ...]:
     A member that is defined outside its class has the name of the class.
     """
     # A parser cannot read a macro that stands for definitions, and would lose those that follow.
-    code = without_cuda_syntax(_outline(code_of(text)))
+    code = _outline(code_of(text))
     code = splice(code, [(c.span, blanked(code[slice(*c.span)])) for c in find_macro_calls(text)])
+    code = _with_plain_specifiers(code)
     code = _CONDITIONAL.sub(lambda match: blanked(match[0]), code)
 
     def within(node: Node, namespaces: tuple[str, ...]) -> Iterator[Definition]:
@@ -271,10 +275,21 @@ def find_definitions(text: str) -> tuple[Definition, ...]:
                 if code.startswith(";", end):
                     end += 1
                 end = start + len(text[start:end].rstrip())
+                annotation = _LEADING_ANNOTATION.search(text, text.rfind("\n", 0, start) + 1, start)
+                start = annotation.start() if annotation else start
                 is_function = child.type == "function_definition"
                 yield Definition(name, is_function, (start, end), namespaces)
 
     return tuple(within(parse(code), ()))
+
+
+def _with_plain_specifiers(code: str) -> str:
+    """Return code with `inline` for each specifier of CUDA's, so that a definition starts there."""
+    code = _SPECIFIER.sub(lambda match: "inline".ljust(len(match[0])), code)
+    for match in _ATTRIBUTE.finditer(code):
+        if end := closing_bracket(code, match.end() - 1):
+            code = code[: match.start()] + blanked(code[match.start() : end + 1]) + code[end + 1 :]
+    return without_cuda_syntax(code)
 
 
 def _name_defined(code: str) -> str | None:
@@ -283,6 +298,8 @@ def _name_defined(code: str) -> str | None:
         return f"FLAGS_{flag[1]}"
     if macro := re.match(r"#\s*(\w+)\s+(\w*)", code):
         return macro[2] if macro[1] == "define" else None
+    if typedef := re.match(r"typedef\b.*?(?:\(\s*\*\s*(\w+)\s*\)|\}\s*(\w+)\s*;)", code, re.DOTALL):
+        return typedef[1] or typedef[2]
     # The name is the last word before the parameters, the body, the value or the base classes.
     head = re.split(r"[({=;\[]|(?<!:):(?!:)", without_template_arguments(code))[0]
     if member := re.search(r"\b([A-Z]\w*)\s*::\s*~?\w+\s*\Z", head):

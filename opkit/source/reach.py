@@ -12,10 +12,11 @@ without their namespaces and overloads, so a block may be reached that the compi
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from opkit.source.cpp import MacroCall, code_of, find_definitions, find_macro_calls
+from opkit.source.custom_ops import find_custom_registrations
 from opkit.source.names import used_names
 from opkit.source.spans import Span, blanked, line_at, splice
 
@@ -37,6 +38,8 @@ class Block:
     code: str
     """Its code, with the file's macros expanded."""
     is_macro_call: bool = False
+    custom_entry: str = ""
+    """If it is a registration of a custom op, the name of its entry in op.yaml."""
 
     @property
     def has_body(self) -> bool:
@@ -45,6 +48,8 @@ class Block:
     @property
     def kernels(self) -> set[str]:
         """The kernels that it registers."""
+        if self.custom_entry:
+            return {self.custom_entry}
         return set(_REGISTRATION.findall(self.code)) if self.is_macro_call else set()
 
 
@@ -57,11 +62,17 @@ def blocks_of(file: str, text: str) -> tuple[Block, ...]:
         uses, lines = frozenset(used_names(own)), (line_at(text, span[0]), line_at(text, span[1]))
         return Block(file, span, *lines, frozenset(names), uses, own, is_macro_call)
 
-    blocks = [
+    blocks = []
+    for custom in find_custom_registrations(text):
+        whole = block(custom.span, [], code[slice(*custom.span)], is_macro_call=True)
+        blocks.append(replace(whole, custom_entry=custom.entry))
+    # A parser would take the calls after such a macro for a part of the next definition.
+    rest = splice(text, [(each.span, blanked(text[slice(*each.span)])) for each in blocks])
+    blocks += [
         block(each.span, [each.name], code[slice(*each.span)], is_macro_call=False)
-        for each in find_definitions(text)
+        for each in find_definitions(rest)
     ]
-    for call in find_macro_calls(text):
+    for call in find_macro_calls(rest):
         expanded = _expanded(code[slice(*call.span)], macros)
         names = [each.name for each in find_definitions(expanded)] if call.name in macros else []
         blocks.append(block(call.span, names, expanded, is_macro_call=True))
@@ -93,11 +104,16 @@ def _filled(call: MacroCall, parameters: str, body: str) -> str:
 def reached_blocks(texts: Mapping[str, str], kernels: Collection[str]) -> list[Block]:
     """Return the registrations of these kernels, and then all that they lead to, nearest first."""
     blocks = [block for file, text in texts.items() for block in blocks_of(file, text)]
+    return reached_from([each for each in blocks if not each.kernels.isdisjoint(kernels)], blocks)
+
+
+def reached_from(roots: Iterable[Block], blocks: Iterable[Block]) -> list[Block]:
+    """Return the roots, and then those of the blocks that they lead to, nearest first."""
     by_name = defaultdict(list)
     for block in blocks:
         for name in block.names:
             by_name[name].append(block)
-    reached = [block for block in blocks if not block.kernels.isdisjoint(kernels)]
+    reached = list(roots)
     # The list grows as it is walked.
     for block in reached:
         for name in sorted(block.uses & by_name.keys()):

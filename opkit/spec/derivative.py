@@ -31,6 +31,9 @@ class Derivative:
     """Where each argument comes from."""
     gradient_of: dict[str, str]
     """For each output, the parent's input that it is the gradient of."""
+    declared_sources: dict[str, ArgSource]
+    """They differ from `sources` where a custom op has written an output over its input. Paddle
+    keeps no copy of that input, so the gradient is given the output under the input's name."""
 
     def parent_names(self, role: str) -> list[str]:
         """Return the parent's names for the arguments that have this role."""
@@ -80,4 +83,14 @@ def link(parent: Entry, entry: BackwardEntry) -> Derivative:
             raise Invalid(
                 "output", message=message, suggestion=did_you_mean(output.name, gradients)
             )
-    return Derivative(entry, sources, {out.name: gradients[out.name] for out in entry.output})
+    written = {
+        ArgSource("arg", alias.input): ArgSource("output", alias.output)
+        for alias in parent.inplace
+        if parent.is_custom
+    }
+    return Derivative(
+        entry,
+        {name: written.get(source, source) for name, source in sources.items()},
+        {output.name: gradients[output.name] for output in entry.output},
+        sources,
+    )

@@ -72,6 +72,8 @@ class Draft:
     summary: str = ""
     aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     out: bool = False
+    custom: bool = False
+    """Whether PD_BUILD_OP registers it. Its `no_gradient` then has the inputs without one too."""
 
     @classmethod
     def from_spec(cls, spec: OpSpec) -> "Draft":
@@ -81,13 +83,16 @@ class Draft:
         if spec.derivatives:
             first = spec.derivatives[0]
             needs = tuple(
-                first.sources[arg.name].name
+                first.declared_sources[arg.name].name
                 for arg in first.entry.inputs
-                if first.sources[arg.name].role != "output_grad"
+                if first.declared_sources[arg.name].role != "output_grad"
                 and arg.name not in first.entry.no_need_buffer
             )
             flowing = first.parent_names("output_grad")
             no_gradient = [out.name for out in forward.output if out.name not in flowing]
+            if spec.is_custom:
+                have_one = first.gradient_of.values()
+                no_gradient += [arg.name for arg in forward.inputs if arg.name not in have_one]
         return cls(
             name=spec.name,
             args=f"({join(forward.args)})",
@@ -109,6 +114,7 @@ class Draft:
             summary=spec.api.summary,
             aliases=spec.api.aliases,
             out=spec.api.out,
+            custom=spec.is_custom,
         )
 
     def to_spec(self, base: OpSpec | None = None) -> OpSpec:
@@ -117,8 +123,9 @@ class Draft:
         With a `base`, what was written there by hand stays unless this draft changes it.
         """
         defines_entries = bool(base.defined_entries) if base else not self.builtin
-        derived = self._derive(defines_entries)
-        if defines_entries and (problems := unusable_names(derived, base, self._constants)):
+        draft = self._with_new_constants(base) if self.custom else self
+        derived = draft._derive(defines_entries)
+        if defines_entries and (problems := unusable_names(derived, base, draft._constants)):
             raise SpecError(problems)
         spec = OpSpec.parse(derived)
         if base is None:
@@ -217,11 +224,13 @@ class Draft:
                 data["forward"] |= self._forward_kernel(entry)
             if self.backward and (entries := self._gradients(entry).entries()):
                 data["forward"]["backward"] = entries[0]["backward_op"]
-                data["backward"] = entries
+                data["backward"] = [*map(_as_custom, entries)] if self.custom else entries
         return data
 
     def _forward_kernel(self, entry: ForwardEntry) -> dict[str, Any]:
         """Return the keys `infer_meta` and `kernel` of the forward entry."""
+        if self.custom:
+            return {"kernel": {"func": self.name, "custom": True}}
         infer_meta: dict[str, Any] = {"func": f"{camel_case(self.name)}InferMeta"}
         kernel: dict[str, Any] = {"func": self.name.removesuffix("_")}
         # The first argument of each kind.
@@ -243,12 +252,28 @@ class Draft:
     @property
     def _constants(self) -> tuple[str, ...]:
         """The inputs and outputs that have no gradient."""
+        return self.no_gradient if self.custom else (*self.no_gradient, *self._constant_by_cases)
 
+    @property
+    def _constant_by_cases(self) -> list[str]:
         def is_constant(domain: dict[str, Any]) -> bool:
             is_whole = str(domain.get("dtype")).startswith(("int", "uint", "bool"))
             return is_whole or not domain.get("grad", True)
 
-        return (*self.no_gradient, *(k for k, v in self.cases.items() if is_constant(v)))
+        return [name for name, domain in self.cases.items() if is_constant(domain)]
+
+    def _with_new_constants(self, base: OpSpec | None) -> "Draft":
+        """Let `cases` decide only for new inputs, so that it never changes a registration."""
+        had_gradient = base.forward.inputs if base and base.derivatives else ()
+        old = [arg.name for arg in had_gradient]
+        try:
+            new = [
+                arg.name for arg in parse_args(self.args) if arg.is_tensor and arg.name not in old
+            ]
+        except ValueError:
+            return self  # `_derive` says what is wrong with the arguments.
+        constants = [name for name in self._constant_by_cases if name in new]
+        return replace(self, no_gradient=(*self.no_gradient, *constants))
 
     def _gradients(self, entry: ForwardEntry) -> Gradients:
         needs = self.backward_needs
@@ -259,3 +284,9 @@ class Draft:
             invoke=self.backward_invoke,
             has_second_order=self.double_backward,
         )
+
+
+def _as_custom(entry: dict[str, Any]) -> dict[str, Any]:
+    """Return a backward entry without what only PHI has."""
+    kept = {k: value for k, value in entry.items() if k not in ("infer_meta", "no_need_buffer")}
+    return kept | {"kernel": {"func": entry["backward_op"], "custom": True}}

@@ -36,6 +36,8 @@ class Kernel(Model):
     backend: str | None = None
     layout: str | None = None
     force_backend: str | None = None
+    custom: bool = False
+    """Whether PD_BUILD_OP registers it. This key is the kit's own."""
 
     @property
     def is_dense(self) -> bool:
@@ -98,8 +100,12 @@ class Entry(Model):
         return bool(self.kernel or self.invoke)
 
     @property
+    def is_custom(self) -> bool:
+        return self.kernel is not None and self.kernel.custom
+
+    @property
     def works_only_in_place(self) -> bool:
-        return bool(self.inplace) and self.name.endswith("_")
+        return bool(self.inplace) and (self.name.endswith("_") or self.is_custom)
 
     @property
     def in_place_name(self) -> str:

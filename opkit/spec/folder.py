@@ -32,6 +32,11 @@ def kernel_file(kernel: str, backend: Backend = "CPU") -> str:
     return f"{KERNELS}/{backend.lower()}/{kernel}_kernel.{'cu' if backend == 'GPU' else 'cc'}"
 
 
+def custom_file(op: str, backend: Backend) -> str:
+    """Return the one source file that a new custom op has."""
+    return f"{KERNELS}/{op}.{'cu' if backend == 'GPU' else 'cc'}"
+
+
 @explaining_os_errors()
 def require_op_folder(path: Path) -> Path:
     """Return the resolved path of an op folder. Raises `OpkitError` if it is not one."""

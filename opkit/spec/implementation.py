@@ -1,8 +1,8 @@
 """The kinds of op: where the code under test comes from, and what follows from that.
 
-Other packages never ask which kind an op is. They ask for what they need, such as
-`spec.compiled_entries` or `implementation.load`. So a new kind of op is a new class here, listed
-in `_KINDS`.
+Other packages ask for what they need, such as `spec.compiled_entries` or `implementation.load`. So
+a new kind of op is a new class here, listed in `_KINDS`. Only code that reads, writes or calls an
+op's C++ asks `spec.is_custom`, since a custom op's has another form than a PHI kernel's.
 
 What op.yaml alone decides is a class method or a class variable, for it is needed before any
 other file is read. An instance adds the op's sources.
@@ -50,6 +50,8 @@ class Implementation(ABC):
     """Whether the entries in op.yaml say what runs. If not, they only describe a signature."""
     needs_api_file: ClassVar[bool] = False
     """Whether there is nothing to run without api.py."""
+    has_infer_meta: ClassVar[bool] = True
+    """Whether its outputs are inferred at each run, and not only as a static graph is built."""
     has_arguments_of_api: ClassVar[bool] = False
     """Whether the arguments in op.yaml are the first ones of a public API, in the same order."""
 
@@ -144,6 +146,17 @@ class PhiOp(InvokingOp):
         return any(entry.kernel or entry.infer_meta for entry in entries)
 
 
+class CustomOp(InvokingOp):
+    """C++ that includes paddle/extension.h, and registers the op with PD_BUILD_OP."""
+
+    is_compiled = True
+    has_infer_meta = False
+
+    @classmethod
+    def is_described_by(cls, spec: "OpSpec") -> bool:
+        return spec.is_custom
+
+
 class ComposedApi(Implementation):
     """A function in api.py that is made of Paddle's existing ops."""
 
@@ -158,7 +171,7 @@ class ComposedApi(Implementation):
         return loader.of_file(self.sources.api, name, {})
 
 
-_KINDS: tuple[type[Implementation], ...] = (BuiltinApi, PhiOp, InvokingOp, ComposedApi)
+_KINDS: tuple[type[Implementation], ...] = (BuiltinApi, CustomOp, PhiOp, InvokingOp, ComposedApi)
 
 
 def kind_of(spec: "OpSpec") -> type[Implementation]:

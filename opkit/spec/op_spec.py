@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, mod
 
 from opkit.base.messages import Message
 from opkit.spec import rules
+from opkit.spec.custom import Setup, check_custom
 from opkit.spec.derivative import Derivative, link
 from opkit.spec.domain import Domain, DTypeName
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
@@ -75,6 +76,7 @@ class OpSpec(Model):
     waive: tuple[Waiver, ...] = ()
     cases: dict[str, Domain] = Field(default_factory=dict)
     api: PythonApi = Field(default_factory=PythonApi)
+    setup: Setup = Field(default_factory=Setup)
 
     @property
     def name(self) -> str:
@@ -84,6 +86,10 @@ class OpSpec(Model):
     def kind(self) -> type[Implementation]:
         """The kind of op that this describes."""
         return kind_of(self)
+
+    @property
+    def is_custom(self) -> bool:
+        return self.forward.is_custom
 
     @property
     def defined_entries(self) -> tuple[Entry, ...]:
@@ -156,7 +162,8 @@ class OpSpec(Model):
         }
         for derivative in self.derivatives:
             if derivative.entry is entry:
-                own = {s.name: name for name, s in derivative.sources.items() if s.role == "arg"}
+                sources = derivative.declared_sources
+                own = {s.name: name for name, s in sources.items() if s.role == "arg"}
                 like = {out: own[of] for out, of in derivative.gradient_of.items() if of in own}
         counts = {}
         for output in entry.output:
@@ -186,6 +193,7 @@ class OpSpec(Model):
         data["backward"] = [entry.to_dict() for entry in self.backward]
         data["cases"] = {name: domain.to_dict() for name, domain in self.cases.items()}
         data["api"] = {key: value for key, value in self.api.to_dict().items() if value}
+        data["setup"] = self.setup.to_dict()
         return {
             key: data[key] for key in OpSpec.model_fields if data.get(key) or data.get(key) is False
         }
@@ -201,6 +209,9 @@ class OpSpec(Model):
                 rules.check_names(entry)
                 if self.kind.runs_its_entries:
                     rules.check_order(entry)
+                if self.is_custom:
+                    check_custom(entry, is_forward=entry is self.forward)
+                elif self.kind.runs_its_entries:
                     rules.check_kernel(entry)
         if self.kind.runs_its_entries or self.backward:
             self._link_derivatives()
@@ -219,6 +230,10 @@ class OpSpec(Model):
             check_expressions(self.forward, self.cases)
         with _under("api"):
             self.api.check_against(self.forward)
+        if self.setup.to_dict() and not self.is_custom:
+            raise Invalid("setup", message=Message("applies only to a custom op. Remove it"))
+        inputs = [arg.name for arg in self.forward.inputs]
+        rules.require_among("setup.on_host", self.setup.on_host, inputs)
         return self
 
 

@@ -25,15 +25,15 @@ def check_names(entry: Entry) -> None:
         seen.add(name)
     inputs = [arg.name for arg in entry.inputs]
     outputs = [output.name for output in entry.output]
-    _require_among("optional", entry.optional, inputs + outputs)
-    _require_among("no_need_buffer", entry.no_need_buffer, inputs)
-    _require_among("intermediate", entry.intermediate, outputs)
+    require_among("optional", entry.optional, inputs + outputs)
+    require_among("no_need_buffer", entry.no_need_buffer, inputs)
+    require_among("intermediate", entry.intermediate, outputs)
     for key, aliases in (("inplace", entry.inplace), ("view", entry.view)):
-        _require_among(key, [alias.input for alias in aliases], inputs)
-        _require_among(key, [alias.output for alias in aliases], outputs)
+        require_among(key, [alias.input for alias in aliases], inputs)
+        require_among(key, [alias.output for alias in aliases], outputs)
 
 
-def _require_among(
+def require_among(
     key: str, names: Iterable[str], known: list[str], *, about: str | None = None
 ) -> None:
     for name in names:
@@ -87,7 +87,7 @@ def check_kernel(entry: Entry) -> None:
                 try:
                     evaluate(param)
                 except ValueError:
-                    _require_among(f"{key}.param", [param], names)
+                    require_among(f"{key}.param", [param], names)
     _check_data_type(entry, entry.kernel.data_type or "")
 
 
@@ -100,7 +100,7 @@ def _check_data_type(entry: Entry, selector: str) -> None:
         except ValueError as error:
             raise Invalid("kernel", "data_type", message=message_of(error)) from None
     elif selector:
-        _require_among("kernel.data_type", re.findall(rf"{NAME}\b(?!\()", selector), choices)
+        require_among("kernel.data_type", re.findall(rf"{NAME}\b(?!\()", selector), choices)
     elif not entry.inputs:
         message = Message(
             "an op with no tensor input needs a DataType attribute, named in `data_type`"
@@ -116,7 +116,7 @@ def _require_arguments(
     words = re.findall(r'"[^"]*"|(?:\.|->|::|<)\w+(?:>(?=\())?|\w+::|\b([a-z_]\w*)', expression)
     known = [arg.name for arg in entry.args] + [output.name for output in entry.output]
     variables = [word for word in words if word not in ("", "true", "false")]
-    _require_among(key, variables, known, about=about)
+    require_among(key, variables, known, about=about)
 
 
 def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
@@ -138,7 +138,7 @@ def check_domain(entry: Entry, arg: Arg, domain: Domain) -> None:
             )
             raise Invalid(key, message=message)
     if domain.axis_of:
-        _require_among("axis_of", [domain.axis_of], [tensor.name for tensor in entry.inputs])
+        require_among("axis_of", [domain.axis_of], [tensor.name for tensor in entry.inputs])
     is_whole = kind == "int" or (domain.dtype and not DTYPES[domain.dtype].is_floating)
     if domain.range and is_whole and not expressions_in(domain.range):
         low, high = map(float, domain.range)

@@ -15,7 +15,7 @@ from opkit.spec.dtypes import DTYPES
 from opkit.spec.sources import Backend
 from opkit.upstream.checkout import KERNELS, Checkout, suggestion_or
 
-_CPP_DTYPES = {
+CPP_DTYPES = {
     **{re.sub(r"\w+::", "", dtype.cpp): name for name, dtype in DTYPES.items()},
     **{name: name for name in ("complex64", "complex128")},
     "int32_t": "int32",
@@ -63,7 +63,7 @@ def registered_dtypes(texts: Iterable[str], kernel: str, backend: Backend) -> li
         cpp_types = registered_types(text, kernel, backend)
         if cpp_types is not None:
             bare = (re.sub(r"\w*::", "", cpp) for cpp in cpp_types)
-            return [_CPP_DTYPES[cpp] for cpp in bare if cpp in _CPP_DTYPES] or None
+            return [CPP_DTYPES[cpp] for cpp in bare if cpp in CPP_DTYPES] or None
     return None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,11 +12,30 @@ from opkit.base.results import Verdict
 from opkit.check.case_run import CaseRun, StopCheck
 from opkit.check.cases.case import CaseKind
 from opkit.check.conventions import why_only_a_difference
-from opkit.check.failure import Failure
+from opkit.check.failure import Failure, Symptom
 from opkit.check.oracle.references import ReferenceDiedError
 from opkit.check.verdicts import Unsupported, Waived
 from opkit.run.calls import Request
 from opkit.run.host.targets import Ability
+
+_CAUSES_IN_CUSTOM_OP = {
+    Symptom.NOT_REFUSED: Message(
+        "This input is invalid, and the op does not refuse it. Check this with PD_CHECK or, if the "
+        "op trusts its callers, waive `refusal` in op.yaml."
+    ),
+    Symptom.WRONG_SHAPE: Message("The op makes this output with a wrong shape for this input."),
+    Symptom.WRONG_DTYPE: Message("Look at the dtype with which the op makes this output."),
+    Symptom.UNLIKE_INFER_META: Message(
+        "The functions given to SetInferShapeFn and SetInferDtypeFn must say what the op makes. "
+        "Without them, Paddle takes an output to be like the one input. A size that depends on the "
+        "data is -1."
+    ),
+    Symptom.UNWRITTEN: Message("paddle::empty does not clear memory. Write every element."),
+    Symptom.MODIFIED_INPUT: Message(
+        "Inputs are the caller's. An op that writes over one must say so in SetInplaceMap."
+    ),
+}
+"""These stand in place of the causes that speak of InferMeta and of a kernel's context."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +93,10 @@ class Check:
             reason = why_only_a_difference(run, verdict, follows_references=self.follows_references)
             if reason:
                 return verdict.as_difference(reason)
+        if isinstance(verdict, Failure) and not run.spec.kind.has_infer_meta:
+            verdict = replace(
+                verdict, cause=_CAUSES_IN_CUSTOM_OP.get(verdict.symptom, verdict.cause)
+            )
         if verdict is None or verdict.status != "fail":
             return verdict
         moved = run.case.off_default

@@ -240,11 +240,26 @@ def _dtypes_allowed(case: Case, opinion: Opinion, index: int) -> list[str]:
 def check_infer_meta(run: CaseRun) -> Verdict | None:
     """The kernel makes what InferMeta says it will, for a static graph is built on that."""
     outcomes: list[Outcome] = [run.require_usual()]
+    if not run.spec.kind.has_infer_meta:
+        return _check_inference(run)
     if Stage.BACKWARD in run.stages:
         outcomes.append(run.outcome(Stage.BACKWARD))
     for outcome in outcomes:
         if isinstance(outcome, Run) and (failure := unlike_infer_meta(outcome)):
             return failure
+    return Verdict("pass")
+
+
+def _check_inference(run: CaseRun) -> Verdict | None:
+    """A custom op's shape and dtype functions get a run of their own, as a plain one has none."""
+    if not run.case.is_structural:
+        return None
+    for stage in run.stages:
+        if isinstance(run.outcome(stage), Run):
+            outcome = run.run(replace(run.request(stage), mode="inferred"))
+            answer = run.require_answer(outcome, Message("as its shapes and dtypes are inferred"))
+            if failure := unlike_infer_meta(answer):
+                return replace(failure, stage=stage)
     return Verdict("pass")
 
 

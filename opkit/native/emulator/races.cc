@@ -75,6 +75,8 @@ void Report(const Race& race, const Frames& frames) {
 
 void Found(const Race& race) {
   if (HasHazard("races")) return;
+  // Paddle's own reductions store unchanged values while others read them.
+  if (race.region->space == Space::kShared && !IsOwnFile(kernel.file)) return;
   if (race.later.access != Access::kWrite) return Report(race, Backtrace());
   SettleWrite();
   if (race.later.place != pending.race.later.place) {

@@ -1,5 +1,6 @@
 #include "opkit/host_copies.h"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 
@@ -131,6 +132,7 @@ struct HostCopies::Copies {
   std::deque<DenseTensor> tensors;
   std::deque<std::vector<DenseTensor*>> lists;
   std::map<DenseTensor*, DenseTensor*> outputs;  // Each with its copy.
+  std::map<DenseTensor*, phi::DDim> shapes;  // To give back to these copies.
 };
 
 HostCopies::HostCopies(const char* name, DataType narrow)
@@ -234,11 +236,41 @@ void* HostCopies::Pointer(const void* pointer, bool is_written) {
          (static_cast<const char*>(pointer) - buffer.data);
 }
 
-void HostCopies::RequireOnDevice(const void* data, size_t size) const {
-  if (size) RequireDeviceBuffer(copies_->name, "uses", data, size);
+void HostCopies::RequireOnDevice(const void* data) const {
+  RequireDeviceBuffer(copies_->name, "uses", data, 1);
+}
+
+void HostCopies::FitToReduction(const DenseTensor& x,
+                                const phi::IntArray& axes,
+                                bool keeps_dims,
+                                DenseTensor* out) {
+  const int rank = x.dims().size();
+  const std::vector<int64_t>& listed = axes.GetData();
+  std::vector<int64_t> sizes;
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool is_reduced =
+        listed.empty() || std::count(listed.begin(), listed.end(), axis) ||
+        std::count(listed.begin(), listed.end(), axis - rank);
+    if (!is_reduced || keeps_dims)
+      sizes.push_back(is_reduced ? 1 : x.dims()[axis]);
+  }
+  const phi::DDim reduced = common::make_ddim(sizes);
+  if (common::product(reduced) != out->numel()) return;
+  copies_->shapes[out] = out->dims();
+  out->Resize(reduced);
+}
+
+bool HostCopies::HasWork() const {
+  const auto is_empty = [](const DenseTensor& tensor) {
+    return tensor.has_allocation() && tensor.numel() == 0;
+  };
+  const auto& tensors = copies_->tensors;
+  return tensors.empty() ||
+         !std::all_of(tensors.begin(), tensors.end(), is_empty);
 }
 
 void HostCopies::CopyBack() {
+  for (const auto& [copy, shape] : copies_->shapes) copy->Resize(shape);
   for (const auto& [device, mirror] : copies_->mirrors) {
     if (mirror.is_written)
       Transfer(device, mirror.host->ptr(), mirror.host->size());
@@ -255,10 +287,6 @@ void ReadDevice(const char* name, const void* from, void* to, size_t size) {
 void WriteDevice(const char* name, const void* from, void* to, size_t size) {
   if (size) RequireDeviceBuffer(name, "writes", to, size);
   Transfer(to, from, size);
-}
-
-void Absent(const char* name) {
-  throw std::runtime_error(std::string("(Absent) ") + name);
 }
 
 }  // namespace opkit::gpu

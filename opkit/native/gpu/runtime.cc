@@ -1,5 +1,6 @@
 // What a GPU build of Paddle would supply. One translation unit, for the reason
 // given in ../runtime.cc.
+#include "custom_ops.cc"
 #include "errors.cc"
 #include "fill.cc"
 #include "flags.cc"

@@ -1,5 +1,6 @@
 """From a build to what a worker loads, and loading an op into this process."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from opkit.build.builder import Build
@@ -12,6 +13,11 @@ def binaries_of(build: Build | None, probes: Path | None = None) -> Binaries | N
     if build is None:
         return None
     on_gpu = build.sources.registrations("GPU") if build.platform.backend == "GPU" else []
+    host_inputs: dict[str, Collection[int]] = {each.kernel: each.host_inputs for _, each in on_gpu}
+    if build.spec.is_custom and build.platform.backend == "GPU":
+        for name, entry in build.spec.kernel_entries.items():
+            inputs = enumerate(entry.inputs)
+            host_inputs[name] = [at for at, arg in inputs if arg.name in build.spec.setup.on_host]
     omission = build.omission
     return Binaries(
         library=build.library,
@@ -19,7 +25,7 @@ def binaries_of(build: Build | None, probes: Path | None = None) -> Binaries | N
         bridge=build.toolchain.library("bridge"),
         replace=build.toolchain.library("replace"),
         imports_paddle=build.imports_paddle,
-        host_inputs={registered.kernel: registered.host_inputs for _, registered in on_gpu},
+        host_inputs=host_inputs,
         source_digest=build.source_digest,
         unbuilt=dict.fromkeys(omission.kernels, omission.reason) if omission else {},
         probes=probes,

@@ -3,7 +3,7 @@
 import enum
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, message_of, sentences
@@ -60,6 +60,8 @@ def _needs_kernels(op: OpUnderTest, paddle: PaddleInstall) -> Unavailable | None
 
 
 def _needs_cpu_kernel(op: OpUnderTest, paddle: PaddleInstall) -> Unavailable | None:
+    if op.spec.is_custom and not op.is_for_gpu_alone:
+        return Unavailable(Message("a custom op runs through Paddle. Choose paddle."))
     return _needs_kernels(op, paddle) or _why_not_on_cpu(op)
 
 
@@ -82,7 +84,7 @@ def _needs_paddle(op: OpUnderTest, paddle: PaddleInstall) -> Unavailable | None:
 
 
 def _needs_gpu_kernels(op: OpUnderTest, paddle: PaddleInstall) -> Unavailable | None:
-    if op.sources.has_gpu_kernels:
+    if op.sources.has_gpu_kernels or op.spec.setup.gpu_only:
         return None
     return _needs_kernels(op, paddle) or Unavailable(
         Message(
@@ -149,6 +151,13 @@ CUDA = Target(
 TARGETS = {target.name: target for target in (CPU, PADDLE, EMULATED, CUDA)}
 """The fastest comes first."""
 
+PADDLE_FOR_CUSTOM = replace(
+    PADDLE,
+    open_session=sessions.open_guarded_paddle,
+    abilities=(PADDLE.abilities | Ability.GUARDS | Ability.INFER_META) & ~Ability.PROMOTION,
+)
+"""A custom op has no `cpu` target, so this one does that one's work too."""
+
 PUBLIC_API = Target(
     "paddle", sessions.open_public_api, Ability(0), _needs_paddle, extras=("replace",)
 )
@@ -162,8 +171,9 @@ def choose_targets(
     op: OpUnderTest, paddle: PaddleInstall, names: Sequence[str], *, quick: bool
 ) -> list[Target]:
     """Return the named targets. By default they are all that can run, or the fastest if `quick`."""
+    targets = TARGETS | {PADDLE.name: PADDLE_FOR_CUSTOM} if op.spec.is_custom else TARGETS
     if not names:
-        possible = (each for each in TARGETS.values() if not each.why_not(op, paddle))
+        possible = (each for each in targets.values() if not each.why_not(op, paddle))
         chosen = list(itertools.islice(possible, 1 if quick else None))
         # If there is none, the user is told what stands in the way of the one that takes any op.
         return chosen or choose_targets(op, paddle, [PADDLE.name], quick=quick)
@@ -177,4 +187,4 @@ def choose_targets(
                     "The target {name} cannot run: {reason}", name=name, reason=unavailable.reason
                 )
             )
-    return [TARGETS[name] for name in dict.fromkeys(names)]
+    return [targets[name] for name in dict.fromkeys(names)]

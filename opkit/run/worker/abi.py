@@ -235,6 +235,14 @@ class Library:
                 raise UnsupportedError(
                     Message("it calls {name}, which this target lacks for these types", name=name)
                 )
+            if (method := message.removeprefix("(NotInferred) ")) != message:
+                raise UnsupportedError(
+                    Message(
+                        "it is registered without {method}, so Paddle cannot put it into a static "
+                        "graph",
+                        method=method,
+                    )
+                )
             if cuda_error := re.search(r"CUDA error\((\d+)\): .*", message):
                 is_full = int(cuda_error[1]) == _CUDA_OUT_OF_MEMORY
                 raise (DeviceMemoryError if is_full else KernelFaultError)(cuda_error[0])

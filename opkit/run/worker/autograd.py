@@ -16,6 +16,7 @@ from opkit.base.errors import UnsupportedError
 from opkit.base.messages import Message
 from opkit.run.calls import gather
 from opkit.run.tensors import Args, items_of, regroup
+from opkit.run.worker.array_bridge import ArrayBridge
 from opkit.run.worker.bridge import Bridge
 from opkit.run.worker.invocation import call_paddle_op, invoke
 from opkit.spec.derivative import Derivative
@@ -26,7 +27,7 @@ from opkit.spec.op_spec import OpSpec
 @dataclass(frozen=True)
 class Autograd:
     spec: OpSpec
-    bridge: Bridge | None
+    bridge: Bridge | ArrayBridge | None
 
     def apply(self, entry: Entry, args: Args, *, in_place: bool = False) -> Args:
         """The entry's outputs, by name. In place, the inputs are still left as they were."""
@@ -37,7 +38,8 @@ class Autograd:
             with paddle.no_grad():
                 return self._plain(entry, args, in_place)
         goes_on = paddle.in_dynamic_mode() and self._derivative_of(derivative.entry)
-        if self.bridge and entry.kernel and derivative.entry.kernel and not goes_on:
+        has_kernels = entry.kernel and derivative.entry.kernel
+        if self.bridge and self.bridge.has_gradients and has_kernels and not goes_on:
             return self.bridge.call(entry, args, derivative, in_place)
         return self._layer(entry, args, derivative, in_place)
 

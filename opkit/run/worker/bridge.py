@@ -88,6 +88,8 @@ class Bridge:
     down the notebook that has loaded it.
     """
 
+    has_gradients = True
+
     def __init__(
         self, spec: OpSpec, library: Library, path: Path, *, omits_frozen: bool = False
     ) -> None:
@@ -188,7 +190,9 @@ class Bridge:
             for slot, meta in enumerate(inputs.metas[:count])
         ]
         gradients = [f"{name}@GRAD" for name in _names("x", count)]
-        around = _Slots(inputs.lifted, lifted, zeros, needed_outputs=list(frozen.values()))
+        aliased = aliased_slots(entry, slots, outputs, False) if entry.is_custom else {}
+        aliases = [f"{output} {each} 1" for output, each in aliased.items()]
+        around = _Slots(inputs.lifted, lifted, zeros, aliases, list(frozen.values()))
         return _Order(names, gradients, messages, around, declared)
 
     def _frozen(self, entry: Entry, inputs: _Inputs, outputs: dict[str, range]) -> dict[str, int]:

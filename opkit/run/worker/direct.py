@@ -42,7 +42,7 @@ class DirectRun:
             one = {same[1]: tensors_of(self.request.args)[same[0]]}
             self.request = replace(self.request, args=with_tensors(self.request.args, one))
         forward, request = self.spec.forward, self.request
-        outputs = self._call(forward, request.args)
+        outputs = self.call(forward, request.args)
         visible = {output.name: outputs[output.name] for output in forward.visible_outputs}
         gradients: dict[TensorRef, Array] = {}
         if query := request.backward:
@@ -112,7 +112,7 @@ class DirectRun:
             for output, of in derivative.gradient_of.items()
         }
         wanted = {output: [ref in wrt for ref in each] for output, each in refs.items()}
-        returned = self._call(derivative.entry, args, wanted)
+        returned = self.call(derivative.entry, args, wanted)
         return {
             ref: array
             for output, value in returned.items()
@@ -120,9 +120,9 @@ class DirectRun:
             if isinstance(array, np.ndarray) and ref in wrt
         }
 
-    def _call(self, entry: Entry, args: Args, wanted: Wanted | None = None) -> Args:
+    def call(self, entry: Entry, args: Args, wanted: Wanted | None = None) -> Args:
         if entry.invoke:
-            return invoke(self.spec, entry, args, self._call, self._call_paddle_op)
+            return invoke(self.spec, entry, args, self.call, self._call_paddle_op)
         assert entry.kernel
         require_kernel(self.library, entry)
         if wanted is None:
@@ -139,7 +139,12 @@ class DirectRun:
         output_slots = lay_out({output.name: len(wanted[output.name]) for output in entry.output})
         messages = describe_call(self.library.number, entry, args, input_slots, output_slots)
         returned = self._run(entry, messages, inputs, labels, input_slots, output_slots)
-        self.declared += returned.declared
+        if entry.is_custom:
+            _require_made(entry, labels, output_slots, returned)
+            if self.request.mode == "inferred":
+                self.declared += self._inferred(messages, inputs, labels, returned)
+        else:
+            self.declared += returned.declared
         self.modified += returned.modified
         self.hazards += returned.hazards
         self.seconds = returned.seconds
@@ -149,6 +154,19 @@ class DirectRun:
             )
             for output in entry.output
         }
+
+    def _inferred(
+        self, messages: Messages, inputs: list[Input], labels: list[str | None], returned: Returned
+    ) -> list[Declared]:
+        """Return what a custom op's shape and dtype functions say of the outputs that it made."""
+        metas = self.library.infer(messages, inputs, len(labels), {})
+        declared = []
+        for label, meta, made in zip(labels, metas, returned.outputs, strict=True):
+            if label and isinstance(made, np.ndarray):
+                # A gradient's dtype need not be inferred.
+                inferred = Meta(meta.shape, meta.dtype or made.dtype.name)
+                declared.append(Declared(label, inferred, Meta(made.shape, made.dtype.name)))
+        return declared
 
     def _inputs(self, entry: Entry, name: str, args: Args) -> list[Input]:
         has_buffer = name not in entry.no_need_buffer or entry is self.spec.forward
@@ -183,7 +201,7 @@ class DirectRun:
         aliased = aliased_slots(
             entry, input_slots, output_slots, request.mode == "inplace" and is_last
         )
-        spared = [*entry.intermediate, *entry.optional]
+        spared = [*output_slots] if entry.is_custom else [*entry.intermediate, *entry.optional]
         may_lack = [slot for name in spared for slot in output_slots.get(name, ())]
         try:
             return self.library.run(
@@ -223,6 +241,21 @@ def require_kernel(library: Library, entry: Entry) -> None:
         raise UnsupportedError(
             Message("{kernel} has no {backend} kernel", kernel=entry.kernel.name, backend=backend)
         )
+
+
+def _require_made(
+    entry: Entry, labels: list[str | None], slots: dict[str, range], returned: Returned
+) -> None:
+    """Raise `KernelFaultError` if a custom op has left out an output that is not optional."""
+    for slot in [at for name, own in slots.items() if name not in entry.optional for at in own]:
+        if labels[slot] and not isinstance(returned.outputs[slot], np.ndarray):
+            raise KernelFaultError(
+                Message(
+                    "{name} was never made. Return a tensor for it on every path, also for an "
+                    "empty input, or name the input that it overwrites in SetInplaceMap.",
+                    name=labels[slot],
+                )
+            )
 
 
 def _result(entry: Entry, output: Output, made: list[Array | Meta | None]) -> Any:

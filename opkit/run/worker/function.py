@@ -16,7 +16,8 @@ from opkit.spec.op_spec import OpSpec
 def entry_function(autograd: Autograd, name: str, origin: str) -> PaddleFunction:
     """Return the function of this name. With a trailing underscore, it works in place."""
     spec, forward = autograd.spec, autograd.spec.forward
-    signature, in_place = _signature(spec), name.endswith("_") and bool(forward.inplace)
+    signature = _signature(spec)
+    in_place = forward.works_only_in_place or (name.endswith("_") and bool(forward.inplace))
 
     def function(*positional: Any, **keywords: Any) -> Any:
         try:

@@ -11,6 +11,7 @@ from opkit.base.errors import OpkitError, UnsupportedError
 from opkit.base.messages import Message
 from opkit.run.loadable import Binaries, OpUnderTest
 from opkit.run.worker.abi import load_library
+from opkit.run.worker.array_bridge import ArrayBridge
 from opkit.run.worker.autograd import Autograd
 from opkit.run.worker.bridge import Bridge
 from opkit.run.worker.function import entry_function
@@ -64,11 +65,15 @@ class Loader:
             ) from None
 
     def of_entries(self) -> dict[str, PaddleFunction]:
-        spec, origin, bridge = self.op.spec, str(self.op.sources.location), None
+        spec, origin = self.op.spec, str(self.op.sources.location)
+        bridge: Bridge | ArrayBridge | None = None
         if self.binaries:
             origin += f", source {self.binaries.source_digest}"
             library, path = load_library(self.binaries), self.binaries.bridge
-            bridge = Bridge(spec, library, path, omits_frozen=self.omits_frozen)
+            if any(kernel.backend == "GPU" for kernel in library.kernels) and spec.is_custom:
+                bridge = ArrayBridge(spec, self.binaries)
+            else:
+                bridge = Bridge(spec, library, path, omits_frozen=self.omits_frozen)
         autograd, names = Autograd(spec, bridge), {spec.name}
         if spec.forward.inplace:
             names.add(spec.forward.in_place_name)

@@ -165,13 +165,21 @@ def _poisoning(memory: int) -> Iterator[None]:
 
 def call_on_arrays(name: str, values: list[Any]) -> Any:
     """Call one of Paddle's ops, from arrays to arrays."""
+    return as_arrays(call_paddle_op(name, as_tensors(values)))
 
-    def mapped(convert: Callable[[Any], Any], kind: type, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return type(value)(mapped(convert, kind, item) for item in value)
-        return convert(value) if isinstance(value, kind) else value
 
-    return mapped(_array, paddle.Tensor, call_paddle_op(name, mapped(_tensor, np.ndarray, values)))
+def as_arrays(value: Any) -> Any:
+    return _mapped(_array, paddle.Tensor, value)
+
+
+def as_tensors(value: Any) -> Any:
+    return _mapped(_tensor, np.ndarray, value)
+
+
+def _mapped(convert: Callable[[Any], Any], kind: type, value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(_mapped(convert, kind, item) for item in value)
+    return convert(value) if isinstance(value, kind) else value
 
 
 def _dynamic_gradients(

@@ -130,6 +130,22 @@ def open_paddle(op: OpUnderTest, binaries: Binaries | None) -> Session:
     return Session(run, library)
 
 
+def open_guarded_paddle(op: OpUnderTest, binaries: Binaries | None) -> Session:
+    """Open a session on Paddle's graphs that first makes each plain run in guarded memory."""
+    direct, graphs = open_direct(op, binaries), open_paddle(op, binaries)
+
+    def run(request: Request) -> Run:
+        if request.mode == "inferred":
+            return direct.run(request)
+        if request.mode != "dynamic" or request.timed_runs:
+            return graphs.run(request)
+        guarded, answer = direct.run(request), graphs.run(request)
+        # Only the first can tell that a gradient's function has written to its own inputs.
+        return replace(answer, modified=guarded.modified)
+
+    return Session(run, graphs.library)
+
+
 def open_public_api(op: OpUnderTest, binaries: Binaries | None) -> Session:
     """Open a session that calls Paddle's own API, with the op's kernels behind it if it has any."""
     from opkit.run.worker.graphs import GraphRun

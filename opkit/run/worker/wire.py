@@ -51,7 +51,9 @@ def describe_call(
     def arguments(part: InferMeta | Kernel) -> str:
         words = []
         for arg in resolve_params(entry, entry.params_of(part)):
-            if arg.is_tensor:
+            if arg.is_tensor and entry.is_custom:
+                words.append(f"Tensor[] {counted(inputs[arg.name])}")
+            elif arg.is_tensor:
                 mark = "?" if arg.name in entry.optional else ""
                 words.append(f"{arg.type_name}{mark} {counted(inputs[arg.name])}")
             elif arg.type.kind == "place":
@@ -63,13 +65,14 @@ def describe_call(
                     value = arg.default_value if arg.default is not None else []
                 words.append(arg.type.encode(arg.type.coerce(value)))
         for output in entry.output:
-            words.append(f"{'out[]' if output.is_list else 'out'} {counted(outputs[output.name])}")
+            kind = "out[]" if output.is_list or entry.is_custom else "out"
+            words.append(f"{kind} {counted(outputs[output.name])}")
         return counted(words)
 
-    assert entry.infer_meta and entry.kernel
+    assert entry.kernel
     dtype = _kernel_dtype(entry, attributes, inputs)
     return Messages(
-        f"{library} {entry.name} {arguments(entry.infer_meta)}",
+        f"{library} {entry.name} {arguments(entry.infer_meta or entry.kernel)}",
         f"{library} {entry.kernel.name} {dtype} {arguments(entry.kernel)}",
     )
 

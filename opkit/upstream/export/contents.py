@@ -11,6 +11,8 @@ from opkit.base.files import read_text, text_or_nothing
 from opkit.base.messages import Message
 from opkit.base.results import Progress, ignore_progress
 from opkit.build.builder import Build, build
+from opkit.build.custom_agreement import agreement_of
+from opkit.build.emulator import Emulator
 from opkit.build.paddle_install import PaddleInstall, find_paddle_install
 from opkit.build.phi_toolchain import Profile
 from opkit.check.examples import Case, ExampleSource, as_regressions
@@ -59,6 +61,8 @@ class ExportContents:
     def build(self) -> Build | None:
         if not self.op.spec.compiled_entries:
             return None
+        if self.op.spec.is_custom and self.op.is_for_gpu_alone:
+            return build(self.op.spec, self.sources, self.paddle, Profile.QUICK, kind=Emulator)
         return build(self.op.spec, self.sources, self.paddle, Profile.FULL, extras=["bridge"])
 
     def require_built(self) -> Build | None:
@@ -95,6 +99,11 @@ class ExportContents:
 
     def test_runner(self, api: ApiText | None) -> TestRunner:
         return self.runner_for(self.op, self.build, api=api)
+
+    def runner_in(self, module: str) -> TestRunner:
+        """Return what runs a test that imports a custom op from this module."""
+        runner = self.test_runner(None)
+        return replace(runner, patched=replace(runner.patched, module=module))
 
     def runner_for(
         self,
@@ -202,14 +211,16 @@ class ExportContents:
             self.notes.append(Note(text))
         if not samples:
             raise self._nothing_to_test()
-        return SuiteText(
-            self.subject, samples, [each.name for each in self.parameters], verify=verify
-        )
+        names = [] if self.op.spec.is_custom else [each.name for each in self.parameters]
+        return SuiteText(self.subject, samples, names, verify=verify)
 
     @cached_property
     def _on_cpu(self) -> list[str]:
         """The checked dtypes that the CPU has. Upstream often gives half types to the GPU alone."""
         checked, registered = self.subject.spec.dtypes, self._registered("CPU")
+        if self.op.spec.is_custom and not self.op.is_for_gpu_alone:
+            for_gpu = agreement_of(self.op.spec, self.sources, "CPU").gpu_only_dtypes([])
+            registered = [name for name in checked if name not in for_gpu]
         lacking = [n for n in checked if registered and DTYPES[n].is_half and n not in registered]
         return [name for name in checked if name not in lacking] or [*checked]
 

@@ -8,31 +8,29 @@ from functools import partial
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
-from opkit.base.messages import Message, joined, lines, listed, sentences, template
-from opkit.base.results import Progress, Verdict, ignore_progress
+from opkit.base.messages import Message, listed, sentences, template
+from opkit.base.results import Progress, ignore_progress
 from opkit.check.examples import ExampleSource
 from opkit.check.folder import check_folder
 from opkit.check.options import CheckOptions
-from opkit.check.results import CheckedOp, Finding
-from opkit.report.summary import Summary
-from opkit.report.text import describe_finding
+from opkit.check.results import CheckedOp
 from opkit.spec.folder import SPEC, OpFolder
 from opkit.spec.origin import ORIGIN
-from opkit.upstream import style
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.export.contents import ExportContents
+from opkit.upstream.export.custom import plan_custom_export
+from opkit.upstream.export.destinations import Destinations, tree_with_test
 from opkit.upstream.export.docs.pages import page_pieces
 from opkit.upstream.export.docs.writeups import RFCS, Writeups
 from opkit.upstream.export.ledger import Ledger
 from opkit.upstream.export.pull_request import PullRequest
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.export.tests.files import usual_test_file
+from opkit.upstream.export.verdicts import verdict_on_check
 from opkit.upstream.notes import Note
 from opkit.upstream.patch import Proposal, Verification
 from opkit.upstream.tree import OWN_FOLDER, Tree
 from opkit.upstream.unfinished import undo_unfinished
-
-_MARK = "# Written by `opkit export --unittest`, which may write over it.\n"
 
 
 @dataclass(frozen=True)
@@ -54,14 +52,6 @@ _DESCRIPTION = _DraftWording(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Destinations:
-    paddle: Path | None = None
-    docs: Path | None = None
-    community: Path | None = None
-    unittest: Path | None = None
-
-
 @dataclass
 class _Planned:
     """What the destinations have added to an export so far."""
@@ -76,6 +66,8 @@ def plan_export(
     folder: OpFolder, to: Destinations, *, verify: bool, progress: Progress = ignore_progress
 ) -> Proposal:
     """Return the export, of which nothing is written yet. Raises `OpkitError` or `BuildError`."""
+    if folder.spec.is_custom:
+        return plan_custom_export(folder, to, verify=verify, progress=progress)
     subject = Subject.of(folder)
     _refuse_unfit(subject, to)
     for root in filter(None, (to.docs, to.community)):
@@ -121,6 +113,13 @@ def plan_export(
 
 
 def _refuse_unfit(subject: Subject, to: Destinations) -> None:
+    if to.module:
+        raise OpkitError(
+            Message(
+                "Only a custom op has a module of its own. Leave that out for {op}.",
+                op=subject.name,
+            )
+        )
     if not any(vars(to).values()):
         raise OpkitError(
             Message("Say where to export: --to a Paddle checkout, or as one --unittest file.")
@@ -157,32 +156,10 @@ def _add_pull_request(planned: _Planned, request: PullRequest, checked: CheckedO
     planned.ledgers.append(request.ledger)
     if checked:
         before = request.contents.original_check
-        planned.verifications.append(Verification("check", partial(_verdict_on, checked, before)))
-    planned.verifications += request.verifications()
-
-
-def _verdict_on(checked: CheckedOp, before: CheckedOp | None) -> Verdict:
-    if checked.passed:
-        summary = Summary(checked)
-        detail = joined("; ", filter(None, [summary.headline, summary.caveats]))
-        return Verdict("pass", detail, compared=checked.compared)
-    found = [line for finding in checked.findings[:2] for line in describe_finding(finding)]
-    failed_before = {each.check for each in before.findings} if before else set()
-    old = [each for each in checked.findings if each.check in failed_before]
-    if waivable := [each for each in old if each.status == "fail"]:
-        heading = Message(
-            "The original fails these checks too. For any that is no part of your fix, add its "
-            "line to {file}, with a reason:",
-            file=SPEC,
+        planned.verifications.append(
+            Verification("check", partial(verdict_on_check, checked, before))
         )
-        waivers = dict.fromkeys(map(_waiver_of, waivable))
-        found.append(lines(heading, "waive:", *waivers))
-    return Verdict("fail", joined("\n", [*found, *checked.errors]))
-
-
-def _waiver_of(finding: Finding) -> str:
-    dtype = f", dtype: {finding.dtypes[0]}" if len(finding.dtypes) == 1 else ""
-    return f"  - {{check: {finding.check}{dtype}, reason: ...}}"
+    planned.verifications += request.verifications()
 
 
 def _add_pages(planned: _Planned, contents: ExportContents, docs: Path) -> None:
@@ -195,25 +172,8 @@ def _add_pages(planned: _Planned, contents: ExportContents, docs: Path) -> None:
 
 
 def _add_plain_test(planned: _Planned, contents: ExportContents, file: Path) -> None:
-    root = next(each for each in file.parents if each.is_dir())  # The formatter runs there.
-    tree, path, test = Tree(root), file.relative_to(root).as_posix(), contents.plain_test
-    undo_unfinished(root)
-    if file.suffix != ".py":
-        raise OpkitError(
-            Message(
-                "{file} is to hold Python. Give it a name such as test_{op}.py.",
-                file=file,
-                op=test.subject.name,
-            )
-        )
-    if not (tree.before(path) or _MARK).startswith(_MARK):
-        raise OpkitError(
-            Message(
-                "{file} is there already, and is not an export. Choose another name.", file=file
-            )
-        )
-    tree.set_original(path, None)
-    tree.write(path, style.formatted(tree, path, f"{_MARK}\n{test}"))
+    test = contents.plain_test
+    tree, path = tree_with_test(file, test.subject.name, str(test))
     runner = contents.test_runner(None if test.api else contents.api)
     planned.trees.append(tree)
     planned.verifications.append(

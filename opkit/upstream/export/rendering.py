@@ -1,6 +1,6 @@
 """The templates of what an export writes."""
 
-from opkit.emit.sources import template_environment
+from opkit.emit.templating import template_environment
 from opkit.upstream.export import literals
 from opkit.upstream.export.docs import escaping
 

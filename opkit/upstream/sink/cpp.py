@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
-from opkit.emit.sources import template_environment
+from opkit.emit.templating import template_environment
 from opkit.source.python import names_read
 from opkit.upstream.cpp_slots import CppDeclaration, CppDefinition, Include
 from opkit.upstream.sink.analysis import Scenario, Sinkable

@@ -16,4 +16,4 @@ cases:
   way:
     choices: [block_reduce, block_scan, block_sort, warp_reduce, device_reduce, device_scan,
               device_sort, thrust, thrust_keys, eigen, eigen_functor, gemv, solve, reduce_kernel,
-              other_kernels, half_kernel, philox]
+              other_kernels, half_kernel, other_shape, philox]

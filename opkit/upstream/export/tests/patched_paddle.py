@@ -25,6 +25,7 @@ from opkit.base.results import Unavailable
 from opkit.run.loadable import Binaries, OpUnderTest
 from opkit.run.worker.sessions import Session
 from opkit.run.worker.user_code import describe
+from opkit.spec.implementation import PaddleFunction
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.python_slots import ListItem
 
@@ -39,6 +40,8 @@ class PatchedPaddle:
     binaries: Binaries | None
     api: str | None
     """The text of the Python API, if Paddle does not have it."""
+    module: str = ""
+    """The module that is to have a custom op."""
 
     def install(self, session: Session) -> None:
         import paddle
@@ -47,7 +50,9 @@ class PatchedPaddle:
 
         subject = self.subject
         sys.dont_write_bytecode = True
-        if subject.spec.defined_entries:
+        if self.module:
+            self._install_module(Loader(self.op, self.binaries).of_entries()[subject.name])
+        elif subject.spec.defined_entries:
             loader = Loader(self.op, self.binaries, omits_frozen=True)
             vars(paddle._C_ops).update(loader.of_entries())
         defined = vars(_module_of(self.api, "api.py")) if self.api else {}
@@ -55,6 +60,15 @@ class PatchedPaddle:
             setattr(importlib.import_module(subject.package), name, defined[name])
             if subject.is_method:
                 setattr(paddle.Tensor, name, defined[name])
+
+    def _install_module(self, function: PaddleFunction) -> None:
+        parts = self.module.split(".")
+        for count in range(1, len(parts) + 1):
+            name = ".".join(parts[:count])
+            if name == self.module or name not in sys.modules:
+                sys.modules[name] = types.ModuleType(name)
+        for name in (self.subject.name, f"static_op_{self.subject.name}"):
+            setattr(sys.modules[self.module], name, function)
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ class Proof:
                 return Verdict("skip", Message("the code does not build with probes in it"))
             contents.runner_for(op, built, probed.marks).test(self.test, self.file)
             edited = probed.edited_lines()
-            own = probed.own_lines(op.spec.kernel_entries)
+            own = probed.own_lines(op.spec)
         # Another op's code is not compiled here either, and an edit to it is as good as untested.
         compiled = [
             each

@@ -13,7 +13,7 @@ from opkit.build.builder import Build
 from opkit.build.paddle_install import PaddleInstall
 from opkit.run.calls import Crash, Raised
 from opkit.run.host.runner import Runner
-from opkit.run.host.targets import CPU, PADDLE
+from opkit.run.host.targets import CPU, EMULATED, PADDLE
 from opkit.run.loadable import OpUnderTest
 from opkit.upstream.export.api.module_text import Example
 from opkit.upstream.export.tests import patched_paddle
@@ -50,7 +50,7 @@ class TestRunner:
         )
 
     def test(self, text: str, name: str) -> Verdict:
-        if self.op.is_for_gpu_alone:
+        if self.op.is_for_gpu_alone and not self._is_emulated:
             return Verdict("skip", Message("the op has no CPU kernel, and tests run on the CPU"))
         with self._runner() as runner:
             return self._judged(runner, text, name)
@@ -98,11 +98,19 @@ class TestRunner:
             heading = Message("{count} passed, on the CPU. The kit cannot run:", count=run.passed)
             return Verdict("skip", lines(heading, *(each.message for each in run.skips)))
         detail = Message("{count} passed, on the CPU", count=run.passed)
+        if self._is_emulated:
+            detail = Message("{count} passed, on the emulator", count=run.passed)
         return Verdict("pass" if run.passed else "fail", detail, compared=run.passed)
+
+    @property
+    def _is_emulated(self) -> bool:
+        return self.build is not None and self.build.platform.backend == "GPU"
 
     @contextmanager
     def _runner(self) -> Iterator[Runner]:
         target = CPU if self.build else PADDLE
+        if self._is_emulated:
+            target = EMULATED
         runner = Runner(
             target, self.op, self.paddle, self.build, timeout=self.seconds, probes=self.probes
         )

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "paddle/phi/backends/cpu/cpu_context.h"
+#include "paddle/phi/common/int_array.h"
 #include "paddle/phi/core/dense_tensor.h"
 
 namespace Eigen {
@@ -63,13 +64,25 @@ class HostCopies {
     return Attribute(value, 0);
   }
 
+  // A reduction on the GPU heeds only the size of its output, and one on the
+  // CPU its shape too. This gives the copy that shape until it is copied back.
+  void FitToReduction(const Tensor& x,
+                      const phi::IntArray& axes,
+                      bool keeps_dims,
+                      Tensor* out);
+
+  // Some CPU functions divide by the size of an empty input. They are not
+  // needed if all their tensors, outputs too, are there already and are empty.
+  bool HasWork() const;
+
   void CopyBack();
 
  private:
   // This one is for an Eigen::TensorMap.
   template <typename Map, typename = typename Map::StoragePointerType>
   Map Attribute(Map map, int) {
-    RequireOnDevice(map.data(), map.size() * sizeof(*map.data()));
+    // A map may be longer than its buffer, if only its start is used.
+    if (map.size() > 0) RequireOnDevice(map.data());
     return Map((*this)(map.data()), map.dimensions());
   }
 
@@ -78,7 +91,7 @@ class HostCopies {
     return value;
   }
 
-  void RequireOnDevice(const void* data, size_t size) const;
+  void RequireOnDevice(const void* data) const;
   void* Pointer(const void* pointer, bool is_written);
 
   struct Copies;
@@ -89,8 +102,5 @@ class HostCopies {
 // is not, they end the run and say that `name` went out of bounds.
 void ReadDevice(const char* name, const void* from, void* to, size_t size);
 void WriteDevice(const char* name, const void* from, void* to, size_t size);
-
-// Has the run reported as skipped, for want of this function.
-[[noreturn]] void Absent(const char* name);
 
 }  // namespace opkit::gpu

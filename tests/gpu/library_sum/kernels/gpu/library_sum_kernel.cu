@@ -174,6 +174,12 @@ void ByKernels(const GPUContext& dev_ctx,
         dev_ctx, turned, Full<double>(dev_ctx, {rows}, 1), &turned);
     SumKernel<double>(dev_ctx, turned, {0}, DataType::FLOAT32, false, out);
   }
+  if (way == "other_shape") {
+    // A reduction on the GPU takes an output of any shape that has its size.
+    DenseTensor column = *out;
+    SumKernel<float>(
+        dev_ctx, x, {1}, x.dtype(), false, &column.Resize({rows, 1}));
+  }
   if (way == "half_kernel") {
     // The CPU wheel has no matmul for this type.
     const DenseTensor half = Full<dtype::float16>(dev_ctx, {1, 2}, 0.5);

@@ -13,6 +13,7 @@ enum cudaError {
   cudaSuccess = 0,
   cudaErrorInvalidValue = 1,
   cudaErrorMemoryAllocation = 2,
+  cudaErrorCudartUnloading = 4,
   cudaErrorInvalidConfiguration = 9,
   cudaErrorNotReady = 600,
   cudaErrorIllegalAddress = 700,
@@ -283,6 +284,8 @@ using cudaGraphExec_t = struct CUgraphExec_st*;
 using cudaGraphNode_t = struct CUgraphNode_st*;
 using cudaFunction_t = struct CUfunc_st*;
 struct cudaKernelNodeParams;
+struct cudaIpcMemHandle_t {};
+constexpr unsigned cudaIpcMemLazyEnablePeerAccess = 1;
 enum cudaGraphNodeType { cudaGraphNodeTypeKernel };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusActive };
 enum cudaStreamCaptureMode {

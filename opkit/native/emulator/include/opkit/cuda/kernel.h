@@ -89,6 +89,43 @@ T& ExternShared() {
 
 [[noreturn]] inline void __trap() { opkit::emulator::Trap(); }
 
+inline cudaError_t cudaStreamWaitEvent(cudaStream_t,
+                                       cudaEvent_t,
+                                       unsigned = 0) {
+  opkit::emulator::Unsupported("several streams");
+}
+
+// The one attribute lets a kernel begin before the last has ended. Here it
+// waits.
+enum cudaLaunchAttributeID {
+  cudaLaunchAttributeProgrammaticStreamSerialization
+};
+
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  struct {
+    int programmaticStreamSerializationAllowed;
+  } val;
+};
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
+};
+
+template <typename Kernel, typename... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config,
+                               Kernel kernel,
+                               Arguments&&... arguments) {
+  kernel(arguments...);
+  opkit::emulator::Launch(
+      config->gridDim, config->blockDim, config->dynamicSmemBytes);
+  return cudaPeekAtLastError();
+}
+
 inline void __nanosleep(unsigned) {}
 
 // These differ only in what they ask of the caches.

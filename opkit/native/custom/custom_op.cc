@@ -1,0 +1,5 @@
+// What is linked into the library of each custom op. It is one translation
+// unit, for the reason given in ../runtime.cc.
+#include "calls.cc"
+#include "registrations.cc"
+#include "tensors.cc"
