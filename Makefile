@@ -45,6 +45,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/cores.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/emulator.py
+	$(BIN)/python benchmarks/custom_op.py
 	$(BIN)/python benchmarks/compat.py
 
 mutants: $(READY)

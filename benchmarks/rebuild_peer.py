@@ -17,7 +17,7 @@ def main(peer: str, source: Path) -> None:
     directory = str(source.parent)
     started = time.perf_counter()
     if peer == "paddle":
-        module.load("softclip", [str(source)], build_directory=directory)
+        module.load(source.stem, [str(source)], build_directory=directory)
     else:
         module.load_inline(
             "softclip",

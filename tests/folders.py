@@ -19,6 +19,7 @@ from opkit.spec.folder import OpFolder
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "notebooks" / "ops"
 NAMES = sorted(path.name for path in EXAMPLES.iterdir())
+CUSTOM_EXAMPLES = ROOT / "notebooks" / "custom_ops"
 ROW_SUM = ROOT / "tests" / "gpu" / "row_sum"
 LIBRARY_SUM = ROOT / "tests" / "gpu" / "library_sum"
 

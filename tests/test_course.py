@@ -26,6 +26,13 @@ STORIES = {
     "06_sink": ["accepts", "+- op : log2", "LogsumexpPreProcess", "ArgmaxMapper", "Decorate it"],
     "07_aten_compat": ["paddle has 16777216, torch has 16777217", "TokenCountTest.cpp: PASSED"],
     "08_headless_ci": ["exit status 0", "exit status 2", "exit status 0", "opkit check"],
+    "09_custom_op": [
+        "PD_BUILD_GRAD_OP(hard_shrink)",
+        "FAIL unwritten",
+        "PASSED (full",
+        "Paddle builds it",
+        "token_penalty: PASSED",
+    ],
     "exercises": ["overflows", "wrong places", "leftover memory", "null pointer", "past the end"],
     "workbench": ["my_op: FAILED"],
 }

@@ -228,7 +228,7 @@ def gather(
     for name, source in derivative.sources.items():
         if source.role == "output_grad":
             made, given = items_of(outputs[source.name]), items_of(incoming.get(source.name))
-            if not present(made) or (name in derivative.entry.optional and not present(given)):
+            if not present(made) or (derivative.may_lack(name) and not present(given)):
                 gathered[name] = None
                 continue
             pairs = zip(made, given or [None] * len(made), strict=True)

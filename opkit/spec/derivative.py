@@ -35,6 +35,10 @@ class Derivative:
     """They differ from `sources` where a custom op has written an output over its input. Paddle
     keeps no copy of that input, so the gradient is given the output under the input's name."""
 
+    def may_lack(self, name: str) -> bool:
+        """Return whether the gradient of an unused output is absent. Otherwise it is zeros."""
+        return name in self.entry.optional and not self.entry.is_custom
+
     def parent_names(self, role: str) -> list[str]:
         """Return the parent's names for the arguments that have this role."""
         return [source.name for source in self.sources.values() if source.role == role]

@@ -58,12 +58,12 @@ class Usage:
         if dispatched and len(fixed) < len(inputs):
             return dispatched, fixed
         floating = [dtype for dtype in fixed.values() if DTYPES[dtype].is_floating]
-        main = next(iter([*floating, *fixed.values()]), "float32")
-        if len(fixed) < len(inputs) and not floating:
-            main = "float32"
-        # One input at least has to follow the dtype under check.
-        follower = next((name for name, dtype in fixed.items() if dtype == main), None)
-        return [main], {name: dtype for name, dtype in fixed.items() if name != follower}
+        if floating:
+            return floating[:1], {name: each for name, each in fixed.items() if each != floating[0]}
+        has_unknown_data = any(
+            re.search(rf"{_tensor(name)}data\b", self._host_code) for name in {*inputs} - {*fixed}
+        )
+        return ["float32"] if has_unknown_data or not fixed else [*fixed.values()][:1], fixed
 
     def _dispatched(self) -> list[str]:
         code = "\n".join(block.code for block in self._blocks)

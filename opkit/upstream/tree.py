@@ -158,6 +158,7 @@ def apply(trees: Sequence[Tree]) -> None:
             by_root[tree.root.resolve()] |= changes
     with holding_signals(), ExitStack() as records:
         for root, changes in by_root.items():
+            root.mkdir(parents=True, exist_ok=True)
             records.enter_context(recording(root, changes))
         write_together(
             {

@@ -23,7 +23,7 @@ from opkit.check.oracle.references import References
 from opkit.check.oracle.tolerance import Tolerance, coarsest, is_close
 from opkit.run.tensors import TensorRef
 from opkit.spec.dtypes import DTYPES, Array, dtype_of
-from opkit.spec.folder import VERIFY
+from opkit.spec.folder import NUMPY, VERIFY
 from opkit.spec.op_spec import OpSpec
 
 LARGEST = 4096
@@ -48,6 +48,8 @@ class Sample:
     outputs: tuple[Array, ...] = ()
     backwards: tuple[Backward, ...] = ()
     tolerance: float = 0.0
+    is_as_numpy: bool = False
+    """Whether numpy_reference gives the outputs, with no element in doubt."""
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,11 @@ class Sampler:
         relative = 2 * float(tolerance.around(np.array(1.0)))
         outputs = tuple(self._agreed(case, index, tolerance) for index in range(len(narrow)))
         backwards = tuple(self._backwards(case, narrow))
-        return Sample(
-            name, case, "values", outputs, backwards, _rounded_up(max(relative, SETTLED_PRECISION))
+        is_as_numpy = expected.opinions[0].source == NUMPY and not any(
+            map(np.ma.is_masked, outputs)
         )
+        allowed = _rounded_up(max(relative, SETTLED_PRECISION))
+        return Sample(name, case, "values", outputs, backwards, allowed, is_as_numpy)
 
     def _agreed(self, case: Case, index: int, tolerance: Tolerance) -> Array:
         opinions = self.references.expect(case).opinions

@@ -173,7 +173,7 @@ class Bridge:
                 if source.role == "output_grad":
                     slots[name] = range(len(names), len(names) + len(own))
                     names += [f"{names[slot]}@GRAD" for slot in own]
-                    if name not in entry.optional or len(own) > 1:
+                    if not derivative.may_lack(name) or len(own) > 1:
                         zeros += [f"{a} {b}" for a, b in zip(slots[name], own, strict=True)]
         # Each gradient has the slot of its input. That of an absent input is a null pointer.
         outputs = {name: inputs.slots[of] for name, of in derivative.gradient_of.items()}

@@ -44,7 +44,9 @@ def _in_place(autograd: Autograd, args: Args) -> Args:
     written = {alias.input: args[alias.input] for alias in forward.inplace}
     tensors = [tensor for value in written.values() for tensor in items_of(value)]
     # The gradient kernel may read an input as it was.
-    kept = regroup(written, [each if each.stop_gradient else each.clone() for each in tensors])
+    inputs = [tensor for arg in forward.inputs for tensor in items_of(args[arg.name])]
+    has_gradient = not all(tensor.stop_gradient for tensor in inputs)
+    kept = regroup(written, [each.clone() if has_gradient else each for each in tensors])
     outputs = autograd.apply(forward, args | kept, in_place=True)
     for alias in forward.inplace:
         pairs = zip(items_of(written[alias.input]), items_of(outputs[alias.output]), strict=False)

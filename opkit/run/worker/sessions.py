@@ -6,7 +6,7 @@ The checker imports this to name its functions, so Paddle is imported only insid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from opkit.base.errors import OpkitError, UnsupportedError
@@ -125,9 +125,21 @@ def open_paddle(op: OpUnderTest, binaries: Binaries | None) -> Session:
             for entry in op.spec.entries[1 : 2 if query.second is None else 3]:
                 require_kernel(library, entry)
         function = variant(request.is_in_place)
+        if request.backward and op.spec.forward.works_only_in_place:
+            function = partial(_on_copies, function)
         return GraphRun(function, replace(request, args=order | request.args)).answer()
 
     return Session(run, library)
+
+
+def _on_copies(function: Callable[..., Any], *values: Any) -> Any:
+    """Call an op that overwrites its inputs, and leave those to be differentiated against."""
+    import paddle
+
+    def copied(value: Any) -> Any:
+        return value.clone() if isinstance(value, paddle.Tensor | paddle.pir.Value) else value
+
+    return function(*paddle.utils.map_structure(copied, list(values)))
 
 
 def open_guarded_paddle(op: OpUnderTest, binaries: Binaries | None) -> Session:

@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-import numpy as np
-
 from opkit.base.errors import OpkitError
 from opkit.base.files import decode_text, digest
 from opkit.base.messages import Message, lines
@@ -19,7 +17,7 @@ from opkit.base.process import run_program
 from opkit.base.results import Progress, Verdict
 from opkit.base.writing import write_together
 from opkit.build.custom_sources import custom_units, include_folders
-from opkit.check.examples import ExampleSource, Sample
+from opkit.check.examples import ExampleSource
 from opkit.check.folder import check_folder
 from opkit.check.options import CheckOptions
 from opkit.emit.custom import returned_outputs
@@ -48,7 +46,7 @@ def plan_custom_export(
     """Return the export, of which nothing is written yet. Raises `OpkitError` or `BuildError`."""
     name, module = folder.spec.name, to.module or f"{folder.spec.name}_ops"
     _refuse_unfit(to, module)
-    trees, verifications, notes = [], [], []
+    trees, verifications = [], []
     with closing(ExampleSource(folder)) as examples:
         progress(Message("building"))
         contents = ExportContents(Subject.of(folder), examples, progress)
@@ -117,7 +115,7 @@ class _Texts:
         contents, spec = self.contents, self.contents.subject.spec
         test = contents.plain_test
         reference = excerpt(contents.reference_module, NUMPY, f"ref_{spec.name}")
-        if not contents.examples.has(NUMPY):
+        if not any(sample.is_as_numpy for sample in test.samples):
             reference = None
         written = {alias.output: alias.input for alias in spec.forward.inplace}
         positions = {output.name: at for at, output in enumerate(spec.forward.output)}
@@ -135,7 +133,6 @@ class _Texts:
             written=written,
             returned={each.name: positions[each.name] for each in returned_outputs(spec.forward)},
             intact=[arg.name for arg in spec.forward.inputs if arg.name not in written.values()],
-            is_masked=_is_masked,
         )
 
     def package(self) -> dict[str, str]:
@@ -155,7 +152,7 @@ class _Texts:
             python = {_SETUP: setup, self._test_file: self.test(self._registered)}
             files = {k: style.formatted(Tree(Path(scratch)), k, text) for k, text in python.items()}
         for name, data in sources.files.items():
-            files[name] = decode_text(data, sources.location / name)
+            files[name] = decode_text(data, sources.location / name, errors="surrogateescape")
         return files
 
     @property
@@ -199,10 +196,6 @@ class _Texts:
         count = files[self._test_file].count("    def test_")
         detail = Message("Paddle builds it, and {count} tests pass on that", count=count)
         return Verdict("pass", detail, compared=count)
-
-
-def _is_masked(sample: Sample) -> bool:
-    return any(map(np.ma.is_masked, sample.outputs))
 
 
 def _tree_with_package(root: Path, op: str, files: Mapping[str, str]) -> Tree:
