@@ -5,7 +5,7 @@ import signal
 import pytest
 from hypothesis import settings
 
-from folders import EXAMPLES
+from folders import CUSTOM_EXAMPLES, EXAMPLES
 from opkit import Op
 from opkit.build.paddle_install import find_paddle_install
 
@@ -53,6 +53,16 @@ def example(tmp_path):
 @pytest.fixture
 def softclip(example):
     return example("softclip")
+
+
+@pytest.fixture
+def gated_silu(tmp_path):
+    return Op(shutil.copytree(CUSTOM_EXAMPLES / "gated_silu", tmp_path / "gated_silu"))
+
+
+@pytest.fixture
+def token_penalty(tmp_path):
+    return Op(shutil.copytree(CUSTOM_EXAMPLES / "token_penalty", tmp_path / "token_penalty"))
 
 
 @pytest.fixture(scope="session")

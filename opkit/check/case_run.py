@@ -34,6 +34,7 @@ from opkit.run.tensors import (
 )
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import VERIFY
+from opkit.spec.op_spec import OpSpec
 
 SLIP = Message(
     "The op's Python has a mistake at this line. To refuse an input, raise ValueError there."
@@ -165,7 +166,7 @@ class CaseRun:
                 "the op refuses what op.yaml does not promise: {case}", case=self.case.title
             )
             raise StopCheck(AllowedRefusal("skip", reason))
-        failure = failure_of(outcome, self.case, setting)
+        failure = failure_of(self.spec, outcome, self.case, setting)
         if isinstance(outcome, Raised) and not self.is_invalid:
             failure = replace(failure, throw_site=outcome.throw_site)
         raise StopCheck(failure)
@@ -317,7 +318,7 @@ def with_printed(failure: Failure, printed: str) -> Failure:
     return replace(failure, detail=detail, op_said=f"{failure.op_said}\n{shown}")
 
 
-def failure_of(outcome: Raised | Crash, case: Case, setting: str = "") -> Failure:
+def failure_of(spec: OpSpec, outcome: Raised | Crash, case: Case, setting: str = "") -> Failure:
     """Return the failure for a run that should have given an answer."""
     if isinstance(outcome, Raised):
         failure = Failure(
@@ -337,14 +338,19 @@ def failure_of(outcome: Raised | Crash, case: Case, setting: str = "") -> Failur
             has_place=bool(outcome.place),
             timed_out=outcome.is_hang,
         )
-    return with_printed(replace(failure, cause=_likely_cause(outcome, case)), outcome.printed)
+    return with_printed(replace(failure, cause=_likely_cause(spec, outcome, case)), outcome.printed)
 
 
-def _likely_cause(outcome: Raised | Crash, case: Case) -> str:
+def _likely_cause(spec: OpSpec, outcome: Raised | Crash, case: Case) -> str:
     if isinstance(outcome, Crash):
         if outcome.is_hang:
             return Message(
                 "A loop never ends for this input. If the op is only slow, raise the timeout."
+            )
+        if outcome.is_on_wrong_side and spec.is_custom:
+            return Message(
+                "Read it in a kernel, or bring it over with copy_to first. If callers pass this "
+                "input on the host, list it under setup.on_host in op.yaml."
             )
         if outcome.is_on_wrong_side:
             return Message(

@@ -116,7 +116,7 @@ def _judge(target: TargetContext, case: Case, bulk: Bulk) -> Verdict:
     if isinstance(got, Raised) and got.is_out_of_device_memory:
         return Verdict("skip", Message("the GPU has too little memory"))
     if isinstance(got, Raised | Crash):
-        return failure_of(got, case)
+        return failure_of(target.job.spec, got, case)
     source = references.expect(case).opinions[-1].source
     with references.longer_timeout(_SECONDS):
         wanted = references.ask(_reference_samples, source, bulk)

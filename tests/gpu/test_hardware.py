@@ -2,7 +2,17 @@
 
 import pytest
 
-from folders import EXAMPLES, HAS_GPU, LIBRARY_SUM, NAMES, ROW_SUM, check_way, edit, finding_of
+from folders import (
+    CUSTOM_EXAMPLES,
+    EXAMPLES,
+    HAS_GPU,
+    LIBRARY_SUM,
+    NAMES,
+    ROW_SUM,
+    check_way,
+    edit,
+    finding_of,
+)
 from opkit import Op
 from opkit.build.nvcc import find_cuda_tool
 
@@ -10,7 +20,9 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="needs a G
 
 
 @pytest.mark.parametrize(
-    "folder", [*(EXAMPLES / name for name in NAMES), ROW_SUM, LIBRARY_SUM], ids=str
+    "folder",
+    [*(EXAMPLES / name for name in NAMES), ROW_SUM, LIBRARY_SUM, CUSTOM_EXAMPLES / "token_penalty"],
+    ids=str,
 )
 def test_an_example_passes(folder):
     report = Op(folder).check(targets=["cuda"])

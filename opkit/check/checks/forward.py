@@ -21,6 +21,7 @@ from opkit.run.calls import Crash, Meta, Outcome, Raised, Request, Run, Stage
 from opkit.run.host.targets import Ability
 from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import NUMPY, TORCH, VERIFY
+from opkit.spec.op_spec import OpSpec
 
 NO_REFUSAL = Message(
     "This input is invalid, and the op does not refuse it. Check this in InferMeta with "
@@ -120,9 +121,11 @@ def check_refusal(run: CaseRun) -> Verdict | None:
         return None
     expected, outcome = run.expected, run.outcome()
     if isinstance(outcome, Crash):
-        return replace(failure_of(outcome, run.case, Message("on invalid input")), cause=NO_REFUSAL)
+        return replace(
+            failure_of(run.spec, outcome, run.case, Message("on invalid input")), cause=NO_REFUSAL
+        )
     if isinstance(outcome, Raised) and outcome.is_slip:
-        return failure_of(outcome, run.case, Message("on invalid input"))
+        return failure_of(run.spec, outcome, run.case, Message("on invalid input"))
     if not expected.is_refused or run.case.validity == "doubtful":
         return Verdict("skip", Message("no crash, and the references do not insist on an error"))
     if isinstance(outcome, Raised) and outcome.is_refusal:
@@ -245,22 +248,29 @@ def check_infer_meta(run: CaseRun) -> Verdict | None:
     if Stage.BACKWARD in run.stages:
         outcomes.append(run.outcome(Stage.BACKWARD))
     for outcome in outcomes:
-        if isinstance(outcome, Run) and (failure := unlike_infer_meta(outcome)):
+        if isinstance(outcome, Run) and (failure := unlike_infer_meta(run.spec, outcome)):
             return failure
     return Verdict("pass")
 
 
 def _check_inference(run: CaseRun) -> Verdict | None:
-    """A custom op's shape and dtype functions get a run of their own, as a plain one has none."""
-    if not run.case.is_structural:
-        return None
-    for stage in run.stages:
+    """A custom op's shape and dtype functions get runs of their own, as a plain one has none."""
+    requests = _inferring(run)
+    for stage, request in zip(run.stages, requests, strict=False):
         if isinstance(run.outcome(stage), Run):
-            outcome = run.run(replace(run.request(stage), mode="inferred"))
-            answer = run.require_answer(outcome, Message("as its shapes and dtypes are inferred"))
-            if failure := unlike_infer_meta(answer):
+            setting = Message("as its shapes and dtypes are inferred")
+            if failure := unlike_infer_meta(
+                run.spec, run.require_answer(run.run(request), setting)
+            ):
                 return replace(failure, stage=stage)
-    return Verdict("pass")
+    return Verdict("pass") if requests else None
+
+
+def _inferring(run: CaseRun) -> list[Request]:
+    if run.spec.kind.has_infer_meta or not run.case.is_structural:
+        return []
+    run.require_usual()
+    return [replace(run.request(stage), mode="inferred") for stage in run.stages]
 
 
 def usual_backward(run: CaseRun) -> list[Request]:
@@ -269,11 +279,12 @@ def usual_backward(run: CaseRun) -> list[Request]:
     return run.still_to_run(Stage.BACKWARD) if is_runnable else []
 
 
-def unlike_infer_meta(answer: Run) -> Failure | None:
+def unlike_infer_meta(spec: OpSpec, answer: Run) -> Failure | None:
     for each in answer.declared:
         if not _agrees(each.inferred, each.actual):
             detail = Message(
-                "InferMeta says that {output} is {inferred}, and the kernel makes it {actual}",
+                "{source} says that {output} is {inferred}, and the kernel makes it {actual}",
+                source="InferMeta" if spec.kind.has_infer_meta else Message("inference"),
                 output=each.name,
                 inferred=each.inferred.title,
                 actual=each.actual.title,
@@ -313,7 +324,7 @@ CHECKS = (
         Ability.INFER_META,
         is_cheap=True,
         infer_meta_sets=("dims", "dtype"),
-        requests=usual_backward,
+        requests=lambda run: [*usual_backward(run), *_inferring(run)],
     ),
     Check("refusal", check_refusal, infer_meta_sets=()),
 )

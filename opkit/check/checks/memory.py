@@ -36,7 +36,7 @@ def check_bounds(run: CaseRun) -> Verdict | None:
             outcome = run.outcome(stage, memory=1)
         if isinstance(outcome, Crash):
             setting = Message("in backward") if stage is Stage.BACKWARD else ""
-            return replace(failure_of(outcome, run.case, setting), stage=stage)
+            return replace(failure_of(run.spec, outcome, run.case, setting), stage=stage)
     return Verdict("pass")
 
 
@@ -46,7 +46,7 @@ def check_unwritten(run: CaseRun) -> Verdict | None:
         return None
     outcome = run.outcome()
     if isinstance(outcome, Raised) and not (outcome.is_refusal or outcome.is_slip):
-        return failure_of(outcome, run.case)
+        return failure_of(run.spec, outcome, run.case)
     run.require_usual()
     for stage, first, second in _runs_with_each_poison(run):
         others = run.results_of(second, stage)

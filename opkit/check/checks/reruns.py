@@ -96,7 +96,7 @@ def fullest_request(run: CaseRun) -> Request:
 def judge_variant(run: CaseRun, request: Request, outcome: Outcome, contrast: Contrast) -> Verdict:
     """Judge the outputs and any gradients that a changed `fullest_request` gave."""
     other = run.require_answer(outcome, contrast.setting)
-    failure = unlike_infer_meta(other)
+    failure = unlike_infer_meta(run.spec, other)
     for stage in Stage if request.backward else [Stage.FORWARD]:
         failure = failure or compare_runs(run, other, run.require_usual(stage), stage, contrast)
     return failure or Verdict("pass")

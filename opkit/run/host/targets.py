@@ -4,6 +4,7 @@ import enum
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, message_of, sentences
@@ -151,13 +152,6 @@ CUDA = Target(
 TARGETS = {target.name: target for target in (CPU, PADDLE, EMULATED, CUDA)}
 """The fastest comes first."""
 
-PADDLE_FOR_CUSTOM = replace(
-    PADDLE,
-    open_session=sessions.open_guarded_paddle,
-    abilities=(PADDLE.abilities | Ability.GUARDS | Ability.INFER_META) & ~Ability.PROMOTION,
-)
-"""A custom op has no `cpu` target, so this one does that one's work too."""
-
 PUBLIC_API = Target(
     "paddle", sessions.open_public_api, Ability(0), _needs_paddle, extras=("replace",)
 )
@@ -167,11 +161,20 @@ SAME_AS = Target("same_as", sessions.open_same_as, Ability(0), _needs_paddle)
 """The built-in that an op is compared with. It is run like a target, and is not checked."""
 
 
+def _paddle_for_custom(quick: bool) -> Target:
+    """A custom op has no `cpu` target, so `paddle` does that one's work too."""
+    return replace(
+        PADDLE,
+        open_session=partial(sessions.open_guarded_paddle, quick=quick),
+        abilities=(PADDLE.abilities | Ability.GUARDS | Ability.INFER_META) & ~Ability.PROMOTION,
+    )
+
+
 def choose_targets(
     op: OpUnderTest, paddle: PaddleInstall, names: Sequence[str], *, quick: bool
 ) -> list[Target]:
     """Return the named targets. By default they are all that can run, or the fastest if `quick`."""
-    targets = TARGETS | {PADDLE.name: PADDLE_FOR_CUSTOM} if op.spec.is_custom else TARGETS
+    targets = TARGETS | {PADDLE.name: _paddle_for_custom(quick)} if op.spec.is_custom else TARGETS
     if not names:
         possible = (each for each in targets.values() if not each.why_not(op, paddle))
         chosen = list(itertools.islice(possible, 1 if quick else None))

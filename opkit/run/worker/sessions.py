@@ -3,7 +3,7 @@
 The checker imports this to name its functions, so Paddle is imported only inside them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -16,7 +16,7 @@ from opkit.run.bulk import ArraySample, Bulk
 from opkit.run.calls import DeviceMemoryError, GradientQuery, KernelFaultError, Raised, Request, Run
 from opkit.run.limits import why_too_large
 from opkit.run.loadable import Binaries, OpUnderTest
-from opkit.run.tensors import Args, present
+from opkit.run.tensors import Args, present, tensors_of
 from opkit.run.worker.abi import Library, load_library
 from opkit.run.worker.direct import DirectRun, require_kernel
 from opkit.run.worker.user_code import describe, is_accident, is_slip, line_at_fault
@@ -142,20 +142,36 @@ def _on_copies(function: Callable[..., Any], *values: Any) -> Any:
     return function(*paddle.utils.map_structure(copied, list(values)))
 
 
-def open_guarded_paddle(op: OpUnderTest, binaries: Binaries | None) -> Session:
-    """Open a session on Paddle's graphs that first makes each plain run in guarded memory."""
+def open_guarded_paddle(op: OpUnderTest, binaries: Binaries | None, *, quick: bool) -> Session:
+    """Open a session on Paddle's graphs that first makes each plain run in guarded memory.
+
+    The graphs take twice as long, and do the same whatever the values are. So if it is `quick`,
+    they get only the first request of each form.
+    """
     direct, graphs = open_direct(op, binaries), open_paddle(op, binaries)
+    forms: set[Hashable] = set()
 
     def run(request: Request) -> Run:
-        if request.mode == "inferred":
-            return direct.run(request)
-        if request.mode != "dynamic" or request.timed_runs:
+        if request.mode not in ("dynamic", "inferred") or request.timed_runs:
             return graphs.run(request)
-        guarded, answer = direct.run(request), graphs.run(request)
-        # Only the first can tell that a gradient's function has written to its own inputs.
+        guarded, form = direct.run(request), _form_of(request)
+        # A repeat with the other poison and the other guard is only about memory.
+        if request.mode == "inferred" or request.memory or (quick and form in forms):
+            return guarded
+        answer = graphs.run(request)
+        forms.add(form)
+        # Only the guarded run can tell that a gradient's function has written to its own inputs.
         return replace(answer, modified=guarded.modified)
 
     return Session(run, graphs.library)
+
+
+def _form_of(request: Request) -> Hashable:
+    """Return which tensors a request has, which of them are 0-d or empty, and what it asks for."""
+    tensors = tensors_of(request.args).items()
+    query = request.backward
+    asked = (query.wrt, *query.used_outputs, query.second is None) if query else None
+    return tuple((ref, each.ndim == 0, each.size == 0) for ref, each in tensors), asked
 
 
 def open_public_api(op: OpUnderTest, binaries: Binaries | None) -> Session:

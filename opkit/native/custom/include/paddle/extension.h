@@ -17,6 +17,9 @@
 #include <sstream>
 #include <unordered_set>
 
+// First, for it has to precede any use of what it declares.
+#include "opkit/unknown_types.h"
+
 #include "paddle/common/ddim.h"
 #include "paddle/common/exception.h"
 #include "paddle/common/layout.h"
