@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: demo lab test-unit test test-long test-gpu gpu-pack lint bench mutants clean
+.PHONY: demo lab test-unit test test-long test-gpu gpu-pack messages lint bench mutants clean
 
 demo: $(READY)
 	$(BIN)/opkit demo
@@ -29,6 +29,9 @@ test-gpu: $(READY)
 GPU_PYTHON ?= 3.12
 gpu-pack: $(READY)
 	tests/gpu/pack.sh $(BIN)/python $(GPU_PYTHON)
+
+messages: $(READY)
+	$(BIN)/python tests/catalogue.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

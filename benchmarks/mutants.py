@@ -10,11 +10,11 @@ import argparse
 import multiprocessing
 import os
 import random
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import tomli
 from tree_sitter import Node
 
 from opkit.build.paddle_install import find_paddle_install
@@ -107,7 +107,7 @@ def fate_of(mutant: Mutant) -> Fate | None:
 
 
 def show(fates: list[Fate]) -> None:
-    known = tomllib.loads((HERE / "survivors.toml").read_text())
+    known = tomli.loads((HERE / "survivors.toml").read_text())
     same = {name: group["why"] for group in known["same"] for name in group["mutants"]}
     missed = {name: group["why"] for group in known["missed"] for name in group["mutants"]}
     for fate in fates:

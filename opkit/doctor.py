@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import platform
+import re
 import shlex
 import shutil
 import sys
@@ -12,10 +13,11 @@ from enum import Enum, auto
 from opkit.base import cache
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import working_directory
-from opkit.base.messages import Message, message_of
+from opkit.base.messages import Message, joined, message_of
 from opkit.base.process import Finished, run_program
 from opkit.build.compiler import find_compiler
 from opkit.build.driver import find_gpu
+from opkit.build.interpreter import chosen_interpreter, own_interpreter
 from opkit.build.ninja_runner import find_ninja
 from opkit.build.nvcc import CudaCompileOnly, require_nvcc_for
 from opkit.build.paddle_install import TESTED_VERSION, find_paddle_install
@@ -66,6 +68,8 @@ def examine() -> Iterator[ProbeResult]:
         _Probe(Message("cache"), _cache, Health.FAULT, is_needed_by_rest=True),
         _Probe(Message("compiler"), _compiler, Health.FAULT),
         _Probe("ninja", find_ninja, Health.FAULT),
+        _Probe("python", _python, Health.FAULT, is_needed_by_rest=True),
+        _Probe(Message("packages"), _packages, Health.FAULT),
         _Probe("paddle", _paddle, Health.FAULT),
         _Probe(Message("runtime"), _runtime, Health.FAULT),
         _Probe("torch", lambda: _version_of("torch", sys.executable), Health.NOTE),
@@ -125,6 +129,8 @@ def _sanitizers() -> str:
 
 
 def _run_python(python: str, code: str) -> Finished:
+    # A checkout of Paddle as the working directory must not hide the installed package.
+    code = f"import sys; sys.path[:] = filter(None, sys.path); {code}"
     return run_program([python, "-c", code], timeout=_IMPORT_SECONDS)
 
 
@@ -148,12 +154,54 @@ def _version_of(module: str, python: str) -> str:
     return _last_line(finished.output)
 
 
+def _python() -> str:
+    interpreter = chosen_interpreter()
+    if interpreter.program == sys.executable:
+        return Message("{version} at {folder}", version=interpreter.version, folder=sys.executable)
+    return Message(
+        "{version} at {program}, as OPKIT_PYTHON says",
+        version=interpreter.version,
+        program=interpreter.program,
+    )
+
+
+def _packages() -> str:
+    """Each flavour of Paddle is a package of its own, so pip lets one overwrite another."""
+    for interpreter in dict.fromkeys([own_interpreter(), chosen_interpreter()]):
+        beside = [str(interpreter.paddle.parent)] if interpreter.paddle else []
+        versions = {
+            each.name.replace("_", "-"): each.version
+            for each in importlib.metadata.distributions(path=beside)
+            if re.fullmatch(r"paddlepaddle(?:[-_]\w+)?", each.name or "")
+        }
+        if len(versions) > 1:
+            raise OpkitError(_repair_for(interpreter.program, versions))
+    return Message("no build of Paddle has overwritten another")
+
+
+def _repair_for(python: str, versions: dict[str, str]) -> Message:
+    theirs = max(versions, key=len)
+    return Message(
+        "{packages} are installed over each other in one folder, so their files are mixed. "
+        "To get {name} back, run:\n"
+        "    {python} -m pip uninstall -y paddle-opkit {names}\n"
+        "    {python} -m pip install {name}=={version}\n"
+        "Take it from the index or the wheel file that it first came from. Then install the kit in "
+        "an environment of its own, and set OPKIT_PYTHON={python}",
+        packages=joined(Message(" and "), (f"{k} {v}" for k, v in sorted(versions.items()))),
+        names=" ".join(sorted(versions)),
+        name=theirs,
+        version=versions[theirs],
+        python=shlex.quote(python),
+    )
+
+
 def _paddle() -> str:
     paddle = find_paddle_install()
     version = _version_of("paddle", paddle.python) if paddle.is_importable else paddle.version
     if paddle.version != TESTED_VERSION:
         version = Message(
-            "{version} (only {tested} is tested)", version=version, tested=TESTED_VERSION
+            "{version} (the kit's tests run on {tested})", version=version, tested=TESTED_VERSION
         )
     if paddle.is_importable:
         return Message("{version} at {folder}", version=version, folder=paddle.root)

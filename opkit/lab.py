@@ -1,8 +1,6 @@
 """Running the notebooks that come with the kit: in JupyterLab, or headless."""
 
-import importlib.util
 import os
-import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -13,16 +11,13 @@ from typing import NoReturn
 from opkit.base import cache
 from opkit.base.errors import OpkitError
 from opkit.base.files import digest
-from opkit.base.writing import write_if_changed
 from opkit.build.ninja_runner import locked
 from opkit.build.paddle_install import find_paddle_install
 from opkit.build.phi_toolchain import PhiToolchain
+from opkit.course import copy_notebooks, home_of
 
 START_PAGE = "00_start.ipynb"
 MAIN_NOTEBOOK = "01_first_op.ipynb"
-
-_NOT_SHIPPED = re.compile(r"^(?:__init__\.py|work/|opkit-links/)|(?:^|/)(?:\.|__pycache__)")
-"""In an editable install, the folder also holds what running the notebooks there has left."""
 
 
 @dataclass(frozen=True)
@@ -37,23 +32,6 @@ class Demo:
     is_op_at_fault: bool = False
 
 
-def copy_notebooks(destination: Path) -> None:
-    """Copy the files that are not there yet. One that is there may hold the user's work."""
-    shipped = _home_of("opkit_notebooks")
-    for file in shipped.rglob("*"):
-        relative = file.relative_to(shipped)
-        is_wanted = file.is_file() and not _NOT_SHIPPED.search(relative.as_posix())
-        if is_wanted and not (destination / relative).exists():
-            write_if_changed(destination / relative, file.read_bytes())
-
-
-def _home_of(package: str) -> Path:
-    """Return a package's folder, without importing it."""
-    spec = importlib.util.find_spec(package)
-    assert spec and spec.origin
-    return Path(spec.origin).parent
-
-
 def open_lab(directory: Path, jupyter_arguments: Sequence[str]) -> NoReturn:
     """Become JupyterLab. It keeps its token, and listens on this machine only."""
     directory = directory.resolve()
@@ -62,7 +40,7 @@ def open_lab(directory: Path, jupyter_arguments: Sequence[str]) -> NoReturn:
         f"--ServerApp.root_dir={directory}",
         f"--LabApp.default_url=/lab/tree/{START_PAGE}",
         # An editable install leaves out the copy that Jupyter would find by itself.
-        f"--LabApp.extra_labextensions_path={_home_of('opkit_widgets') / 'labextensions'}",
+        f"--LabApp.extra_labextensions_path={home_of('opkit_widgets') / 'labextensions'}",
     ]
     if not any(argument.startswith(("--ip", "--ServerApp.ip")) for argument in jupyter_arguments):
         options.append("--ip=127.0.0.1")

@@ -390,7 +390,7 @@ class Op:
 
         It takes CPU tensors, and runs in this process: a kernel that crashes takes the process,
         or the notebook's kernel, with it. Check the op first. With `inplace`, it is the variant
-        that writes over its inputs.
+        that writes over its inputs. It uses this process's Paddle, whatever OPKIT_PYTHON says.
         """
         from opkit.run.host.loading import load_here
 
@@ -399,7 +399,7 @@ class Op:
             raise OpkitError(
                 Message("{op} has no code for the CPU, so it cannot be loaded.", op=op.spec.name)
             )
-        return load_here(op, _built(op, is_for_paddle=True), in_place=inplace)
+        return load_here(op, _built(op, is_for_this_process=True), in_place=inplace)
 
 
 def _write_inferred(
@@ -441,10 +441,11 @@ def _opened(path: Path) -> OpUnderTest:
     return OpUnderTest(folder.spec, folder.implementation())
 
 
-def _built(op: OpUnderTest, *, is_for_paddle: bool = False) -> "Build | None":
+def _built(op: OpUnderTest, *, is_for_this_process: bool = False) -> "Build | None":
     """Build the op for the CPU if that has code of it, or return None if it has no C++."""
     from opkit.build.builder import build
     from opkit.build.emulator import Emulator
+    from opkit.build.interpreter import own_interpreter
     from opkit.build.paddle_install import find_paddle_install
     from opkit.build.phi_toolchain import Profile
     from opkit.report.progress import progress_of
@@ -453,9 +454,10 @@ def _built(op: OpUnderTest, *, is_for_paddle: bool = False) -> "Build | None":
         return None
     with progress_of(op.sources.location.name) as progress:
         progress(Message("building"))
+        if is_for_this_process:
+            own = find_paddle_install(own_interpreter())
+            return build(op.spec, op.sources, own, Profile.FULL, extras=["bridge"])
         paddle = find_paddle_install()
-        if is_for_paddle:
-            return build(op.spec, op.sources, paddle, Profile.FULL, extras=["bridge"])
         if op.spec.is_custom and op.is_for_gpu_alone:
             return build(op.spec, op.sources, paddle, Profile.QUICK, kind=Emulator)
         return build(op.spec, op.sources, paddle, Profile.QUICK)

@@ -9,6 +9,8 @@ from folders import CUSTOM_EXAMPLES, EXAMPLES
 from opkit import Op
 from opkit.build.paddle_install import find_paddle_install
 
+os.environ["OPKIT_LANGUAGE"] = "en"
+
 # No test is timed, and the same examples are drawn on every run.
 settings.register_profile("opkit", deadline=None, derandomize=True)
 settings.load_profile("opkit")
@@ -30,6 +32,12 @@ def cache(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     os.environ.setdefault("OPKIT_CACHE", str(shared / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def english(monkeypatch):
+    """A form's choice of language would outlast its test."""
+    monkeypatch.setenv("OPKIT_LANGUAGE", "en")
 
 
 @pytest.fixture(scope="session", autouse=True)

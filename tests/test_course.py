@@ -7,7 +7,8 @@ import nbformat
 import papermill
 import pytest
 
-from opkit.lab import START_PAGE, copy_notebooks
+from opkit.course import copy_notebooks
+from opkit.lab import START_PAGE
 
 STORIES = {
     "00_start": [],

@@ -5,9 +5,10 @@ from typing import Any
 import ipywidgets as widgets
 from IPython.display import display
 
+from opkit.base.messages import template
 from opkit_widgets.language import LanguageMenu
 
-_KERNEL_IS_GONE = "This form has no live kernel. To use it, run this cell again."
+_KERNEL_IS_GONE = template("This form has no live kernel. To use it, run this cell again.")
 _RAW_FORM: dict[str, Any] = {"raw": True, "metadata": {"opkit": "form"}}
 
 

@@ -12,7 +12,7 @@ from markupsafe import escape
 from opkit import CompatTests, OpkitError
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import given_path, is_present
-from opkit.base.messages import Message, message_of
+from opkit.base.messages import Message, message_of, template
 from opkit.compat.comparer import TIMEOUT, compare_with_progress
 from opkit.compat.generate.generator import GeneratedTest, SavedTest, existing_test, generate, save
 from opkit.compat.generate.given import parse_arguments, rejoin
@@ -39,30 +39,38 @@ class CompatForm(BaseForm):
         self._function = widgets.Combobox(
             function,
             options=offered,
-            placeholder="such as sum, or sum.dim_IntList",
-            tooltip="The list has what this Paddle offers. Any other of ATen's functions will do",
+            placeholder=template("such as sum, or sum.dim_IntList"),
+            tooltip=template(
+                "The list has what this Paddle offers. Any other of ATen's functions will do"
+            ),
             layout={"width": "330px"},
         )
         self._arguments = text_field(
             "",
-            "found by trial, or as in dim=1 self=[4,4]",
+            template("found by trial, or as in dim=1 self=[4,4]"),
             330,
-            "NAME=VALUE, with spaces between them. For a tensor, give its shape",
+            template("NAME=VALUE, with spaces between them. For a tensor, give its shape"),
         )
         self._groups = {
             "optional": checkbox(
-                True, "optional rows", "Empty, non-contiguous, bool, NaN and so on"
+                True,
+                template("optional rows"),
+                template("Empty, non-contiguous, bool, NaN and so on"),
             ),
-            "variants": checkbox(True, "variants", "Other overloads, methods, in-place and out="),
-            "errors": checkbox(True, "errors", "Calls that torch refuses"),
+            "variants": checkbox(
+                True, template("variants"), template("Other overloads, methods, in-place and out=")
+            ),
+            "errors": checkbox(True, template("errors"), template("Calls that torch refuses")),
         }
         self._to = text_field(
             os.fspath(to),
-            "folder or file",
+            template("folder or file"),
             330,
-            "A folder, a .cpp file or a PaddleCppAPITest checkout",
+            template("A folder, a .cpp file or a PaddleCppAPITest checkout"),
         )
-        self._force = checkbox(False, "replace a file that exists", "A copy of it is kept")
+        self._force = checkbox(
+            False, template("replace a file that exists"), template("A copy of it is kept")
+        )
         self._function_message, self._message = FieldError(), FieldError()
         self._signatures, self._result = widgets.HTML(), widgets.HTML()
         self._status = TranslatedLabel(css="line-height:1.4;white-space:pre-wrap")
@@ -70,11 +78,15 @@ class CompatForm(BaseForm):
         self._notes = widgets.VBox()
         self._is_working, self._has_function, self._last_report = False, False, ""
         self._buttons = [
-            widgets.Button(description="Preview", icon="eye"),
-            widgets.Button(description="Write", icon="save"),
-            widgets.Button(description="Write and run", icon="play", button_style="primary"),
+            widgets.Button(description=template("Preview"), icon="eye"),
+            widgets.Button(description=template("Write"), icon="save"),
             widgets.Button(
-                description="Run", icon="play", tooltip="Runs the file as it is, and writes nothing"
+                description=template("Write and run"), icon="play", button_style="primary"
+            ),
+            widgets.Button(
+                description=template("Run"),
+                icon="play",
+                tooltip=template("Runs the file as it is, and writes nothing"),
             ),
         ]
         actions = (self._preview, self._write, self._write_and_run, self._run)
@@ -86,14 +98,18 @@ class CompatForm(BaseForm):
         super().__init__(
             [
                 section(
-                    "Function",
+                    template("Function"),
                     widgets.HBox([self._function, self._language]),
                     self._function_message,
                     self._signatures,
                 ),
-                section("Arguments", self._arguments),
-                section("Cases", widgets.HBox(list(self._groups.values()), layout=wrapping)),
-                section("Write to", widgets.HBox([self._to, self._force], layout=wrapping)),
+                section(template("Arguments"), self._arguments),
+                section(
+                    template("Cases"), widgets.HBox(list(self._groups.values()), layout=wrapping)
+                ),
+                section(
+                    template("Write to"), widgets.HBox([self._to, self._force], layout=wrapping)
+                ),
                 section(
                     "",
                     widgets.HBox(self._buttons, layout=wrapping),
@@ -127,11 +143,11 @@ class CompatForm(BaseForm):
         self._show_notes(generated, None)
         source = f"<b>{escape(generated.path)}</b>{code(generated.text)}"
         self._result.value = f'<div style="max-height:32em;overflow:auto">{source}</div>'
-        return "Previewed. Nothing is written yet."
+        return template("Previewed. Nothing is written yet.")
 
     def _write(self) -> str:
         self.save()
-        return "Written."
+        return template("Written.")
 
     def _write_and_run(self) -> str:
         return self._compare(self.save().paths[0])
@@ -148,7 +164,11 @@ class CompatForm(BaseForm):
         report = compare_with_progress(find_sources([file]), TIMEOUT, self._progress_line())
         self._result.value = f'<div style="line-height:1.4">{report._repr_html_()}</div>'
         self._last_report = repr(report)
-        return "The comparison passed." if report.passed else "The comparison failed."
+        return (
+            template("The comparison passed.")
+            if report.passed
+            else template("The comparison failed.")
+        )
 
     @property
     def _destination(self) -> Path:
@@ -212,17 +232,17 @@ class CompatForm(BaseForm):
 
     def _guarded(self, action: Callable[[], str]) -> None:
         """Run a button's action. What a widget's callback raises would go to the log, unseen."""
-        status = "Stopped by an error."
+        status = template("Stopped by an error.")
         try:
             self._is_working = True
             self._enable_buttons()
-            self._say("Working. The first run also precompiles headers.")
+            self._say(template("Working. The first run also precompiles headers."))
             self._message.show("")
             self._result.value, self._notes.children, self._last_report = "", (), ""
             with explaining_os_errors():
                 status = action()
         except KeyboardInterrupt:
-            status = "Interrupted. Press a button to start again."
+            status = template("Interrupted. Press a button to start again.")
         except OpkitError as error:
             self._message.show(message_of(error))
         except Exception as error:

@@ -12,7 +12,7 @@ from opkit import Op, OpkitError, authoring
 from opkit.authoring.set_aside import EditedOp
 from opkit.base.errors import explaining_os_errors
 from opkit.base.files import given_path, read_text
-from opkit.base.messages import Message, message_of, translate
+from opkit.base.messages import Message, message_of, template, translate
 from opkit.emit.rewrite_references import update_references
 from opkit.emit.sources import signatures_preview
 from opkit.infer.torch_functions import DraftWithReference, draft_from_torch
@@ -55,43 +55,61 @@ class OpForm(BaseForm):
         self._edited: EditedOp | None = None
         self._is_loading = True
         self._had_gpu_kernels = False
-        self._name = text_field("", "name", 244)
+        self._name = text_field("", template("name"), 244)
         self._name_message, self._dtypes_message, self._other_message = (
             FieldError() for _ in range(3)
         )
-        self._torch_function = text_field("", "such as torch.special.erfcx", 244)
+        self._torch_function = text_field("", template("such as torch.special.erfcx"), 244)
         self._filled: DraftWithReference | None = None
         """What the torch function has filled in, until it is saved."""
         self._torch_message = FieldError()
         fill = widgets.Button(
-            description="Fill in", icon="magic", tooltip="Replaces the rows below"
+            description=template("Fill in"),
+            icon="magic",
+            tooltip=template("Replaces the rows below"),
         )
         fill.on_click(lambda _: self._fill_from_field())
         self._torch_function.continuous_update = False
         self._torch_function.observe(lambda _: self._fill_from_field(), "value")
         self._from_torch = section(
-            "From torch", widgets.HBox([self._torch_function, fill]), self._torch_message
+            template("From torch"), widgets.HBox([self._torch_function, fill]), self._torch_message
         )
-        self._inputs = RowTable(InputRow, "Add input", self._blank_input, self._refresh)
+        self._inputs = RowTable(InputRow, template("Add input"), self._blank_input, self._refresh)
         self._attributes = RowTable(
-            AttributeRow, "Add attribute", self._blank_attribute, self._refresh
+            AttributeRow, template("Add attribute"), self._blank_attribute, self._refresh
         )
-        self._outputs = RowTable(OutputRow, "Add output", self._blank_output, self._refresh)
+        self._outputs = RowTable(
+            OutputRow, template("Add output"), self._blank_output, self._refresh
+        )
         self._dtypes = {name: checkbox(False, name) for name in DTYPES}
-        self._backward = checkbox(True, "has a gradient", "Derives the backward entry")
-        self._double = checkbox(False, "has a second-order gradient")
-        self._invoke = text_field("", "a kernel, or a call such as flip(out_grad, axis)", 330)
+        self._backward = checkbox(
+            True, template("has a gradient"), template("Derives the backward entry")
+        )
+        self._double = checkbox(False, template("has a second-order gradient"))
+        self._invoke = text_field(
+            "", template("a kernel, or a call such as flip(out_grad, axis)"), 330
+        )
         self._gradient_message = FieldError()
-        self._gpu = checkbox(False, "has GPU kernels", "Adds skeletons under kernels/gpu/")
-        self._custom = checkbox(False, "is a custom op", "For PD_BUILD_OP, with no build of Paddle")
-        self._summary = text_field("", "what it does, in a line", 492, "For the docstring")
-        self._out = checkbox(False, "takes out=", "As PyTorch's functions do")
+        self._gpu = checkbox(
+            False, template("has GPU kernels"), template("Adds skeletons under kernels/gpu/")
+        )
+        self._custom = checkbox(
+            False, template("is a custom op"), template("For PD_BUILD_OP, with no build of Paddle")
+        )
+        self._summary = text_field(
+            "", template("what it does, in a line"), 492, template("For the docstring")
+        )
+        self._out = checkbox(False, template("takes out="), template("As PyTorch's functions do"))
         self._yaml, self._cpp = widgets.HTML(), widgets.HTML()
         self._status = TranslatedLabel(layout={"margin": "2px 2px 2px 8px", "flex": "none"})
         self._saved_files = widgets.HTML()
-        self._save = widgets.Button(description="Save", icon="save", button_style="primary")
+        self._save = widgets.Button(
+            description=template("Save"), icon="save", button_style="primary"
+        )
         self._save.on_click(lambda _: self._guarded(self.save))
-        reload = widgets.Button(description="Reload", icon="refresh", tooltip="Read op.yaml again")
+        reload = widgets.Button(
+            description=template("Reload"), icon="refresh", tooltip=template("Read op.yaml again")
+        )
         reload.on_click(lambda _: self._guarded(self.reload))
         for field in (
             self._name,
@@ -109,32 +127,35 @@ class OpForm(BaseForm):
         super().__init__(
             [
                 section(
-                    "Op",
+                    template("Op"),
                     widgets.HBox([self._name, self._gpu, self._custom, self._language]),
                     self._name_message,
                 ),
                 self._from_torch,
-                section("Inputs", self._inputs.view),
-                section("Attributes", self._attributes.view),
-                section("Outputs", self._outputs.view),
+                section(template("Inputs"), self._inputs.view),
+                section(template("Attributes"), self._attributes.view),
+                section(template("Outputs"), self._outputs.view),
                 section(
-                    "Gradient",
+                    template("Gradient"),
                     widgets.HBox([self._backward, self._invoke, self._double], layout=wrapping),
                     self._gradient_message,
                 ),
                 section(
-                    "Dtypes",
+                    template("Dtypes"),
                     widgets.HBox(list(self._dtypes.values()), layout=wrapping),
                     self._dtypes_message,
                 ),
-                section("Python", widgets.HBox([self._summary, self._out], layout=wrapping)),
+                section(
+                    template("Python"), widgets.HBox([self._summary, self._out], layout=wrapping)
+                ),
                 section(
                     "",
                     widgets.HBox([self._save, reload, self._status, self._saved_files]),
                     self._other_message,
                 ),
                 widgets.HBox(
-                    [pane(SPEC, self._yaml), pane("C++ signatures", self._cpp)], layout=wrapping
+                    [pane(SPEC, self._yaml), pane(template("C++ signatures"), self._cpp)],
+                    layout=wrapping,
                 ),
             ]
         )
@@ -164,7 +185,7 @@ class OpForm(BaseForm):
             reference = update_references(filled.reference, filled.draft.to_spec(), spec)
         changed = authoring.save_spec(self._path, spec, gpu=gpu, reference=reference)
         self.reload()
-        self._status.text = "Saved" if changed else "Nothing changed."
+        self._status.text = template("Saved") if changed else template("Nothing changed.")
         self._saved_files.value = Markup(", ").join(
             name if (self._path / name).exists() else Markup("<del>{}</del>").format(name)
             for name in changed
@@ -196,7 +217,7 @@ class OpForm(BaseForm):
         self._torch_message.show("")
         if not self._torch_function.value.strip():
             return
-        self._status.text = "Asking torch."
+        self._status.text = template("Asking torch.")
         self._language.translate()
         try:
             self._filled = draft_from_torch(self._torch_function.value, "op")
@@ -355,7 +376,7 @@ class OpForm(BaseForm):
             spec = self._spec()
         except SpecError as error:
             self._show_problems(error.problems)
-            self._status.text = "Mend the marked fields to save."
+            self._status.text = template("Mend the marked fields to save.")
         else:
             self._show_problems(())
             self._show_preview(spec)
@@ -373,7 +394,7 @@ class OpForm(BaseForm):
             row.show_rank(spec.domain(row.label).shape)
         is_saved = self._base is not None and spec.to_dict() == self._base.to_dict()
         is_saved = is_saved and self._gpu.value == self._had_gpu_kernels
-        self._status.text = "" if is_saved else "Not saved yet."
+        self._status.text = "" if is_saved else template("Not saved yet.")
 
     def _show_problems(self, problems: Sequence[Problem]) -> None:
         """Show each problem beside its field, and clear the errors of all other fields."""

@@ -1,26 +1,22 @@
-"""Showing a form's labels and help in another language.
+"""The menu of languages, and the labels of a form that follow it.
 
 A form is written in English and translated where it stands, so a switch keeps what has been typed.
-The labels are in zh.toml. Errors are messages, and follow OPKIT_LANGUAGE and not the menu.
+The choice holds for the whole kernel: its other forms, its reports and its errors.
 """
 
-import os
-import tomllib
+import weakref
 from collections.abc import Iterator
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 import ipywidgets as widgets
 from markupsafe import escape
 
 from opkit import OpkitError
-from opkit.base.messages import Message, listed
-
-LANGUAGES = ("en", "zh")
+from opkit.base import messages
+from opkit.base.messages import LANGUAGES, Message, listed
 
 _TRAITS = ("description", "placeholder", "tooltip", "text")
-_SETTINGS = ("OPKIT_LANGUAGE", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
+_menus: "weakref.WeakSet[LanguageMenu]" = weakref.WeakSet()
 
 
 class TranslatedLabel(widgets.HTML):  # type: ignore[misc]
@@ -42,13 +38,10 @@ class TranslatedLabel(widgets.HTML):  # type: ignore[misc]
 
 
 class LanguageMenu(widgets.Dropdown):  # type: ignore[misc]
-    """The menu that translates a form. It starts at OPKIT_LANGUAGE, or else the locale's."""
+    """The menu that translates a form. It starts at the kernel's language, unless given one."""
 
     def __init__(self, form: Any, language: str | None) -> None:
-        if language is None:
-            setting = next(filter(None, map(os.environ.get, _SETTINGS)), "")
-            language = next((each for each in LANGUAGES if setting.lower().startswith(each)), "en")
-        if language not in LANGUAGES:
+        if language is not None and language not in LANGUAGES:
             raise OpkitError(
                 Message(
                     "language must be one of {choices}, not {given!r}.",
@@ -56,21 +49,39 @@ class LanguageMenu(widgets.Dropdown):  # type: ignore[misc]
                     given=language,
                 )
             )
-        options = [(_catalogue(each).get("English", "English"), each) for each in LANGUAGES]
+        if language is not None:
+            _choose(language)
+        options = [(name, code) for code, name in LANGUAGES.items()]
+        current = messages.language() if messages.language() in LANGUAGES else "en"
         layout = {"width": "90px", "flex": "none", "margin": "2px 2px 2px auto"}
-        super().__init__(options=options, value=language, layout=layout)
+        super().__init__(options=options, value=current, layout=layout)
         self._form = form
-        self.observe(lambda _: self.translate(), "value")
+        self.observe(self._on_choice, "value")
+        _menus.add(self)
 
     def translate(self) -> None:
         """Put the form's labels into the chosen language. Call it again when it has new ones."""
         for widget, trait in labels_of(self._form):
+            # Each widget remembers the English of the last text that was put into it here.
+            originals = vars(widget).setdefault("_english", {})
             shown = getattr(widget, trait)
-            english = _english().get(shown, shown)
-            setattr(widget, trait, self.translated(english))
+            english = originals.get((trait, shown), shown)
+            translated = self.translated(english)
+            originals[trait, translated] = english
+            setattr(widget, trait, translated)
 
     def translated(self, english: str) -> str:
-        return _catalogue(self.value).get(english, english)
+        return messages.catalogue().gettext(english)
+
+    def _on_choice(self, change: Any) -> None:
+        _choose(change["new"])
+        self.translate()
+
+
+def _choose(language: str) -> None:
+    messages.choose_language(language)
+    for menu in list(_menus):
+        menu.value = language
 
 
 def labels_of(widget: Any) -> Iterator[tuple[Any, str]]:
@@ -78,14 +89,3 @@ def labels_of(widget: Any) -> Iterator[tuple[Any, str]]:
     yield from ((widget, trait) for trait in _TRAITS if getattr(widget, trait, None))
     for child in getattr(widget, "children", ()):
         yield from labels_of(child)
-
-
-@cache
-def _catalogue(language: str) -> dict[str, str]:
-    file = files("opkit_widgets") / f"{language}.toml"
-    return {} if language == "en" else tomllib.loads(file.read_text(encoding="utf-8"))
-
-
-@cache
-def _english() -> dict[str, str]:
-    return {own: english for each in LANGUAGES for english, own in _catalogue(each).items()}

@@ -43,10 +43,10 @@ from opkit.base.files import CPP_SUFFIXES, read_text
 from opkit.base.messages import Message, lines, sentences, template
 from opkit.emit.signatures import infer_meta_signature
 from opkit.source.bodies import block_of, find_slip_in_body, find_slip_in_file
-from opkit.spec.cell_positions import CellPosition, record_cell
+from opkit.spec.cell_positions import record_cell
 from opkit.spec.entry import Entry
 from opkit.spec.folder import INFER_META, REFERENCE, OpFolder
-from opkit.spec.sources import Backend
+from opkit.spec.sources import Backend, CellPosition
 from opkit_widgets.cell_output import cell_label, magic_line, say, say_of_file, warn
 from opkit_widgets.compat_magic import register_compat
 

@@ -5,15 +5,18 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import ipywidgets as widgets
 
+from opkit.base.messages import template
 from opkit.spec.draft import Draft
 from opkit.spec.grammar import Alias, Arg, Output, parse_aliases
 from opkit.spec.shapes import Dim
 from opkit.spec.types import TYPES
 from opkit_widgets.parts import FieldError, checkbox, columns, dropdown, small_label, text_field
 
-_OPTIONAL = "It may be None"
-_GRADIENT = "A gradient flows through it"
-_NEEDED = "Untick it if the gradient needs none of its values: its memory is then freed early"
+_OPTIONAL = template("It may be None")
+_GRADIENT = template("A gradient flows through it")
+_NEEDED = template(
+    "Untick it if the gradient needs none of its values: its memory is then freed early"
+)
 _BUTTON_WIDTH = 30
 
 
@@ -26,7 +29,7 @@ class FormRow:
     HEADINGS: ClassVar[dict[str, int]] = {}
 
     def __init__(self, name: str) -> None:
-        self.name = text_field(name, "name", 120)
+        self.name = text_field(name, template("name"), 120)
         self.message = FieldError()
         self.fields: list[Any] = []
         self.hint = widgets.HBox(layout={"display": "none"})
@@ -35,9 +38,9 @@ class FormRow:
                 icon=icon, tooltip=tooltip, layout={"width": f"{_BUTTON_WIDTH}px", "padding": "0"}
             )
             for icon, tooltip in (
-                ("arrow-up", "Move up"),
-                ("arrow-down", "Move down"),
-                ("trash", "Remove"),
+                ("arrow-up", template("Move up")),
+                ("arrow-down", template("Move down")),
+                ("trash", template("Remove")),
             )
         )
 
@@ -52,8 +55,12 @@ class ArgRow(FormRow):
     def __init__(self, arg: Arg, types: Sequence[str]) -> None:
         super().__init__(arg.name)
         self.type = dropdown(types, arg.type_name, 120)
-        self.default = text_field(arg.default or "", "e.g. 1.0", 120, "A C++ constant, such as 1.0")
-        self.aliases = text_field("", "e.g. input", 80, "PyTorch's name for it, as input for x")
+        self.default = text_field(
+            arg.default or "", template("e.g. 1.0"), 120, template("A C++ constant, such as 1.0")
+        )
+        self.aliases = text_field(
+            "", template("e.g. input"), 80, template("PyTorch's name for it, as input for x")
+        )
         self.domain: dict[str, Any] = {}
 
     @property
@@ -63,12 +70,12 @@ class ArgRow(FormRow):
 
 class InputRow(ArgRow):
     HEADINGS: ClassVar = {
-        "type": 120,
-        "name": 120,
-        "valid shapes": 130,
-        "valid range": 100,
-        "fixed dtype": 90,
-        "torch's name": 90,
+        template("type"): 120,
+        template("name"): 120,
+        template("valid shapes"): 130,
+        template("valid range"): 100,
+        template("fixed dtype"): 90,
+        template("torch's name"): 90,
     }
 
     def __init__(
@@ -77,18 +84,32 @@ class InputRow(ArgRow):
         super().__init__(arg, [name for name, each in TYPES.items() if each.kind == "tensor"])
         self.domain = {
             "shape": text_field(
-                domain.get("shape", ""), "e.g. *batch n", 130, 'Any, if left empty. "" is 0-d.'
+                domain.get("shape", ""),
+                template("e.g. *batch n"),
+                130,
+                template('Any, if left empty. "" is 0-d.'),
             ),
             "range": text_field(
-                domain.get("range", ""), "e.g. 0, 1", 100, "Everything, if left empty"
+                domain.get("range", ""),
+                template("e.g. 0, 1"),
+                100,
+                template("Everything, if left empty"),
             ),
-            "dtype": text_field(domain.get("dtype", ""), "e.g. int64", 90, "As int64 for an index"),
+            "dtype": text_field(
+                domain.get("dtype", ""),
+                template("e.g. int64"),
+                90,
+                template("As int64 for an index"),
+            ),
         }
         self._rank = small_label("")
-        self.hint.children = (small_label("Only tensors of this rank are tried:"), self._rank)
-        self.optional = checkbox(optional, "optional", _OPTIONAL)
-        self.grad = checkbox(grad, "has gradient", _GRADIENT)
-        self.needed = checkbox(needed, "backward reads it", _NEEDED)
+        self.hint.children = (
+            small_label(template("Only tensors of this rank are tried:")),
+            self._rank,
+        )
+        self.optional = checkbox(optional, template("optional"), _OPTIONAL)
+        self.grad = checkbox(grad, template("has gradient"), _GRADIENT)
+        self.needed = checkbox(needed, template("backward reads it"), _NEEDED)
         self.fields = [
             self.type,
             self.name,
@@ -108,32 +129,32 @@ class InputRow(ArgRow):
 
 class AttributeRow(ArgRow):
     HEADINGS: ClassVar = {
-        "type": 120,
-        "name": 120,
-        "default": 120,
-        "values to try": 160,
-        "or a range": 110,
-        "or every axis of": 100,
-        "torch's name": 90,
+        template("type"): 120,
+        template("name"): 120,
+        template("default"): 120,
+        template("values to try"): 160,
+        template("or a range"): 110,
+        template("or every axis of"): 100,
+        template("torch's name"): 90,
     }
 
     def __init__(self, arg: Arg, domain: dict[str, str]) -> None:
         super().__init__(arg, [name for name, each in TYPES.items() if each.kind != "tensor"])
         self.domain = {
-            "choices": text_field(domain.get("choices", ""), "0.5, 2", 160),
-            "range": text_field(domain.get("range", ""), "low, high", 110),
-            "axis_of": text_field(domain.get("axis_of", ""), "an input", 100),
+            "choices": text_field(domain.get("choices", ""), template("0.5, 2"), 160),
+            "range": text_field(domain.get("range", ""), template("low, high"), 110),
+            "axis_of": text_field(domain.get("axis_of", ""), template("an input"), 100),
         }
         self.fields = [self.type, self.name, self.default, *self.domain.values(), self.aliases]
 
 
 class OutputRow(FormRow):
     HEADINGS: ClassVar = {
-        "type": 120,
-        "name": 120,
-        "list's length": 130,
-        "in place of": 100,
-        "a view of": 90,
+        template("type"): 120,
+        template("name"): 120,
+        template("list's length"): 130,
+        template("in place of"): 100,
+        template("a view of"): 90,
     }
 
     def __init__(self, output: Output, draft: Draft) -> None:
@@ -146,14 +167,24 @@ class OutputRow(FormRow):
         self.type = dropdown(
             ["Tensor", "Tensor[]"], "Tensor[]" if output.is_list else "Tensor", 120
         )
-        self.size = text_field(output.size or "", "num, or x.size()", 130, "A C++ expression")
-        self.inplace = text_field(aliased(draft.inplace), "an input", 100, "Adds the variant op_")
-        self.view = text_field(aliased(draft.view), "an input", 90, "It shares that one's memory")
-        self.optional = checkbox(name in draft.optional, "optional", _OPTIONAL)
-        self.grad = checkbox(name not in draft.no_gradient, "has gradient", _GRADIENT)
-        self.needed = checkbox(name in (draft.backward_needs or ()), "backward reads it", _NEEDED)
+        self.size = text_field(
+            output.size or "", template("num, or x.size()"), 130, template("A C++ expression")
+        )
+        self.inplace = text_field(
+            aliased(draft.inplace), template("an input"), 100, template("Adds the variant op_")
+        )
+        self.view = text_field(
+            aliased(draft.view), template("an input"), 90, template("It shares that one's memory")
+        )
+        self.optional = checkbox(name in draft.optional, template("optional"), _OPTIONAL)
+        self.grad = checkbox(name not in draft.no_gradient, template("has gradient"), _GRADIENT)
+        self.needed = checkbox(
+            name in (draft.backward_needs or ()), template("backward reads it"), _NEEDED
+        )
         self.intermediate = checkbox(
-            name in draft.intermediate, "intermediate", "Kept for backward alone"
+            name in draft.intermediate,
+            template("intermediate"),
+            template("Kept for backward alone"),
         )
         self.fields = [self.type, self.name, self.size, self.inplace, self.view]
         self.fields += [self.optional, self.grad, self.needed, self.intermediate]

@@ -107,9 +107,9 @@ def _writing() -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            remedy = "Run `opkit cache --clear`, or set OPKIT_CACHE to another folder."
+            remedy = Message("Run `opkit cache --clear`, or set OPKIT_CACHE to another folder.")
         else:
-            remedy = "Make all of it writable, or set OPKIT_CACHE to another folder."
+            remedy = Message("Make all of it writable, or set OPKIT_CACHE to another folder.")
         raise OpkitError(
             Message(
                 "The cache {place} cannot be written: {reason}. {remedy}",

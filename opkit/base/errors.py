@@ -39,6 +39,14 @@ class CheckFailed(_Explained, AssertionError):
     """A report that did not pass was asked to raise (exit status 1)."""
 
 
+class ArgumentTypeError(_Explained, TypeError):
+    """A loaded op is called with an argument of the wrong kind."""
+
+
+class ArgumentValueError(_Explained, ValueError):
+    """A loaded op is called with a value that it cannot take."""
+
+
 class Interrupted(_Explained, KeyboardInterrupt):
     """The user stopped a long step."""
 

@@ -4,6 +4,9 @@ import errno
 import hashlib
 import io
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from opkit.base.errors import OpkitError, explaining_os_errors
@@ -47,6 +50,18 @@ def identity_of(file: Path) -> str:
     """It changes when an installed file does. A container image keeps only whole seconds."""
     status = file.stat()
     return f"{status.st_size} {int(status.st_mtime)}"
+
+
+@contextmanager
+def in_scratch_folder() -> Iterator[None]:
+    """Make a temporary folder the working directory, for code that may write files."""
+    before = Path.cwd()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        try:
+            yield
+        finally:
+            os.chdir(before)
 
 
 @explaining_os_errors()

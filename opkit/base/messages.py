@@ -13,19 +13,27 @@ A `Message` is a `str` that holds its English text, which is what JSON, JUnit an
 report give. A view calls `translate` as it shows one. Any operation of `str`, and any f-string,
 gives plain English that can no longer be translated. No code reads a message: whatever it has to
 know travels beside the message, as a value of its own.
+
+The translations are in locale/, which `make messages` keeps in step with the source.
 """
 
 import functools
 import gettext
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+LANGUAGES = {"en": "English", "zh": "中文"}
+"""The languages that the kit speaks, each with its own name for itself."""
+
 _CATALOGUES = Path(__file__).parent / "locale"
 _ENGLISH = gettext.NullTranslations()
+_SETTINGS = ("OPKIT_LANGUAGE", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
+"""The first of these that is set gives the language."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +68,18 @@ class _Series:
         return str(_rendered(self.separator, catalogue)).join(parts)
 
 
+@dataclass(frozen=True)
+class _FirstLine:
+    whole: str
+
+    def render(self, catalogue: gettext.NullTranslations) -> str:
+        return str(_rendered(self.whole, catalogue)).partition("\n")[0]
+
+
 class Message(str):
     """A template with its values. The template is a literal, in the syntax of `str.format`."""
 
-    _form: _Template | _Series
+    _form: _Template | _Series | _FirstLine
 
     def __new__(cls, text: str, /, **values: object) -> "Message":
         return _message_of_form(_Template(text, _snapshots(text, values)))
@@ -103,6 +119,11 @@ def listed(items: Iterable[str]) -> Message:
     return joined(Message(", "), items)
 
 
+def first_line(text: str) -> Message:
+    """Return the first line of a message, in whichever language it comes to be shown."""
+    return _message_of_form(_FirstLine(text))
+
+
 def message_of(error: BaseException) -> str:
     """Return what an exception says. Unlike `str`, this keeps a message translatable."""
     if len(error.args) == 1 and isinstance(error.args[0], Message):
@@ -115,9 +136,20 @@ def translate(text: str) -> str:
     return str(_rendered(text, catalogue()))
 
 
-def catalogue() -> gettext.NullTranslations:
-    """Return the translations for OPKIT_LANGUAGE. What they lack is shown in English."""
-    return _catalogue_for(os.environ.get("OPKIT_LANGUAGE") or "en", _CATALOGUES)
+def language() -> str:
+    """Return the code of the reader's language, such as "zh" for the locale zh_CN.UTF-8."""
+    setting = next(filter(None, map(os.environ.get, _SETTINGS)), "en")
+    return re.split("[^a-z]", setting.lower())[0]
+
+
+def choose_language(code: str) -> None:
+    """Make this the reader's language, in this process and in the commands that it runs."""
+    os.environ[_SETTINGS[0]] = code
+
+
+def catalogue(code: str = "") -> gettext.NullTranslations:
+    """Return the translations for a language, by default the reader's. The rest stays English."""
+    return _catalogue_for(code or language(), _CATALOGUES)
 
 
 @functools.cache
@@ -125,7 +157,7 @@ def _catalogue_for(language: str, folder: Path) -> gettext.NullTranslations:
     return gettext.translation("opkit", folder, [language], fallback=True)
 
 
-def _message_of_form(form: _Template | _Series) -> Message:
+def _message_of_form(form: _Template | _Series | _FirstLine) -> Message:
     message = str.__new__(Message, form.render(_ENGLISH))
     message._form = form
     return message

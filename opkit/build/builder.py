@@ -31,7 +31,7 @@ from opkit.build.staging import StagedTree, name_in_folder, own_file, units_of
 from opkit.build.stand_ins import missing_functions, names_stood_in, stand_ins_source
 from opkit.source.bodies import find_slip_in_file
 from opkit.source.includes import find_includes
-from opkit.spec.folder import INFER_META, SPEC
+from opkit.spec.folder import INFER_META
 from opkit.spec.names import uncompilable_names
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.original import original_op
@@ -100,7 +100,7 @@ def build(
     `UnsupportedError` if the op needs something that this kind of platform lacks. With
     an `excuse`, the source is known to be sound, and any error in it is of that kind.
     """
-    _refuse_unsupported(spec, sources.location / SPEC)
+    _refuse_unsupported(spec, sources.spec_file)
     needs_asan = profile is Profile.SANITIZE and kind is Platform
     toolchain = PhiToolchain.find(paddle, sanitize=needs_asan)
     if extras:
@@ -123,7 +123,7 @@ def _build_custom(spec: OpSpec, sources: OpSources, platform: Platform, excuse: 
         return replace(_build(spec, slimmed, platform, excuse=excuse), sources=sources)
     except BuildError as error:
         # A macro may paste together the name of a function, which then looks unused.
-        if left_out.isdisjoint(re.findall(r"['\"](\w+)['\"]", str(error))):
+        if left_out.isdisjoint(re.findall(r"['\"](\w+)['\"]", message_of(error))):
             raise
     return _build(spec, sources, platform, excuse=excuse)
 

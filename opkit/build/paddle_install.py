@@ -11,8 +11,9 @@ from functools import cache
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
-from opkit.base.files import text_or_nothing
+from opkit.base.files import identity_of, text_or_nothing
 from opkit.base.messages import Message, sentences
+from opkit.build.interpreter import Interpreter, chosen_interpreter
 from opkit.source.cpp import functions_named
 
 TESTED_VERSION = "3.3.1"
@@ -43,20 +44,29 @@ class PaddleInstall:
         return folder / "libphi_core.so", *for_gpu, folder / "libcommon.so"
 
     @property
+    def stamp(self) -> str:
+        """It changes when Paddle is installed anew in the same place."""
+        files = [*self.libraries, self.root / "__init__.py", self.root / "base/libpaddle.so"]
+        return " ".join(identity_of(file) for file in files if file.is_file())
+
+    @property
     def blas(self) -> Path | None:
         """The library that has CBLAS: MKL's on x86-64, and otherwise OpenBLAS."""
         found = (self.root / "libs").glob
         return next(itertools.chain(found("libmklml_intel.so"), found("libopenblas*.so*")), None)
 
 
-def find_paddle_install() -> PaddleInstall:
-    """Return the folder that OPKIT_PADDLE_DIR names, or else the installed package.
+def find_paddle_install(interpreter: Interpreter | None = None) -> PaddleInstall:
+    """Return the folder that OPKIT_PADDLE_DIR names, or else the interpreter's own package.
 
-    Only entry points call this. They hand the result down to the builder and the checker.
+    By default that is the interpreter which OPKIT_PYTHON names, or the kit's. Only entry points
+    call this. They hand the result down to the builder and the checker.
     """
-    module = importlib.util.find_spec("paddle")
-    package = Path(module.origin).parent if module and module.origin else None
+    interpreter = interpreter or chosen_interpreter()
+    package = interpreter.paddle
     remedy = Message("Install it: pip install paddlepaddle=={version}", version=TESTED_VERSION)
+    if interpreter.program != sys.executable:
+        remedy = Message("OPKIT_PYTHON must name an environment with a whole Paddle 3.0 or later.")
     if chosen := os.environ.get("OPKIT_PADDLE_DIR"):
         root = Path(chosen).expanduser().absolute()
         remedy = Message("OPKIT_PADDLE_DIR must name a folder with a wheel's include/ and libs/.")
@@ -70,7 +80,7 @@ def find_paddle_install() -> PaddleInstall:
     paddle = PaddleInstall(
         root,
         version[1] if version else Message("of unknown version"),
-        sys.executable,
+        interpreter.program,
         is_importable=is_importable,
         has_core=is_importable or (root / "libs" / "libphi_core.so").is_file(),
     )

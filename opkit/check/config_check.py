@@ -17,7 +17,7 @@ from opkit.check.job import CheckJob
 from opkit.check.results import LineOutcome
 from opkit.check.verdicts import AllowedRefusal
 from opkit.run.host.handle import Worker
-from opkit.run.host.runner import server_with_paddle
+from opkit.run.host.server_configs import server_for_paddle
 from opkit.run.host.targets import PADDLE, PUBLIC_API, Target, choose_targets
 from opkit.run.worker.sessions import api_parameters
 
@@ -42,7 +42,7 @@ class ConfigCases(CaseSource):
         spec, options = self.job.spec, self.job.options
         maker = LineCases(spec, options.seed, options.scale, self.job.references.prepare_leniently)
         apis = [name for name in (spec.name, spec.builtin, spec.same_as) if name]
-        server = server_with_paddle(self.job.paddle)
+        server = server_for_paddle(self.job.paddle)
         with closing(Worker(server, dict[str, str], timeout=60)) as worker:
             parameters_of = cache(lambda api: worker.call(api_parameters, api))
             for line in read_lines(self._file, {api.rpartition(".")[2] for api in apis}):

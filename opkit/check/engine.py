@@ -11,7 +11,7 @@ from functools import partial
 
 from opkit.base.errors import OpkitError
 from opkit.base.machine import job_count
-from opkit.base.messages import Message, listed, sentences
+from opkit.base.messages import Message, first_line, listed, sentences
 from opkit.base.process import in_background
 from opkit.base.results import Progress, Result, ignore_progress
 from opkit.build.builder import Build
@@ -40,7 +40,7 @@ from opkit.check.target_setup import Attempts, build_for, builds_among, cannot_r
 from opkit.check.timing import time_kernels
 from opkit.check.tracing import Trace
 from opkit.run.host.fork_server import server_for
-from opkit.run.host.runner import server_with_paddle
+from opkit.run.host.server_configs import server_for_paddle
 from opkit.run.host.targets import Ability, Target
 from opkit.run.loadable import OpUnderTest
 from opkit.spec.folder import SPEC
@@ -134,7 +134,7 @@ def _build_and_prefetch(
     """Build the op. Meanwhile Paddle is imported, and the first cases go to the references."""
     imports_paddle = any(target.platform.may_import_paddle for target in targets)
     if imports_paddle and job.paddle.is_importable and not job.options.sanitize:
-        server_for(server_with_paddle(job.paddle))
+        server_for(server_for_paddle(job.paddle))
     prepare_judges(job.options)
     if not job.spec.compiled_entries:
         if job.options.sanitize:
@@ -268,7 +268,7 @@ def _with_first_failure(step: Message, failures: FailureGroups) -> Message:
             step=step,
             check=group.check.name,
             target=group.target.name,
-            detail=group.failure.detail.partition("\n")[0],
+            detail=first_line(group.failure.detail),
         )
     return step
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opkit.base.messages import lines, translate
+from opkit.base.messages import first_line, lines
 from opkit.base.results import Result
 from opkit.check.case_run import CaseRun
 from opkit.check.cases.case import Case
@@ -41,7 +41,7 @@ def difference_of(group: FailureGroup) -> Finding:
         group.target.job.spec.name,
         group.check.name,
         group.failure.status,
-        translate(group.failure.detail).partition("\n")[0],
+        first_line(group.failure.detail),
         tuple(group.targets),
         tuple(group.dtypes),
         group.count,

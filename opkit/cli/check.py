@@ -87,7 +87,7 @@ def _start_servers(paths: Sequence[Path], options: CheckOptions) -> None:
             paddle = find_paddle_install()
             is_on_cpu = not options.targets or {"cpu", "paddle"}.intersection(options.targets)
             if is_on_cpu and paddle.is_importable and not options.sanitize:
-                server_for(server_for_paddle(paddle.python))
+                server_for(server_for_paddle(paddle))
 
 
 @click.command()

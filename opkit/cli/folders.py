@@ -1,12 +1,12 @@
 """The commands that make and change op folders."""
 
-import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from opkit.base.columns import paragraph
 from opkit.base.errors import BuildError, OpkitError
 from opkit.base.messages import Message, lines, listed, message_of, translate
 from opkit.cli.conventions import PATH
@@ -108,7 +108,7 @@ def adopt(name: str, to: Path, **fields: Any) -> None:
             success = Message(
                 "It builds. From the wheel it still takes: nothing but tensors and contexts."
             )
-        click.echo(textwrap.fill(translate(success), 100))
+        click.echo(paragraph(translate(success)))
     if folder.spec.is_custom:
         next_step = Message(
             "The dtypes and `setup` in {spec} are guesses from the source. Read them, say under "
@@ -136,7 +136,7 @@ def _show_items(heading: Message, items: list[str]) -> None:
         click.echo(translate(heading))
     for item in items:
         first, *rest = translate(item).split("\n")
-        click.echo(textwrap.fill(first, 100, initial_indent="  ", subsequent_indent="      "))
+        click.echo(paragraph(first, "  ", " " * 6))
         for line in rest:
             click.echo(f"      {line}")
 

@@ -9,6 +9,7 @@ import click
 from opkit import doctor as diagnosis
 from opkit import lab as notebooks
 from opkit.base.cache import clear as clear_cache
+from opkit.base.columns import padded
 from opkit.base.messages import Message, lines, translate
 from opkit.cli.conventions import OP_AT_FAULT, PATH, REQUEST_AT_FAULT
 
@@ -21,7 +22,8 @@ def doctor() -> None:
         if result.health is diagnosis.Health.FAULT:
             has_fault = True
         detail = textwrap.indent(translate(result.detail), " " * 18).lstrip()
-        click.echo(f"{translate(result.health.title):<6}{translate(result.name):<12}{detail}")
+        health, name = translate(result.health.title), translate(result.name)
+        click.echo(padded(health, 6) + padded(name, 12) + detail)
     sys.exit(REQUEST_AT_FAULT if has_fault else 0)
 
 

@@ -69,7 +69,9 @@ def server_config_for(harness: Harness) -> ServerConfig:
     environment = {host.HOST_VARIABLE: str(harness.framework.host), "GLOG_minloglevel": "2"}
     if harness.googletest and harness.googletest.runtime:
         environment["LD_PRELOAD"] = str(harness.googletest.runtime)
-    return ServerConfig(("opkit.compat.preload",), tuple(environment.items()))
+    return ServerConfig(
+        ("opkit.compat.preload",), tuple(environment.items()), python=harness.framework.python
+    )
 
 
 def execute(

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import importlib.util
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -23,6 +24,7 @@ class Framework:
     libraries: tuple[Path, ...]
     host: Path
     """What a process loads before a test: a Python package, or a library."""
+    python: str = sys.executable
 
     def __str__(self) -> str:
         return f"{'Paddle' if self.side == 'paddle' else 'torch'} {self.version}"
@@ -53,7 +55,9 @@ def find_paddle() -> Framework:
     names = ("libs/libphi.so", "libs/libphi_gpu.so", "base/libpaddle.so")
     package = _package_of(install)
     further = (package / name for name in names if (package / name).is_file())
-    return Framework("paddle", install.version, includes, (*install.libraries, *further), package)
+    return Framework(
+        "paddle", install.version, includes, (*install.libraries, *further), package, install.python
+    )
 
 
 def _package_of(install: PaddleInstall) -> Path:

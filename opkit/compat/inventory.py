@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from opkit.base.columns import table_lines
 from opkit.base.files import text_or_nothing
 from opkit.base.messages import Message, sentences, translate
 from opkit.compat.frameworks import Framework, find_paddle
@@ -39,8 +40,7 @@ class Inventory:
             table.append([each.name, forms, tests])
         if not self.has_searched:
             table = [row[:2] for row in table]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        lines = table_lines(table, gap=2)
         return "\n".join([*lines, "", translate(self._summary())])
 
     def _summary(self) -> Message:

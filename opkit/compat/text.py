@@ -3,12 +3,12 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from opkit.base.columns import paragraph
 from opkit.base.messages import Message, joined, listed, translate
 from opkit.compat.lines import shortened
 from opkit.compat.results import ComparedCase, ComparedFile, ComparisonKind
 from opkit.compat.summary import kind_name, title_of
 
-_WIDTH = 100
 _INDENT = " " * 6
 _MOST_LABELS = 40
 
@@ -23,13 +23,7 @@ def describe_file(file: ComparedFile) -> str:
 
 def wrapped(text: str) -> str:
     """Return a message as an indented paragraph."""
-    return textwrap.fill(
-        translate(text),
-        _WIDTH,
-        initial_indent="  ",
-        subsequent_indent=_INDENT,
-        break_on_hyphens=False,
-    )
+    return paragraph(translate(text), "  ", _INDENT)
 
 
 def _describe_group(cases: Sequence[ComparedCase]) -> Iterator[str]:

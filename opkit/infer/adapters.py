@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
-
-from pydantic import Field
 
 from opkit.infer.signatures import Signature
 from opkit.spec.document import parse_value
@@ -15,6 +14,7 @@ from opkit.spec.model import Model
 _FILE = Path(__file__).with_name("adapters.yaml")
 
 
+@dataclass(frozen=True, kw_only=True)
 class Adapter(Model):
     """Python in these fields uses the API's own names for its parameters."""
 
@@ -26,9 +26,9 @@ class Adapter(Model):
     """A condition on torch's tensors, under which the reference abstains."""
     prepare: str = ""
     """An expression for a dict of arguments that are made valid."""
-    example: dict[str, Any] = Field(default_factory=dict)
+    example: dict[str, Any] = field(default_factory=dict)
     """Values in place of those in the docstring. That of a tensor is its `shape` and `dtype`."""
-    cases: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    cases: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Keys of `cases` in op.yaml, in place of those that would be found."""
     without_dtypes: tuple[str, ...] = ()
     convention: str = ""

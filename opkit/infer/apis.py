@@ -1,10 +1,10 @@
 """The folder that checks an installed API, from its dotted name."""
 
-import textwrap
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from opkit.base.columns import paragraph
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, listed, message_of, translate
 from opkit.base.results import Unavailable
@@ -21,7 +21,7 @@ from opkit.infer.probing import Prober, torch_worker
 from opkit.infer.samples import guessed_description
 from opkit.infer.signatures import Signature, bind
 from opkit.run.host.handle import Worker, WorkerDiedError
-from opkit.run.host.runner import server_with_paddle
+from opkit.run.host.server_configs import server_for_paddle
 from opkit.spec.document import print_in_line, print_spec
 from opkit.spec.folder import REFERENCE, SPEC
 from opkit.spec.grammar import Arg
@@ -44,7 +44,7 @@ class ApiFolder:
 
 
 def paddle_worker(paddle: PaddleInstall) -> Worker[dict[str, str]]:
-    return Worker(server_with_paddle(paddle), dict[str, str], timeout=_SECONDS)
+    return Worker(server_for_paddle(paddle), dict[str, str], timeout=_SECONDS)
 
 
 def look_up(paddle: PaddleInstall, name: str) -> InstalledApi | Unavailable:
@@ -63,7 +63,7 @@ def example_calls(paddle: PaddleInstall, name: str, op: str = "") -> tuple[list[
 def references_for(signature: Signature, names: Sequence[str], adapter: Adapter) -> list[Reference]:
     """Return the calls of torch that may stand for a function. Raises `UndescribedError`."""
     if adapter.why_not:
-        raise UndescribedError(adapter.why_not)
+        raise UndescribedError(Message(adapter.why_not))
     wanted = [adapter.torch] if adapter.torch else [n for each in names for n in namesakes(each)]
     with closing(torch_worker()) as worker:
         overloads = worker.call(in_torch.signatures, list(dict.fromkeys(wanted)))
@@ -156,14 +156,11 @@ def _with_domain(arg: Arg, spec: OpSpec) -> str:
 
 def _folder_to_start_from(api: InstalledApi, reason: str) -> ApiFolder:
     guessed = guessed_description(api.name.rpartition(".")[2], positional_parameters(api))
-    spec = guessed.spec(api.name).model_copy(update={"strict": True})
+    spec = replace(guessed.spec(api.name), strict=True)
     note = Message("This is only a guess from the type hints, because {reason}.", reason=reason)
     files = {SPEC: as_comments([note]) + print_spec(spec), REFERENCE: skeletons(spec)[REFERENCE]}
     return ApiFolder(api.name, files, why_undescribed=reason)
 
 
 def as_comments(texts: Sequence[str]) -> str:
-    return "".join(
-        textwrap.fill(translate(text), 100, initial_indent="# ", subsequent_indent="#   ") + "\n"
-        for text in texts
-    )
+    return "".join(paragraph(translate(text), "# ", "#   ") + "\n" for text in texts)

@@ -78,7 +78,7 @@ def assumptions_of(description: Description, unpassed: Sequence[str] = ()) -> tu
     reference = description.reference
     found = [Message("The reference is {call}.", call=reference.formula)]
     if reference.adapter.convention:
-        found.append(Message("A convention: {text}", text=reference.adapter.convention))
+        found.append(Message("A convention: {text}", text=Message(reference.adapter.convention)))
     if fixed := list(dict.fromkeys([*description.fixed, *unpassed])):
         found.append(Message("Tried at one value alone: {names}.", names=listed(fixed)))
     return (*found, *description.assumptions)

@@ -4,10 +4,10 @@ import ast
 import contextlib
 import doctest
 import re
-import tempfile
 from collections.abc import Callable, Collection
 from typing import Any
 
+from opkit.base.files import in_scratch_folder
 from opkit.infer.signatures import plain
 
 Call = tuple[list[Any], dict[str, Any]]
@@ -34,7 +34,7 @@ def run_examples(docstring: str, names: Collection[str], namespace: dict[str, An
     # doctest refuses the directives that Paddle has added to it, and output that is out of line.
     code = re.findall(r"^ *((?:>>>|\.\.\.) .*)", docstring.replace("doctest:", ""), re.MULTILINE)
     examples = doctest.DocTestParser().get_examples("\n".join(code))
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+    with in_scratch_folder():
         for example in examples:
             # A line may need a GPU, or be there to show an error. Those after it may still work.
             with contextlib.suppress(Exception):

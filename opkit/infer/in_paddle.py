@@ -48,7 +48,11 @@ def public_names(_: object) -> list[list[str]]:
 @cache
 def _public_functions() -> dict[Callable[..., Any], list[str]]:
     names: dict[Callable[..., Any], list[str]] = {}
-    for module in map(importlib.import_module, _MODULES):
+    for module_name in _MODULES:
+        try:
+            module = importlib.import_module(module_name)
+        except ModuleNotFoundError:
+            continue  # An older Paddle lacks some.
         for name in sorted(set(module.__all__)):
             if inspect.isroutine(function := getattr(module, name, None)):
                 names.setdefault(_documented(function), []).append(f"{module.__name__}.{name}")

@@ -22,8 +22,7 @@ from opkit.infer.torch_names import has_torch
 from opkit.run.calls import Request, Run
 from opkit.run.host.fork_server import ServerConfig
 from opkit.run.host.handle import Worker, WorkerDiedError
-from opkit.run.host.runner import server_with_paddle
-from opkit.run.host.server_configs import server_for_reference
+from opkit.run.host.server_configs import server_for_paddle, server_for_reference
 from opkit.run.tensors import Args
 from opkit.run.worker.sessions import Session
 from opkit.spec.dtypes import DTYPES, Array
@@ -96,7 +95,7 @@ class Prober:
         self._paddle = None
         if function:
             open_function = partial(in_paddle.open_function, function)
-            self._paddle = Worker(server_with_paddle(paddle), open_function, timeout=_SECONDS)
+            self._paddle = Worker(server_for_paddle(paddle), open_function, timeout=_SECONDS)
 
     @property
     def has_paddle(self) -> bool:

@@ -185,7 +185,7 @@ opkit::BufferContents opkit::ContentsOfBuffer(const void* data, size_t size) {
         output < 0 ? running->inputs[i] : running->outputs[output];
     return {tensor.name, phi::SizeOf(tensors[i].dtype())};
   }
-  return {"a temporary tensor", 0};
+  return {Sentence("a temporary tensor"), 0};
 }
 
 extern "C" {

@@ -17,12 +17,13 @@ namespace {
 // The frames of the handler and of the signal trampoline.
 constexpr int kOwnFrames = 2;
 
-const char* VerbOf(const ucontext_t& context) {
+std::string VerbOf(const ucontext_t& context) {
 #ifdef __x86_64__
   constexpr int kWriteBit = 2;  // Of a page fault's error code.
-  return context.uc_mcontext.gregs[REG_ERR] & kWriteBit ? "writes" : "reads";
+  return context.uc_mcontext.gregs[REG_ERR] & kWriteBit ? Sentence("writes")
+                                                        : Sentence("reads");
 #else
-  return "reads or writes";
+  return Sentence("reads or writes");
 #endif
 }
 
@@ -30,17 +31,20 @@ const char* VerbOf(const ucontext_t& context) {
 void ReportAddress(const char* at, const ucontext_t& context) {
   const auto [data, size, is_hidden] = BufferBeside(at);
   if (is_hidden) {
-    dprintf(STDERR_FILENO,
-            "\nopkit-fault host host code reached into %s, which is in device "
-            "memory\n",
-            ContentsOfBuffer(data, size).name.c_str());
+    const std::string text =
+        Sentence("host code reached into {name}, which is in device memory",
+                 {{"name", ContentsOfBuffer(data, size).name}});
+    dprintf(STDERR_FILENO, "\nopkit-fault host %s\n", text.c_str());
     return;
   }
   dprintf(STDERR_FILENO, "\nopkit-address %zx ", reinterpret_cast<size_t>(at));
   if (data) {
     const std::string where =
         DescribeOverrun(ContentsOfBuffer(data, size), size, at - data);
-    dprintf(STDERR_FILENO, "%s %s", VerbOf(context), where.c_str());
+    const std::string text =
+        Sentence("the kernel {accesses} {place}",
+                 {{"accesses", VerbOf(context)}, {"place", where}});
+    dprintf(STDERR_FILENO, "%s", text.c_str());
   }
 }
 

@@ -29,6 +29,17 @@ const char* BaseOf(const void* address) {
 
 }  // namespace
 
+std::string Sentence(
+    const char* text,
+    std::initializer_list<std::pair<const char*, std::string>> values) {
+  constexpr char kStart = '\x02', kSeparator = '\x1f', kEnd = '\x03';
+  std::string sentence = kStart + std::string(text);
+  for (const auto& [name, value] : values) {
+    sentence += kSeparator + std::string(name) + kSeparator + value;
+  }
+  return sentence + kEnd;
+}
+
 std::string OffsetsIn(const void* in_library, const Frames& frames) {
   const char* base = BaseOf(in_library);
   std::string words;
@@ -74,16 +85,29 @@ std::string TakeHazards(const void* in_library) {
 std::string DescribeOverrun(const BufferContents& contents,
                             size_t size,
                             ptrdiff_t offset) {
-  const std::string unit = contents.element_size ? "element" : "byte";
   const ptrdiff_t width = contents.element_size ? contents.element_size : 1;
   // Division rounds towards zero, and the byte before the start is of element
   // -1.
   const ptrdiff_t index = (offset < 0 ? offset - width + 1 : offset) / width;
   const size_t count = size / width;
-  return unit + ' ' + std::to_string(index) +
-         (offset < 0 ? ", before the start of " : ", past the end of ") +
-         contents.name + ", which has " + std::to_string(count) + ' ' + unit +
-         (count == 1 ? "" : "s");
+  const std::string number = std::to_string(index);
+  std::string place = Sentence("byte {index}", {{"index", number}});
+  std::string whole = count == 1 ? Sentence("1 byte")
+                                 : Sentence("{count} bytes",
+                                            {{"count", std::to_string(count)}});
+  if (contents.element_size) {
+    place = Sentence("element {index}", {{"index", number}});
+    whole = count == 1 ? Sentence("1 element")
+                       : Sentence("{count} elements",
+                                  {{"count", std::to_string(count)}});
+  }
+  if (offset < 0) {
+    return Sentence(
+        "{place}, before the start of {name}, which has {size}",
+        {{"place", place}, {"name", contents.name}, {"size", whole}});
+  }
+  return Sentence("{place}, past the end of {name}, which has {size}",
+                  {{"place", place}, {"name", contents.name}, {"size", whole}});
 }
 
 void ReportProgress() { dprintf(STDERR_FILENO, "opkit-progress\n"); }

@@ -2,10 +2,19 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace opkit {
+
+// Gives a sentence for the user in the form that run/worker/sentences.py reads,
+// so that it can be shown in their language. The template is one literal, with
+// {name} where each value goes. A value may be a sentence itself.
+std::string Sentence(
+    const char* text,
+    std::initializer_list<std::pair<const char*, std::string>> values = {});
 
 // Return addresses, innermost first.
 using Frames = std::vector<void*>;

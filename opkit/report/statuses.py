@@ -1,5 +1,6 @@
 """The words in which a list of steps or verifications shows the status of each."""
 
+from opkit.base.columns import padded
 from opkit.base.messages import Message, translate
 
 STATUS_WORDS = {
@@ -16,4 +17,4 @@ def status_column(status: str) -> str:
     word = translate(STATUS_WORDS[status])
     if status in ("fail", "crash"):
         word = word.upper()
-    return f"{word:<5}"
+    return padded(word, 5)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from opkit.base.messages import Message, joined, listed, plural, sentences, translate
+from opkit.base.columns import width_of
+from opkit.base.messages import Message, first_line, joined, listed, plural, sentences, translate
 from opkit.base.results import Result, Status
 from opkit.check.results import CheckedOp, Finding, LineOutcome, Timing
 
@@ -116,7 +117,7 @@ class Summary:
     def widths(self) -> list[int]:
         """The width of each column in characters. If they are many, a cell's counts wrap."""
         texts = zip(self.columns, *self.grid.values(), strict=True)
-        widths = [max(map(len, [*heading, *map(str, cells)])) for heading, *cells in texts]
+        widths = [max(map(width_of, [*heading, *map(str, cells)])) for heading, *cells in texts]
         return [min(width, _NARROW) for width in widths] if len(widths) > _MOST_WIDE else widths
 
     @property
@@ -173,7 +174,7 @@ class Summary:
         skipped = Counter((r.check, r.detail) for r in self._judged if r.status == "skip")
         reasons = Counter[str]()
         for (check, detail), count in skipped.items():
-            reasons[f"{check}: {_first_line(detail):.160}"] += count
+            reasons[f"{check}: {first_line(detail):.160}"] += count
         return _counted(reasons)
 
     @property
@@ -255,16 +256,11 @@ def difference_in_brief(finding: Finding) -> str:
     )
 
 
-def _first_line(text: str) -> str:
-    """Return the first line in the reader's language, for a message cannot be cut before that."""
-    return translate(text).partition("\n")[0]
-
-
 def _own_row(row: Result, outcome: LineOutcome | None) -> str:
     remarks = [row.case]
     # A failure's detail is in its finding, unless it only sums up the findings of a config line.
     if not row.is_failure or row.check == "config":
-        remarks.append(_first_line(row.detail))
+        remarks.append(first_line(row.detail))
     word = outcome.value if outcome is LineOutcome.REFUSED else _WORDS[_shown_status(row)]
     text = joined(": ", [f"{row.target} {row.check}", word])
     if not any(remarks):

@@ -3,13 +3,13 @@
 import textwrap
 from collections.abc import Iterator
 
+from opkit.base.columns import paragraph, table_lines
 from opkit.base.messages import Message, translate
 from opkit.check.results import CheckedOp, Finding, SourceCoverage
 from opkit.report.characters import encodable
 from opkit.report.listing import position_of, share_reached
 from opkit.report.summary import Summary, title_of
 
-_WIDTH = 100
 _MOST_REMARKS = 8
 
 
@@ -88,10 +88,8 @@ def _grid(summary: Summary) -> list[str]:
 
 def aligned(rows: list[list[str]]) -> list[str]:
     rows = [[translate(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [f"  {line}".rstrip() for line in table_lines(rows, gap=3)]
 
 
 def _filled(heading: str, text: str) -> str:
-    start = f"  {translate(heading)}"
-    return textwrap.fill(translate(text), _WIDTH, initial_indent=start, subsequent_indent="      ")
+    return paragraph(translate(text), f"  {translate(heading)}", " " * 6)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from opkit.base.messages import Message, joined
+from opkit.base.messages import Message, first_line, joined
 from opkit.run.tensors import Args, TensorRef, items_of, present
 from opkit.spec.derivative import Derivative
 from opkit.spec.dtypes import Array
@@ -176,7 +176,7 @@ class Raised:
 
     @property
     def first_line(self) -> str:
-        return self.message.partition("\n")[0]
+        return first_line(self.message)
 
     @property
     def fingerprint(self) -> str:

@@ -2,8 +2,6 @@
 
 import resource
 
-import psutil
-
 from opkit.base.machine import available_memory
 from opkit.base.messages import Message
 
@@ -34,6 +32,8 @@ def why_too_large(elements: int) -> str | None:
 
 def limit_own_memory() -> None:
     """Make a vast allocation in this process fail at once, so that it cannot end the notebook."""
+    import psutil  # Only references call this, and they run in the kit's own environment.
+
     wanted = psutil.Process().memory_info().data + min(REFERENCE_BYTES, available_memory())
     _, most = resource.getrlimit(resource.RLIMIT_DATA)
     if most == resource.RLIM_INFINITY or wanted < most:

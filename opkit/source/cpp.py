@@ -5,18 +5,21 @@ the text's *code*: the same text with its comments and strings blank (see `code_
 long as the text, so each offset that is found in one holds in the other.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
-
-import tree_sitter
-import tree_sitter_cpp
-from tree_sitter import Node
+from typing import TYPE_CHECKING
 
 from opkit.source.brackets import Unbalanced, closing_bracket, pair_brackets, without_nested
 from opkit.source.spans import Span, blanked, line_at, splice
+
+# A worker in another environment imports this module, and has no tree-sitter.
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
 
 
 @dataclass(frozen=True)
@@ -126,13 +129,18 @@ def without_directives(code: str) -> str:
 
 def parse(code: str) -> Node:
     """Return the root of the syntax tree. `code` is what `code_of` gives, or a part of that."""
+    from tree_sitter import Parser
+
     # A parser holds state, so threads cannot share one. Making one costs next to nothing.
-    return tree_sitter.Parser(_language()).parse(code.encode()).root_node
+    return Parser(_language()).parse(code.encode()).root_node
 
 
 @cache
-def _language() -> tree_sitter.Language:
-    return tree_sitter.Language(tree_sitter_cpp.language())
+def _language() -> Language:
+    import tree_sitter_cpp
+    from tree_sitter import Language
+
+    return Language(tree_sitter_cpp.language())
 
 
 def text_of(node: Node) -> str:

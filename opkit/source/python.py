@@ -62,7 +62,8 @@ class Module:
 
     def __init__(self, text: str, path: str) -> None:
         try:
-            with warnings.catch_warnings(action="ignore"):  # Docstrings may have bad escapes.
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # Docstrings may have bad escapes.
                 self.body = ast.parse(text).body
         except (SyntaxError, ValueError) as error:
             raise OpkitError(

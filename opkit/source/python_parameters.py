@@ -20,8 +20,9 @@ from itertools import pairwise
 from opkit.source.python import NEWLINE, Module, defaults_of
 from opkit.source.spans import Edit, Span, splice
 
+_END = r"(?:\r\n|\r(?!\n)|\n)"
 # The whole lines of a gap. A backslash outside a comment joins two lines into one.
-_WHOLE_LINES = re.compile(r"(?:(?:[ \t\f]|\\(?:\r\n?|\n))*+(?:#[^\r\n]*)?(?:\r\n?|\n))*")
+_WHOLE_LINES = re.compile(rf"(?:(?:[ \t\f]|\\{_END})*(?:#[^\r\n]*)?{_END})*")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ in the cache and not in the op folder, under a name that is made of the folder a
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,38 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 from opkit.base import cache
 from opkit.base.errors import OpkitError
 from opkit.base.files import digest, text_or_nothing
-from opkit.base.messages import Message
 from opkit.base.writing import write_if_changed
-from opkit.source.spans import line_at
-
-
-@dataclass(frozen=True)
-class CellPosition:
-    file: str
-    """The path in the op folder of the file that the cell wrote to."""
-    function: str
-    """The function whose body the cell is. It is empty if the cell is the whole file."""
-    label: str
-    magic_line: int
-    """The line of the cell that has the magic. The cell's text begins on the next."""
-    written: str
-    """What the cell put into the file: all of it, or a function's body with its braces."""
-
-    def line_of(self, text: str, line: int) -> int | None:
-        """Return the cell's number for a line of the file that holds `text`, if it wrote it."""
-        start = text.find(self.written)
-        index, last = line - line_at(text, start), self.written.rstrip().count("\n")
-        if start < 0 or not 0 <= index <= last:
-            return None
-        if not self.function:
-            return self.magic_line + index + 1
-        if index == 0:
-            return None  # That is the function's signature.
-        # An unfinished last statement is reported at the closing brace, which is not in the cell.
-        return self.magic_line + min(index, last - 1)
-
-    def place_of(self, line: int) -> Message:
-        return Message("{cell}, line {line}", cell=self.label, line=line)
+from opkit.spec.sources import CellPosition
 
 
 def record_cell(folder: Path, cell: CellPosition) -> None:

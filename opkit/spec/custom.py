@@ -41,6 +41,7 @@ _ATTRIBUTE_TYPES = {
 """By its name in op.yaml, each type that Paddle allows a custom op's attribute."""
 
 
+@dataclass(frozen=True, kw_only=True)
 class Setup(Model):
     """The key `setup`: what a custom op's own project knows, and its registration does not say."""
 

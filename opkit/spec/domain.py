@@ -3,14 +3,13 @@
 import math
 import re
 import sys
-from typing import Annotated, Any, Self
-
-from pydantic import PlainSerializer, PlainValidator, model_validator
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
 
 from opkit.base.messages import Message
 from opkit.spec.dtypes import dtype_name
 from opkit.spec.grammar import Arg
-from opkit.spec.model import Model, from_text
+from opkit.spec.model import Model, from_text, parsed_by, printed_by
 from opkit.spec.problems import Invalid
 from opkit.spec.shapes import Dim, names_in, parse_shape
 
@@ -74,31 +73,30 @@ def _parse_lengths(value: Any) -> tuple[int, int]:
     return low, high
 
 
-DTypeName = Annotated[str, PlainValidator(dtype_name), PlainSerializer(str)]
+DTypeName = Annotated[str, parsed_by(dtype_name), printed_by(str)]
 ShapePattern = Annotated[
-    tuple[Dim, ...], from_text(parse_shape), PlainSerializer(lambda dims: " ".join(map(str, dims)))
+    tuple[Dim, ...], from_text(parse_shape), printed_by(lambda dims: " ".join(map(str, dims)))
 ]
 
 
+@dataclass(frozen=True, kw_only=True)
 class Domain(Model):
     shape: ShapePattern | None = None
-    range: Annotated[tuple[Bound, Bound], PlainValidator(_parse_bounds)] | None = None
+    range: Annotated[tuple[Bound, Bound], parsed_by(_parse_bounds)] | None = None
     dtype: DTypeName | None = None
     grad: bool = True
-    length: Annotated[tuple[int, int], PlainValidator(_parse_lengths)] | None = None
+    length: Annotated[tuple[int, int], parsed_by(_parse_lengths)] | None = None
     choices: tuple[Any, ...] | None = None
     axis_of: str | None = None
 
-    @model_validator(mode="before")
     @classmethod
-    def _drop_any_shape(cls, data: Any) -> Any:
+    def tidied(cls, data: dict[Any, Any]) -> dict[Any, Any]:
         """Leave out a shape of `any`, which as a pattern would be one dimension of that name."""
-        if isinstance(data, dict) and means_anything(data.get("shape")):
+        if means_anything(data.get("shape")):
             return {key: value for key, value in data.items() if key != "shape"}
         return data
 
-    @model_validator(mode="after")
-    def _check_choices(self) -> Self:
+    def require_consistent(self) -> None:
         if self.choices == ():
             raise Invalid("choices", message=Message("is empty. List at least one value"))
         for choice in self.choices or ():
@@ -107,7 +105,6 @@ class Domain(Model):
                     "{choice!r} is one value, as its comma is not ASCII. Type ','", choice=choice
                 )
                 raise Invalid("choices", message=message)
-        return self
 
     @property
     def dims(self) -> list[Dim]:
@@ -121,10 +118,11 @@ class Domain(Model):
 
     def to_dict(self) -> dict[str, Any]:
         # Dumped by hand: JSON has no infinity, and a range may.
-        data = {key: getattr(self, key) for key in Domain.model_fields}
+        defaults = {each.name: each.default for each in fields(self)}
+        data = {key: getattr(self, key) for key in defaults}
         data["shape"] = None if self.shape is None else " ".join(map(str, self.shape))
         return {
             key: list(value) if isinstance(value, tuple) else value
             for key, value in data.items()
-            if value != Domain.model_fields[key].default
+            if value != defaults[key]
         }

@@ -3,6 +3,7 @@
 NumPy is imported only once an array is needed, which reading and writing an op folder never is.
 """
 
+import importlib.util
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -46,12 +47,33 @@ class DType:
     def numpy(self) -> "np.dtype[Any]":
         import numpy as np
 
-        if self.name == "bfloat16":
-            import ml_dtypes  # Takes a second, so only an op that has bfloat16 pays for it.
+        return _bfloat16() if self.name == "bfloat16" else np.dtype(self.name)
 
-            bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-            return bfloat16
-        return np.dtype(self.name)
+
+def _bfloat16() -> "np.dtype[Any]":
+    import numpy as np
+
+    if importlib.util.find_spec("ml_dtypes") is None:
+        # A worker in another environment only passes these on, so two opaque bytes will do.
+        # NumPy names such a dtype after its class and its number of bits.
+        return np.dtype((type("bfloat", (np.void,), {}), [("bits", np.uint16)]))
+    import ml_dtypes  # It takes a second, so only an op that has bfloat16 pays for it.
+
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
+
+
+def added(first: Array, second: Array) -> Array:
+    """Return the sum of two arrays of one dtype, which may be the opaque form of bfloat16."""
+    import numpy as np
+
+    if first.dtype.names is None:
+        return np.asarray(first + second)
+    # A bfloat16 is the upper half of a float32. The sum is rounded to nearest, and ties to even.
+    wide = [(each["bits"].ravel().astype(np.uint32) << 16) for each in (first, second)]
+    bits = (wide[0].view(np.float32) + wide[1].view(np.float32)).view(np.uint32)
+    rounded: Array = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
+    return rounded.astype(np.uint16).view(first.dtype).reshape(first.shape)
 
 
 def _limits(exponent_bits: int, fraction_bits: int) -> tuple[float, float, float]:

@@ -4,23 +4,23 @@ This is grammar alone, so that every upstream entry parses. Whether the names in
 together is decided in `rules`.
 """
 
+from dataclasses import dataclass
 from typing import Annotated
-
-from pydantic import PlainSerializer
 
 from opkit.spec import grammar
 from opkit.spec.grammar import Alias, Arg, KernelVariant, Output, Prototype, join
-from opkit.spec.model import Model, from_text
+from opkit.spec.model import Model, from_text, printed_by
 
-_joined = PlainSerializer(join)
+_joined = printed_by(join)
 
-Name = Annotated[str, from_text(grammar.parse_name), PlainSerializer(str)]
+Name = Annotated[str, from_text(grammar.parse_name), printed_by(str)]
 Names = Annotated[tuple[str, ...], from_text(grammar.parse_list), _joined]
 Aliases = Annotated[tuple[Alias, ...], from_text(grammar.parse_aliases), _joined]
 Params = tuple[str | bool | int | float, ...]
 """Names of arguments, or C++ literals."""
 
 
+@dataclass(frozen=True, kw_only=True)
 class InferMeta(Model):
     func: Name
     param: Params | None = None
@@ -29,6 +29,7 @@ class InferMeta(Model):
     global_shape: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
 class Kernel(Model):
     func: Annotated[tuple[KernelVariant, ...], from_text(grammar.parse_variants), _joined]
     param: Params | None = None
@@ -49,16 +50,18 @@ class Kernel(Model):
         return next((variant for variant in self.func if variant.is_dense), self.func[0]).name
 
 
+@dataclass(frozen=True, kw_only=True)
 class DataTransform(Model):
     skip_transform: Names = ()
     support_trans_dtype: Names = ()
 
 
+@dataclass(frozen=True, kw_only=True)
 class Entry(Model):
     args: Annotated[
         tuple[Arg, ...],
         from_text(grammar.parse_args),
-        PlainSerializer(lambda args: f"({join(args)})"),
+        printed_by(lambda args: f"({join(args)})"),
     ]
     output: Annotated[tuple[Output, ...], from_text(grammar.parse_outputs), _joined]
     infer_meta: InferMeta | None = None
@@ -119,6 +122,7 @@ class Entry(Model):
         return tuple(arg.name for arg in self.args) if part.param is None else part.param
 
 
+@dataclass(frozen=True, kw_only=True)
 class ForwardEntry(Entry):
     op: Name
 
@@ -130,9 +134,10 @@ class ForwardEntry(Entry):
         return {"op": self.op, **super().to_dict()}
 
 
+@dataclass(frozen=True, kw_only=True)
 class BackwardEntry(Entry):
     backward_op: Name
-    forward: Annotated[Prototype, from_text(grammar.parse_prototype), PlainSerializer(str)]
+    forward: Annotated[Prototype, from_text(grammar.parse_prototype), printed_by(str)]
 
     @property
     def name(self) -> str:

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Annotated, Any, Self
-
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+from typing import Annotated, Any
 
 from opkit.base.messages import Message
 from opkit.spec import rules
@@ -18,7 +17,7 @@ from opkit.spec.expressions import check_expressions
 from opkit.spec.grammar import NAME, Arg, did_you_mean
 from opkit.spec.implementation import Implementation, kind_of
 from opkit.spec.literals import evaluate
-from opkit.spec.model import Model
+from opkit.spec.model import Model, checked_by, parsed_by, tidied_by
 from opkit.spec.problems import Invalid, Key
 from opkit.spec.python_api import PythonApi
 
@@ -45,6 +44,12 @@ def _check_dotted(name: str) -> str:
     return name
 
 
+def _check_reason(reason: str) -> str:
+    if not reason:
+        raise ValueError(Message("is empty. Say why the check is waived"))
+    return reason
+
+
 def _without_dash(value: object) -> object:
     """Unwrap an entry that was pasted from ops.yaml with its dash, as a list of one."""
     return value[0] if isinstance(value, list) and len(value) == 1 else value
@@ -54,19 +59,21 @@ def _with_dash(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
-ApiName = Annotated[str, AfterValidator(_check_dotted)]
+ApiName = Annotated[str, checked_by(_check_dotted)]
 
 
+@dataclass(frozen=True, kw_only=True)
 class Waiver(Model):
     check: str
     dtype: DTypeName | None = None
-    reason: str = Field(min_length=1)
+    reason: Annotated[str, checked_by(_check_reason)]
 
 
+@dataclass(frozen=True, kw_only=True)
 class OpSpec(Model):
-    format: Annotated[int, PlainValidator(_check_format)]
-    forward: Annotated[ForwardEntry, BeforeValidator(_without_dash)]
-    backward: Annotated[tuple[BackwardEntry, ...], BeforeValidator(_with_dash)] = ()
+    format: Annotated[int, parsed_by(_check_format)]
+    forward: Annotated[ForwardEntry, tidied_by(_without_dash)]
+    backward: Annotated[tuple[BackwardEntry, ...], tidied_by(_with_dash)] = ()
     dtypes: tuple[DTypeName, ...]
     builtin: ApiName | None = None
     same_as: ApiName | None = None
@@ -74,9 +81,9 @@ class OpSpec(Model):
     strict: bool = True
     """If not, the references are another framework's, and may have other conventions."""
     waive: tuple[Waiver, ...] = ()
-    cases: dict[str, Domain] = Field(default_factory=dict)
-    api: PythonApi = Field(default_factory=PythonApi)
-    setup: Setup = Field(default_factory=Setup)
+    cases: dict[str, Domain] = field(default_factory=dict)
+    api: PythonApi = field(default_factory=PythonApi)
+    setup: Setup = field(default_factory=Setup)
 
     @property
     def name(self) -> str:
@@ -188,18 +195,16 @@ class OpSpec(Model):
         return next(matching, None)
 
     def to_dict(self) -> dict[str, Any]:
-        data = self.model_dump(mode="json", exclude_defaults=True, exclude={"cases"})
+        data = Model.to_dict(replace(self, cases={}))
         data["forward"] = self.forward.to_dict()
         data["backward"] = [entry.to_dict() for entry in self.backward]
         data["cases"] = {name: domain.to_dict() for name, domain in self.cases.items()}
         data["api"] = {key: value for key, value in self.api.to_dict().items() if value}
         data["setup"] = self.setup.to_dict()
-        return {
-            key: data[key] for key in OpSpec.model_fields if data.get(key) or data.get(key) is False
-        }
+        keys = [each.name for each in fields(self)]
+        return {key: data[key] for key in keys if data.get(key) or data.get(key) is False}
 
-    @model_validator(mode="after")
-    def _check_rules(self) -> Self:
+    def require_consistent(self) -> None:
         if not self.dtypes:
             raise Invalid("dtypes", message=Message("is empty. List at least one, such as float32"))
         located: list[tuple[Key, Entry]] = [(("forward",), self.forward)]
@@ -234,10 +239,9 @@ class OpSpec(Model):
             raise Invalid("setup", message=Message("applies only to a custom op. Remove it"))
         inputs = [arg.name for arg in self.forward.inputs]
         rules.require_among("setup.on_host", self.setup.on_host, inputs)
-        return self
 
 
-_ANYTHING = Domain.model_construct()
+_ANYTHING = Domain()
 
 
 @contextmanager

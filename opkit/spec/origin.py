@@ -1,9 +1,8 @@
 """Where an adopted op came from: origin.json in its folder."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
-
-from pydantic import Field, ValidationError
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import digest
@@ -16,6 +15,7 @@ ORIGIN = "origin.json"
 ORIGINAL = "origin.zip"
 
 
+@dataclass(frozen=True, kw_only=True)
 class Piece(Model):
     """A file, a YAML entry or a function that was taken from the checkout."""
 
@@ -28,6 +28,7 @@ class Piece(Model):
         return digest(content) == self.digest
 
 
+@dataclass(frozen=True, kw_only=True)
 class Origin(Model):
     format: Literal[1]
     checkout: str
@@ -43,7 +44,7 @@ class Origin(Model):
     """Headers that the sources include and the wheel supplies, though the checkout's differ."""
     without_cpu: tuple[str, ...] = ()
     """The op's kernels that the checkout has for the GPU alone."""
-    left_behind: dict[str, str] = Field(default_factory=dict)
+    left_behind: dict[str, str] = field(default_factory=dict)
     """A backward entry that op.yaml cannot describe, with the reason. The checkout keeps it."""
 
     @classmethod
@@ -57,8 +58,10 @@ class Origin(Model):
 
     @classmethod
     def of_file(cls, file: SourceFile) -> "Origin":
+        from pydantic import ValidationError
+
         try:
-            return cls.model_validate_json(file.text)
+            return cls.parse_json(file.text)
         except ValidationError as error:
             raise OpkitError(
                 Message(

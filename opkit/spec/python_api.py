@@ -1,14 +1,13 @@
 """The key `api` of op.yaml: how the op is called from Python, and what its pages say."""
 
 import keyword
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator, Field
 
 from opkit.base.messages import Message
 from opkit.spec.entry import ForwardEntry, Name
 from opkit.spec.grammar import did_you_mean
-from opkit.spec.model import Model
+from opkit.spec.model import Model, tidied_by
 from opkit.spec.problems import Invalid
 
 
@@ -16,6 +15,7 @@ def _as_list(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+@dataclass(frozen=True, kw_only=True)
 class PythonApi(Model):
     summary: str = ""
     summary_cn: str = ""
@@ -24,7 +24,7 @@ class PythonApi(Model):
         | None
     ) = None
     """The module of paddle.tensor that the function goes into."""
-    aliases: dict[str, Annotated[tuple[Name, ...], BeforeValidator(_as_list)]] = Field(
+    aliases: dict[str, Annotated[tuple[Name, ...], tidied_by(_as_list)]] = field(
         default_factory=dict
     )
     """PyTorch's names, by argument."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from opkit.base.messages import Message
 
 _PROSE = re.compile(
-    r"""(?:^|(?<=\s))#.*|(?<![\w\\])(?:"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')"""
-    r"|^(?P<indent> *)[- ]*+(?:summary|summary_cn|reason) *: .*(?:\n(?P=indent) .*)*"
+    r"""(?:^|(?<=\s))#.*|(?<![\w\\])(?:"(?:\\.|[^"\\\n])*"|'[^'\n]*')"""
+    r"|^(?P<indent> *)[- ]*(?:summary|summary_cn|reason) *: .*(?:\n(?P=indent) .*)*"
     r"|\b(?:summary|summary_cn|reason) *: .*",
     re.MULTILINE,
 )

@@ -9,7 +9,7 @@ from typing import Literal
 from opkit.base.files import decode_text, read_bytes
 from opkit.base.messages import Message, lines
 from opkit.source.registrations import Registration, find_registrations
-from opkit.spec.cell_positions import CellPosition
+from opkit.source.spans import line_at
 
 Backend = Literal["CPU", "GPU"]
 """A device, as PD_REGISTER_KERNEL spells it."""
@@ -52,6 +52,35 @@ class SourcePlace:
 
 
 @dataclass(frozen=True)
+class CellPosition:
+    file: str
+    """The path in the op folder of the file that the cell wrote to."""
+    function: str
+    """The function whose body the cell is. It is empty if the cell is the whole file."""
+    label: str
+    magic_line: int
+    """The line of the cell that has the magic. The cell's text begins on the next."""
+    written: str
+    """What the cell put into the file: all of it, or a function's body with its braces."""
+
+    def line_of(self, text: str, line: int) -> int | None:
+        """Return the cell's number for a line of the file that holds `text`, if it wrote it."""
+        start = text.find(self.written)
+        index, last = line - line_at(text, start), self.written.rstrip().count("\n")
+        if start < 0 or not 0 <= index <= last:
+            return None
+        if not self.function:
+            return self.magic_line + index + 1
+        if index == 0:
+            return None  # That is the function's signature.
+        # An unfinished last statement is reported at the closing brace, which is not in the cell.
+        return self.magic_line + min(index, last - 1)
+
+    def place_of(self, line: int) -> Message:
+        return Message("{cell}, line {line}", cell=self.label, line=line)
+
+
+@dataclass(frozen=True)
 class OpSources:
     """They are read once, so that a check sees one state of them however long it takes."""
 
@@ -70,6 +99,11 @@ class OpSources:
     @cached_property
     def texts(self) -> dict[str, str]:
         return {name: data.decode(errors="replace") for name, data in self.files.items()}
+
+    @property
+    def spec_file(self) -> Path:
+        """The name of op.yaml in messages."""
+        return self.location / "op.yaml"
 
     @property
     def is_adopted(self) -> bool:

@@ -3,7 +3,6 @@
 import signal
 import time
 import traceback
-import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -18,9 +17,9 @@ from opkit.infer.named import check_described
 from opkit.report.report import Report, fields_of
 from opkit.run.host.fork_server import ServerConfig, SharedServerLostError
 from opkit.run.host.handle import Worker, WorkerDiedError
-from opkit.run.host.runner import server_with_paddle
-from opkit.run.worker.user_code import describe
+from opkit.run.host.server_configs import server_for_paddle
 from opkit.sweeping.results import SweepFolder, SweptApi, SweptFinding
+from opkit.sweeping.scripts import shows_fault
 
 _MOST_TIMEOUTS = 30
 """An API that is slow in every case is given up after so many times the timeout."""
@@ -109,24 +108,12 @@ def _is_reproduced(job: SweepJob, finding: Finding) -> bool:
     server = server_for_scripts(job.paddle)
     with closing(Worker(server, dict[str, str], timeout=job.options.timeout)) as worker:
         try:
-            is_shown = worker.call(_shows_fault, finding.reproduce, finding.detail)
+            is_shown = worker.call(shows_fault, finding.reproduce, finding.detail)
             return is_shown and finding.status == "fail"
         except WorkerDiedError:
             return finding.status == "crash"
 
 
 def server_for_scripts(paddle: PaddleInstall) -> ServerConfig:
-    config = server_with_paddle(paddle)
-    return replace(config, modules=("paddle", "torch", "numpy.testing", __name__))
-
-
-def _shows_fault(_: object, script: str, detail: str) -> bool:
-    """Return whether a script fails its assertion, or raises the error that `detail` quotes."""
-    warnings.simplefilter("ignore")
-    try:
-        exec(script, {})
-    except AssertionError:
-        return True
-    except Exception as error:  # noqa: BLE001 - one that trips over another has shown nothing
-        return describe(error).partition("\n")[0] in detail
-    return False
+    config = server_for_paddle(paddle)
+    return replace(config, modules=("paddle", "torch", "numpy.testing", shows_fault.__module__))

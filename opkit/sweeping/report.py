@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import get_args
 
-from opkit.base.messages import Message, joined, lines, listed, translate
+from opkit.base.messages import Message, first_line, joined, lines, listed
 from opkit.base.results import Result, Status, Suite
 from opkit.report import html
 from opkit.report.base import BaseReport
@@ -115,4 +115,4 @@ def _in_brief(swept: SweptApi) -> str:
     if swept.findings:
         first = swept.findings[0]
         return f"{first.check}: {' '.join(first.detail.splitlines()[:1])}"
-    return translate(swept.reason or joined("; ", swept.caveats)).partition("\n")[0]
+    return first_line(swept.reason or joined("; ", swept.caveats))

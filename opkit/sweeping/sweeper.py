@@ -24,7 +24,7 @@ from opkit.report.progress import progress_of
 from opkit.run.host.fork_server import ServerConfig, SharedServerLostError, server_for
 from opkit.run.host.handle import Worker, WorkerDiedError
 from opkit.run.host.pool import Pool
-from opkit.run.host.runner import server_with_paddle
+from opkit.run.host.server_configs import server_for_paddle
 from opkit.spec.grammar import did_you_mean
 from opkit.sweeping.one_api import SweepJob, server_for_scripts, sweep_one
 from opkit.sweeping.report import Sweep
@@ -115,7 +115,7 @@ def _matching(paddle: PaddleInstall, patterns: Sequence[str]) -> list[str]:
 
 def _check_all(job: SweepJob, apis: Sequence[str], progress: Progress) -> None:
     """Check those that have no result. An API's own crashes are in workers of the workers."""
-    servers = [server_with_paddle(job.paddle), torch_server(), server_for_scripts(job.paddle)]
+    servers = [server_for_paddle(job.paddle), torch_server(), server_for_scripts(job.paddle)]
     deaths = Counter[str]()
     while left := [api for api in apis if not job.folder.load(api)]:
         setup, count = partial(_as_it_is, job), job_count(_BYTES_PER_WORKER)

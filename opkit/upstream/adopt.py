@@ -84,7 +84,7 @@ def adopt(
     )
     files[SPEC] = spec
     contents: dict[str, Content] = {**files, **inferred, ORIGINAL: packed(files)}
-    contents[ORIGIN] = origin.model_dump_json(indent=2) + "\n"
+    contents[ORIGIN] = origin.to_json(indent=2) + "\n"
     write_together({folder / file: content for file, content in contents.items()})
 
 

@@ -61,14 +61,14 @@ def _hooks(tree: Tree) -> list[_Hook]:
     return [
         _Hook("clang-format", cpp, _unformatted, tools.CLANG_FORMAT),
         _Hook("cpplint", cpp, _cpplint, tools.CPPLINT),
-        _Hook("python format", python, _unformatted, formatter),
+        _Hook(Message("python format"), python, _unformatted, formatter),
         _Hook("ruff", python, _ruff, tools.RUFF),
         _Hook("typos", ("",), _typos, tools.TYPOS, "_typos.toml"),
         _Hook("ast-grep", cpp + python, _ast_grep, tools.AST_GREP, _AST_GREP_RULES),
-        _Hook("whitespace and licence", ("",), _plain(rules.text_rules)),
-        _Hook("sorted YAML", ("ops.yaml", "backward.yaml"), _plain(rules.yaml_order)),
-        _Hook("64-bit indices", cpp, _plain(rules.narrow_indices)),
-        _Hook("error messages", cpp, _plain(rules.error_messages)),
+        _Hook(Message("whitespace and licence"), ("",), _plain(rules.text_rules)),
+        _Hook(Message("sorted YAML"), ("ops.yaml", "backward.yaml"), _plain(rules.yaml_order)),
+        _Hook(Message("64-bit indices"), cpp, _plain(rules.narrow_indices)),
+        _Hook(Message("error messages"), cpp, _plain(rules.error_messages)),
     ]
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from opkit.base.columns import padded, width_of
 from opkit.base.messages import Message, joined, lines, listed, plural, sentences, translate
 from opkit.base.results import Result, Suite, Verdict
 from opkit.report.base import BaseReport
@@ -212,9 +213,9 @@ class Patch(BaseReport):
 
 def _rows(results: Sequence[Result]) -> Iterator[str]:
     """Yield a row for each result, in the reader's language. A long detail goes below its row."""
-    width = max((len(result.check) for result in results), default=0)
+    width = max((width_of(translate(result.check)) for result in results), default=0)
     for result in results:
-        row = f"  {status_column(result.status)} {result.check:<{width}}"
+        row = f"  {status_column(result.status)} {padded(translate(result.check), width)}"
         detail = translate(result.detail)
         if "\n" in detail:
             yield f"{row.rstrip()}\n{textwrap.indent(detail, ' ' * 8)}".rstrip()

@@ -10,11 +10,10 @@ from opkit import OpkitError
 from opkit.build.paddle_install import find_paddle_install
 from opkit.check.engine import check
 from opkit.check.options import CheckOptions
-from opkit.spec.cell_positions import CellPosition
 from opkit.spec.draft import Draft
 from opkit.spec.folder import OpFolder
 from opkit.spec.implementation import ComposedApi, PhiOp
-from opkit.spec.sources import OpSources, SourceFile
+from opkit.spec.sources import CellPosition, OpSources, SourceFile
 
 KERNEL = "kernels/cpu/softclip_kernel.cc"
 QUICK = CheckOptions(quick=True)
@@ -50,7 +49,7 @@ def test_ops_run_in_the_interpreter_of_the_given_paddle(tmp_path):
     python.write_text(f'#!/bin/sh\nSCALE=3 exec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
     spec = Draft(name="scale", args="(Tensor x)", builtin="a.scale").to_spec()
-    spec = spec.model_copy(update={"builtin": None})
+    spec = replace(spec, builtin=None)
     api = b"import os\ndef scale(x):\n    return x * float(os.environ['SCALE'])\n"
     op = ComposedApi(OpSources(tmp_path, api=SourceFile(tmp_path / "api.py", api)))
     reference = SourceFile(

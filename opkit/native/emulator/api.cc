@@ -116,7 +116,7 @@ cudaError_t Copy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
 }  // namespace
 
 std::runtime_error UnsupportedError(const char* what) {
-  return std::runtime_error(std::string("(Unsupported) ") + what);
+  return std::runtime_error("(Unsupported) " + Sentence(what));
 }
 
 void Unsupported(const char* what) { throw UnsupportedError(what); }
@@ -144,8 +144,9 @@ void Launch(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t) {
     error = RunGrid(grid, block, &evidence);
     if (!error && !HasRoomFor(StaticSharedBytes(), shared_bytes)) {
       error = cudaErrorInvalidValue;
-      evidence.text = "The kernel's __shared__ variables take another " +
-                      std::to_string(StaticSharedBytes()) + " bytes";
+      evidence.text = Sentence(
+          "The kernel's __shared__ variables take another {count} bytes",
+          {{"count", std::to_string(StaticSharedBytes())}});
     }
   }
   kernel.body = nullptr;

@@ -10,7 +10,7 @@ namespace {
 
 // CUDA's default, beyond which malloc in a kernel gives null.
 constexpr size_t kHeapBytes = 8 << 20;
-constexpr char kHeapName[] = "memory from malloc or new";
+const std::string heap_name = Sentence("memory from malloc or new");
 
 size_t heap_bytes_used = 0;
 
@@ -22,16 +22,17 @@ void* AllocateOnHeap(size_t size) {
   }
   size = std::max<size_t>(size, 1);
   heap_bytes_used += size;
-  return Allocate(Space::kGlobal, size, kHeapName).data;
+  return Allocate(Space::kGlobal, size, heap_name.c_str()).data;
 }
 
 // Gives whether the memory was the device heap's.
 bool FreeOnHeap(void* pointer) {
   const Region* region = heap_bytes_used ? RegionNear(pointer) : nullptr;
-  if (!region || region->name != kHeapName) return false;
+  if (!region || region->name != heap_name.c_str()) return false;
   if (region->data != pointer) {
     if (!IsOnDevice()) return false;
-    Fault(cudaErrorIllegalAddress, "frees what malloc or new did not give");
+    Fault(cudaErrorIllegalAddress,
+          Sentence("frees what malloc or new did not give"));
   }
   // A write that races is judged by what it left, so the memory must be there.
   SettleWrite();

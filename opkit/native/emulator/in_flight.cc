@@ -26,13 +26,16 @@ void CheckHostAccess(const char* address, size_t size, bool is_written) {
     const bool overlaps = address < span.end && span.begin < address + size;
     if (!overlaps || !(is_written || span.is_written)) continue;
     if (HasHazard("races")) return;
-    AddHazard("races",
-              std::string("host code ") + (is_written ? "writes" : "reads") +
-                  " pinned or managed memory that a kernel or an asynchronous "
-                  "copy may still be " +
-                  (span.is_written ? "writing" : "reading") +
-                  ". Call dev_ctx.Wait() or cudaStreamSynchronize first",
-              Backtrace());
+    AddHazard(
+        "races",
+        Sentence(
+            "host code {accesses} pinned or managed memory that a kernel or an "
+            "asynchronous copy may still be {using}. Call dev_ctx.Wait() or "
+            "cudaStreamSynchronize first",
+            {{"accesses", is_written ? Sentence("writes") : Sentence("reads")},
+             {"using",
+              span.is_written ? Sentence("writing") : Sentence("reading")}}),
+        Backtrace());
   }
 }
 

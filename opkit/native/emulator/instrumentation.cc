@@ -18,13 +18,16 @@ constexpr size_t kWidestElement = 16;
                           const char* address,
                           size_t size,
                           Access access) {
-  const std::string verb = IsRead(access) ? "reads " : "writes ";
+  const std::string verb =
+      IsRead(access) ? Sentence("reads") : Sentence("writes");
   if (!region) {
     const bool is_null = reinterpret_cast<uintptr_t>(address) < kGuardSize;
     Fault(cudaErrorIllegalAddress,
-          verb + (is_null ? "through a null pointer"
-                          : "memory that is not the device's. It is the "
-                            "host's, or freed, or an index is far off"),
+          is_null ? Sentence("{accesses} through a null pointer",
+                             {{"accesses", verb}})
+                  : Sentence("{accesses} memory that is not the device's. It "
+                             "is the host's, or freed, or an index is far off",
+                             {{"accesses", verb}}),
           !is_null);
   }
   BufferContents contents = region->Contents();
@@ -37,7 +40,7 @@ constexpr size_t kWidestElement = 16;
   // A copy that starts inside the region goes wrong at the region's end.
   if (offset >= 0) offset = std::max<ptrdiff_t>(offset, region->size);
   Fault(cudaErrorIllegalAddress,
-        verb + DescribeOverrun(contents, region->size, offset),
+        verb + ' ' + DescribeOverrun(contents, region->size, offset),
         true);
 }
 
@@ -236,13 +239,16 @@ void __tsan_ignore_thread_end() {}
 
 void __ubsan_handle_type_mismatch_v1(void*, void* at) {
   using namespace opkit::emulator;
+  using opkit::Sentence;
   // A stack is laid out otherwise on a GPU, so it proves nothing.
   const Region* region = IsOnDevice() ? RegionNear(at) : nullptr;
   if (!region) return;
   Fault(cudaErrorMisalignedAddress,
-        "uses byte " + std::to_string(static_cast<char*>(at) - region->data) +
-            " of " + region->Name() +
-            " as the address of a type that needs more alignment");
+        Sentence(
+            "uses byte {index} of {name} as the address of a type that needs "
+            "more alignment",
+            {{"index", std::to_string(static_cast<char*>(at) - region->data)},
+             {"name", region->Name()}}));
 }
 
 }  // extern "C"

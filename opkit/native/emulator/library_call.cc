@@ -62,7 +62,7 @@ void LibraryCall::RefuseHostStack(const void* address) const {
   const bool is_outermost = library_call == this && !outer_;
   if (is_outermost && IsOnHostStack(static_cast<const char*>(address))) {
     FaultInLibrary(cudaErrorIllegalAddress,
-                   "is given the address of a variable of the host's",
+                   Sentence("is given the address of a variable of the host's"),
                    true);
   }
 }

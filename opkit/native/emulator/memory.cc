@@ -25,8 +25,9 @@ void SetReachable(bool reachable) {
 }
 
 Region& DynamicRegion() {
+  static const std::string name = Sentence("dynamic shared memory");
   static Region& region =
-      Allocate(Space::kShared, kMostSharedBytes, "dynamic shared memory");
+      Allocate(Space::kShared, kMostSharedBytes, name.c_str());
   return region;
 }
 

@@ -48,29 +48,40 @@ bool Conflict(Access one, Access other) {
   return one == Access::kAccumulate || other == Access::kAccumulate;
 }
 
-const char* Verb(Access access) {
-  return IsRead(access)             ? "reads"
-         : access == Access::kWrite ? "writes"
-                                    : "atomically changes";
+std::string Verb(Access access) {
+  if (IsRead(access)) return Sentence("reads");
+  return access == Access::kWrite ? Sentence("writes")
+                                  : Sentence("atomically changes");
 }
 
 void Report(const Race& race, const Frames& frames) {
   const auto& [region, address, size, earlier, later] = race;
-  const bool is_same_block = earlier.time >= times.block;
-  const bool is_same_warp = earlier.thread / 32 == later.thread / 32;
-  AddHazard("races",
-            FullNameOf(threads[later.thread]) + " " + Verb(later.access) +
-                " element " + std::to_string((address - region->data) / size) +
-                " of " + region->Name() + ", and " +
-                NameOf(threads[earlier.thread]) +
-                (is_same_block ? " " : " of another block ") +
-                Verb(earlier.access) + " it" +
-                (!is_same_block ? ". Blocks run in no order"
-                 : is_same_warp
-                     ? ", with no __syncthreads() or __syncwarp() between them"
-                     : ", with no __syncthreads() between them"),
-            frames,
-            {earlier.place});
+  const std::initializer_list<std::pair<const char*, std::string>> values = {
+      {"thread", FullNameOf(threads[later.thread])},
+      {"accesses", Verb(later.access)},
+      {"index", std::to_string((address - region->data) / size)},
+      {"name", region->Name()},
+      {"other", NameOf(threads[earlier.thread])},
+      {"other_accesses", Verb(earlier.access)}};
+  std::string text;
+  if (earlier.time < times.block) {
+    text = Sentence(
+        "{thread} {accesses} element {index} of {name}, and {other} of another "
+        "block {other_accesses} it. Blocks run in no order",
+        values);
+  } else if (earlier.thread / 32 == later.thread / 32) {
+    text = Sentence(
+        "{thread} {accesses} element {index} of {name}, and {other} "
+        "{other_accesses} it, with no __syncthreads() or __syncwarp() between "
+        "them",
+        values);
+  } else {
+    text = Sentence(
+        "{thread} {accesses} element {index} of {name}, and {other} "
+        "{other_accesses} it, with no __syncthreads() between them",
+        values);
+  }
+  AddHazard("races", text, frames, {earlier.place});
 }
 
 void Found(const Race& race) {

@@ -117,9 +117,12 @@ bool OpenBarrier() {
         is_waiting ? thread->waits_at != first->waits_at : !has_left;
     if (strays && !HasHazard("barriers")) {
       Diverged(*first,
-               "waits at a __syncthreads() that " + NameOf(*thread) +
-                   (is_waiting ? " passes by, to wait at another"
-                               : " passes by, to run on to the end"),
+               is_waiting ? Sentence("waits at a __syncthreads() that {other} "
+                                     "passes by, to wait at another",
+                                     {{"other", NameOf(*thread)}})
+                          : Sentence("waits at a __syncthreads() that {other} "
+                                     "passes by, to run on to the end",
+                                     {{"other", NameOf(*thread)}}),
                is_waiting ? thread->waits_at : nullptr);
     }
     if (!is_waiting) continue;
@@ -244,12 +247,14 @@ void Fault(cudaError_t error, const std::string& text, bool is_out_of_bounds) {
 }
 
 std::string NameOf(const Thread& thread) {
-  return "thread " + Spell(thread.index, blockDim);
+  return Sentence("thread {index}", {{"index", Spell(thread.index, blockDim)}});
 }
 
 std::string FullNameOf(const Thread& thread) {
-  return NameOf(thread) + " of block " + Spell(blockIdx, gridDim) + " in " +
-         kernel.name;
+  return Sentence("{thread} of block {block} in {kernel}",
+                  {{"thread", NameOf(thread)},
+                   {"block", Spell(blockIdx, gridDim)},
+                   {"kernel", kernel.name}});
 }
 
 void YieldIfPolling() {
@@ -269,7 +274,7 @@ void NoteEnd() { current->has_returned = false; }
 
 void Trap() {
   if (!IsOnDevice()) std::abort();
-  Fault(cudaErrorLaunchFailure, "stopped the kernel");
+  Fault(cudaErrorLaunchFailure, Sentence("stopped the kernel"));
 }
 
 }  // namespace opkit::emulator

@@ -13,8 +13,11 @@ void RequireSameFunction(const Thread& one, const Thread& other) {
   if (std::strcmp(one.call.name, other.call.name) == 0) return;
   if (!IsOwnFile(one.call.file) && !IsOwnFile(other.call.file)) return;
   Diverged(one,
-           std::string("calls ") + one.call.name + ", and " + NameOf(other) +
-               ", which its mask names, calls " + other.call.name,
+           Sentence("calls {function}, and {other}, which its mask names, "
+                    "calls {other_function}",
+                    {{"function", one.call.name},
+                     {"other", NameOf(other)},
+                     {"other_function", other.call.name}}),
            other.waits_at);
 }
 
@@ -30,8 +33,9 @@ bool Meet(Thread* warp, int lanes, const Thread& first, bool by_force) {
     } else if (other.state != Thread::kDone && first.mask >> lane & 1) {
       if (!by_force) return false;
       Diverged(first,
-               "waits in its warp for " + NameOf(other) +
-                   ", which its mask names and which waits elsewhere",
+               Sentence("waits in its warp for {other}, which its mask names "
+                        "and which waits elsewhere",
+                        {{"other", NameOf(other)}}),
                other.waits_at);
     }
   }
@@ -67,8 +71,11 @@ const uint64_t* WaitInWarp(const WarpCall& call,
     char digits[16];
     std::snprintf(digits, sizeof digits, "0x%08x", mask);
     AddHazard("barriers",
-              FullNameOf(*current) + " calls " + call.name + " with the mask " +
-                  digits + ", which leaves out its own lane",
+              Sentence("{thread} calls {function} with the mask {mask}, which "
+                       "leaves out its own lane",
+                       {{"thread", FullNameOf(*current)},
+                        {"function", call.name},
+                        {"mask", digits}}),
               Backtrace());
   }
   current->mask = mask;

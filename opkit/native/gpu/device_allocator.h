@@ -83,7 +83,8 @@ class DeviceAllocator : public phi::Allocator {
       const ptrdiff_t offset = start - data + (changed - margin.begin());
       const BufferContents contents = ContentsOfBuffer(data, buffer.size);
       Die("bounds",
-          "the kernel writes " + DescribeOverrun(contents, buffer.size, offset),
+          Sentence("the kernel writes {place}",
+                   {{"place", DescribeOverrun(contents, buffer.size, offset)}}),
           {});
     }
     Confine(data - kMargin, data, buffer.size);

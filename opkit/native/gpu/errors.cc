@@ -8,42 +8,61 @@ namespace {
 
 struct Known {
   int number;
-  const char* meaning;
+  std::string meaning;
   // For an error after which every call fails, how the worker says it ended.
   const char* death;
 };
 
-constexpr Known kKnownErrors[] = {
+const Known kKnownErrors[] = {
     {1,
-     "an argument is invalid, such as a copy that leaves its buffer, more "
-     "than 48 KiB of static and dynamic shared memory together, or a block "
-     "above __launch_bounds__",
+     Sentence(
+         "an argument is invalid, such as a copy that leaves its buffer, more "
+         "than 48 KiB of static and dynamic shared memory together, or a block "
+         "above __launch_bounds__"),
      nullptr},
     {2,
-     "the device is out of memory. Look for a size that is computed wrongly "
-     "or memory that is never freed, or try smaller cases",
+     Sentence("the device is out of memory. Look for a size that is computed "
+              "wrongly "
+              "or memory that is never freed, or try smaller cases"),
      nullptr},
     {9,
-     "the launch configuration is invalid. No size may be 0, as it is for an "
-     "empty tensor. A block holds at most 1024 threads, 64 of them along z, "
-     "and a grid at most 65535 blocks along y and z",
+     Sentence("the launch configuration is invalid. No size may be 0, as it is "
+              "for an "
+              "empty tensor. A block holds at most 1024 threads, 64 of them "
+              "along z, "
+              "and a grid at most 65535 blocks along y and z"),
      nullptr},
-    {35, "there is no NVIDIA driver, or it is older than nvcc needs", nullptr},
-    {100, "the driver sees no GPU", nullptr},
-    {209, "the kernel was not compiled for this GPU", nullptr},
+    {35,
+     Sentence("there is no NVIDIA driver, or it is older than nvcc needs"),
+     nullptr},
+    {100, Sentence("the driver sees no GPU"), nullptr},
+    {209, Sentence("the kernel was not compiled for this GPU"), nullptr},
     {700,
-     "illegal memory access, as by an index out of bounds, a null pointer or "
-     "a pointer to host memory",
+     Sentence("illegal memory access, as by an index out of bounds, a null "
+              "pointer or "
+              "a pointer to host memory"),
      "device"},
-    {701, "a block this large needs more registers than there are", nullptr},
-    {702, "the kernel ran longer than the display allows", "device"},
-    {710, "an assertion failed in the kernel", "trap"},
-    {714, "a thread ran out of stack", "device"},
-    {715, "the kernel stopped itself, or met an illegal instruction", "stop"},
-    {716, "an address is not aligned for the type that is read", "device"},
-    {717, "an atomic was used on memory that does not allow it", "device"},
-    {718, "the kernel called through an invalid function pointer", "device"},
-    {719, "the kernel stopped itself, or used an invalid pointer", "stop"},
+    {701,
+     Sentence("a block this large needs more registers than there are"),
+     nullptr},
+    {702, Sentence("the kernel ran longer than the display allows"), "device"},
+    {710, Sentence("an assertion failed in the kernel"), "trap"},
+    {714, Sentence("a thread ran out of stack"), "device"},
+    {715,
+     Sentence("the kernel stopped itself, or met an illegal instruction"),
+     "stop"},
+    {716,
+     Sentence("an address is not aligned for the type that is read"),
+     "device"},
+    {717,
+     Sentence("an atomic was used on memory that does not allow it"),
+     "device"},
+    {718,
+     Sentence("the kernel called through an invalid function pointer"),
+     "device"},
+    {719,
+     Sentence("the kernel stopped itself, or used an invalid pointer"),
+     "stop"},
 };
 
 const Known* Find(cudaError_t error) {
@@ -81,13 +100,15 @@ void CheckLaunch(cudaError_t error,
                  Evidence evidence) {
   if (error == cudaSuccess) return;
   DieIfPoisoned(error, evidence);
-  AddHazard("launch",
-            "a launch with the grid " + Sizes(shape.grid) + ", the block " +
-                Sizes(shape.block) + " and " +
-                std::to_string(shape.shared_bytes) +
-                " bytes of dynamic shared memory fails with " + Explain(error) +
-                (evidence.text.empty() ? "" : ". " + evidence.text),
-            Backtrace());
+  std::string text = Sentence(
+      "a launch with the grid {grid}, the block {block} and {bytes} bytes of "
+      "dynamic shared memory fails with {error}",
+      {{"grid", Sizes(shape.grid)},
+       {"block", Sizes(shape.block)},
+       {"bytes", std::to_string(shape.shared_bytes)},
+       {"error", Explain(error)}});
+  if (!evidence.text.empty()) text += ". " + evidence.text;
+  AddHazard("launch", text, Backtrace());
 }
 
 void Require(cudaError_t error) {

@@ -24,8 +24,10 @@ class GpuDevice : public Device {
     const cudaError_t ignored = cudaGetLastError();
     Require(cudaDeviceSynchronize());
     if (ignored != cudaSuccess) {
-      AddHazard(
-          "launch", "a call to CUDA fails unseen with " + Explain(ignored), {});
+      AddHazard("launch",
+                Sentence("a call to CUDA fails unseen with {error}",
+                         {{"error", Explain(ignored)}}),
+                {});
     }
     allocator_.InspectMargins();
   }

@@ -55,13 +55,15 @@ bool FitsItsBuffer(const DenseTensor& tensor) {
 }
 
 void RequireDeviceBuffer(const char* name,
-                         const char* verb,
+                         const std::string& verb,
                          const void* address,
                          size_t size) {
   const Buffer buffer = FindBuffer(address);
   const std::string action = std::string(name) + ' ' + verb + ' ';
   if (!buffer.data)
-    Die("bounds", action + "memory that is not the device's", Backtrace());
+    Die("bounds",
+        action + Sentence("memory that is not the device's"),
+        Backtrace());
   const ptrdiff_t offset = static_cast<const char*>(address) - buffer.data;
   if (offset >= 0 && offset + size <= buffer.size) return;
   const BufferContents contents = ContentsOfBuffer(buffer.data, buffer.size);
@@ -173,7 +175,8 @@ const DenseTensor& HostCopies::operator()(const DenseTensor& input) {
   if (input.has_allocation() && !IsOnGpu(input) && input.numel() > 1 &&
       !is_shape) {
     Die("bounds",
-        std::string(copies_->name) + " reads a tensor that is not the device's",
+        Sentence("{function} reads a tensor that is not the device's",
+                 {{"function", copies_->name}}),
         Backtrace());
   }
   return copies_->OnHost(input, false);
@@ -237,7 +240,7 @@ void* HostCopies::Pointer(const void* pointer, bool is_written) {
 }
 
 void HostCopies::RequireOnDevice(const void* data) const {
-  RequireDeviceBuffer(copies_->name, "uses", data, 1);
+  RequireDeviceBuffer(copies_->name, Sentence("uses"), data, 1);
 }
 
 void HostCopies::FitToReduction(const DenseTensor& x,
@@ -280,12 +283,12 @@ void HostCopies::CopyBack() {
 }
 
 void ReadDevice(const char* name, const void* from, void* to, size_t size) {
-  if (size) RequireDeviceBuffer(name, "reads", from, size);
+  if (size) RequireDeviceBuffer(name, Sentence("reads"), from, size);
   Transfer(to, from, size);
 }
 
 void WriteDevice(const char* name, const void* from, void* to, size_t size) {
-  if (size) RequireDeviceBuffer(name, "writes", to, size);
+  if (size) RequireDeviceBuffer(name, Sentence("writes"), to, size);
   Transfer(to, from, size);
 }
 

@@ -12,6 +12,7 @@ from opkit.build.builder import Build
 from opkit.build.staging import own_file
 from opkit.run.calls import Crash, Hazard, Raised
 from opkit.run.host.handle import WorkerDiedError
+from opkit.run.worker.sentences import read_sentences
 
 _FIRST_PAGE = 4096
 _COMPUTE_SANITIZER = "========= "
@@ -47,7 +48,8 @@ def explain_death(death: WorkerDiedError, build: Build | None) -> Crash | Raised
         is_out_of_bounds |= bool(re.search("buffer-(ov|und)er", sanitizer[0]))
         printed = printed[: sanitizer.start()].strip("=\n")
     elif fault:
-        cause, kind = fault[2], fault[2].partition(" ")[0]
+        cause = read_sentences(fault[2])
+        kind = cause.partition(" ")[0]
     else:
         cause, kind = _cause_by_signal(death, address), f"signal {death.signal_number}"
 
@@ -78,7 +80,7 @@ def _cause_by_signal(death: WorkerDiedError, address: re.Match[str] | None) -> s
     if meaning := _MEANINGS.get(death.signal_number):
         parts.append(meaning)
     if address and address[2]:
-        parts.append(f"the kernel {address[2]}")  # The runtime's own words for the access.
+        parts.append(read_sentences(address[2]))
     elif address and int(address[1], 16) < _FIRST_PAGE:
         parts.append(Message("the kernel used a null or invalid pointer"))
     return joined(": ", parts)

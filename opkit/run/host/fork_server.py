@@ -2,14 +2,17 @@
 
 import atexit
 import os
+import site
 import socket
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import working_directory
@@ -20,6 +23,14 @@ from opkit.run.worker.server import DISCARD, FORK, MESSAGE, REAP, SHARE
 _LAUNCHER_LOG_HEAD = 1400
 _IDLE_SECONDS = 30
 _SCARCE_BYTES = 2**30
+_IMPORT_KIT = """\
+import sys; sys.path[:] = filter(None, sys.path)
+import importlib.util
+spec = importlib.util.spec_from_file_location("opkit", {file!r})
+sys.modules["opkit"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules["opkit"])
+"""
+"""Imports the kit alone. The folder that holds it also holds the kit's own Paddle and NumPy."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,26 @@ class ServerConfig:
     launcher: tuple[str, ...] = ()
     """A command that runs it and watches its children. What that prints joins their logs."""
     python: str = sys.executable
+    stamp: str = ""
+    """It differs once the framework is installed anew, and so a new server is started."""
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it runs in another environment, from which the kit's libraries are kept out."""
+        return self.python != sys.executable
+
+    @property
+    def import_path(self) -> list[str]:
+        """This process's path or, for a foreign server, the user's folders on that path.
+
+        The working directory comes last, so that it hides no package.
+        """
+        entries = [entry for entry in sys.path if entry]
+        if self.is_foreign:
+            homes = [*sysconfig.get_paths().values(), site.getusersitepackages()]
+            homes += [*site.getsitepackages(), str(Path(sysconfig.get_path("stdlib")).parent)]
+            entries = [e for e in entries if not any(map(Path(e).is_relative_to, homes))]
+        return [*entries, str(working_directory())]
 
 
 class SharedServerLostError(Exception):
@@ -65,10 +96,10 @@ class ForkServer:
             **dict(config.environment),
         }
         # Run by -c and not -m, which would put the user's folder ahead of the real packages.
-        start = (
-            f"import sys; sys.path[:] = {import_path()!r}; "
-            f"from opkit.run.worker.server import main; main({list(config.modules)!r})"
-        )
+        start = f"import sys; sys.path[:] = {config.import_path!r}\n"
+        if config.is_foreign:
+            start = _IMPORT_KIT.format(file=str(Path(__file__).parents[2] / "__init__.py"))
+        start += f"from opkit.run.worker.server import main; main({list(config.modules)!r})"
         # In a session of its own, so that an interrupt meant for a cell does not end it.
         return subprocess.Popen(
             [*config.launcher, config.python, "-c", start],
@@ -146,11 +177,6 @@ class ForkServer:
         if not answer and verb in (FORK, REAP) and self._process is None:
             raise SharedServerLostError
         return MESSAGE.unpack(answer)[1] if answer else None
-
-
-def import_path() -> list[str]:
-    """Return this process's path, with the working directory last so that it hides no package."""
-    return [entry for entry in sys.path if entry] + [str(working_directory())]
 
 
 _servers: dict[ServerConfig, ForkServer] = {}

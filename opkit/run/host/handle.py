@@ -18,10 +18,10 @@ from opkit.base.messages import Message
 from opkit.run.host.fork_server import (
     ForkServer,
     ServerConfig,
-    import_path,
     server_for,
     use_shared_server,
 )
+from opkit.run.worker.pickling import dumps
 from opkit.run.worker.server import inherited
 
 State = TypeVar("State")
@@ -173,8 +173,7 @@ class Worker(Generic[State]):
         for each in borrowed:
             each.borrowers += 1
         try:
-            ours.send(Path.cwd())
-            ours.send(import_path())
+            ours.send((str(Path.cwd()), self.config.import_path, self.config.is_foreign))
             setup = self._setup
             if self._uses_servers:
                 setup = partial(_with_shared_servers, self._uses_servers, setup)
@@ -185,10 +184,9 @@ class Worker(Generic[State]):
             raise
         return self._child
 
-    @staticmethod
-    def _send(child: _Child, function: object, calls: Sequence[tuple[Any, ...]]) -> None:
+    def _send(self, child: _Child, function: object, calls: Sequence[tuple[Any, ...]]) -> None:
         with suppress(OSError):  # The child has died, and `_receive` will say how.
-            child.channel.send_bytes(pickle.dumps((function, calls), pickle.HIGHEST_PROTOCOL))
+            child.channel.send_bytes(dumps((function, calls), is_portable=self.config.is_foreign))
 
     def _receive(self, child: _Child, seconds: float) -> Any:
         timeout = None

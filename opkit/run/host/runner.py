@@ -28,12 +28,8 @@ from opkit.spec.registered import RegisteredKernel
 Answer = TypeVar("Answer")
 
 
-def server_with_paddle(paddle: PaddleInstall) -> ServerConfig:
-    return server_for_paddle(paddle.python)
-
-
 def _server_for_build(paddle: PaddleInstall, build: Build | None) -> ServerConfig:
-    config = server_with_paddle(paddle)
+    config = server_for_paddle(paddle)
     if build and not build.imports_paddle:
         config = replace(config, modules=WORKER_MODULES)
     if build is None or build.platform.profile is not Profile.SANITIZE:

@@ -3,6 +3,7 @@
 Nothing slow is imported here, so the command line can start the servers before it loads the rest.
 """
 
+from opkit.build.paddle_install import PaddleInstall
 from opkit.run.host.fork_server import ServerConfig
 
 _QUIET = "GLOG_minloglevel", "2"
@@ -12,8 +13,9 @@ _PADDLE_MODULES = ("paddle", "opkit.run.worker.function_loader", "opkit.run.work
 _REFERENCE_MODULES = ("opkit.check.oracle.answers", "numpy.random")
 
 
-def server_for_paddle(python: str) -> ServerConfig:
-    return ServerConfig((*_PADDLE_MODULES, *WORKER_MODULES), (_QUIET,), python=python)
+def server_for_paddle(paddle: PaddleInstall) -> ServerConfig:
+    modules = (*_PADDLE_MODULES, *WORKER_MODULES)
+    return ServerConfig(modules, (_QUIET,), python=paddle.python, stamp=paddle.stamp)
 
 
 def server_for_reference(source: bytes) -> ServerConfig:

@@ -21,6 +21,7 @@ from opkit.run.calls import (
 )
 from opkit.run.loadable import Binaries, LoadError
 from opkit.run.tensors import TensorRef
+from opkit.run.worker.sentences import read_sentences
 from opkit.run.worker.wire import Messages
 from opkit.spec.dtypes import DTYPE_OF_CODE, DTYPES, Array
 from opkit.spec.registered import RegisteredKernel
@@ -129,7 +130,7 @@ class Library:
             self._runtime.opkit_map_probes(bytes(binaries.probes))
         number = ctypes.c_int()
         if self._runtime.opkit_load(bytes(binaries.library), ctypes.byref(number)):
-            raise LoadError(self._text())
+            raise LoadError(read_sentences(self._text()))
         self.number = number.value
         self.unbuilt = binaries.unbuilt
         self.kernels = [_registered(*line.split("\t")) for line in self._text().splitlines()]
@@ -195,7 +196,7 @@ class Library:
         array = _array_for(call.outputs[output])
         data = ctypes.c_void_p(array.ctypes.data)
         if array.size and self._runtime.opkit_read(ctypes.byref(call), output, data):
-            raise KernelFaultError(self._text())
+            raise KernelFaultError(read_sentences(self._text()))
         return array
 
     def _prepare(
@@ -229,7 +230,7 @@ class Library:
             message = self._text().strip()
             if (feature := message.removeprefix("(Unsupported) ")) != message:
                 raise UnsupportedError(
-                    Message("the emulator does not run {feature}", feature=feature)
+                    Message("the emulator does not run {feature}", feature=read_sentences(feature))
                 )
             if (name := message.removeprefix("(Absent) ")) != message:
                 raise UnsupportedError(
@@ -245,9 +246,11 @@ class Library:
                 )
             if cuda_error := re.search(r"CUDA error\((\d+)\): .*", message):
                 is_full = int(cuda_error[1]) == _CUDA_OUT_OF_MEMORY
-                raise (DeviceMemoryError if is_full else KernelFaultError)(cuda_error[0])
+                raise (DeviceMemoryError if is_full else KernelFaultError)(
+                    read_sentences(cuda_error[0])
+                )
             kind = re.match(r"\((\w+)\)", message)
-            raise _PYTHON_ERRORS.get(kind[1] if kind else "", RuntimeError)(message)
+            raise _PYTHON_ERRORS.get(kind[1] if kind else "", RuntimeError)(read_sentences(message))
 
     def _text(self) -> str:
         return str(self._runtime.opkit_text().decode(errors="replace"))
@@ -269,7 +272,9 @@ def _registered(name: str, backend: str, code: str, *types: str) -> RegisteredKe
 
 
 def _hazard(check: str, text: str, *frames: str) -> Hazard:
-    return Hazard(check, text, tuple(tuple(map(int, each.split())) for each in frames))
+    return Hazard(
+        check, read_sentences(text), tuple(tuple(map(int, each.split())) for each in frames)
+    )
 
 
 def _describe(ref: TensorRef, value: Array | Meta | None) -> _Tensor:

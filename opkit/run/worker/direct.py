@@ -14,7 +14,7 @@ from opkit.run.worker.abi import Input, Library, Placing, Returned
 from opkit.run.worker.invocation import invoke
 from opkit.run.worker.wire import Messages, aliased_slots, describe_call, lay_out
 from opkit.spec.derivative import Derivative
-from opkit.spec.dtypes import Array
+from opkit.spec.dtypes import Array, added
 from opkit.spec.entry import Entry
 from opkit.spec.grammar import Output
 from opkit.spec.op_spec import OpSpec
@@ -54,7 +54,7 @@ class DirectRun:
             if query.second is not None:
                 gradients = self._second_order(args, outputs, visible, gradients, query.second)
             if same and all(ref in gradients for ref in same):
-                total = np.asarray(gradients[same[0]] + gradients[same[1]])
+                total = added(gradients[same[0]], gradients[same[1]])
                 gradients |= dict.fromkeys(same, total)
         return Run(
             tuple(tensors_of(visible).values()),
@@ -100,7 +100,7 @@ class DirectRun:
             incoming = {name: _picked(name, value, of_outputs) for name, value in outputs.items()}
             again = gather(first, request.args, outputs, incoming, np.zeros_like)
             for ref, more in self._differentiate(first, again, request.args, request.wrt).items():
-                totals[ref] = np.asarray(totals[ref] + more) if ref in totals else more
+                totals[ref] = added(totals[ref], more) if ref in totals else more
         return totals
 
     def _differentiate(

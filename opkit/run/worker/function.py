@@ -5,6 +5,8 @@ from typing import Any
 
 import paddle
 
+from opkit.base.errors import ArgumentTypeError, ArgumentValueError
+from opkit.base.messages import Message, joined, message_of
 from opkit.run.tensors import Args, items_of, regroup
 from opkit.run.worker.autograd import Autograd
 from opkit.run.worker.spellings import with_spellings
@@ -64,7 +66,13 @@ def _store(result: Any, tensor: Any) -> Any:
         tensor.cast_(result.dtype)
     if tensor.shape != result.shape:
         if tensor.size != result.size:
-            raise ValueError(f"a result of shape {result.shape} does not fit in {tensor.shape}")
+            raise ArgumentValueError(
+                Message(
+                    "a result of shape {shape} does not fit in {room}",
+                    shape=result.shape,
+                    room=tensor.shape,
+                )
+            )
         tensor.reshape_(result.shape)
     paddle.assign(result, tensor)
     return tensor
@@ -94,23 +102,41 @@ def _checked(spec: OpSpec, arg: Arg, value: Any) -> Any:
         try:
             return arg.type.coerce(_plain(value))
         except ValueError as error:
-            raise TypeError(f"{spec.name}: {arg.type_name} {arg.name}: {error}") from None
+            raise ArgumentTypeError(
+                joined(": ", [spec.name, f"{arg.type_name} {arg.name}", message_of(error)])
+            ) from None
     is_list = isinstance(value, list | tuple)
     tensors = value if is_list else [value]
     if is_list != arg.type.is_list or not all(
         isinstance(tensor, paddle.Tensor | paddle.pir.Value) for tensor in tensors
     ):
-        wanted = "a list of Paddle tensors" if arg.type.is_list else "a Paddle tensor"
-        raise TypeError(f"{spec.name}: {arg.name} must be {wanted}, not {type(value).__name__}")
+        wanted = (
+            Message("a list of Paddle tensors") if arg.type.is_list else Message("a Paddle tensor")
+        )
+        raise ArgumentTypeError(
+            Message(
+                "{op}: {name} must be {wanted}, not {given}",
+                op=spec.name,
+                name=arg.name,
+                wanted=wanted,
+                given=type(value).__name__,
+            )
+        )
     if paddle.in_dynamic_mode() and not all(tensor.place.is_cpu_place() for tensor in tensors):
-        raise ValueError(f"{spec.name}: {arg.name} must be on the CPU. Call .cpu() on it")
+        raise ArgumentValueError(
+            Message(
+                "{op}: {name} must be on the CPU. Call .cpu() on it", op=spec.name, name=arg.name
+            )
+        )
     return list(value) if is_list else value
 
 
 def _plain(value: Any) -> Any:
     """Return an attribute's value. Paddle's APIs take a tensor for a Scalar or an IntArray."""
     if isinstance(value, paddle.pir.Value):
-        raise ValueError("its value must be known when a static graph is built, so give a number")
+        raise ValueError(
+            Message("its value must be known when a static graph is built, so give a number")
+        )
     if isinstance(value, paddle.Tensor):
         return value.item() if value.size == 1 else value.tolist()
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

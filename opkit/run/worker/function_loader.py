@@ -17,7 +17,6 @@ from opkit.run.worker.bridge import Bridge
 from opkit.run.worker.function import entry_function
 from opkit.run.worker.invocation import resolve_dotted
 from opkit.run.worker.user_code import import_file
-from opkit.spec.folder import SPEC
 from opkit.spec.implementation import PaddleFunction
 from opkit.spec.sources import SourceFile
 
@@ -29,7 +28,7 @@ def load_function(op: OpUnderTest, binaries: Binaries | None, *, in_place: bool)
         raise OpkitError(
             Message(
                 "{file} gives {op} no `inplace`. Add (x -> out).",
-                file=op.sources.location / SPEC,
+                file=op.sources.spec_file,
                 op=spec.name,
             )
         )
@@ -58,7 +57,7 @@ class Loader:
                 Message(
                     "{file}: forward.inplace: {api} has no in-place variant, for there is no "
                     "{variant}. Remove `inplace`.",
-                    file=self.op.sources.location / SPEC,
+                    file=self.op.sources.spec_file,
                     api=dotted,
                     variant=dotted + suffix,
                 )
@@ -107,7 +106,7 @@ def resolve_api(op: OpUnderTest, key: str, dotted: str) -> PaddleFunction:
             Message(
                 "{file}: {key}: {dotted} cannot be used: {reason}. Give the dotted name of an "
                 "installed function, such as paddle.trace.",
-                file=op.sources.location / SPEC,
+                file=op.sources.spec_file,
                 key=key,
                 dotted=dotted,
                 reason=reason,

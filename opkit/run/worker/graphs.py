@@ -256,7 +256,7 @@ class _View:
     def require_written_through(self, ref: TensorRef) -> None:
         """Raise `KernelFaultError` unless the base has the view's values, and nothing else new."""
         base = _array(self._base)
-        if base[::2].astype(bool).any():
+        if _paddle_view(base)[::2].any():
             problem = Message(
                 "it writes into the gaps between the elements of {input}", input=ref.title
             )

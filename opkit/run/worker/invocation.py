@@ -2,6 +2,7 @@
 
 import importlib.util
 import pkgutil
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,7 @@ from opkit.base.files import text_or_nothing
 from opkit.base.messages import Message
 from opkit.run.calls import KernelFaultError
 from opkit.run.tensors import Args
-from opkit.source.cpp import functions_named
+from opkit.source.cpp import split_arguments
 from opkit.spec.dtypes import dtype_name
 from opkit.spec.entry import Entry
 from opkit.spec.grammar import parse_call
@@ -98,9 +99,8 @@ def call_paddle_op(name: str, values: list[Any]) -> Any:
 
 def _parameters_of(name: str) -> list[tuple[str, str]]:
     """Return the declaration of each parameter of one of Paddle's ops, with its default or ""."""
-    # api.h is generated with one declaration on each line, and is too long to parse in each worker.
-    declarations = [line for line in _api_header().splitlines() if f" {name}(" in line]
-    overloads = functions_named("\n".join(declarations), [name])
+    # api.h is generated with one declaration on each line.
+    overloads = re.findall(rf"^PADDLE_API [^(]* {re.escape(name)}(\(.*)", _api_header(), re.M)
     if not overloads:
         raise UnsupportedError(
             Message(
@@ -110,7 +110,8 @@ def _parameters_of(name: str) -> list[tuple[str, str]]:
                 name=name,
             )
         )
-    parts = (each.partition("=") for each in overloads[-1].parameter_texts)
+    spans = split_arguments(overloads[-1], 0) or []
+    parts = (overloads[-1][start:end].partition("=") for start, end in spans)
     return [
         (head.strip(), default.strip())
         for head, _, default in parts

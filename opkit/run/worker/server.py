@@ -25,6 +25,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from opkit.base.errors import BuildError, OpkitError, explaining_os_errors
+from opkit.base.messages import Message
+from opkit.run.worker.pickling import dumps
 
 MESSAGE = struct.Struct("ci")
 """A verb and a process id. Answers have the same form."""
@@ -36,6 +38,7 @@ inherited: list[int] = []
 _MOST_DESCRIPTORS = 16
 _PR_SET_PDEATHSIG = 1
 _libc = ctypes.CDLL(None)
+_import_errors: dict[str, str] = {}
 
 
 def main(modules: list[str]) -> NoReturn:
@@ -46,9 +49,10 @@ def main(modules: list[str]) -> NoReturn:
     # Paddle imports tvm_ffi if it is installed, and that imports torch.
     sys.modules["tvm_ffi"] = None  # type: ignore[assignment]
     for module in modules:
-        # A child that needs a module that is broken will fail to import it, and say why.
-        with contextlib.suppress(Exception):
+        try:
             importlib.import_module(module)
+        except Exception as error:  # noqa: BLE001 - a child that needs the module will say why
+            _import_errors[module] = f"{type(error).__name__}: {error}"
     del sys.modules["tvm_ffi"]
     gc.freeze()  # Otherwise each child's collector touches, and so copies, every page.
     gc.enable()
@@ -127,15 +131,17 @@ def _serve(channel: Connection, log: int) -> None:
         sys.stdout.flush()
         _libc.fflush(None)
         log_size = os.fstat(log).st_size
-        channel.send_bytes(pickle.dumps((answer, error, log_size), pickle.HIGHEST_PROTOCOL))
+        channel.send_bytes(dumps((answer, error, log_size), is_portable=is_foreign))
 
     state: list[Any] = []
-    os.chdir(channel.recv())
-    sys.path[:] = channel.recv()
+    directory, path, is_foreign = channel.recv()
+    os.chdir(directory)
+    sys.path[:] = [*sys.path, *path] if is_foreign else path
     while True:
         message = channel.recv_bytes()
         try:
             with explaining_os_errors():
+                _require_paddle()
                 function, calls = pickle.loads(message)
                 for arguments in calls:
                     answer = function(*state, *arguments)
@@ -146,3 +152,15 @@ def _serve(channel: Connection, log: int) -> None:
             reply(None, explained)
         except Exception:  # noqa: BLE001 - raised again in the parent, traceback and all
             reply(None, RuntimeError(f"A worker failed:\n{traceback.format_exc()}"))
+
+
+def _require_paddle() -> None:
+    """Raise `OpkitError` if this server was to import Paddle, and could not."""
+    if "paddle" in _import_errors:
+        raise OpkitError(
+            Message(
+                "`import paddle` fails in {python}: {reason}",
+                python=sys.executable,
+                reason=_import_errors["paddle"],
+            )
+        )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import digest
-from opkit.base.messages import Message, sentences
+from opkit.base.messages import Message, joined, message_of, sentences
 from opkit.run.worker.helper_modules import HelperModules, is_library_file
 from opkit.spec.sources import SourceFile
 
@@ -97,5 +97,7 @@ def _innermost(error: BaseException) -> types.TracebackType:
 
 def describe(error: BaseException) -> str:
     """Return the type and the text of an error that the user's code raised."""
-    message = error.msg if isinstance(error, SyntaxError) else str(error)
+    message = error.msg if isinstance(error, SyntaxError) else message_of(error)
+    if isinstance(message, Message):
+        return joined(": ", [type(error).__name__, message])
     return f"{type(error).__name__}: {message.strip()}".rstrip(": .")

@@ -117,7 +117,9 @@ class ExportContents:
         text = (
             replace(api, dtype_conversion=self._wheels_dtype_conversion).module() if api else None
         )
-        patched = PatchedPaddle(self.subject, op, binaries_of(built, probes), text)
+        patched = PatchedPaddle(
+            op, binaries_of(built, probes), text, self.subject.package, self.subject.is_method
+        )
         return TestRunner(op, self.paddle, built, patched, probes)
 
     @cached_property

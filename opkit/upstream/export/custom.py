@@ -54,14 +54,16 @@ def plan_custom_export(
         if verify:
             # The check comes first, as the failures that it shrinks go into the test.
             checked = check_folder(folder, CheckOptions(), progress)
-            verifications.append(Verification("check", partial(verdict_on_check, checked, None)))
+            verifications.append(
+                Verification(Message("check"), partial(verdict_on_check, checked, None))
+            )
         progress(Message("writing tests"))
         texts = _Texts(contents, module)
         if to.unittest:
             tree, path = tree_with_test(to.unittest.absolute(), name, texts.test(name))
             run = partial(contents.runner_in(module).test, tree.read(path), to.unittest.name)
             trees.append(tree)
-            verifications.append(Verification("unit test", run))
+            verifications.append(Verification(Message("unit test"), run))
         if to.paddle:
             files = texts.package()
             trees.append(_tree_with_package(to.paddle.absolute(), name, files))
@@ -164,7 +166,7 @@ class _Texts:
         if self.contents.op.is_for_gpu_alone:
             runner = self.contents.runner_in(self.module)
             run = partial(runner.test, files[self._test_file], self._test_file)
-            found.append(Verification("unit test", run))
+            found.append(Verification(Message("unit test"), run))
         return found
 
     def _built_by_paddle(self, files: Mapping[str, str]) -> Verdict:

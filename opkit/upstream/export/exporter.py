@@ -157,7 +157,7 @@ def _add_pull_request(planned: _Planned, request: PullRequest, checked: CheckedO
     if checked:
         before = request.contents.original_check
         planned.verifications.append(
-            Verification("check", partial(verdict_on_check, checked, before))
+            Verification(Message("check"), partial(verdict_on_check, checked, before))
         )
     planned.verifications += request.verifications()
 
@@ -177,7 +177,7 @@ def _add_plain_test(planned: _Planned, contents: ExportContents, file: Path) -> 
     runner = contents.test_runner(None if test.api else contents.api)
     planned.trees.append(tree)
     planned.verifications.append(
-        Verification("plain test", partial(runner.test, tree.read(path), file.name))
+        Verification(Message("plain test"), partial(runner.test, tree.read(path), file.name))
     )
 
 

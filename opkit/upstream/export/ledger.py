@@ -41,12 +41,14 @@ _SLOT_CLASSES: dict[str, type[Slot]] = {
 _STORED_KINDS = {slot_class: kind for kind, slot_class in _SLOT_CLASSES.items()}
 
 
+@dataclass(frozen=True, kw_only=True)
 class _Line(Model):
     kind: str
     slot: dict[str, Any]
     digest: str
 
 
+@dataclass(frozen=True, kw_only=True)
 class _Saved(Model):
     format: Literal[1]
     source: str
@@ -75,7 +77,7 @@ class Ledger:
         self._source = str(subject.folder.path.resolve()) if subject.is_new else ""
         # A fix, a later fix and tests of a built-in may all bear the name of one op.
         if subject.origin:
-            kind = digest(subject.origin.model_dump_json(exclude_defaults=True))
+            kind = digest(subject.origin.to_json(exclude_defaults=True))
         else:
             kind = "op" if subject.is_new else "tests"
         self._name = f"{subject.name}/written-{kind}"
@@ -249,7 +251,7 @@ class Ledger:
 
     def _read(self, path: str) -> _Export:
         try:
-            saved = _Saved.model_validate_json(self.tree.read(path))
+            saved = _Saved.parse_json(self.tree.read(path))
             written = {
                 TypeAdapter(_SLOT_CLASSES[line.kind]).validate_python(line.slot): line.digest
                 for line in saved.lines
@@ -269,7 +271,7 @@ class Ledger:
             for slot, each in written.items()
         ]
         saved = _Saved(format=1, source=self._source, lines=tuple(lines))
-        self.tree.keep(self._name, f"{saved.model_dump_json(indent=1)}\n")
+        self.tree.keep(self._name, f"{saved.to_json(indent=1)}\n")
 
 
 def _history_name(ledger: str) -> str:

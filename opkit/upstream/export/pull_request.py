@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 
 from opkit.base.files import digest
 from opkit.base.messages import Message, listed
@@ -34,7 +35,7 @@ from opkit.upstream.export.op.symbolic_shapes import INTERFACE, symbolic_shape_p
 from opkit.upstream.export.op.unsharing import Unshared, unshare_infer_meta
 from opkit.upstream.export.op.users import Users
 from opkit.upstream.export.tests.files import TESTS, existing_test_file, usual_test_file
-from opkit.upstream.export.tests.patched_paddle import OpTestHome
+from opkit.upstream.export.tests.patched_paddle import Exemption, OpTestHome
 from opkit.upstream.export.tests.proof import Proof
 from opkit.upstream.export.tests.suite_text import SuiteText
 from opkit.upstream.generators import run_generators
@@ -125,22 +126,22 @@ class PullRequest:
 
     def verifications(self) -> Iterator[Verification]:
         slots = [piece.slot for piece in self._pieces]
-        yield Verification("exported test", lambda: self._test_verdict)
+        yield Verification(Message("exported test"), lambda: self._test_verdict)
         if self.subject.origin and any(piece in self._pieces for piece in self._op_pieces):
             yield from self._of_fix()
         entries = [piece.slot for piece in self._op_pieces if isinstance(piece.slot, YamlItem)]
         if any(slot in slots for slot in entries):
             run = partial(run_generators, self.tree, entries[0].path, self.subject.name)
-            yield Verification("generators", run)
+            yield Verification(Message("generators"), run)
         imports = [slot for slot in slots if isinstance(slot, PyImport)]
         if self._api and self.tree.has(FRAMEWORK):
-            yield Verification("imports", partial(resolve_imports, imports, self.tree))
+            yield Verification(Message("imports"), partial(resolve_imports, imports, self.tree))
         if self.subject.spec.compiled_entries:
             find = partial(find_dependencies, self._unshared.subject.spec, self._pieces, self.tree)
-            yield Verification("dependencies", find)
+            yield Verification(Message("dependencies"), find)
         if sources := self._sources_to_compile():
             run = partial(compile_in_checkout, sources, self.tree, self.contents.paddle)
-            yield Verification("compiles there", run)
+            yield Verification(Message("compiles there"), run)
         whole = [
             slot.path
             for slot in slots
@@ -153,11 +154,13 @@ class PullRequest:
         """Yield the rows that show that a change to upstream's op mends it, and breaks nothing."""
         if self.subject.spec.compiled_entries and not self.contents.op.is_for_gpu_alone:
             proof = Proof(self.contents, str(self._test), self.test_file)
-            yield Verification("fails before", lambda: proof.fails_before(self._test_verdict))
+            yield Verification(
+                Message("fails before"), lambda: proof.fails_before(self._test_verdict)
+            )
             if proof.has_edited_statements:
-                yield Verification("changed lines", proof.changed_lines)
+                yield Verification(Message("changed lines"), proof.changed_lines)
         if self._users.has_changes:
-            yield Verification("other users", self._users.verdict)
+            yield Verification(Message("other users"), self._users.verdict)
 
     def _sources_to_compile(self) -> list[str]:
         """Return the changed CPU sources, and those that a changed header or function may break."""
@@ -310,7 +313,11 @@ class PullRequest:
         text = self.tree.read(self.test_file) if self.subject.is_new else str(test)
         if not test.op_test_cases:
             return test_runner.test(text, self.test_file)
-        exemptions = [each for each in self._exemptions if self.tree.has(each.path)]
+        exemptions = [
+            Exemption(Path(each.path).stem, each.variable, each.name)
+            for each in self._exemptions
+            if self.tree.has(each.path)
+        ]
         home = OpTestHome(self.tree.root / TESTS, exemptions)
         return test_runner.op_test(
             text, self.test_file, home, lambda: str(replace(test, op_test_cases=()))

@@ -105,7 +105,7 @@ def _history_name(op: str) -> str:
 
 def _verifications(tree: Tree, op: OpSignature) -> list[Verification]:
     generate = partial(run_generators, tree, op.entries[0].path, op.entries[0].name)
-    return [Verification("generators", generate), *lint.verifications(tree, tree.whole)]
+    return [Verification(Message("generators"), generate), *lint.verifications(tree, tree.whole)]
 
 
 def _summary(api: str, verdict: Sinkable | Unsinkable) -> Message:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from opkit.base.columns import table_lines
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, lines, translate
 from opkit.build.paddle_install import find_paddle_install
@@ -17,7 +18,7 @@ from opkit.report import html
 from opkit.report.base import View
 from opkit.report.progress import progress_of
 from opkit.run.host.handle import Worker, WorkerDiedError
-from opkit.run.host.runner import server_with_paddle
+from opkit.run.host.server_configs import server_for_paddle
 from opkit.upstream.sink import attempts
 from opkit.upstream.sink.attempts import Acceptance, Attempt, Spelling
 from opkit.upstream.sink.finder import candidates
@@ -60,14 +61,10 @@ class Spellings(View):
         return Message("{api} accepts {accepted} of {total} spellings of {torch_api}.", **values)
 
     def _text(self) -> str:
-        labels = {status: translate(label) for status, label in _LABELS.items()}
-        label_width = max(map(len, labels.values()))
-        text_width = max((len(row.text) for row in self.rows), default=0)
-        rows = []
-        for row in self.rows:
-            label, text = labels[row.status].ljust(label_width), row.text.ljust(text_width)
-            rows.append(f"  {label}  {text}  {translate(row.detail)}".rstrip())
-        return translate(lines(self._outcome, *rows))
+        rows = [
+            [translate(_LABELS[row.status]), row.text, translate(row.detail)] for row in self.rows
+        ]
+        return translate(lines(self._outcome, *(f"  {line}" for line in table_lines(rows, gap=2))))
 
     def _html(self) -> str:
         return html.render_template(
@@ -82,7 +79,7 @@ def spellings(api: str) -> Spellings:
         raise OpkitError(
             Message("The spellings are read from torch, which is missing: pip install torch")
         )
-    worker = Worker(server_with_paddle(find_paddle_install()), dict[str, str], timeout=60)
+    worker = Worker(server_for_paddle(find_paddle_install()), dict[str, str], timeout=60)
     with closing(worker), progress_of(api) as progress:
         progress(Message("trying spellings"))
         found = worker.call(attempts.look_up, names)

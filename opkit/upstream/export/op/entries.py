@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import yaml
@@ -27,14 +28,14 @@ def entry_pieces(
         if entry.name in adopted:
             slot = YamlItem(adopted[entry.name].path, entry.name)
             if left_behind and not entry.backward and entry.name == list(adopted)[-1]:
-                entry = entry.model_copy(update={"backward": next(iter(left_behind))})
+                entry = replace(entry, backward=next(iter(left_behind)))
             yield Piece(slot, updated_text(slot, slot.read(tree), entry))
         elif isinstance(entry, ForwardEntry):
-            implied = {
+            implied: dict[str, Any] = {
                 "interfaces": tuple(dict.fromkeys([*entry.interfaces, *interfaces])),
                 "traits": _traits(subject.spec, tree.read(forward_file)),
             }
-            text = entry_text(entry.model_copy(update={k: v for k, v in implied.items() if v}))
+            text = entry_text(replace(entry, **{k: v for k, v in implied.items() if v}))
             yield Piece(YamlItem(forward_file, entry.name), text)
         else:
             yield Piece(YamlItem(backward_file(forward_file), entry.name), entry_text(entry))
@@ -54,7 +55,7 @@ def parse_entry(slot: YamlItem, text: str, like: Entry) -> Entry:
 
 def _traits(spec: OpSpec, ops_yaml: str) -> tuple[str, ...]:
     """Return the op's traits, with those that the static graph needs and this revision has."""
-    implied = {
+    implied: dict[str, Any] = {
         # Without it, two calls with the same inputs may be merged into one.
         "pir::SideEffectTrait": spec.random,
         # Without it, taking any gradient behind the op raises "has no grad op".

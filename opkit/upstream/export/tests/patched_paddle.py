@@ -11,7 +11,6 @@ import linecache
 import os
 import re
 import sys
-import tempfile
 import types
 import unittest
 from collections.abc import Sequence
@@ -20,14 +19,13 @@ from pathlib import Path
 from typing import Any
 
 from opkit.base.errors import UnsupportedError
+from opkit.base.files import in_scratch_folder
 from opkit.base.messages import Message
 from opkit.base.results import Unavailable
 from opkit.run.loadable import Binaries, OpUnderTest
 from opkit.run.worker.sessions import Session
 from opkit.run.worker.user_code import describe
 from opkit.spec.implementation import PaddleFunction
-from opkit.upstream.export.subject import Subject
-from opkit.upstream.python_slots import ListItem
 
 _BEGUN = "in "
 """In a worker's log, this stands before the name of each test as it begins."""
@@ -35,11 +33,13 @@ _BEGUN = "in "
 
 @dataclass(frozen=True)
 class PatchedPaddle:
-    subject: Subject
     op: OpUnderTest
     binaries: Binaries | None
     api: str | None
     """The text of the Python API, if Paddle does not have it."""
+    package: str
+    """The package of Paddle's that is to have that API."""
+    is_method: bool
     module: str = ""
     """The module that is to have a custom op."""
 
@@ -48,17 +48,17 @@ class PatchedPaddle:
 
         from opkit.run.worker.function_loader import Loader
 
-        subject = self.subject
+        spec = self.op.spec
         sys.dont_write_bytecode = True
         if self.module:
-            self._install_module(Loader(self.op, self.binaries).of_entries()[subject.name])
-        elif subject.spec.defined_entries:
+            self._install_module(Loader(self.op, self.binaries).of_entries()[spec.name])
+        elif spec.defined_entries:
             loader = Loader(self.op, self.binaries, omits_frozen=True)
             vars(paddle._C_ops).update(loader.of_entries())
         defined = vars(_module_of(self.api, "api.py")) if self.api else {}
-        for name in {subject.name, f"{subject.name}_"} & defined.keys():
-            setattr(importlib.import_module(subject.package), name, defined[name])
-            if subject.is_method:
+        for name in {spec.name, f"{spec.name}_"} & defined.keys():
+            setattr(importlib.import_module(self.package), name, defined[name])
+            if self.is_method:
                 setattr(paddle.Tensor, name, defined[name])
 
     def _install_module(self, function: PaddleFunction) -> None:
@@ -67,7 +67,7 @@ class PatchedPaddle:
             name = ".".join(parts[:count])
             if name == self.module or name not in sys.modules:
                 sys.modules[name] = types.ModuleType(name)
-        for name in (self.subject.name, f"static_op_{self.subject.name}"):
+        for name in (self.op.spec.name, f"static_op_{self.op.spec.name}"):
             setattr(sys.modules[self.module], name, function)
 
 
@@ -88,11 +88,20 @@ class TestRun:
 
 
 @dataclass(frozen=True)
+class Exemption:
+    """An op's name in a list of one of the modules in test/white_list."""
+
+    module: str
+    variable: str
+    name: str
+
+
+@dataclass(frozen=True)
 class OpTestHome:
     """A checkout's folder of tests."""
 
     folder: Path
-    exemptions: Sequence[ListItem]
+    exemptions: Sequence[Exemption]
     """Additions to its white lists that may not be written yet."""
 
 
@@ -121,7 +130,7 @@ def open_op_test(session: Session, patched: PatchedPaddle, home: OpTestHome) -> 
     """Import the checkout's op_test.py, or return why that cannot be done."""
     from opkit.upstream.export.tests.legacy_op import register_legacy_op
 
-    register_legacy_op(patched.subject.spec, session)
+    register_legacy_op(patched.op.spec, session)
     sys.path[:0] = [str(home.folder), str(home.folder.parent)]
     sys.dont_write_bytecode = True
     try:
@@ -129,14 +138,14 @@ def open_op_test(session: Session, patched: PatchedPaddle, home: OpTestHome) -> 
     except (ImportError, AttributeError, SyntaxError) as error:
         return Unavailable(describe(error))
     for item in home.exemptions:
-        listed = importlib.import_module(f"white_list.{Path(item.path).stem}")
+        listed = importlib.import_module(f"white_list.{item.module}")
         getattr(listed, item.variable).append(item.name)
     return None
 
 
 def run_tests(session: Session, patched: PatchedPaddle, text: str, name: str) -> TestRun:
     patched.install(session)
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+    with in_scratch_folder():
         try:
             suite = unittest.defaultTestLoader.loadTestsFromModule(_module_of(text, name))
         except Exception as error:  # noqa: BLE001 - whatever it is, the user is told
