@@ -1,15 +1,19 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+KIT := $(VENV)/.kit
 READY := $(VENV)/.installed
+# PyPI's torch brings gigabytes of CUDA libraries. To take that one, give TORCH_INDEX= with no value.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 .PHONY: demo lab test-unit test test-long test-gpu gpu-pack messages lint bench mutants clean
 
-demo: $(READY)
+demo: $(KIT)
 	$(BIN)/opkit demo
 
-lab: $(READY)
+lab: $(KIT)
 	$(BIN)/opkit lab
 
 # CXX names no compiler, so that a test which needs one cannot hide in this tier.
@@ -57,7 +61,18 @@ mutants: $(READY)
 clean:
 	rm -rf $(VENV) build dist *.egg-info
 
-$(READY): pyproject.toml
+$(KIT): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
+ifneq ($(TORCH_INDEX),)
+	@echo "Installing the CPU build of torch (about 200 MB) from $(TORCH_INDEX)"
+	@$(BIN)/pip install --no-deps --retries 0 --timeout 15 --index-url $(TORCH_INDEX) $(TORCH) || \
+		echo "That did not work, so torch comes from PyPI, with gigabytes of CUDA libraries."
+endif
+	@echo "Installing Paddle (about 200 MB), JupyterLab and the kit. This takes a few minutes."
+	@$(BIN)/pip install --editable .
+	@touch $@
+
+$(READY): $(KIT)
+	@echo "Installing the tools for development: pytest, mypy, Playwright and CMake."
+	@$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@

@@ -1,3 +1,4 @@
+import hashlib
 import itertools
 import json
 import os
@@ -7,12 +8,14 @@ import sys
 import sysconfig
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import nbformat
 import psutil
 import pytest
 import yaml
 
+import opkit_widgets
 from folders import ROOT, opkit, papermill, plant
 from lab_server import running_lab
 from opkit import CompatTests
@@ -112,3 +115,13 @@ def test_the_workflow_to_copy_checks_a_folder_of_ops(softclip, tmp_path):
     environment = os.environ | workflow["env"] | {"PATH": path}
     subprocess.run(["bash", "-ec", step["run"]], cwd=repository, env=environment, check=True)
     assert "softclip: PASSED" in (repository / "reports/report.html").read_text()
+
+
+@pytest.mark.unit
+def test_the_lab_extension_is_named_for_its_content():
+    """A browser keeps the file for a year, so an edited one needs a new name."""
+    folder = Path(opkit_widgets.__file__).parent / "labextensions/paddle-opkit"
+    (script,) = (folder / "static").iterdir()
+    name = f"remoteEntry.{hashlib.sha256(script.read_bytes()).hexdigest()[:16]}.js"
+    package = json.loads((folder / "package.json").read_bytes())
+    assert (script.name, package["jupyterlab"]["_build"]["load"]) == (name, f"static/{name}")

@@ -32,6 +32,7 @@ LANGUAGES = {"en": "English", "zh": "中文"}
 
 _CATALOGUES = Path(__file__).parent / "locale"
 _ENGLISH = gettext.NullTranslations()
+_CHINESE = "[\u3000-\u9fff\uff00-\uff60]"
 _SETTINGS = ("OPKIT_LANGUAGE", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
 """The first of these that is set gives the language."""
 
@@ -43,7 +44,12 @@ class _Template:
 
     def render(self, catalogue: gettext.NullTranslations) -> str:
         values = {name: _rendered(value, catalogue) for name, value in self.values.items()}
-        return self.look_up(catalogue).format_map(values)
+        text = self.look_up(catalogue)
+        if catalogue is not _ENGLISH:
+            for name, value in values.items():
+                if isinstance(self.values[name], Message):
+                    text = _without_spaces_around(text, f"{{{name}}}", str(value))
+        return text.format_map(values)
 
     def look_up(self, catalogue: gettext.NullTranslations) -> str:
         return catalogue.gettext(self.text)
@@ -65,7 +71,10 @@ class _Series:
 
     def render(self, catalogue: gettext.NullTranslations) -> str:
         parts = [str(_rendered(part, catalogue)) for part in self.parts]
-        return str(_rendered(self.separator, catalogue)).join(parts)
+        separator = self.separator
+        if isinstance(separator, Message) or separator in _PUNCTUATION:
+            separator = catalogue.gettext(separator)
+        return str(separator).join(parts)
 
 
 @dataclass(frozen=True)
@@ -91,6 +100,10 @@ class Message(str):
 def template(text: str) -> str:
     """Mark a template that is kept in a constant or a table, for `Message` to be given later."""
     return text
+
+
+_PUNCTUATION = (template(": "), template("; "))
+"""The separators of `joined` that another language writes in its own way."""
 
 
 def plural(one: str, several: str, count: int, /, **values: object) -> Message:
@@ -167,6 +180,15 @@ def _rendered(value: object, catalogue: gettext.NullTranslations) -> object:
     if isinstance(value, Message) and catalogue is not _ENGLISH:
         return value._form.render(catalogue)
     return value
+
+
+def _without_spaces_around(text: str, field: str, value: str) -> str:
+    """Chinese puts a space beside a Latin name, and none beside a value that is Chinese itself."""
+    if re.match(_CHINESE, value[:1]):
+        text = re.sub(f"(?<={_CHINESE}) (?={re.escape(field)})", "", text)
+    if re.match(_CHINESE, value[-1:]):
+        text = re.sub(f"(?<={re.escape(field)}) (?={_CHINESE})", "", text)
+    return text
 
 
 class _Shown(str):

@@ -174,7 +174,9 @@ class Summary:
         skipped = Counter((r.check, r.detail) for r in self._judged if r.status == "skip")
         reasons = Counter[str]()
         for (check, detail), count in skipped.items():
-            reasons[f"{check}: {first_line(detail):.160}"] += count
+            reasons[Message("{check}: {reason:.160}", check=check, reason=first_line(detail))] += (
+                count
+            )
         return _counted(reasons)
 
     @property

@@ -153,8 +153,18 @@ def test_a_switch_of_language_keeps_what_was_typed(softclip):
     form._summary.value = "name"
     form._language.value = "zh"
     assert (form._save.description, form._summary.value) == ("保存", "name")
-    with pytest.raises(OpkitError, match="language must be one of en, zh, not 'fr'"):
+    with pytest.raises(OpkitError, match=r"language 必须是.*'fr'"):
         OpForm(softclip, language="fr")
+
+
+def test_the_choice_of_language_holds_for_the_whole_kernel(softclip):
+    form, other = OpForm(softclip), OpForm(softclip)
+    form._language.value = "zh"
+    assert (other._save.description, OpForm(softclip)._save.description) == ("保存", "保存")
+    with pytest.raises(OpkitError, match="不是目录"):
+        Op(softclip.path / "absent")
+    other._language.value = "en"
+    assert form._save.description == "Save"
 
 
 def test_a_row_is_moved_as_its_message_asks(softclip):

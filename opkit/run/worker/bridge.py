@@ -12,7 +12,9 @@ from typing import Any
 
 import paddle
 
+from opkit.base.errors import UnsupportedError
 from opkit.base.files import digest
+from opkit.base.messages import Message
 from opkit.run.calls import Meta
 from opkit.run.tensors import Args, TensorRef, items_of
 from opkit.run.worker.abi import Library
@@ -113,11 +115,7 @@ class Bridge:
             for slot, tensor in enumerate(inputs.tensors)
         ]
         attributes = orders[0].attributes + orders[-1].attributes
-        returned = (
-            paddle._C_ops._run_custom_op(self._define(orders), *tensors, *attributes)
-            if orders[0].outputs
-            else []
-        )
+        returned = _run(self._define(orders), tensors, attributes) if orders[0].outputs else []
         differentiable = (
             derivative.parent_names("output_grad") if len(orders) > 1 and derivative else []
         )
@@ -216,6 +214,18 @@ class Bridge:
             paddle.base.core.load_op_meta_info_and_register_op(str(self._path))
             _defined.add(name)
         return name
+
+
+def _run(name: str, tensors: list[Any], attributes: list[str]) -> Any:
+    try:
+        return paddle._C_ops._run_custom_op(name, *tensors, *attributes)
+    except ValueError as error:
+        # Paddle 3.0 takes an empty output of a custom op for one that was never allocated.
+        if paddle.__version__.startswith("3.0.") and "output is not initialized" in str(error):
+            raise UnsupportedError(
+                Message("in Paddle 3.0, a custom op cannot return an empty tensor")
+            ) from None
+        raise
 
 
 def _names(letter: str, count: int) -> list[str]:

@@ -37,7 +37,9 @@ def entry_function(autograd: Autograd, name: str, origin: str) -> PaddleFunction
     function.__signature__ = signature  # type: ignore[attr-defined]
     spelled = with_spellings(spec, function, takes_out=spec.api.out and not in_place)
     # It builds graphs as it is, and neither of to_static's translators gets through its source.
-    return paddle.jit.marker.unified(spelled)  # type: ignore[no-any-return]
+    # Paddle 3.0 has only the older marker.
+    mark = paddle.jit.marker.unified if hasattr(paddle.jit, "marker") else paddle.jit.not_to_static
+    return mark(spelled)  # type: ignore[no-any-return]
 
 
 def _in_place(autograd: Autograd, args: Args) -> Args:

@@ -6,6 +6,7 @@ the class of paths. So arrays and paths travel as plain values, and are made aga
 
 import io
 import pickle
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ def dumps(value: object, *, is_portable: bool) -> bytes:
 
 class _PortablePickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        import numpy as np
-
         if isinstance(value, Path):
             return _path, (str(value),)
+        if "numpy" not in sys.modules:
+            return NotImplemented  # A worker must be able to say that its NumPy is missing.
+        import numpy as np
+
         if isinstance(value, np.dtype):
             is_known_by_name = value.name == "bfloat16"
             return _dtype, (value.name if is_known_by_name else value.str,)

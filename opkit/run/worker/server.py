@@ -151,7 +151,21 @@ def _serve(channel: Connection, log: int) -> None:
         except (OpkitError, BuildError) as explained:
             reply(None, explained)
         except Exception:  # noqa: BLE001 - raised again in the parent, traceback and all
-            reply(None, RuntimeError(f"A worker failed:\n{traceback.format_exc()}"))
+            reply(None, _unexpected(traceback.format_exc(), is_foreign=is_foreign))
+
+
+def _unexpected(trace: str, *, is_foreign: bool) -> Exception:
+    """Return the error for a fault of the kit's. With an untried Paddle, it blames the request."""
+    if not is_foreign:
+        return RuntimeError(f"A worker failed:\n{trace}")
+    return OpkitError(
+        Message(
+            "The kit does not work with the Paddle of {python}. Unset OPKIT_PYTHON to use its "
+            "own.\n{trace}",
+            python=sys.executable,
+            trace=trace.strip(),
+        )
+    )
 
 
 def _require_paddle() -> None:

@@ -20,7 +20,7 @@ from typing import Any
 
 from opkit.base.errors import UnsupportedError
 from opkit.base.files import in_scratch_folder
-from opkit.base.messages import Message
+from opkit.base.messages import Message, joined
 from opkit.base.results import Unavailable
 from opkit.run.loadable import Binaries, OpUnderTest
 from opkit.run.worker.sessions import Session
@@ -189,7 +189,7 @@ class _Outcome(unittest.TestResult):
 
 def _problem(test: unittest.TestCase, reason: str) -> TestProblem:
     name = _name_of(test)
-    return TestProblem(name.partition(".")[0], f"{name}: {reason}")
+    return TestProblem(name.partition(".")[0], joined(": ", [name, reason]))
 
 
 def _name_of(test: unittest.TestCase) -> str:
