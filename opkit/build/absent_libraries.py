@@ -128,7 +128,7 @@ NOT_EMULATED = (
         r"(?:(?:erfcx|cyl_bessel_i[01]|r?norm[34]d|rhypot|sincospi)f?"
         r"|__(?:v\w+[24]|dp[24]a\w*|byte_perm|cvta_\w+|funnelshift\w+|reduce_\w+_sync)"
         rf"|__(?:ldcv|stc[gs]|[fd](?:add|sub|mul|div|rcp|sqrt|maf?)_r[zud])|clock64){_CALLED}"
-        r"|cudaFunc(?:Get)?Attributes|cudaLaunchKernel",
+        r"|cudaFunc(?:Get)?Attributes|cudaLaunch(?:Kernel(?:ExC?)?|HostFunc|Config_t|Attribute\w*)",
     ),
 )
 """nvcc has these, and the emulator does not."""

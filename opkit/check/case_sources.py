@@ -24,6 +24,7 @@ from opkit.run.host.targets import Ability, Target, choose_targets
 from opkit.run.limits import why_too_large
 from opkit.spec.folder import VERIFY
 
+_PAUSE_SECONDS = 0.5
 _DRAWS = 5
 
 
@@ -182,8 +183,11 @@ class _Growth:
             self._outgrows = outputs_outgrow(self._references, case)
         if case.kind is CaseKind.MEDIUM:
             self._seconds_per_element = math.inf
-        elif case.kind in (CaseKind.LARGE, CaseKind.VERY_LARGE):
+        elif case.kind is CaseKind.LARGE:
             self._seconds_per_element = seconds / max(1, case.size)
+        elif case.kind is CaseKind.VERY_LARGE:
+            # The next case is 16 times as large, so a pause of a busy machine would rule it out.
+            self._seconds_per_element = max(0.0, seconds - _PAUSE_SECONDS) / max(1, case.size)
 
     def allows(self, recipe: Recipe) -> bool:
         if why_too_large(recipe.size):

@@ -133,6 +133,12 @@ _EVERY_CHOICE = _Row(
     Message("the op has no attributes"),
     lambda spec: spec.forward.attributes,
 )
+_GRID_FILLING = _of_tensors(
+    Message("more than 2^20 elements"),
+    lambda a: a.size > 2**20,
+    Message("the shapes in `cases` allow none, or the references would be too slow"),
+)
+"""It shows a capped grid, so it applies only where kernels are launched."""
 _ROWS = (
     _of_tensors(Message("0-d"), lambda a: a.ndim == 0, _BY_SHAPE),
     _of_tensors(Message("small"), lambda a: 1 < a.size <= 64, _BY_SHAPE),
@@ -189,6 +195,7 @@ _ROWS = (
         lambda a: a.size > 2**16,
         Message("the shapes in `cases` allow none, or the references would be too slow"),
     ),
+    _GRID_FILLING,
     _of_tensors(Message("a large mean with a small spread"), _has_large_mean, applies=_has_floats),
     _Row(
         Message("mixed dtypes"),
@@ -237,6 +244,7 @@ class CoverageCounter:
         self._rows = (*_ROWS, *map(_of_dtype, dict.fromkeys(spec.dtypes)))
         self._cases = 0
         self._refused = 0
+        self._has_launches = False
         self._judged: Counter[_Row] = Counter()
         self._unjudged: Counter[_Row] = Counter()
         self._attributes = {
@@ -257,6 +265,7 @@ class CoverageCounter:
             for check, verdict in verdicts
             if verdict.status != "skip" and not isinstance(verdict, AllowedRefusal)
         }
+        self._has_launches |= "launch" in judged_by
         self._judged.update(row for row in self._rows if row.check in judged_by)
         if case.validity == "invalid":
             return
@@ -294,6 +303,8 @@ class CoverageCounter:
                 rows.append(CoverageRow(row.name, count))
             else:
                 applies = bool(self._unjudged[row] or row.applies(self._spec))
+                if row is _GRID_FILLING and not self._has_launches:
+                    applies = False
                 rows.append(CoverageRow(row.name, 0, self._why_not(row, options), applies))
         return Coverage(tuple(rows), self._cases, self._refused, dropped)
 

@@ -101,6 +101,9 @@ def test_forward_runs_although_it_shares_a_file_with_such_a_gradient(softclip):
     report = quick(softclip)
     assert report.passed, report
     assert "softclip_grad is not built: it needs cuDNN" in str(report)
+    case = {"x": np.array([1.0, -2.0], "float32")}
+    both_kernels = softclip.check(targets=["cpu", "emulated"], cases=[case])
+    assert [r.status for r in both_kernels.results if r.check == "same_as_cpu"] == ["pass"]
 
 
 def test_the_ops_own_kernel_is_never_stood_in_for(example):
@@ -262,6 +265,14 @@ def test_a_capped_grid_with_no_loop_is_found(softclip):
     edit(softclip, "op.yaml", "float32, float64", "float32")
     (finding,) = softclip.check(targets=["emulated"]).findings
     assert (finding.check, finding.count) == ("forward", 2)
+
+
+def test_a_gpu_check_says_if_it_had_no_case_that_fills_a_grid(softclip):
+    def is_missed(report):
+        return "more than 2^20 elements" in " ".join(str(report).split())
+
+    assert is_missed(quick(softclip))
+    assert not is_missed(softclip.check(quick=True, targets=["cpu"]))
 
 
 def test_a_static_of_the_hosts_is_not_the_devices(softclip):

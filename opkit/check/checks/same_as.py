@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from opkit.base.errors import UnsupportedError
 from opkit.base.messages import Message, listed, sentences
 from opkit.base.results import Unavailable, Verdict
 from opkit.check.arrays import dtype_and_shape
@@ -67,8 +68,8 @@ class _Peer:
     def _gradients_differ(self) -> bool:
         try:
             ours, theirs = self.run.outcome(Stage.BACKWARD), self.outcome(Stage.BACKWARD)
-        except StopCheck:
-            return False
+        except (StopCheck, UnsupportedError):
+            return False  # The outputs are compared even if a gradient cannot run.
         if not (isinstance(ours, Run) and isinstance(theirs, Run)):
             return False
         return differ(self.run, ours, theirs, Stage.BACKWARD)
