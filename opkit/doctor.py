@@ -13,7 +13,7 @@ from enum import Enum, auto
 from opkit.base import cache
 from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.base.files import working_directory
-from opkit.base.messages import Message, joined, message_of
+from opkit.base.messages import Message, joined, message_of, sentences
 from opkit.base.process import Finished, run_program
 from opkit.build.compiler import find_compiler
 from opkit.build.driver import find_gpu
@@ -231,7 +231,7 @@ def _addr2line() -> str:
 def _nvcc() -> str:
     cuda = CudaCompileOnly(PhiToolchain.find(find_paddle_install()), Profile.FULL)
     cuda.prepare()
-    return f"{cuda.nvcc.program} ({cuda.description})"
+    return sentences(str(cuda.nvcc.program), Message("({remark})", remark=cuda.description))
 
 
 def _gpu() -> str:

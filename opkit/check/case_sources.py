@@ -25,6 +25,7 @@ from opkit.run.limits import why_too_large
 from opkit.spec.folder import VERIFY
 
 _PAUSE_SECONDS = 0.5
+"""How long a busy machine may hold up a reference that is not slow."""
 _DRAWS = 5
 
 

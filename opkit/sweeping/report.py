@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import get_args
 
-from opkit.base.messages import Message, first_line, joined, lines, listed
+from opkit.base.messages import Message, first_line, joined, lines, listed, translate
 from opkit.base.results import Result, Status, Suite
 from opkit.report import html
 from opkit.report.base import BaseReport
@@ -87,7 +87,7 @@ class Sweep(BaseReport):
 
     def _text(self) -> str:
         rows = [
-            [_HEADINGS[verdict], each.api, f"{_in_brief(each):.90}"]
+            [_HEADINGS[verdict], each.api, translate(_in_brief(each))[:90]]
             for verdict, apis in self._by_verdict.items()
             for each in apis
         ]

@@ -105,7 +105,10 @@ def test_an_op_is_made_broken_mended_and_found_again(lab):
     expect(form.get_by_role("button", name="添加属性")).to_be_visible()
     notebook.keep("form-zh", notebook.cell(0))
 
-    expect(notebook.run(1)).to_contain_text("Wrote reference.py")
+    expect(notebook.run(1)).to_contain_text("已写入 reference.py")
+    form.get_by_role("combobox").first.select_option(label="English")
+    expect(form.get_by_role("button", name="Add attribute")).to_be_visible()
+
     report = notebook.run(2)
     expect(report).to_contain_text("scaled: PASSED")
     plain = notebook.cell(2).locator(".cm-line").first.evaluate("e => getComputedStyle(e).color")
@@ -132,7 +135,7 @@ def test_an_op_is_made_broken_mended_and_found_again(lab):
     page.reload()
     expect(notebook.cell(2)).to_contain_text("* factor + 0")
     expect(notebook.cell(2)).to_contain_text("scaled: PASSED")
-    expect(form.get_by_placeholder("如 0.5, 2")).to_have_value("2, -0.5")
+    expect(form.get_by_placeholder("0.5, 2")).to_have_value("2, -0.5")
     assert "factor + 0" in (notebook.folder / "scaled/kernels/cpu/scaled_kernel.cc").read_text()
 
 
