@@ -120,7 +120,7 @@ def test_the_users_text_does_not_excuse_a_mistake(command, tmp_path, text):
     [
         ("void f() { cudnnHandle_t cudnnHandle = nullptr; }", "cuDNN"),
         ("#include <cutlass/no_such_header.h>", "CUTLASS"),
-        ("void f() { cub::DeviceHistogram::HistogramEven(); }", "rarer algorithms of cub"),
+        ("#include <cub/agent/no_such_header.cuh>", "rarer algorithms of cub"),
     ],
 )
 def test_a_real_use_of_a_library_is_told(command, tmp_path, text, library):

@@ -94,7 +94,7 @@ def test_forward_runs_although_the_gradient_cannot(softclip, old, code, named):
 def test_forward_runs_although_it_shares_a_file_with_such_a_gradient(softclip):
     gradient = file_of(softclip, "softclip_grad_kernel.cu")
     unknown = "  dev_ctx.cudnn_handle(cudnnOf(x.data<T>()));\n"
-    both = gradient.read_text().replace("  auto config", f"{unknown}  auto config")
+    both = gradient.read_text().replace("  T* dx = ", f"{unknown}  T* dx = ")
     gradient.unlink()
     with file_of(softclip, "softclip_kernel.cu").open("a") as file:
         file.write(both)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import paddle
 import pytest
@@ -106,7 +107,7 @@ def test_an_op_that_only_invokes_another_is_adopted_too(checkout, tmp_path):
         ("trce", {}, "Did you mean trace?"),
         ("alpha", {}, "registers alpha for the CPU or the GPU"),
         ("trace", {"helpers": ["../infermeta/unary.cc"]}, "has no file ../infermeta/unary.cc"),
-        ("trace", {"checkout": "/"}, "is no Paddle checkout"),
+        ("trace", {"checkout": Path(__file__).parents[1] / "spec"}, "is no Paddle checkout"),
     ],
 )
 def test_a_bad_request_writes_nothing(checkout, tmp_path, name, options, words):

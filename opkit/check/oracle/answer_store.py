@@ -95,7 +95,8 @@ class AnswerStore:
             yield
         except sqlite3.Error as error:
             self.close()
-            if self._file and getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_BUSY:
+            # Before Python 3.11, only its text tells that another process has the store.
+            if self._file and str(error) != "database is locked":
                 with suppress(OSError):
                     for file in self._file.parent.iterdir():
                         file.unlink()
