@@ -182,8 +182,19 @@ class LibrarySearch:
         return any(not self._is_within_reach(name) for name in at_fault)
 
     def _code_at(self, path: str, line: int) -> str:
-        """Return a line of source without its comments and strings."""
-        return "".join(code_of(text_or_nothing(self.directory / path)).split("\n")[line - 1 : line])
+        """Return the line that the compiler gives this number, without its comments and strings.
+
+        The staged form of a file may have more lines than the user's, with #line after them.
+        """
+        found, number = [], 1
+        for text in code_of(text_or_nothing(self.directory / path)).split("\n"):
+            if directive := re.match(r"#line (\d+)", text):
+                number = int(directive[1])
+                continue
+            if number == line:
+                found.append(text)
+            number += 1
+        return " ".join(found)
 
     def _is_within_reach(self, name: str) -> bool:
         """Return whether a name is the user's own, even if it is misspelt."""

@@ -17,6 +17,9 @@ def symbols_of(libraries: Sequence[Path], which: Which, *, demangled: bool = Fal
     if program is None:
         return []
     command = [program, "--dynamic", "--no-sort", f"--{which}-only"]
+    if Path(program).name == "nm":
+        # Unless it is told the format, GNU's nm first loads LLVM's plugin, which takes 80 ms.
+        command.append("--target=elf64-little")
     if demangled:
         command.append("--demangle")
     output = run_program([*command, *map(str, libraries)], timeout=120).output
