@@ -91,6 +91,12 @@ def test_forward_runs_although_the_gradient_cannot(softclip, old, code, named):
     assert "thin: " in str(report).partition("\n  source")[0]
 
 
+def test_a_race_in_forward_is_found_although_the_gradient_cannot_run(softclip):
+    edit(softclip, "softclip_grad_kernel.cu", GRADIENT, f"{GRADIENT} cudnnCreate(nullptr);")
+    edit(softclip, "softclip_kernel.cu", "y[i] = tanh", "y[0] = tanh")
+    assert finding_of(quick(softclip), "races")
+
+
 def test_forward_runs_although_it_shares_a_file_with_such_a_gradient(softclip):
     gradient = file_of(softclip, "softclip_grad_kernel.cu")
     unknown = "  dev_ctx.cudnn_handle(cudnnOf(x.data<T>()));\n"

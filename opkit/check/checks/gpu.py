@@ -39,12 +39,13 @@ def _hazard_check(name: str, needs: Ability, *, cause: str, consequence: str) ->
     """Return the check that reports the runtime's hazards of this name."""
 
     def check_hazards(run: CaseRun) -> Verdict | None:
+        # Forward is judged first, since the target may be unable to run backward.
         for stage in run.stages:
             run.outcome(stage)
-        # Every run of the case counts, for one with a frozen input may take a path of its own.
-        for hazard in run.hazards:
-            if hazard.check == name:
-                return replace(_failure(run, hazard), cause=cause)
+            # Every run of the case counts, for one with a frozen input may take a path of its own.
+            for hazard in run.hazards:
+                if hazard.check == name:
+                    return replace(_failure(run, hazard), cause=cause)
         return Verdict("pass") if isinstance(run.outcome(), Run) else None
 
     return Check(name, check_hazards, needs, is_cheap=True, consequence=consequence)

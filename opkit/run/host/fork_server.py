@@ -1,6 +1,7 @@
 """Starting fork servers and asking them for children. One server for each framework is kept."""
 
 import atexit
+import functools
 import os
 import site
 import socket
@@ -186,8 +187,7 @@ _servers_lock = threading.Lock()
 def server_for(config: ServerConfig) -> ForkServer:
     """Return a server at once. A new one does its importing while the caller goes on."""
     with _servers_lock:
-        if _watcher.ident is None:
-            _watcher.start()
+        _start_watching_memory()
         if config not in _servers or not _servers[config].is_alive:
             _servers[config] = ForkServer(config)
         _servers[config].last_wanted = time.monotonic()
@@ -213,7 +213,10 @@ def _watch_memory() -> None:
             stop_idle_servers(_IDLE_SECONDS)
 
 
-_watcher = threading.Thread(target=_watch_memory, daemon=True)
+@functools.cache
+def _start_watching_memory() -> None:
+    """The thread is made only here, as Python 3.13 cannot start one that was made before a fork."""
+    threading.Thread(target=_watch_memory, daemon=True).start()
 
 
 @atexit.register
