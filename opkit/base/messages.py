@@ -85,10 +85,21 @@ class _FirstLine:
         return str(_rendered(self.whole, catalogue)).partition("\n")[0]
 
 
+@dataclass(frozen=True)
+class _Restored:
+    texts: Mapping[str, str]
+
+    def render(self, catalogue: gettext.NullTranslations) -> str:
+        return self.texts.get(catalogue.info().get("language", "en"), self.texts["en"])
+
+
+_Form = _Template | _Series | _FirstLine | _Restored
+
+
 class Message(str):
     """A template with its values. The template is a literal, in the syntax of `str.format`."""
 
-    _form: _Template | _Series | _FirstLine
+    _form: _Form
 
     def __new__(cls, text: str, /, **values: object) -> "Message":
         return _message_of_form(_Template(text, _snapshots(text, values)))
@@ -137,6 +148,15 @@ def first_line(text: str) -> Message:
     return _message_of_form(_FirstLine(text))
 
 
+def in_each_language(message: Message) -> dict[str, str]:
+    """Return a message as plain data for a file, from which `restored` makes it again."""
+    return {code: str(_rendered(message, catalogue(code))) for code in LANGUAGES}
+
+
+def restored(texts: Mapping[str, str]) -> Message:
+    return _message_of_form(_Restored(texts))
+
+
 def message_of(error: BaseException) -> str:
     """Return what an exception says. Unlike `str`, this keeps a message translatable."""
     if len(error.args) == 1 and isinstance(error.args[0], Message):
@@ -170,7 +190,7 @@ def _catalogue_for(language: str, folder: Path) -> gettext.NullTranslations:
     return gettext.translation("opkit", folder, [language], fallback=True)
 
 
-def _message_of_form(form: _Template | _Series | _FirstLine) -> Message:
+def _message_of_form(form: _Form) -> Message:
     message = str.__new__(Message, form.render(_ENGLISH))
     message._form = form
     return message

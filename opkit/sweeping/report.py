@@ -114,5 +114,5 @@ class Sweep(BaseReport):
 def _in_brief(swept: SweptApi) -> str:
     if swept.findings:
         first = swept.findings[0]
-        return f"{first.check}: {' '.join(first.detail.splitlines()[:1])}"
+        return joined(": ", [first.check, first_line(first.detail)])
     return first_line(swept.reason or joined("; ", swept.caveats))

@@ -2,14 +2,15 @@
 
 import json
 import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import text_or_nothing
-from opkit.base.messages import Message
+from opkit.base.messages import Message, in_each_language, restored
 from opkit.base.writing import write_if_changed
 from opkit.check.results import Finding
 
@@ -76,6 +77,7 @@ class SweepFolder:
         if page:
             write_if_changed(self.path / APIS / f"{swept.api}.html", page)
         saved = {"settings": self.settings, **asdict(swept)}
+        saved["translations"] = [in_each_language(each) for each in _messages_in(saved)]
         write_if_changed(self.path / APIS / f"{swept.api}.json", json.dumps(saved, indent=1))
 
     def load(self, api: str) -> SweptApi | None:
@@ -84,7 +86,26 @@ class SweepFolder:
             saved = json.loads((self.path / APIS / f"{api}.json").read_bytes())
             if saved["settings"] == self.settings:
                 del saved["settings"]
+                messages = map(restored, saved.pop("translations", ()))
+                saved = _with_messages(saved, {each: each for each in messages})
                 saved["findings"] = tuple(SweptFinding(**each) for each in saved["findings"])
                 saved["differences"] = tuple(Finding(**each) for each in saved["differences"])
                 return SweptApi(**saved)
         return None
+
+
+def _messages_in(value: Any) -> Iterator[Message]:
+    if isinstance(value, Message):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _messages_in(item)
+
+
+def _with_messages(value: Any, messages: Mapping[str, Message]) -> Any:
+    """Return saved data in which each text that was a message is one again."""
+    if isinstance(value, dict):
+        return {key: _with_messages(item, messages) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_messages(item, messages) for item in value]
+    return messages.get(value, value) if isinstance(value, str) else value

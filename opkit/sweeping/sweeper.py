@@ -4,13 +4,14 @@ import fnmatch
 import importlib.metadata
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 
 from opkit.base.errors import OpkitError
-from opkit.base.files import given_path
+from opkit.base.files import digest, given_path
 from opkit.base.machine import job_count
 from opkit.base.messages import Message, sentences
 from opkit.base.results import Progress
@@ -60,6 +61,9 @@ def sweep(
         "seed": seed,
         "timeout": timeout,
     }
+    if paddle.python != sys.executable:
+        # Every build from source has the same version, and a rebuild must not resume a sweep.
+        settings["build"] = digest(paddle.stamp)
     folder = SweepFolder(given_path("out", out).resolve(), settings)
     with progress_of("sweep") as progress:
         apis = _matching(paddle, patterns)[index - 1 :: count]

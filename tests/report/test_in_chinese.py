@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from opkit import OpkitError
+from opkit import OpkitError, sweep
 from opkit.base.columns import width_of
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -44,6 +44,13 @@ def test_the_columns_of_the_grid_line_up(softclip):
     rows = [line for line in lines if line.startswith(("  forward ", "  backward "))]
     starts = {width_of(re.match(r"  \w+ +.*?   +", row)[0]) for row in rows}
     assert len(rows) == 2 and starts == {heading.index("paddle")}
+
+
+def test_a_sweep_that_is_read_back_from_its_files_is_chinese(tmp_path):
+    report = sweep("paddle.cross", out=tmp_path, quick=True)
+    page = (tmp_path / "index.html").read_text()
+    assert "冻结 x 时" in page and "with x frozen" not in page + repr(report)
+    assert "with x frozen" in report.to_json()
 
 
 @pytest.mark.unit
