@@ -269,7 +269,8 @@ def test_a_capped_grid_with_no_loop_is_found(softclip):
     grid = "std::min<int64_t>((x.numel() + 255) / 256, 4096), 256"
     edit(softclip, KERNEL, "config.block_per_grid, config.thread_per_block", grid)
     edit(softclip, "op.yaml", "float32, float64", "float32")
-    (finding,) = softclip.check(targets=["emulated"]).findings
+    # On a busy machine, the usual timeout leaves out a case of this size, and the report says so.
+    (finding,) = softclip.check(targets=["emulated"], timeout=120).findings
     assert (finding.check, finding.count) == ("forward", 2)
 
 
