@@ -57,6 +57,8 @@ def rebuild(
         print(describe_plan(plan.preview), end="\n\n", flush=True)
         return carry_out(plan)
     except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise  # The entry point names a loop of links.
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise OpkitError(FULL_DISK.advice) from None
         raise OpkitError(
