@@ -3,6 +3,7 @@
 import pytest
 
 from builtin_ops import AWKWARD, DEPENDENT, FAULTY, HEALTHY
+from opkit import Op
 
 pytestmark = pytest.mark.long
 
@@ -30,6 +31,14 @@ def test_a_fault_in_the_wheel_is_found_with_no_case_given(tmp_path, name):
     report = FAULTY[name].write(tmp_path).check()
     alike = [f for f in report.findings if (f.check, f.status) == (check, status)]
     assert any(in_detail in f.detail and in_input in f.input for f in alike), report
+
+
+def test_a_default_axis_beyond_any_rank_need_not_be_refused(tmp_path):
+    """To cross, 9 means the first axis of size 3. torch refuses it."""
+    op = Op.new(tmp_path / "cross", builtin="paddle.cross")
+    assert "axis = 9" in (op.path / "op.yaml").read_text()
+    refusals = [each for each in op.check(quick=True).results if each.check == "refusal"]
+    assert {each.status for each in refusals} == {"pass"}
 
 
 @pytest.mark.parametrize("builtin", [*HEALTHY, *AWKWARD.values()], ids=lambda each: each.api)

@@ -118,7 +118,10 @@ def _bad_axes(spec: OpSpec, valid: Case) -> Iterator[_Defect]:
     for arg in spec.call_args:
         rank = ranks.get(spec.domain(arg.name).axis_of or "")
         if rank is not None:
-            axes = [[axis] if arg.type.is_list else axis for axis in (rank, -rank - 1, rank + 7)]
+            far = rank + 7
+            if arg.default is not None and arg.default_value == far:
+                far += 1  # A default beyond any rank is a sentinel, as 9 is for cross.
+            axes = [[axis] if arg.type.is_list else axis for axis in (rank, -rank - 1, far)]
             title = Message("{axis} out of range", axis=arg.name)
             yield title, [valid.args | {arg.name: axis} for axis in axes]
     single = [a.name for a in spec.call_args if spec.domain(a.name).axis_of and not a.type.is_list]
