@@ -17,7 +17,7 @@ from opkit.base.messages import Message, joined, message_of, sentences
 from opkit.base.process import Finished, run_program
 from opkit.build.compiler import find_compiler
 from opkit.build.driver import find_gpu
-from opkit.build.interpreter import chosen_interpreter, own_interpreter
+from opkit.build.interpreter import WITHOUT_WORKING_DIRECTORY, chosen_interpreter, own_interpreter
 from opkit.build.ninja_runner import find_ninja
 from opkit.build.nvcc import CudaCompileOnly, require_nvcc_for
 from opkit.build.paddle_install import TESTED_VERSION, find_paddle_install
@@ -129,9 +129,7 @@ def _sanitizers() -> str:
 
 
 def _run_python(python: str, code: str) -> Finished:
-    # A checkout of Paddle as the working directory must not hide the installed package.
-    code = f"import sys; sys.path[:] = filter(None, sys.path); {code}"
-    return run_program([python, "-c", code], timeout=_IMPORT_SECONDS)
+    return run_program([python, "-c", WITHOUT_WORKING_DIRECTORY + code], timeout=_IMPORT_SECONDS)
 
 
 def _last_line(text: str) -> str:
@@ -156,7 +154,7 @@ def _version_of(module: str, python: str) -> str:
 
 def _python() -> str:
     interpreter = chosen_interpreter()
-    if interpreter.program == sys.executable:
+    if not interpreter.is_foreign:
         return Message("{version} at {folder}", version=interpreter.version, folder=sys.executable)
     return Message(
         "{version} at {program}, as OPKIT_PYTHON says",

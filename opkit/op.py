@@ -23,8 +23,9 @@ from opkit.base.writing import write_together
 from opkit.check.options import BENCHMARK_SIZES, CheckOptions
 from opkit.run.loadable import OpUnderTest
 from opkit.spec.draft import Draft, default_name
-from opkit.spec.folder import REFERENCE, SPEC, OpFolder, require_op_folder
+from opkit.spec.folder import REFERENCE, OpFolder, require_op_folder
 from opkit.spec.grammar import NAME
+from opkit.spec.sources import SPEC
 
 if TYPE_CHECKING:
     from opkit.build.builder import Build

@@ -81,7 +81,8 @@ def test_a_function_runs_in_that_environment(theirs, tmp_path, monkeypatch):
         op.check(quick=True)
 
 
-def test_an_api_is_checked_by_its_name(theirs):
+def test_an_api_is_checked_by_its_name_in_an_environment_given_as_a_folder(theirs, monkeypatch):
+    monkeypatch.setenv("OPKIT_PYTHON", str(theirs.parents[1]))
     done = opkit("check", "paddle.tanh", "--quick")
     assert done.returncode == 0, done.stdout + done.stderr
 

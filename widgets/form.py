@@ -21,10 +21,11 @@ from opkit.spec.document import print_spec
 from opkit.spec.domain_text import domain_from_text, domain_to_text
 from opkit.spec.draft import Draft, default_name
 from opkit.spec.dtypes import DTYPES
-from opkit.spec.folder import SPEC, OpFolder
+from opkit.spec.folder import OpFolder
 from opkit.spec.grammar import Arg, Output, join, parse_arg, parse_args, parse_name, parse_outputs
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.problems import Problem, SpecError
+from opkit.spec.sources import SPEC
 from opkit_widgets.base_form import BaseForm
 from opkit_widgets.language import LanguageMenu, TranslatedLabel
 from opkit_widgets.parts import FieldError, checkbox, code, pane, section, text_field

@@ -17,9 +17,9 @@ from opkit.emit.rewrite_references import update_references
 from opkit.source.registrations import registers
 from opkit.spec.bounds import refuse_oversized
 from opkit.spec.document import print_spec
-from opkit.spec.folder import INFER_META, REFERENCE, SPEC, OpFolder, kernel_file
+from opkit.spec.folder import INFER_META, REFERENCE, OpFolder, kernel_file
 from opkit.spec.op_spec import OpSpec
-from opkit.spec.sources import Backend
+from opkit.spec.sources import SPEC, Backend
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import io
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from opkit.base.errors import OpkitError, explaining_os_errors
@@ -18,6 +18,7 @@ CPP_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", *_HEADER_SUFFIXES)
 _SOURCE_SUFFIXES = (*CPP_SUFFIXES, ".py", ".yaml")
 
 
+@explaining_os_errors()
 def given_path(name: str, given: object) -> Path:
     """The argument `name`, with any ~ expanded as a shell would have."""
     if not isinstance(given, str | os.PathLike) or given == "":
@@ -34,6 +35,9 @@ def given_path(name: str, given: object) -> Path:
         ) from None
     if not path.is_absolute():
         working_directory()
+    # From Python 3.13 on, `resolve` passes over a loop of links, and only `stat` reports it.
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()
     return path
 
 

@@ -30,7 +30,8 @@ from typing import Any
 LANGUAGES = {"en": "English", "zh": "中文"}
 """The languages that the kit speaks, each with its own name for itself."""
 
-_CATALOGUES = Path(__file__).parent / "locale"
+DOMAIN = "opkit"
+CATALOGUES = Path(__file__).parent / "locale"
 _ENGLISH = gettext.NullTranslations()
 _CHINESE = "[\u3000-\u9fff\uff00-\uff60]"
 _SETTINGS = ("OPKIT_LANGUAGE", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
@@ -182,12 +183,12 @@ def choose_language(code: str) -> None:
 
 def catalogue(code: str = "") -> gettext.NullTranslations:
     """Return the translations for a language, by default the reader's. The rest stays English."""
-    return _catalogue_for(code or language(), _CATALOGUES)
+    return _catalogue_for(code or language(), CATALOGUES)
 
 
 @functools.cache
 def _catalogue_for(language: str, folder: Path) -> gettext.NullTranslations:
-    return gettext.translation("opkit", folder, [language], fallback=True)
+    return gettext.translation(DOMAIN, folder, [language], fallback=True)
 
 
 def _message_of_form(form: _Form) -> Message:

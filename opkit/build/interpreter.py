@@ -1,10 +1,11 @@
-"""The Python whose Paddle is used: the kit's own, or the one that OPKIT_PYTHON names."""
+"""Python interpreters: the kit's own, the one that OPKIT_PYTHON names, and any other."""
 
 import importlib.util
 import json
 import os
 import shutil
 import sys
+import sysconfig
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,16 +14,20 @@ from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, message_of, sentences
 from opkit.base.process import run_program
 
+WITHOUT_WORKING_DIRECTORY = "import sys; sys.path[:] = filter(None, sys.path)\n"
+"""Code for `python -c` opens with this, or a checkout of Paddle would hide the installed one."""
+
 _OLDEST = (3, 10)
 _SECONDS = 60
-_QUESTION = """\
-import sys; sys.path[:] = filter(None, sys.path)
-import json
-paddle = None
+_QUESTION = f"""\
+{WITHOUT_WORKING_DIRECTORY}
+import json, sysconfig
+paddle = pip = None
 if sys.version_info >= (3, 4):
-    import importlib.util
-    paddle = getattr(importlib.util.find_spec("paddle"), "origin", None)
-print("opkit " + json.dumps([sys.version_info[:3], paddle]))
+    from importlib.util import find_spec
+    paddle, pip = getattr(find_spec("paddle"), "origin", None), find_spec("pip")
+site = sysconfig.get_path("platlib")
+print("opkit " + json.dumps([sys.version_info[:3], paddle, sys.prefix, site, bool(pip)]))
 """
 """Any version of Python can answer this, and it does not import Paddle."""
 
@@ -30,15 +35,32 @@ print("opkit " + json.dumps([sys.version_info[:3], paddle]))
 @dataclass(frozen=True)
 class Interpreter:
     program: str
-    version: str
+    release: tuple[int, ...]
     paddle: Path | None
     """The folder of the package that `import paddle` would give."""
+    prefix: Path
+    site: Path
+    has_pip: bool
+
+    @property
+    def version(self) -> str:
+        return _dotted(self.release)
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.program != sys.executable
 
 
 def own_interpreter() -> Interpreter:
-    module = importlib.util.find_spec("paddle")
-    package = Path(module.origin).parent if module and module.origin else None
-    return Interpreter(sys.executable, _dotted(sys.version_info[:3]), package)
+    paddle = importlib.util.find_spec("paddle")
+    return Interpreter(
+        sys.executable,
+        sys.version_info[:3],
+        Path(paddle.origin).parent if paddle and paddle.origin else None,
+        Path(sys.prefix),
+        Path(sysconfig.get_path("platlib")),
+        has_pip=importlib.util.find_spec("pip") is not None,
+    )
 
 
 def chosen_interpreter() -> Interpreter:
@@ -46,45 +68,56 @@ def chosen_interpreter() -> Interpreter:
     chosen = os.environ.get("OPKIT_PYTHON")
     if not chosen:
         return own_interpreter()
-    program = shutil.which(Path(chosen).expanduser() if chosen.startswith("~") else chosen)
-    if program is None:
-        raise _unusable(Message("{program} is not a program that can be run.", program=chosen))
-    # Links are not followed, since a virtual environment is known by its link to Python.
-    return _examine(str(Path(program).absolute()))
-
-
-@cache
-def _examine(program: str) -> Interpreter:
+    expanded = os.path.expanduser(chosen)  # noqa: PTH111 - Path would drop a leading ./
+    program = shutil.which(expanded) or shutil.which(python_of(Path(expanded)))
     try:
-        finished = run_program([program, "-c", _QUESTION], timeout=_SECONDS)
+        if program is None:
+            raise OpkitError(Message("{program} is not a program that can be run.", program=chosen))
+        return _with_paddle(str(Path(program).absolute()))
     except OpkitError as error:
-        raise _unusable(message_of(error)) from None
+        remedy = Message(
+            "OPKIT_PYTHON must name the Python of an environment that has Paddle, such as "
+            "~/env/bin/python. Unset it to use the kit's own Paddle."
+        )
+        raise OpkitError(sentences(message_of(error), remedy)) from None
+
+
+def python_of(given: Path) -> Path:
+    """Return the program for the path of an environment, or of its Python.
+
+    Links are not followed, since a virtual environment is known by its link to Python.
+    """
+    return (given / "bin/python" if given.is_dir() else given).absolute()
+
+
+def examine(program: str, *flags: str) -> Interpreter:
+    """Ask a Python about itself. Raises `OpkitError` if it does not answer."""
+    finished = run_program([program, *flags, "-c", _QUESTION], timeout=_SECONDS)
     answers = [line for line in finished.output.splitlines() if line.startswith("opkit [")]
     if not answers:
         failure = Message("{program} does not answer as Python does.", program=program)
-        raise _unusable(sentences(failure, finished.error_output.strip().rpartition("\n")[2]))
-    version, origin = json.loads(answers[-1].removeprefix("opkit "))
-    if tuple(version) < _OLDEST:
-        raise _unusable(
+        raise OpkitError(sentences(failure, finished.error_output.strip().rpartition("\n")[2]))
+    release, origin, prefix, site, has_pip = json.loads(answers[-1].removeprefix("opkit "))
+    paddle = Path(origin).parent if origin else None
+    return Interpreter(program, tuple(release), paddle, Path(prefix), Path(site), has_pip)
+
+
+@cache
+def _with_paddle(program: str) -> Interpreter:
+    interpreter = examine(program)
+    if interpreter.release < _OLDEST:
+        raise OpkitError(
             Message(
                 "{program} is Python {version}, and the kit needs {oldest} or later.",
                 program=program,
-                version=_dotted(version),
+                version=interpreter.version,
                 oldest=_dotted(_OLDEST),
             )
         )
-    if origin is None:
-        raise _unusable(Message("Paddle is not installed for {program}.", program=program))
-    return Interpreter(program, _dotted(version), Path(origin).parent)
+    if interpreter.paddle is None:
+        raise OpkitError(Message("Paddle is not installed for {program}.", program=program))
+    return interpreter
 
 
-def _unusable(cause: str) -> OpkitError:
-    remedy = Message(
-        "OPKIT_PYTHON must name the Python of an environment that has Paddle, such as "
-        "~/env/bin/python. Unset it to use the kit's own Paddle."
-    )
-    return OpkitError(sentences(cause, remedy))
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
+def _dotted(release: tuple[int, ...]) -> str:
+    return ".".join(map(str, release))

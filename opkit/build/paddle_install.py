@@ -5,7 +5,6 @@ import importlib.util
 import itertools
 import os
 import re
-import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -65,7 +64,7 @@ def find_paddle_install(interpreter: Interpreter | None = None) -> PaddleInstall
     interpreter = interpreter or chosen_interpreter()
     package = interpreter.paddle
     remedy = Message("Install it: pip install paddlepaddle=={version}", version=TESTED_VERSION)
-    if interpreter.program != sys.executable:
+    if interpreter.is_foreign:
         remedy = Message("OPKIT_PYTHON must name an environment with a whole Paddle 3.0 or later.")
     if chosen := os.environ.get("OPKIT_PADDLE_DIR"):
         root = Path(chosen).expanduser().absolute()

@@ -19,7 +19,7 @@ from opkit.check.oracle.queries import differentiable_inputs, gradient_query, ou
 from opkit.check.oracle.sum_lengths import sum_lengths
 from opkit.check.oracle.tolerance import SHORT_SUM
 from opkit.check.target_context import TargetContext
-from opkit.check.verdicts import AllowedRefusal
+from opkit.check.verdicts import AllowedRefusal, TooSlow
 from opkit.run.calls import Crash, GradientQuery, Hazard, Outcome, Raised, Request, Run, Stage
 from opkit.run.host.crash import at_place
 from opkit.run.host.targets import Ability
@@ -102,7 +102,7 @@ class CaseRun:
             raise StopCheck(Verdict("skip", why_not))
         timeout = target.pace.timeout_for(self.case, target.job.options.timeout)
         if isinstance(timeout, Unavailable):
-            raise StopCheck(Verdict("skip", timeout.reason))
+            raise StopCheck(TooSlow("skip", timeout.reason))
         started = time.perf_counter()
         with target.runner.longer_timeout(timeout) if timeout else nullcontext():
             outcome = target.runner.run(request)

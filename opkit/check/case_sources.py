@@ -36,6 +36,8 @@ class CaseSource(ABC):
         self.job = job
         self.dropped = 0
         """How many cases have been left out so far, by `prepare` or for their size."""
+        self.was_too_slow_for_grid = False
+        """Whether a case that fills a GPU's grid was left out, as the references are too slow."""
         self.fates = Counter[Fate]()
         """What became of each case that op.yaml promises, if the cases are generated."""
         self.lines: dict[str, LineOutcome] = {}
@@ -113,6 +115,8 @@ class GeneratedCases(CaseSource):
                 continue
             if not growth.allows(recipe):
                 self.dropped += 1
+                if recipe.needs is Ability.LAUNCHES and not why_too_large(recipe.size):
+                    self.was_too_slow_for_grid = True
                 continue
             started = references.clock()
             cases = self._drawn(checklist, recipe)

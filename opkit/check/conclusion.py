@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from opkit.base.messages import Message, listed, plural
 from opkit.base.results import Verdict
+from opkit.check.case_sources import CaseSource
 from opkit.check.cases.case import Case
 from opkit.check.checks.definition import Check
 from opkit.check.failure import Failure
-from opkit.check.job import CheckJob
 from opkit.check.search import Fate
-from opkit.check.verdicts import GradientVerdict, Unsupported, Verified, Waived
+from opkit.check.verdicts import GradientVerdict, TooSlow, Unsupported, Verified, Waived
+from opkit.run.host.targets import Ability
 
 _NEARLY_NONE = 0.15
 """With a smaller share of its cases kept, a check fails."""
@@ -35,9 +36,11 @@ _WHY_LOST = {
 class Conclusion:
     """Counts the verdicts of a check, to say what is wrong with it as a whole, and what is thin."""
 
-    def __init__(self, job: CheckJob, fates: Counter[Fate]) -> None:
-        self._job = job
-        self._fates = fates
+    def __init__(self, source: CaseSource) -> None:
+        self._job = source.job
+        self._source = source
+        self._fates = source.fates
+        self._was_too_slow_for_grid = False
         self._compared = Counter[str]()
         """The values of outputs that were compared, by dtype."""
         self._skips: dict[str, Counter[str]] = {"forward": Counter(), "backward": Counter()}
@@ -54,6 +57,8 @@ class Conclusion:
     def count(self, target: str, check: Check, case: Case, verdict: Verdict) -> None:
         if isinstance(verdict, Unsupported):
             self._unsupported.setdefault((target, check.name), verdict.detail)
+        if isinstance(verdict, TooSlow) and case.needs is Ability.LAUNCHES:
+            self._was_too_slow_for_grid = True
         # A gradient may have been judged by the op's own outputs, which proves nothing by itself.
         if check.name in ("forward", "same_as"):
             self._compared[case.dtype] += verdict.compared
@@ -167,6 +172,10 @@ class Conclusion:
                 yield Message(
                     "thin: {check} was not always run on {target}", check=check, target=target
                 )
+        if self._was_too_slow_for_grid or self._source.was_too_slow_for_grid:
+            yield Message(
+                "thin: a capped grid would not show, since the largest cases need a longer timeout"
+            )
         if self._verified.judged:
             yield Message("outputs judged by verify alone")
         if self._verified.unjudged:

@@ -16,12 +16,14 @@ from opkit.check.cases.constraints import Constraints
 from opkit.check.options import CheckOptions
 from opkit.check.results import Coverage, CoverageRow
 from opkit.check.verdicts import AllowedRefusal
+from opkit.run.host.targets import Ability, Target
 from opkit.run.tensors import items_of
 from opkit.spec.dtypes import DTYPES, Array, DType, dtype_of
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 
 _BY_SHAPE = Message("the shapes in `cases` allow none")
+_BY_SHAPE_OR_TIME = Message("the shapes in `cases` allow none, or the references would be too slow")
 _BY_RANGE = Message("the dtypes get none, or `range` or `prepare` rules them out")
 _AXIS_NAME = re.compile("ax[ie]s|dim")
 
@@ -48,6 +50,8 @@ class _Row:
     is_of_tensors: bool = False
     check: str | None = None
     """If given, the row counts the cases that this check judged, whatever they held."""
+    needs: Ability | None = None
+    """If given, the row applies only where some target has this ability."""
 
 
 def _input_dtypes(spec: OpSpec) -> list[DType]:
@@ -133,12 +137,6 @@ _EVERY_CHOICE = _Row(
     Message("the op has no attributes"),
     lambda spec: spec.forward.attributes,
 )
-_GRID_FILLING = _of_tensors(
-    Message("more than 2^20 elements"),
-    lambda a: a.size > 2**20,
-    Message("the shapes in `cases` allow none, or the references would be too slow"),
-)
-"""It shows a capped grid, so it applies only where kernels are launched."""
 _ROWS = (
     _of_tensors(Message("0-d"), lambda a: a.ndim == 0, _BY_SHAPE),
     _of_tensors(Message("small"), lambda a: 1 < a.size <= 64, _BY_SHAPE),
@@ -193,9 +191,16 @@ _ROWS = (
     _of_tensors(
         Message("more than 65,536 elements"),
         lambda a: a.size > 2**16,
-        Message("the shapes in `cases` allow none, or the references would be too slow"),
+        _BY_SHAPE_OR_TIME,
     ),
-    _GRID_FILLING,
+    _Row(
+        Message("more than 2^20 elements"),
+        lambda facts: any(array.size > 2**20 for array in facts.arrays),
+        _BY_SHAPE_OR_TIME,
+        _input_dtypes,
+        is_of_tensors=True,
+        needs=Ability.LAUNCHES,  # It is there to show a capped grid.
+    ),
     _of_tensors(Message("a large mean with a small spread"), _has_large_mean, applies=_has_floats),
     _Row(
         Message("mixed dtypes"),
@@ -239,12 +244,12 @@ class _AttributeTally:
 
 
 class CoverageCounter:
-    def __init__(self, spec: OpSpec) -> None:
+    def __init__(self, spec: OpSpec, targets: Sequence[Target]) -> None:
         self._spec = spec
+        self._targets = targets
         self._rows = (*_ROWS, *map(_of_dtype, dict.fromkeys(spec.dtypes)))
         self._cases = 0
         self._refused = 0
-        self._has_launches = False
         self._judged: Counter[_Row] = Counter()
         self._unjudged: Counter[_Row] = Counter()
         self._attributes = {
@@ -265,7 +270,6 @@ class CoverageCounter:
             for check, verdict in verdicts
             if verdict.status != "skip" and not isinstance(verdict, AllowedRefusal)
         }
-        self._has_launches |= "launch" in judged_by
         self._judged.update(row for row in self._rows if row.check in judged_by)
         if case.validity == "invalid":
             return
@@ -303,7 +307,7 @@ class CoverageCounter:
                 rows.append(CoverageRow(row.name, count))
             else:
                 applies = bool(self._unjudged[row] or row.applies(self._spec))
-                if row is _GRID_FILLING and not self._has_launches:
+                if row.needs and not any(row.needs in each.abilities for each in self._targets):
                     applies = False
                 rows.append(CoverageRow(row.name, 0, self._why_not(row, options), applies))
         return Coverage(tuple(rows), self._cases, self._refused, dropped)

@@ -43,10 +43,9 @@ from opkit.run.host.fork_server import server_for
 from opkit.run.host.server_configs import server_for_paddle
 from opkit.run.host.targets import Ability, Target
 from opkit.run.loadable import OpUnderTest
-from opkit.spec.folder import SPEC
 from opkit.spec.implementation import Implementation
 from opkit.spec.op_spec import OpSpec
-from opkit.spec.sources import SourceFile
+from opkit.spec.sources import SPEC, SourceFile
 
 _PREFETCHED_CASES = 400
 _PREFETCHED_ELEMENTS = 2**19
@@ -200,8 +199,11 @@ def _run_cases(
     """Judge every case, then group the failures and shrink them."""
     job = source.job
     results = [*checked.results, *_left_out(job, targets[0].name)]
-    failures, coverage = FailureGroups(job), CoverageCounter(job.spec)
-    conclusion = Conclusion(job, source.fates)
+    failures, coverage = (
+        FailureGroups(job),
+        CoverageCounter(job.spec, [each.runner.target for each in targets]),
+    )
+    conclusion = Conclusion(source)
     progress(Message("running the cases"))
     with closing(judge_batches(targets, batches_of(cases))) as batches:
         judged = (pair for batch, verdicts in batches for pair in zip(batch, verdicts, strict=True))

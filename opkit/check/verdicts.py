@@ -16,6 +16,11 @@ class Unsupported(Verdict):
 
 
 @dataclass(frozen=True)
+class TooSlow(Verdict):
+    """A very large case was not run, since a smaller one showed that it would take too long."""
+
+
+@dataclass(frozen=True)
 class AllowedRefusal(Verdict):
     """The op refused an input that it need not take, so no value was judged."""
 

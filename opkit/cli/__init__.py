@@ -14,6 +14,7 @@ import click
 from opkit.base.errors import BuildError, CheckFailed, OpkitError, explaining_os_errors
 from opkit.base.messages import message_of, translate
 from opkit.cli.conventions import INTERRUPTED, OP_AT_FAULT, REQUEST_AT_FAULT, show_error
+from opkit.cli.usage_errors import translate_usage_errors
 
 _HOMES = {
     **dict.fromkeys(("new", "adopt", "edit", "build"), "folders"),
@@ -36,6 +37,7 @@ class _Commands(click.Group):
         """Run as a program. A fifth of a short command's time would go to collecting garbage."""
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        translate_usage_errors()
         return super().__call__(*arguments, **keywords)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -13,7 +13,8 @@ from opkit.cli.conventions import PATH
 from opkit.op import Op
 from opkit.run.loadable import OpUnderTest
 from opkit.spec.document import parse_value
-from opkit.spec.folder import REFERENCE, SPEC, OpFolder
+from opkit.spec.folder import REFERENCE, OpFolder
+from opkit.spec.sources import SPEC
 
 
 def _read_yaml(context: click.Context, option: click.Parameter, value: str | None) -> Any:

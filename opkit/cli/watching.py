@@ -23,8 +23,9 @@ from opkit.check.results import CheckedOp
 from opkit.cli.checking import FolderChecks, FolderOutcome, outcome_of
 from opkit.cli.conventions import is_api_name
 from opkit.report.report import Report
-from opkit.spec.folder import SPEC, is_editors_file, require_op_folder
+from opkit.spec.folder import is_editors_file, require_op_folder
 from opkit.spec.origin import ORIGIN
+from opkit.spec.sources import SPEC
 
 _POLL_SECONDS = 0.02
 

@@ -23,10 +23,11 @@ from opkit.infer.signatures import Signature, bind
 from opkit.run.host.handle import Worker, WorkerDiedError
 from opkit.run.host.server_configs import server_for_paddle
 from opkit.spec.document import print_in_line, print_spec
-from opkit.spec.folder import REFERENCE, SPEC
+from opkit.spec.folder import REFERENCE
 from opkit.spec.grammar import Arg
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.problems import SpecError
+from opkit.spec.sources import SPEC
 
 _SECONDS = 60
 _NO_ARGUMENTS = ("name", "out", "inplace", "device", "requires_grad", "pin_memory")

@@ -15,7 +15,8 @@ from opkit.check.folder import check_folder
 from opkit.check.options import CheckOptions
 from opkit.check.results import CheckedOp
 from opkit.infer.apis import ApiFolder, folder_for_api
-from opkit.spec.folder import REFERENCE, SPEC, OpFolder
+from opkit.spec.folder import REFERENCE, OpFolder
+from opkit.spec.sources import SPEC
 
 
 def check_named(api: str, options: CheckOptions, progress: Progress = ignore_progress) -> CheckedOp:

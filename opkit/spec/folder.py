@@ -14,9 +14,8 @@ from opkit.spec.implementation import Implementation
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.origin import ORIGIN, ORIGINAL
 from opkit.spec.problems import Problem, SpecError
-from opkit.spec.sources import Backend, OpSources, SourceFile
+from opkit.spec.sources import SPEC, Backend, OpSources, SourceFile
 
-SPEC = "op.yaml"
 REFERENCE = "reference.py"
 API = "api.py"
 INFER_META = "infermeta.cc"

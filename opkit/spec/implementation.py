@@ -52,6 +52,8 @@ class Implementation(ABC):
     """Whether there is nothing to run without api.py."""
     has_infer_meta: ClassVar[bool] = True
     """Whether its outputs are inferred at each run, and not only as a static graph is built."""
+    may_omit_gradients: ClassVar[bool] = True
+    """Whether backward is told which gradients are wanted. If not, it always makes them all."""
     has_arguments_of_api: ClassVar[bool] = False
     """Whether the arguments in op.yaml are the first ones of a public API, in the same order."""
 
@@ -151,6 +153,7 @@ class CustomOp(InvokingOp):
 
     is_compiled = True
     has_infer_meta = False
+    may_omit_gradients = False
 
     @classmethod
     def is_described_by(cls, spec: "OpSpec") -> bool:

@@ -14,10 +14,9 @@ from pathlib import Path
 from opkit.base.files import decode_text
 from opkit.source.spans import changed_lines
 from opkit.spec.document import parse_spec
-from opkit.spec.folder import SPEC
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.origin import ORIGINAL, Origin
-from opkit.spec.sources import OpSources
+from opkit.spec.sources import SPEC, OpSources
 
 
 def packed(files: Mapping[str, str]) -> bytes:

@@ -9,7 +9,7 @@ from opkit.base.messages import Message
 
 _PROSE = re.compile(
     r"""(?:^|(?<=\s))#.*|(?<![\w\\])(?:"(?:\\.|[^"\\\n])*"|'[^'\n]*')"""
-    r"|^(?P<indent> *)[- ]*(?:summary|summary_cn|reason) *: .*(?:\n(?P=indent) .*)*"
+    r"|^(?P<indent> *)(?:- *)*(?:summary|summary_cn|reason) *: .*(?:\n(?P=indent) .*)*"
     r"|\b(?:summary|summary_cn|reason) *: .*",
     re.MULTILINE,
 )

@@ -11,6 +11,8 @@ from opkit.base.messages import Message, lines
 from opkit.source.registrations import Registration, find_registrations
 from opkit.source.spans import line_at
 
+SPEC = "op.yaml"
+
 Backend = Literal["CPU", "GPU"]
 """A device, as PD_REGISTER_KERNEL spells it."""
 
@@ -103,7 +105,7 @@ class OpSources:
     @property
     def spec_file(self) -> Path:
         """The name of op.yaml in messages."""
-        return self.location / "op.yaml"
+        return self.location / SPEC
 
     @property
     def is_adopted(self) -> bool:

@@ -4,7 +4,6 @@ import fnmatch
 import importlib.metadata
 import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
@@ -61,7 +60,7 @@ def sweep(
         "seed": seed,
         "timeout": timeout,
     }
-    if paddle.python != sys.executable:
+    if server_for_paddle(paddle).is_foreign:
         # Every build from source has the same version, and a rebuild must not resume a sweep.
         settings["build"] = digest(paddle.stamp)
     folder = SweepFolder(given_path("out", out).resolve(), settings)

@@ -20,12 +20,12 @@ from opkit.source.includes import quoted_headers
 from opkit.spec.document import parse_spec, parse_value, print_in_line, print_value
 from opkit.spec.draft import placeholder_choices
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
-from opkit.spec.folder import INFER_META, REFERENCE, SPEC
+from opkit.spec.folder import INFER_META, REFERENCE
 from opkit.spec.op_spec import FORMAT, OpSpec
 from opkit.spec.origin import ORIGIN, ORIGINAL, Origin, Piece
 from opkit.spec.original import packed
 from opkit.spec.problems import SpecError
-from opkit.spec.sources import Backend
+from opkit.spec.sources import SPEC, Backend
 from opkit.upstream import infer_meta, kernel_files
 from opkit.upstream.checkout import KERNELS, Checkout, YamlEntry
 from opkit.upstream.following import Follower

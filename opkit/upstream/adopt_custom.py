@@ -16,10 +16,11 @@ from opkit.source.custom_ops import CustomRegistration, registrations_of
 from opkit.spec.custom import entries_of
 from opkit.spec.document import print_spec
 from opkit.spec.draft import placeholder_choices
-from opkit.spec.folder import KERNELS, REFERENCE, SPEC
+from opkit.spec.folder import KERNELS, REFERENCE
 from opkit.spec.grammar import parse_args
 from opkit.spec.op_spec import FORMAT, OpSpec
 from opkit.spec.problems import SpecError
+from opkit.spec.sources import SPEC
 from opkit.upstream import checkout
 from opkit.upstream.custom_usage import Usage
 from opkit.upstream.project import Project, TakenFiles

@@ -58,9 +58,6 @@ class Checkout:
 
     @classmethod
     def open(cls, path: Path) -> "Checkout":
-        # From Python 3.13 on, `resolve` passes over a loop of links, and only `stat` reports it.
-        with suppress(FileNotFoundError, NotADirectoryError):
-            path.stat()
         checkout = cls(path.resolve())
         undo_unfinished(checkout.root)
         if not (checkout.root / KERNELS).is_dir() or not any(checkout._yaml_files()):

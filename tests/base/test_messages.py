@@ -102,7 +102,7 @@ def german(tmp_path, monkeypatch):
     file.parent.mkdir(parents=True)
     with file.open("wb") as stream:
         write_mo(stream, catalogue)
-    monkeypatch.setattr(messages, "_CATALOGUES", tmp_path)
+    monkeypatch.setattr(messages, "CATALOGUES", tmp_path)
     monkeypatch.setenv("OPKIT_LANGUAGE", "de")
 
 

@@ -274,6 +274,24 @@ def test_a_capped_grid_with_no_loop_is_found(softclip):
     assert (finding.check, finding.count) == ("forward", 2)
 
 
+@pytest.mark.long
+def test_a_pass_is_thin_if_there_was_no_time_to_fill_a_grid(softclip):
+    edit(softclip, "op.yaml", "float32, float64", "float32")
+    reference = softclip.path / "reference.py"
+    reference.write_text(
+        f"{reference.read_text()}\n\n"
+        "def prepare(rng, x, **attributes):\n"
+        "    if x.size > 2**16:\n"
+        "        __import__('time').sleep(1.5)\n"
+        "    return dict(x=x, **attributes)\n"
+    )
+    report = softclip.check(targets=["emulated"])
+    assert report.passed
+    assert "a capped grid would not show" in " ".join(
+        str(report).partition("\n  source")[0].split()
+    )
+
+
 def test_a_gpu_check_says_if_it_had_no_case_that_fills_a_grid(softclip):
     def is_missed(report):
         return "more than 2^20 elements" in " ".join(str(report).split())

@@ -1,6 +1,8 @@
 """Real findings and errors reach a Chinese reader in Chinese, and JSON and JUnit in English."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -59,3 +61,18 @@ def test_an_error_in_op_yaml_is_chinese(softclip):
     file.write_text(file.read_text().replace("dtypes:", "dtype:"))
     with pytest.raises(OpkitError, match=r"未知的键.*你是不是想写 dtypes"):
         softclip.check()
+
+
+@pytest.mark.parametrize(
+    "arguments, error",
+    [
+        ("check", "缺少参数"),
+        ("chek", "没有 'chek' 这个命令"),
+        ("check op --qick", "是不是想写 '--quick'"),
+        ("check op --seed x", "'--seed' 的值无效"),
+    ],
+)
+def test_a_mistyped_command_line_is_chinese(arguments, error):
+    command = [sys.executable, "-m", "opkit", *arguments.split()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and error in done.stderr

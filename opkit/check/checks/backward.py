@@ -58,11 +58,8 @@ def check_backward(run: CaseRun) -> Verdict | None:
 
 
 def check_frozen_input(run: CaseRun) -> Verdict | None:
-    """With an input frozen, the kernel gets a null pointer for its gradient. The rest stay.
-
-    A custom op is always asked for all its gradients.
-    """
-    if run.spec.is_custom or len(differentiable_inputs(run.spec, run.case)) < 2:
+    """With an input frozen, the kernel gets a null pointer for its gradient. The rest stay."""
+    if not _can_freeze_one(run):
         return None
     for request in _with_frozen_inputs(run):
         frozen = [ref for ref in run.require_query().wrt if ref not in request.wrt]
@@ -78,9 +75,14 @@ def check_frozen_input(run: CaseRun) -> Verdict | None:
     return Verdict("pass")
 
 
+def _can_freeze_one(run: CaseRun) -> bool:
+    is_optional = run.target.job.op.implementation.may_omit_gradients
+    return is_optional and len(differentiable_inputs(run.spec, run.case)) > 1
+
+
 def _with_frozen_inputs(run: CaseRun) -> list[Request]:
     query = run.require_query()
-    if run.spec.is_custom or len(query.wrt) < 2:
+    if not _can_freeze_one(run) or len(query.wrt) < 2:
         return []
     run.require_usual(Stage.BACKWARD)
     first = query.wrt[:_MOST_VARIANTS]

@@ -19,13 +19,13 @@ from opkit.base.errors import OpkitError
 from opkit.base.files import working_directory
 from opkit.base.machine import available_memory
 from opkit.base.messages import Message, joined, lines
+from opkit.build.interpreter import WITHOUT_WORKING_DIRECTORY
 from opkit.run.worker.server import DISCARD, FORK, MESSAGE, REAP, SHARE
 
 _LAUNCHER_LOG_HEAD = 1400
 _IDLE_SECONDS = 30
 _SCARCE_BYTES = 2**30
 _IMPORT_KIT = """\
-import sys; sys.path[:] = filter(None, sys.path)
 import importlib.util
 spec = importlib.util.spec_from_file_location("opkit", {file!r})
 sys.modules["opkit"] = importlib.util.module_from_spec(spec)
@@ -99,7 +99,8 @@ class ForkServer:
         # Run by -c and not -m, which would put the user's folder ahead of the real packages.
         start = f"import sys; sys.path[:] = {config.import_path!r}\n"
         if config.is_foreign:
-            start = _IMPORT_KIT.format(file=str(Path(__file__).parents[2] / "__init__.py"))
+            kit = Path(__file__).parents[2] / "__init__.py"
+            start = WITHOUT_WORKING_DIRECTORY + _IMPORT_KIT.format(file=str(kit))
         start += f"from opkit.run.worker.server import main; main({list(config.modules)!r})"
         # In a session of its own, so that an interrupt meant for a cell does not end it.
         return subprocess.Popen(

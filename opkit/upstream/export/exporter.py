@@ -14,8 +14,9 @@ from opkit.check.examples import ExampleSource
 from opkit.check.folder import check_folder
 from opkit.check.options import CheckOptions
 from opkit.check.results import CheckedOp
-from opkit.spec.folder import SPEC, OpFolder
+from opkit.spec.folder import OpFolder
 from opkit.spec.origin import ORIGIN
+from opkit.spec.sources import SPEC
 from opkit.upstream.checkout import Checkout
 from opkit.upstream.export.contents import ExportContents
 from opkit.upstream.export.custom import plan_custom_export

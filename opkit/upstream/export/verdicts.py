@@ -5,7 +5,7 @@ from opkit.base.results import Verdict
 from opkit.check.results import CheckedOp, Finding
 from opkit.report.summary import Summary
 from opkit.report.text import describe_finding
-from opkit.spec.folder import SPEC
+from opkit.spec.sources import SPEC
 
 
 def verdict_on_check(checked: CheckedOp, before: CheckedOp | None) -> Verdict:

@@ -1,7 +1,6 @@
 """The Python environment that is to get the wheel."""
 
 import importlib.util
-import json
 import os
 import shutil
 import sys
@@ -13,14 +12,7 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
-from opkit.base.process import ProgramError, run_program
-
-_PROBE = """
-import importlib.util, json, sys, sysconfig
-version, pip = "%d.%d" % sys.version_info[:2], bool(importlib.util.find_spec("pip"))
-print(json.dumps([version, sys.prefix, sysconfig.get_path("platlib"), pip]))
-"""
-_PROBE_SECONDS = 60
+from opkit.build.interpreter import examine, python_of
 
 
 @dataclass(frozen=True)
@@ -33,12 +25,10 @@ class PythonEnvironment:
 
     @classmethod
     def open(cls, given: Path) -> "PythonEnvironment":
-        # The path is not resolved, as a virtual environment's python is a link out of it.
-        python = (given / "bin/python" if given.is_dir() else given).absolute()
+        python = python_of(given)
         try:
-            said = run_program([python, "-I", "-B", "-c", _PROBE], timeout=_PROBE_SECONDS)
-            version, prefix, site, has_pip = json.loads(said.stdout.splitlines()[-1])
-        except (ProgramError, ValueError, TypeError, IndexError):
+            found = examine(str(python), "-I", "-B")
+        except OpkitError:
             raise OpkitError(
                 Message(
                     "{python} is no working Python. Give --env the path of a virtual "
@@ -46,7 +36,8 @@ class PythonEnvironment:
                     python=python,
                 )
             ) from None
-        return cls(python, version, Path(prefix), Path(site), has_pip)
+        major, minor = found.release[:2]
+        return cls(python, f"{major}.{minor}", found.prefix, found.site, found.has_pip)
 
     @property
     def is_the_kits(self) -> bool:

@@ -4,8 +4,7 @@ import errno
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from opkit.base.errors import OpkitError
-from opkit.base.messages import Message
+from opkit.base.errors import OpkitError, explaining_os_errors
 from opkit.upstream.rebuild.execution import carry_out
 from opkit.upstream.rebuild.failures import FULL_DISK
 from opkit.upstream.rebuild.plan import make_plan
@@ -13,6 +12,7 @@ from opkit.upstream.rebuild.request import RebuildRequest
 from opkit.upstream.rebuild.result import Rebuild, describe_plan
 
 
+@explaining_os_errors()
 def rebuild(
     checkout: str | Path,
     *,
@@ -57,14 +57,6 @@ def rebuild(
         print(describe_plan(plan.preview), end="\n\n", flush=True)
         return carry_out(plan)
     except OSError as error:
-        if error.errno == errno.ELOOP:
-            raise  # The entry point names a loop of links.
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise OpkitError(FULL_DISK.advice) from None
-        raise OpkitError(
-            Message(
-                "{path} cannot be used: {reason}. Check the path and its permissions.",
-                path=error.filename or checkout,
-                reason=error.strerror,
-            )
-        ) from None
+        raise

@@ -17,7 +17,8 @@ from opkit.source.python import (
     nodes_in,
     parse,
 )
-from opkit.spec.folder import API, SPEC
+from opkit.spec.folder import API
+from opkit.spec.sources import SPEC
 from opkit.upstream.export.api.module_text import ApiText
 from opkit.upstream.export.conflicts import Conflict, clash
 from opkit.upstream.export.subject import Subject
