@@ -45,7 +45,7 @@ class Health(Enum):
 
 
 @dataclass(frozen=True)
-class ProbeResult:
+class Diagnosis:
     name: str
     health: Health
     detail: str
@@ -61,7 +61,7 @@ class _Probe:
     """Whether the later probes would fail just because this one has."""
 
 
-def examine() -> Iterator[ProbeResult]:
+def examine() -> Iterator[Diagnosis]:
     """Try each part of the toolchain, and yield its result as soon as that is known."""
     probes = [
         _Probe(Message("system"), _system, Health.FAULT, is_needed_by_rest=True),
@@ -84,11 +84,11 @@ def examine() -> Iterator[ProbeResult]:
             with explaining_os_errors():
                 detail = probe.run()
         except OpkitError as error:
-            yield ProbeResult(probe.name, probe.health_if_failed, message_of(error))
+            yield Diagnosis(probe.name, probe.health_if_failed, message_of(error))
             if probe.is_needed_by_rest:
                 return
         else:
-            yield ProbeResult(probe.name, Health.OK, detail)
+            yield Diagnosis(probe.name, Health.OK, detail)
 
 
 def describe_cache() -> Message:

@@ -38,7 +38,7 @@ _leases_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     path: Path
     size: int
     last_used: float
@@ -120,7 +120,7 @@ def _writing() -> Iterator[None]:
         ) from None
 
 
-def entries() -> list[Entry]:
+def entries() -> list[CacheEntry]:
     """The least recently used first."""
     found = []
     for kind in get_args(Kind):
@@ -128,7 +128,7 @@ def entries() -> list[Entry]:
             with suppress(FileNotFoundError):  # Another process is trimming too.
                 if re.fullmatch(r"[0-9a-f]{16}", path.name):
                     last_used = (_marker(path) if _marker(path).exists() else path).stat().st_mtime
-                    found.append(Entry(path, sum(_sizes(path)), last_used))
+                    found.append(CacheEntry(path, sum(_sizes(path)), last_used))
     return sorted(found, key=lambda entry: entry.last_used)
 
 
@@ -142,7 +142,7 @@ def trim(most: int) -> None:
                 excess -= entry.size
 
 
-def clear() -> list[Entry]:
+def clear() -> list[CacheEntry]:
     """Remove all entries, and return those that are left because a process is using them."""
     with _writing():
         return [entry for entry in entries() if not _remove(entry.path)]

@@ -23,7 +23,7 @@ class _End(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Attempt:
+class RunRecord:
     """What came of one request."""
 
     kind: Hashable
@@ -39,27 +39,27 @@ class CrashBudget:
         if not self._crashes:
             return None
         if reason := self._why_not(_kind_of(request)):
-            self._history.append(Attempt(_kind_of(request), _End.NOT_RUN))
+            self._history.append(RunRecord(_kind_of(request), _End.NOT_RUN))
         return reason
 
     def count(self, request: Request, outcome: Outcome) -> None:
         end = _End.ANSWERED
         if isinstance(outcome, Crash):
             end = _End.HUNG if outcome.is_hang else _End.CRASHED
-        attempt = Attempt(_kind_of(request), end)
+        attempt = RunRecord(_kind_of(request), end)
         is_news = end is not _End.ANSWERED or attempt.kind not in self._answered
         # After a hang any request may be the one at which another budget gives up.
         if is_news or self.hangs:
             self._history.append(attempt)
         self.add([attempt])
 
-    def take_history(self) -> list[Attempt]:
+    def take_history(self) -> list[RunRecord]:
         """Return what another budget needs to know of these runs, and start afresh."""
         history = self._history
         self._reset()
         return history
 
-    def agrees_with(self, history: Sequence[Attempt]) -> bool:
+    def agrees_with(self, history: Sequence[RunRecord]) -> bool:
         """Return whether this budget would have run the same requests as another one did."""
         trial = CrashBudget()
         trial.hangs, trial._crashes = self.hangs, self._crashes.copy()
@@ -70,7 +70,7 @@ class CrashBudget:
             trial.add([attempt])
         return True
 
-    def add(self, history: Sequence[Attempt]) -> None:
+    def add(self, history: Sequence[RunRecord]) -> None:
         for attempt in history:
             if attempt.end is _End.ANSWERED:
                 self._answered.add(attempt.kind)
@@ -83,7 +83,7 @@ class CrashBudget:
         self.hangs = 0
         self._crashes: Counter[Hashable] = Counter()
         self._answered: set[Hashable] = set()
-        self._history: list[Attempt] = []
+        self._history: list[RunRecord] = []
 
     def _why_not(self, kind: Hashable) -> Message | None:
         if self.hangs >= _MOST_HANGS:

@@ -10,7 +10,7 @@ _MOST_ROWS, _MOST_COLUMNS = 12, 40
 
 
 @dataclass(frozen=True)
-class Block:
+class ErrorBlock:
     first: tuple[int, ...]
     """The index of its first element."""
     size: int
@@ -24,7 +24,7 @@ class ErrorMap:
     name: str
     shape: tuple[int, ...]
     case: str
-    rows: tuple[tuple[Block, ...], ...]
+    rows: tuple[tuple[ErrorBlock, ...], ...]
 
     @classmethod
     def of(cls, name: str, wrong: Array, case: str) -> "ErrorMap":
@@ -35,9 +35,11 @@ class ErrorMap:
         counts = np.add.reduceat(np.add.reduceat(flat, tops, 0, np.int64), lefts, 1)
         sizes = np.outer(np.diff(tops, append=height), np.diff(lefts, append=width))
 
-        def block(row: int, column: int) -> Block:
+        def block(row: int, column: int) -> ErrorBlock:
             first = np.unravel_index(tops[row] * width + lefts[column], wrong.shape)
-            return Block(tuple(map(int, first)), int(sizes[row, column]), int(counts[row, column]))
+            return ErrorBlock(
+                tuple(map(int, first)), int(sizes[row, column]), int(counts[row, column])
+            )
 
         rows = (tuple(block(r, c) for c in range(len(lefts))) for r in range(len(tops)))
         return cls(name, wrong.shape, case, tuple(rows))

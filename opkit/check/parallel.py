@@ -27,7 +27,7 @@ from opkit.base.machine import job_count
 from opkit.base.messages import Message, message_of
 from opkit.check.batches import Batch, CaseVerdicts, is_small, judge_batch, run_unjudged
 from opkit.check.cases.case import Case
-from opkit.check.crash_budget import Attempt
+from opkit.check.crash_budget import RunRecord
 from opkit.check.options import CheckOptions
 from opkit.check.oracle.references import References
 from opkit.check.target_context import TargetContext
@@ -66,7 +66,7 @@ class _Judge:
 @dataclass(frozen=True)
 class _Answer:
     judged: list[CaseVerdicts]
-    histories: list[list[Attempt]]
+    histories: list[list[RunRecord]]
     """One for each of `_with_peers`."""
     trace_gaps: list[set[Message]]
     """One for each target."""

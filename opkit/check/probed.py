@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opkit.source.probes import Probe, with_probes
+from opkit.source.probes import LineProbe, with_probes
 from opkit.source.reach import reached_blocks
 from opkit.spec.folder import INFER_META
 from opkit.spec.op_spec import OpSpec
@@ -31,7 +31,7 @@ class EditedLine:
 class ProbedSources:
     def __init__(self, sources: OpSources, stack: ExitStack) -> None:
         self._plain = sources
-        self.probes: list[tuple[str, Probe]] = []
+        self.probes: list[tuple[str, LineProbe]] = []
         """Each probe with its file, in the order of their bytes in `marks`."""
         files = {}
         for name, text in sources.texts.items():

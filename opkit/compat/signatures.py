@@ -38,7 +38,7 @@ class AtenParameter:
 
 
 @dataclass(frozen=True)
-class Overload:
+class AtenOverload:
     function: str
     """The function's name, without the mark of an in-place or out= variant."""
     operator: str
@@ -69,7 +69,7 @@ def camel_case(name: str) -> str:
 
 
 @cache
-def all_functions() -> dict[str, tuple[Overload, ...]]:
+def all_functions() -> dict[str, tuple[AtenOverload, ...]]:
     """Return the overloads of each function, with its in-place and out= variants among them."""
     try:
         from torchgen.gen import parse_native_yaml
@@ -84,7 +84,7 @@ def all_functions() -> dict[str, tuple[Overload, ...]]:
     return {name: tuple(overloads) for name, overloads in functions.items()}
 
 
-def _hand_written() -> Iterator[Overload]:
+def _hand_written() -> Iterator[AtenOverload]:
     """Yield the functions that have no schema.
 
     They take plain memory, for which a tensor stands here. The test's template spells their calls.
@@ -93,7 +93,7 @@ def _hand_written() -> Iterator[Overload]:
         ("from_blob", "data", "alias", "(void* data, int[] sizes, int[] strides, options)"),
         ("tensor", "values", "ravel", "(T[] values)"),
     ):
-        yield Overload(
+        yield AtenOverload(
             function=name,
             operator=name,
             schema=f"{name}{signature} -> Tensor",
@@ -121,7 +121,7 @@ def _by_camel_case() -> dict[str, str]:
     return {camel_case(name): name for name in sorted(all_functions(), key=len, reverse=True)}
 
 
-def find_overloads(name: str) -> tuple[Overload, ...]:
+def find_overloads(name: str) -> tuple[AtenOverload, ...]:
     """Return the overloads that a name means.
 
     `sum` and `at::sum` mean all of them. `sum.dim_IntList` means that one and its variants.
@@ -154,22 +154,22 @@ def find_overloads(name: str) -> tuple[Overload, ...]:
     return tuple(each for each in overloads if is_variant(each, chosen))
 
 
-def rivals_of(overload: Overload) -> list[Overload]:
+def rivals_of(overload: AtenOverload) -> list[AtenOverload]:
     """Return the other overloads of the same C++ name, among which the compiler chooses."""
     overloads = all_functions()[overload.function]
     return [each for each in overloads if each.cpp_name == overload.cpp_name and each != overload]
 
 
-def is_variant(left: Overload, right: Overload) -> bool:
+def is_variant(left: AtenOverload, right: AtenOverload) -> bool:
     """Return whether two overloads take the same inputs, apart from options, which an out gives."""
 
-    def inputs(overload: Overload) -> list[tuple[str, str]]:
+    def inputs(overload: AtenOverload) -> list[tuple[str, str]]:
         return [(each.name, each.type) for each in overload.parameters if each.type != OPTIONS]
 
     return inputs(left) == inputs(right)
 
 
-def _overload(native: Any) -> Overload:
+def _overload(native: Any) -> AtenOverload:
     from torchgen.model import SelfArgument, TensorOptionsArguments
 
     parameters = []
@@ -191,7 +191,7 @@ def _overload(native: Any) -> Overload:
         effect = "out"
     elif name.inplace:
         effect = "inplace"
-    return Overload(
+    return AtenOverload(
         function=function,
         operator=str(native.func.name),
         schema=str(native.func),

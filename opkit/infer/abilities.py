@@ -19,9 +19,10 @@ _DTYPES = ("float32", "float64", "float16", "complex64", "int64", "bool")
 
 def with_dtypes(prober: Prober, description: Description) -> Description:
     """Add each dtype that both take. An integer must lead to outputs of the same dtypes too."""
-    has_dtype = description.tensors or "DataType" in description.types.values()
+    if not description.tensors and "DataType" not in description.types.values():
+        return description
     kept, unlike = list(description.dtypes), []
-    for dtype in _DTYPES if has_dtype else ():
+    for dtype in _DTYPES:
         if dtype in (*kept, *description.reference.adapter.without_dtypes):
             continue
         # The reference of a half type runs in float32, so torch need not have it.

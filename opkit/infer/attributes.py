@@ -261,9 +261,11 @@ def _with_none(prober: Prober, description: Description, parameter: ApiParameter
         candidate = replace(with_none, reference=changed)
         if not prober.probe(candidate, {name: None}).agrees:
             continue
-        if statement and _differs_at_another_rank(prober, candidate, name):
+        if not statement:
+            return candidate
+        if _differs_at_another_rank(prober, candidate, name):
             continue
-        for flip in flips if statement else ():
+        for flip in flips:
             if not prober.probe(candidate, flip | {name: None}).agrees:
                 (other,) = flip
                 unlike = _differs_from(other, description.sample[other])
@@ -281,9 +283,10 @@ def _differs_at_another_rank(prober: Prober, description: Description, name: str
 def _meanings_of_none(description: Description, parameter: ApiParameter) -> Iterator[str]:
     name, call = parameter.name, description.reference.call
     yield ""
-    for theirs in call.theirs if call else ():
-        if call and theirs.name == call.pairs[name] and not theirs.is_required:
-            yield f"{name} = {theirs.default!r}"
+    if call:
+        for theirs in call.theirs:
+            if theirs.name == call.pairs[name] and not theirs.is_required:
+                yield f"{name} = {theirs.default!r}"
     if parameter.is_axis and description.tensors:
         first = description.tensors[0]
         yield f"{name} = list(range({first}.ndim))"

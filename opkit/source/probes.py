@@ -53,7 +53,7 @@ _MACRO_WITH_BODY = re.compile(r"[A-Z_]+\s*\(")
 
 
 @dataclass(frozen=True)
-class Probe:
+class LineProbe:
     line: int
     last_line: int
     """Where the statement or the condition ends. The body of an `if` or a loop is not counted."""
@@ -61,10 +61,10 @@ class Probe:
     """How a condition has to come out to reach it. A statement's probe has None."""
 
 
-def with_probes(text: str, first: int) -> tuple[str, list[Probe]]:
+def with_probes(text: str, first: int) -> tuple[str, list[LineProbe]]:
     """Return the text with probes, and what each stands for. Their numbers start at `first`."""
     code = _plain_code(text)
-    probes: list[Probe] = []
+    probes: list[LineProbe] = []
     # Where two meet at one offset, what closes the earlier comes before what opens the later.
     closing: list[tuple[int, str]] = []
     opening: list[tuple[int, str]] = []
@@ -74,16 +74,16 @@ def with_probes(text: str, first: int) -> tuple[str, list[Probe]]:
             call = f"::opkit::Reach<{first + len(probes)}>(); "
             if node.parent and node.parent.type in ("compound_statement", "case_statement"):
                 opening.append((node.start_byte, call))
-                probes.append(Probe(line, _last_line_of_head(node)))
+                probes.append(LineProbe(line, _last_line_of_head(node)))
             elif _is_bare_body(node):
                 opening.append((node.start_byte, f"{{ {call}"))
                 closing.insert(0, (node.end_byte, " }"))
-                probes.append(Probe(line, _last_line_of_head(node)))
+                probes.append(LineProbe(line, _last_line_of_head(node)))
         if condition := _condition_of(node):
             opening.append((condition.start_byte, f"::opkit::Branch<{first + len(probes)}>(bool(("))
             closing.insert(0, (condition.end_byte, ")))"))
             lines = condition.start_point[0] + 1, condition.end_point[0] + 1
-            probes += [Probe(*lines, outcome) for outcome in (False, True)]
+            probes += [LineProbe(*lines, outcome) for outcome in (False, True)]
     insertions = sorted([*closing, *opening], key=lambda insertion: insertion[0])
     offsets = [0, *(offset for offset, _ in insertions), len(text)]
     pieces = (text[start:end] for start, end in itertools.pairwise(offsets))

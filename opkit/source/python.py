@@ -157,7 +157,9 @@ class Module:
     def find_string(self, variable: str, string: str) -> Span | None:
         """Return the span of a string in a top-level list or set, with its quotes."""
         items = self.find_list(variable)
-        for item in items.elts if items else ():
+        if items is None:
+            return None
+        for item in items.elts:
             if isinstance(item, ast.Constant) and item.value == string:
                 return self.span(item)
         return None

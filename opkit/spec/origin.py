@@ -16,7 +16,7 @@ ORIGINAL = "origin.zip"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Piece(Model):
+class AdoptedPiece(Model):
     """A file, a YAML entry or a function that was taken from the checkout."""
 
     path: str
@@ -34,11 +34,11 @@ class Origin(Model):
     checkout: str
     revision: str
     """The commit and its date, if git could tell."""
-    entries: dict[str, Piece]
+    entries: dict[str, AdoptedPiece]
     """The YAML entries, by the name of the op or the backward op."""
-    files: dict[str, Piece]
+    files: dict[str, AdoptedPiece]
     """The files, by path in the folder. infermeta.cc has the first file that it drew on."""
-    definitions: dict[str, Piece]
+    definitions: dict[str, AdoptedPiece]
     """What infermeta.cc holds, by name. A second overload is `name#2`."""
     unlike_wheel: tuple[str, ...]
     """Headers that the sources include and the wheel supplies, though the checkout's differ."""

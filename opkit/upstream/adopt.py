@@ -22,7 +22,7 @@ from opkit.spec.draft import placeholder_choices
 from opkit.spec.entry import BackwardEntry, Entry, ForwardEntry
 from opkit.spec.folder import INFER_META, REFERENCE
 from opkit.spec.op_spec import FORMAT, OpSpec
-from opkit.spec.origin import ORIGIN, ORIGINAL, Origin, Piece
+from opkit.spec.origin import ORIGIN, ORIGINAL, AdoptedPiece, Origin
 from opkit.spec.original import packed
 from opkit.spec.problems import SpecError
 from opkit.spec.sources import SPEC, Backend
@@ -55,10 +55,12 @@ def adopt(
     assembled = infer_meta.assemble(checkout, lifted) if lifted else ""
     paths = kernel_files.with_headers(checkout, paddle, paths, assembled)
     files = {name_in_folder(path): checkout.read(path) for path in paths}
-    pieces = {n: Piece(path=checkout_path(n), digest=digest(text)) for n, text in files.items()}
+    pieces = {
+        n: AdoptedPiece(path=checkout_path(n), digest=digest(text)) for n, text in files.items()
+    }
     if lifted:
         files[INFER_META] = assembled
-        pieces[INFER_META] = Piece(path=lifted[0].path, digest=digest(assembled))
+        pieces[INFER_META] = AdoptedPiece(path=lifted[0].path, digest=digest(assembled))
     spec = _spec_text(chain, _dtypes(entries, files))
     place = Message(
         "the entries of {op} in {root}, as {file}", op=name, root=checkout.root, file=SPEC
@@ -75,7 +77,9 @@ def adopt(
         format=1,
         checkout=str(checkout.root),
         revision=str(checkout.revision),
-        entries={raw.name: Piece(path=raw.path, digest=digest(raw.text)) for raw, _ in chain},
+        entries={
+            raw.name: AdoptedPiece(path=raw.path, digest=digest(raw.text)) for raw, _ in chain
+        },
         files=pieces,
         definitions=_definitions(lifted),
         unlike_wheel=_unlike_wheel(checkout, paddle, files),
@@ -191,10 +195,10 @@ def _kernel_paths(
     return paths + [path for name in helpers for path in kernel_files.helper_files(checkout, name)]
 
 
-def _definitions(lifted: list[infer_meta.Lifted]) -> dict[str, Piece]:
+def _definitions(lifted: list[infer_meta.Lifted]) -> dict[str, AdoptedPiece]:
     keys = infer_meta.by_key(each.definition for each in lifted)
     pairs = zip(keys, lifted, strict=True)
-    return {key: Piece(path=each.path, digest=digest(each.text)) for key, each in pairs}
+    return {key: AdoptedPiece(path=each.path, digest=digest(each.text)) for key, each in pairs}
 
 
 def _dtypes(entries: list[Entry], files: dict[str, str]) -> list[str]:

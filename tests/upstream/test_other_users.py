@@ -8,7 +8,7 @@ from opkit.spec.op_spec import OpSpec
 from opkit.spec.sources import OpSources
 from opkit.upstream.export.op.changes import ChangedEntry
 from opkit.upstream.export.op.mending import Mender
-from opkit.upstream.export.op.search import Search
+from opkit.upstream.export.op.search import TreeSearch
 from opkit.upstream.export.op.users import Users
 from opkit.upstream.history import History
 from opkit.upstream.slots import YamlItem
@@ -60,14 +60,16 @@ def changes_to(args):
 
 
 def verdict_on(tree, args=OLD):
-    return Users(spec_of(args), OpSources(tree.root, {}), changes_to(args), Search(tree)).verdict()
+    return Users(
+        spec_of(args), OpSources(tree.root, {}), changes_to(args), TreeSearch(tree)
+    ).verdict()
 
 
 def export(root, args):
     """Mends the checkout as one export does, and gives its verdict."""
     tree = Tree(root)
     History.read(tree, "history.json").resume(tree)
-    mender = Mender(Search(tree), "mended")
+    mender = Mender(TreeSearch(tree), "mended")
     mender.undo()
     mender.mend(changes_to(args), own=())
     verdict = verdict_on(tree, args)
@@ -125,7 +127,7 @@ def test_a_change_that_keeps_the_count_does_not_pass(tmp_path):
         spec_of("Tensor x, Tensor y").forward,
         *[spec_of("Tensor y, Tensor x").forward] * 2,
     )
-    users = Users(spec_of(OLD), OpSources(tmp_path, {}), [reordered], Search(Tree(tmp_path)))
+    users = Users(spec_of(OLD), OpSources(tmp_path, {}), [reordered], TreeSearch(Tree(tmp_path)))
     assert users.verdict().status == "skip"
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from opkit.compat.missing import MissingApi
-from opkit.compat.signatures import Overload
+from opkit.compat.signatures import AtenOverload
 
 Shape = tuple[int, ...]
 Values = tuple[float, ...]
@@ -68,7 +68,7 @@ CallStyle = Literal["function", "method"]
 
 @dataclass(frozen=True)
 class AtenCall:
-    overload: Overload
+    overload: AtenOverload
     style: CallStyle
     arguments: Mapping[str, Value]
     """The arguments by the names of their parameters, with the outs among them."""

@@ -19,7 +19,7 @@ from opkit.compat.generate.calls import (
     Value,
     Values,
 )
-from opkit.compat.signatures import OPTIONS, AtenParameter, Overload
+from opkit.compat.signatures import OPTIONS, AtenOverload, AtenParameter
 
 # Multiples of 1/8, so that a sum is exact in whatever order it is taken. Their counts are prime, so
 # that the rows of a large input differ.
@@ -59,7 +59,7 @@ def is_dim(parameter: AtenParameter) -> bool:
     return parameter.type in ("int", "int[]") and bool(_DIM.fullmatch(parameter.name))
 
 
-def main_parameter_of(overload: Overload) -> AtenParameter | None:
+def main_parameter_of(overload: AtenOverload) -> AtenParameter | None:
     """Return the parameter whose shape the checklist varies: a tensor, or else a factory's size."""
     required = [each for each in overload.parameters if not each.is_optional]
     tensors = [each for each in required if each.holds_tensors]
@@ -104,7 +104,9 @@ def fitted(tensor: TensorSpec) -> TensorSpec:
     return replace(tensor, values=values[: max(tensor.numel, 1)])
 
 
-def choices(overload: Overload, parameter: AtenParameter, main_input: TensorSpec) -> list[Value]:
+def choices(
+    overload: AtenOverload, parameter: AtenParameter, main_input: TensorSpec
+) -> list[Value]:
     """Return the values to try for a parameter. There are none for a type that cannot be made."""
     is_main = parameter == main_parameter_of(overload)
     if parameter.type == OPTIONS and not any(each.holds_tensors for each in overload.parameters):

@@ -12,7 +12,7 @@ from opkit.compat.checklist import WAIVER
 from opkit.compat.generate.calls import AtenCall, Constant, Default, TensorSpec, Value
 from opkit.compat.generate.candidates import default_of
 from opkit.compat.generate.plan import CasePlan
-from opkit.compat.signatures import OPTIONS, AtenParameter, Overload, rivals_of
+from opkit.compat.signatures import OPTIONS, AtenOverload, AtenParameter, rivals_of
 from opkit.compat.sources import NEWER_PADDLE
 from opkit.upstream.style import formatted
 from opkit.upstream.tree import Tree
@@ -113,10 +113,10 @@ def _body(call: AtenCall) -> _Body:
     return _Body(variables, f"{callee}({', '.join([*outs, *spelt.values()])})", changed)
 
 
-def _is_ambiguous(overload: Overload, count: int) -> bool:
+def _is_ambiguous(overload: AtenOverload, count: int) -> bool:
     """Return whether another overload also fits a call that stops after `count` arguments."""
 
-    def start(each: Overload) -> list[tuple[str, bool]]:
+    def start(each: AtenOverload) -> list[tuple[str, bool]]:
         return [(own.type, own.is_optional) for own in each.parameters[:count]]
 
     return any(

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message, joined, listed
 from opkit.compat.generate.calls import TORCH_DTYPES, Constant, Value
-from opkit.compat.signatures import OPTIONS, AtenParameter, Overload
+from opkit.compat.signatures import OPTIONS, AtenOverload, AtenParameter
 
 _MOST_ELEMENTS = 100_000
 _DTYPES = {name: Constant(aten) for aten, name in TORCH_DTYPES.items()}
@@ -67,8 +67,8 @@ def parse_arguments(texts: Iterable[str]) -> dict[str, object]:
 
 
 def fitting_overloads(
-    overloads: Sequence[Overload], arguments: Mapping[str, object]
-) -> list[Overload]:
+    overloads: Sequence[AtenOverload], arguments: Mapping[str, object]
+) -> list[AtenOverload]:
     """Return the overloads that take all of these arguments. There must be one."""
     for name, value in arguments.items():
         _require_taken(overloads, name, value)
@@ -90,7 +90,7 @@ def indented_lines(items: Iterable[str]) -> Message:
     return joined("\n  ", ["", *items])
 
 
-def _require_taken(overloads: Sequence[Overload], name: str, value: object) -> None:
+def _require_taken(overloads: Sequence[AtenOverload], name: str, value: object) -> None:
     """Raise unless some overload has a parameter of this name that can hold this value."""
     parameters = [each for overload in overloads for each in overload.parameters]
     named = [each for each in parameters if each.name == name]
@@ -115,7 +115,7 @@ def _require_taken(overloads: Sequence[Overload], name: str, value: object) -> N
         )
 
 
-def converted(overload: Overload, arguments: Mapping[str, object]) -> dict[str, Value]:
+def converted(overload: AtenOverload, arguments: Mapping[str, object]) -> dict[str, Value]:
     """Return those of the arguments that this overload takes, as values of a call."""
     return {
         each.name: _value(each, arguments[each.name])

@@ -24,7 +24,7 @@ from opkit.compat.generate.given import converted, indented_lines
 from opkit.compat.generate.oracle import TorchOracle
 from opkit.compat.generate.search import ArgumentSearch, Attempt
 from opkit.compat.generate.variants import argument_cases, error_cases, out_case
-from opkit.compat.signatures import Overload, camel_case, is_variant
+from opkit.compat.signatures import AtenOverload, camel_case, is_variant
 
 GROUPS = ("optional", "variants", "errors")
 """Cases that may be left out. `optional` are the checklist's rows that are not mandatory."""
@@ -56,7 +56,10 @@ class CasePlanner:
     """Finds a working call of each overload, its base call, and derives all cases from those."""
 
     def __init__(
-        self, oracle: TorchOracle, overloads: Sequence[Overload], arguments: Mapping[str, object]
+        self,
+        oracle: TorchOracle,
+        overloads: Sequence[AtenOverload],
+        arguments: Mapping[str, object],
     ) -> None:
         overloads = [each for each in overloads if not each.is_generated] or overloads
         self._outs = [each for each in overloads if each.outs]
@@ -82,7 +85,7 @@ class CasePlanner:
                 )
             )
 
-    def _base_like(self, overload: Overload) -> Attempt | None:
+    def _base_like(self, overload: AtenOverload) -> Attempt | None:
         """Return the base call of the overload of which this one is the in-place variant."""
         count = len(overload.parameters)
         for search, base in self._working:
@@ -204,7 +207,7 @@ def _first_working_call(
     )
 
 
-def _label_prefix(overload: Overload, main: Overload) -> str:
+def _label_prefix(overload: AtenOverload, main: AtenOverload) -> str:
     """Return what sets the labels of an overload's cases apart from those of the main one."""
     if overload == main:
         return ""

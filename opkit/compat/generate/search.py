@@ -21,7 +21,7 @@ from opkit.compat.generate.calls import (
 )
 from opkit.compat.generate.candidates import choices, default_of, main_parameter_of, with_shape
 from opkit.compat.generate.oracle import TorchOracle
-from opkit.compat.signatures import AtenParameter, Overload
+from opkit.compat.signatures import AtenOverload, AtenParameter
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Attempt:
 @dataclass(frozen=True)
 class ArgumentSearch:
     oracle: TorchOracle
-    overload: Overload
+    overload: AtenOverload
     style: CallStyle
     given: Mapping[str, Value]
     """Arguments that the user has chosen."""
@@ -106,7 +106,7 @@ class ArgumentSearch:
         return [given]
 
 
-def without_gaps(overload: Overload, arguments: Mapping[str, Value]) -> dict[str, Value]:
+def without_gaps(overload: AtenOverload, arguments: Mapping[str, Value]) -> dict[str, Value]:
     """Return the arguments, with the defaults written out that C++ cannot leave out.
 
     It can leave out the last arguments only, and only those that have a default.

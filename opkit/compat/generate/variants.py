@@ -12,7 +12,7 @@ from opkit.compat.generate.candidates import (
     with_shape,
 )
 from opkit.compat.generate.search import ArgumentSearch, Attempt, without_gaps
-from opkit.compat.signatures import AtenParameter, Overload, camel_case
+from opkit.compat.signatures import AtenOverload, AtenParameter, camel_case
 
 _ODD_SHAPE = (5, 7)
 _OUT_OF_RANGE = 9
@@ -36,7 +36,7 @@ def error_cases(search: ArgumentSearch, base: Attempt) -> Iterator[PlannedCase]:
         )
 
 
-def out_case(search: ArgumentSearch, base: Attempt, overload: Overload) -> PlannedCase | None:
+def out_case(search: ArgumentSearch, base: Attempt, overload: AtenOverload) -> PlannedCase | None:
     """Return a call of an out= variant, with outs like the tensors that the base call returns."""
     made = base.answer.tensors
     if len(made) != len(overload.outs):

@@ -127,8 +127,9 @@ class Bridge:
                     slots if all(_is_made(returned[i], orders[0], i) for i in slots) else range(0)
                 )
             made = [returned[slot] for slot in slots]
-            for tensor in made if output.name not in differentiable else ():
-                tensor.stop_gradient = True
+            if output.name not in differentiable:
+                for tensor in made:
+                    tensor.stop_gradient = True
             results[output.name] = made if output.is_list else next(iter(made), None)
         return results
 

@@ -28,7 +28,7 @@ from opkit.spec.original import original_op, takes_same_arguments
 from opkit.spec.sources import Backend, OpSources
 from opkit.upstream.export.api.imports import dtype_conversion
 from opkit.upstream.export.api.module_text import ApiText, example_statements
-from opkit.upstream.export.api.parameters import ApiParameter, parameters_of
+from opkit.upstream.export.api.parameters import ExportedParameter, parameters_of
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.export.tests.patched_paddle import PatchedPaddle
 from opkit.upstream.export.tests.runner import TestRunner
@@ -76,7 +76,7 @@ class ExportContents:
         return list(dict.fromkeys(names))
 
     @cached_property
-    def parameters(self) -> list[ApiParameter]:
+    def parameters(self) -> list[ExportedParameter]:
         return parameters_of(self.subject, self.dtypes)
 
     @cached_property

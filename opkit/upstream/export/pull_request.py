@@ -30,7 +30,7 @@ from opkit.upstream.export.op.entries import entry_pieces
 from opkit.upstream.export.op.infer_meta import InferMetaSource
 from opkit.upstream.export.op.kernels import kernel_pieces, plain_text
 from opkit.upstream.export.op.mending import Mender
-from opkit.upstream.export.op.search import Search
+from opkit.upstream.export.op.search import TreeSearch
 from opkit.upstream.export.op.symbolic_shapes import INTERFACE, symbolic_shape_pieces
 from opkit.upstream.export.op.unsharing import Unshared, unshare_infer_meta
 from opkit.upstream.export.op.users import Users
@@ -174,8 +174,8 @@ class PullRequest:
         return sorted(path for path in paths if path.endswith(".cc") and path.startswith(PHI))
 
     @cached_property
-    def _search(self) -> Search:
-        return Search(self.tree)
+    def _search(self) -> TreeSearch:
+        return TreeSearch(self.tree)
 
     @cached_property
     def _users(self) -> Users:

@@ -48,14 +48,14 @@ class Spelling:
     detail: str = ""
 
 
-class Attempt(NamedTuple):
+class SpellingAttempt(NamedTuple):
     """What came of calling the API by one spelling."""
 
     status: Acceptance
     detail: str = ""
 
 
-_NO_ARGUMENTS = Attempt("untried", Message("no arguments were found that the API takes"))
+_NO_ARGUMENTS = SpellingAttempt("untried", Message("no arguments were found that the API takes"))
 
 
 def look_up(_: object, names: list[str]) -> tuple[str, list[str]] | None:
@@ -66,10 +66,10 @@ def look_up(_: object, names: list[str]) -> tuple[str, list[str]] | None:
     return None
 
 
-def as_method(_: object, api: str, name: str) -> Attempt:
+def as_method(_: object, api: str, name: str) -> SpellingAttempt:
     method = _function(f"paddle.Tensor.{name}")
     if method is None:
-        return Attempt("refused", Message("there is no such method"))
+        return SpellingAttempt("refused", Message("there is no such method"))
     call = _working_call(api)
     if call is None:
         return _NO_ARGUMENTS
@@ -77,7 +77,7 @@ def as_method(_: object, api: str, name: str) -> Attempt:
     return _judged(_run(method, call), expected)
 
 
-def with_out(_: object, api: str) -> Attempt:
+def with_out(_: object, api: str) -> SpellingAttempt:
     function, call = _function(api), _working_call(api)
     if call is None:
         return _NO_ARGUMENTS
@@ -85,18 +85,20 @@ def with_out(_: object, api: str) -> Attempt:
     is_many = isinstance(expected, list | tuple)
     results = expected if is_many else [expected]
     if not all(map(paddle.is_tensor, results)):
-        return Attempt("untried", Message("the API does not return tensors"))
+        return SpellingAttempt("untried", Message("the API does not return tensors"))
     # Each element starts out unlike the result, so that an `out` that is left alone will show.
     arrays = [each.numpy() for each in results]
     blanks = [paddle.to_tensor(np.asarray(array == 0).astype(array.dtype)) for array in arrays]
     out = tuple(blanks) if is_many else blanks[0]
     got = _run(function, call, {"out": out})
     if not isinstance(got, Exception) and not _same(out, expected):
-        return Attempt("refused", Message("it is taken, but the result is not written to it"))
+        return SpellingAttempt(
+            "refused", Message("it is taken, but the result is not written to it")
+        )
     return _judged(got, expected)
 
 
-def by_keyword(_: object, api: str, keyword: str, ours: str | None) -> Attempt:
+def by_keyword(_: object, api: str, keyword: str, ours: str | None) -> SpellingAttempt:
     """Try one of torch's keywords. `ours` is the parameter of Paddle's that it stands for."""
     function, call = _function(api), _working_call(api)
     if call is None:
@@ -106,7 +108,9 @@ def by_keyword(_: object, api: str, keyword: str, ours: str | None) -> Attempt:
         got = _run(function, call, {keyword: None})
         if isinstance(got, TypeError) and "keyword" in str(got):
             return _judged(got, expected)
-        return Attempt("untried", Message("no parameter of Paddle's is known to stand for it"))
+        return SpellingAttempt(
+            "untried", Message("no parameter of Paddle's is known to stand for it")
+        )
     if ours not in call:
         parameter = next(each for each in _parameters(api) if each.name == ours)
         return _by_optional_keyword(function, call, keyword, parameter, expected)
@@ -120,7 +124,7 @@ def by_keyword(_: object, api: str, keyword: str, ours: str | None) -> Attempt:
 
 def _by_optional_keyword(
     function: Any, call: Mapping[str, Any], keyword: str, parameter: inspect.Parameter, usual: Any
-) -> Attempt:
+) -> SpellingAttempt:
     """Try a keyword with a value that changes the result, so that it shows if it is swallowed."""
     tried = [(value, _run(function, call, {parameter.name: value})) for value in _values(parameter)]
     working = [(value, result) for value, result in tried if not isinstance(result, Exception)]
@@ -134,7 +138,7 @@ def _by_optional_keyword(
     reason = Message(
         "no value of {parameter} was found that changes the result", parameter=parameter.name
     )
-    return Attempt("untried", reason)
+    return SpellingAttempt("untried", reason)
 
 
 def all_keywords(_: object, api: str, pairs: Mapping[str, str]) -> list[Spelling]:
@@ -158,9 +162,9 @@ def all_keywords(_: object, api: str, pairs: Mapping[str, str]) -> list[Spelling
     if isinstance(got, TypeError):
         return []
     if not isinstance(got, Exception) and _same(got, expected):
-        attempt = Attempt("accepted", Message("only with torch's other keywords"))
+        attempt = SpellingAttempt("accepted", Message("only with torch's other keywords"))
     else:
-        attempt = Attempt(
+        attempt = SpellingAttempt(
             "untried",
             Message(
                 "it is taken with torch's other keywords, but no like result could be compared"
@@ -169,12 +173,12 @@ def all_keywords(_: object, api: str, pairs: Mapping[str, str]) -> list[Spelling
     return [Spelling(f"{pairs[name]}=", *attempt) for name in call if name in pairs]
 
 
-def _judged(got: Any, expected: Any) -> Attempt:
+def _judged(got: Any, expected: Any) -> SpellingAttempt:
     if isinstance(got, Exception):
-        return Attempt("refused", f"{type(got).__name__}: {got}".strip().splitlines()[0])
+        return SpellingAttempt("refused", f"{type(got).__name__}: {got}".strip().splitlines()[0])
     if _same(got, expected):
-        return Attempt("accepted")
-    return Attempt(
+        return SpellingAttempt("accepted")
+    return SpellingAttempt(
         "refused", Message("it is taken, but gives another result than Paddle's spelling")
     )
 

@@ -20,7 +20,7 @@ from opkit.report.progress import progress_of
 from opkit.run.host.handle import Worker, WorkerDiedError
 from opkit.run.host.server_configs import server_for_paddle
 from opkit.upstream.sink import attempts
-from opkit.upstream.sink.attempts import Acceptance, Attempt, Spelling
+from opkit.upstream.sink.attempts import Acceptance, Spelling, SpellingAttempt
 from opkit.upstream.sink.finder import candidates
 
 _LABELS: dict[Acceptance, Message] = {
@@ -112,7 +112,7 @@ def _each_alone(
 ) -> Iterator[Spelling]:
     """Try each spelling in a call of its own."""
 
-    def attempt(how: Callable[..., Attempt], text: str, *args: str | None) -> Spelling:
+    def attempt(how: Callable[..., SpellingAttempt], text: str, *args: str | None) -> Spelling:
         try:
             status, detail = worker.call(how, api, *args)
         except WorkerDiedError as error:

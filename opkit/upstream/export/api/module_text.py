@@ -9,7 +9,7 @@ from opkit.source.python import parse
 from opkit.source.python_edits import add_docstrings
 from opkit.spec.dtypes import Array
 from opkit.spec.folder import API
-from opkit.upstream.export.api.parameters import ApiParameter, further_parameters
+from opkit.upstream.export.api.parameters import ExportedParameter, further_parameters
 from opkit.upstream.export.literals import numbers, python
 from opkit.upstream.export.rendering import render
 from opkit.upstream.export.subject import Subject
@@ -24,7 +24,7 @@ _INFERRED_DTYPES = ("float32", "int64", "bool", "complex64")
 @dataclass(frozen=True)
 class ApiText:
     subject: Subject
-    parameters: Sequence[ApiParameter]
+    parameters: Sequence[ExportedParameter]
     example: Example = ()
     language: str = "pycon"
     """The language of the example's code block. Upstream once wrote `python`."""
@@ -55,7 +55,7 @@ class ApiText:
 
 
 def example_statements(
-    subject: Subject, parameters: Sequence[ApiParameter], case: Case
+    subject: Subject, parameters: Sequence[ExportedParameter], case: Case
 ) -> list[str]:
     """Return the statements of a docstring's example, which calls the API on one case."""
     statements = ["import paddle"]

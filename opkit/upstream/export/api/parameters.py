@@ -20,7 +20,7 @@ _DOCUMENTED = {"DTypeLike": "str|paddle.dtype|np.dtype"}
 
 
 @dataclass(frozen=True)
-class ApiParameter:
+class ExportedParameter:
     """The parameter of the Python API that stands for one of the op's arguments."""
 
     arg: Arg
@@ -54,7 +54,7 @@ class ApiParameter:
         return annotated if self.default is None else f"{annotated} = {self.default}"
 
 
-def parameters_of(subject: Subject, dtypes: Sequence[str]) -> list[ApiParameter]:
+def parameters_of(subject: Subject, dtypes: Sequence[str]) -> list[ExportedParameter]:
     """Return a parameter for each argument. An api.py may give it another name and default."""
     derived, own = _derived(subject.spec, dtypes), _own_parameters(subject)
     return [
@@ -72,7 +72,7 @@ def further_parameters(subject: Subject) -> dict[str, str | None]:
     return {name: default for name, default in further if name != "out" or not spec.api.out}
 
 
-def bare_signature(subject: Subject, name: str, parameters: Sequence[ApiParameter]) -> str:
+def bare_signature(subject: Subject, name: str, parameters: Sequence[ExportedParameter]) -> str:
     """Return the parameter list of a function without hints, as the Chinese page has it."""
     if function := subject.own_function(name):
         bare = copy.deepcopy(function.args)
@@ -93,7 +93,7 @@ def _own_parameters(subject: Subject) -> dict[str, str | None]:
     return {each.arg: ast.unparse(value) if value else None for each, value in defaults.items()}
 
 
-def _derived(spec: OpSpec, dtypes: Sequence[str]) -> list[ApiParameter]:
+def _derived(spec: OpSpec, dtypes: Sequence[str]) -> list[ExportedParameter]:
     """Return the parameters as op.yaml alone gives them."""
     parameters = [_parameter_for(spec, arg, dtypes) for arg in spec.call_args]
     # Python allows no default ahead of a parameter that has none.
@@ -102,7 +102,7 @@ def _derived(spec: OpSpec, dtypes: Sequence[str]) -> list[ApiParameter]:
     return [replace(each, default=None) for each in parameters[:end]] + parameters[end:]
 
 
-def _parameter_for(spec: OpSpec, arg: Arg, dtypes: Sequence[str]) -> ApiParameter:
+def _parameter_for(spec: OpSpec, arg: Arg, dtypes: Sequence[str]) -> ExportedParameter:
     domain, is_optional = spec.domain(arg.name), arg.name in spec.forward.optional
     has_default = is_optional or arg.default is not None
     default = None if arg.default is None else _as_written(arg, arg.default_value)
@@ -113,7 +113,7 @@ def _parameter_for(spec: OpSpec, arg: Arg, dtypes: Sequence[str]) -> ApiParamete
     if domain.shape is not None and not any(dim.along for dim in domain.shape):
         shape = ", ".join(dim.plain for dim in domain.shape).replace("#", "")
     choices = domain.choices if arg.type.kind == "str" and not arg.type.is_list else None
-    return ApiParameter(
+    return ExportedParameter(
         arg,
         arg.python_name,
         is_nullable=is_optional or (has_default and default is None),

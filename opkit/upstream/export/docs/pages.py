@@ -7,7 +7,11 @@ from dataclasses import dataclass, field
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
 from opkit.source.spans import Span, without_line
-from opkit.upstream.export.api.parameters import ApiParameter, bare_signature, further_parameters
+from opkit.upstream.export.api.parameters import (
+    ExportedParameter,
+    bare_signature,
+    further_parameters,
+)
 from opkit.upstream.export.docs.escaping import rst
 from opkit.upstream.export.rendering import render
 from opkit.upstream.export.subject import Subject
@@ -46,7 +50,7 @@ class OverviewRow(Slot):
 
 
 def page_pieces(
-    subject: Subject, parameters: Sequence[ApiParameter], tree: Tree
+    subject: Subject, parameters: Sequence[ExportedParameter], tree: Tree
 ) -> Iterator[Piece]:
     spec, folder = subject.spec, f"docs/api/{subject.package.replace('.', '/')}"
     if not tree.has(overview := f"{folder}/Overview_cn.rst"):

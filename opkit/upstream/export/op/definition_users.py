@@ -11,12 +11,12 @@ from opkit.source.overloads import Overload, canonical_type, overloads_in
 from opkit.source.spans import line_at
 from opkit.spec.entry import Entry
 from opkit.upstream.export.op.changes import ChangedDefinition
-from opkit.upstream.export.op.search import CPP, Search, Use
+from opkit.upstream.export.op.search import CPP, TreeSearch, Use
 
 _LIST_OF_NUMBERS = re.compile(r"vector<(int|int64_t|float|double|bool)>")
 
 
-def uses_of_definition(change: ChangedDefinition, search: Search) -> Iterator[Use]:
+def uses_of_definition(change: ChangedDefinition, search: TreeSearch) -> Iterator[Use]:
     name = change.name
     texts = search.texts_with(name, CPP)
     overloads = {path: overloads_in(text, name) for path, text in texts.items()}

@@ -15,7 +15,7 @@ from opkit.source.spans import line_at
 from opkit.spec.entry import BackwardEntry, Entry
 from opkit.spec.grammar import camel_case
 from opkit.upstream.export.op.changes import ChangedEntry
-from opkit.upstream.export.op.search import CPP, FoundEntry, Search, Use
+from opkit.upstream.export.op.search import CPP, FoundEntry, TreeSearch, Use
 
 _RULES = "paddle/fluid/prim"
 """The start of each path that has rules to decompose an op or its gradient into others."""
@@ -33,7 +33,7 @@ class PythonCall:
     """Whether it has no `*args`."""
 
 
-def uses_of_entry(change: ChangedEntry, search: Search) -> Iterator[Use]:
+def uses_of_entry(change: ChangedEntry, search: TreeSearch) -> Iterator[Use]:
     yield from _python_callers(change, search)
     yield from _cpp_callers(change, search)
     yield from _kernels(change, search)
@@ -55,7 +55,7 @@ def python_calls(text: str, path: str, entry: Entry) -> Iterator[PythonCall]:
             yield PythonCall(node.lineno, ends, module.span(node)[1] - 1, is_countable)
 
 
-def twins(change: ChangedEntry, search: Search) -> Iterator[FoundEntry]:
+def twins(change: ChangedEntry, search: TreeSearch) -> Iterator[FoundEntry]:
     """Yield the other entries that call the kernel. Many ops have a second for the static graph."""
     if change.new.kernel:
         for found in search.entries_naming(change.new.kernel.name):
@@ -70,7 +70,7 @@ def _judged(change: ChangedEntry, path: str, line: int, count: int, *, is_right:
     return Use(path, line, "" if is_right else problem)
 
 
-def _python_callers(change: ChangedEntry, search: Search) -> Iterator[Use]:
+def _python_callers(change: ChangedEntry, search: TreeSearch) -> Iterator[Use]:
     entry = change.new
     for path, text in search.texts_with(f"_C_ops.{entry.name}", (".py",)).items():
         for call in python_calls(text, path, entry):
@@ -81,7 +81,7 @@ def _python_callers(change: ChangedEntry, search: Search) -> Iterator[Use]:
             yield _judged(change, path, call.line, count, is_right=is_right)
 
 
-def _cpp_callers(change: ChangedEntry, search: Search) -> Iterator[Use]:
+def _cpp_callers(change: ChangedEntry, search: TreeSearch) -> Iterator[Use]:
     name, camel, suffixes = change.new.name, camel_case(change.new.name), (*CPP, ".yaml")
     callee = (
         rf"\b{name}_?_ad_func|\b(?:experimental|dialect)::{name}_?"
@@ -96,7 +96,7 @@ def _cpp_callers(change: ChangedEntry, search: Search) -> Iterator[Use]:
             yield Use(path, line_at(text, match.start()))
 
 
-def _kernels(change: ChangedEntry, search: Search) -> Iterator[Use]:
+def _kernels(change: ChangedEntry, search: TreeSearch) -> Iterator[Use]:
     """Yield each function that is registered as the kernel, even one that a macro defines."""
     if change.new.kernel is None:
         return
@@ -125,7 +125,7 @@ def _is_outdated(types: tuple[str, ...], change: ChangedEntry) -> bool:
     return any(own == was != now for own, was, now in zip(types, old, new, strict=False))
 
 
-def _rules(change: ChangedEntry, search: Search) -> Iterator[Use]:
+def _rules(change: ChangedEntry, search: TreeSearch) -> Iterator[Use]:
     """Yield the hand-written functions to which Paddle's generated code passes the arguments."""
     for (name, folder), count in _rule_counts(change.new).items():
         earlier = _rule_counts(change.old).get((name, folder), count)

@@ -26,7 +26,7 @@ from opkit.upstream.export.literals import python
 from opkit.upstream.export.op.changes import ChangedEntry
 from opkit.upstream.export.op.entries import updated_text
 from opkit.upstream.export.op.entry_users import python_calls, twins
-from opkit.upstream.export.op.search import CPP, FoundEntry, Search, Use
+from opkit.upstream.export.op.search import CPP, FoundEntry, TreeSearch, Use
 from opkit.upstream.export.rendering import render
 from opkit.upstream.notes import Note
 from opkit.upstream.tree import OWN_FOLDER
@@ -44,7 +44,7 @@ class Mender:
     that has changed, or an attribute that is gone. A record has the digest of each such file.
     """
 
-    search: Search
+    search: TreeSearch
     record: str
     """The record's name among the files that the kit keeps in the checkout."""
 

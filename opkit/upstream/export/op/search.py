@@ -44,7 +44,7 @@ class FoundEntry:
 
 
 @dataclass(frozen=True)
-class Search:
+class TreeSearch:
     tree: Tree
 
     def texts_with(self, word: str, suffixes: tuple[str, ...]) -> dict[str, str]:

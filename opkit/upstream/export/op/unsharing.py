@@ -8,7 +8,7 @@ from opkit.source.overloads import overloads_in
 from opkit.spec.grammar import camel_case
 from opkit.spec.op_spec import OpSpec
 from opkit.upstream.export.op.definition_users import can_call_infer_meta
-from opkit.upstream.export.op.search import Search
+from opkit.upstream.export.op.search import TreeSearch
 from opkit.upstream.export.subject import Subject
 from opkit.upstream.notes import Note
 
@@ -22,7 +22,7 @@ class Unshared:
     notes: tuple[Note, ...] = ()
 
 
-def unshare_infer_meta(subject: Subject, text: str, search: Search) -> Unshared:
+def unshare_infer_meta(subject: Subject, text: str, search: TreeSearch) -> Unshared:
     """Rename each adopted function whose parameters have changed, and that other ops still use."""
     origin, notes = subject.origin, []
     if origin is None:

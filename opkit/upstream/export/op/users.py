@@ -25,7 +25,7 @@ from opkit.upstream.export.op.changes import (
 )
 from opkit.upstream.export.op.definition_users import uses_of_definition
 from opkit.upstream.export.op.entry_users import uses_of_entry
-from opkit.upstream.export.op.search import Search, Use
+from opkit.upstream.export.op.search import TreeSearch, Use
 from opkit.upstream.notes import Note
 from opkit.upstream.slots import YamlItem
 
@@ -39,7 +39,7 @@ class Users:
     spec: OpSpec
     sources: OpSources
     entries: Sequence[ChangedEntry]
-    search: Search
+    search: TreeSearch
 
     def verdict(self) -> Verdict:
         broken = dict.fromkeys(use for uses in self._uses.values() for use in uses if use.problem)
