@@ -110,6 +110,12 @@ def test_an_invoke_and_a_sweep_run_there(theirs, tmp_path):
     assert done.returncode == 1 and "1 crash" in done.stdout, done.stdout + done.stderr
 
 
+def test_paddle_still_imports_after_the_kit_has_looked_at_its_own_python():
+    code = "from opkit.build.interpreter import own_interpreter; own_interpreter(); import paddle"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_the_doctor_shows_its_paddle(theirs):
     results = examine()
     paddle = next(result for result in results if result.name == "paddle")

@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from dataclasses import dataclass
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from opkit.base.errors import OpkitError
@@ -59,7 +60,9 @@ def own_interpreter() -> Interpreter:
         Path(paddle.origin).parent if paddle and paddle.origin else None,
         Path(sys.prefix),
         Path(sysconfig.get_path("platlib")),
-        has_pip=importlib.util.find_spec("pip") is not None,
+        # setuptools has an import hook that takes any search for pip as pip starting, and turns its
+        # distutils off. `import paddle` would then fail, so this search goes past the hooks.
+        has_pip=PathFinder.find_spec("pip") is not None,
     )
 
 

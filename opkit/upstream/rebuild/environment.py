@@ -1,6 +1,5 @@
 """The Python environment that is to get the wheel."""
 
-import importlib.util
 import os
 import shutil
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.messages import Message
-from opkit.build.interpreter import examine, python_of
+from opkit.build.interpreter import examine, own_interpreter, python_of
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class PythonEnvironment:
             return (python, "-I", "-m", "pip", "install", *how)
         if uv := shutil.which("uv"):
             return (uv, "--no-config", "pip", "install", "--python", python, *how)
-        if importlib.util.find_spec("pip"):
+        if own_interpreter().has_pip:
             return (sys.executable, "-m", "pip", "--python", python, "install", *how)
         raise OpkitError(
             Message(
