@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from opkit.base.errors import OpkitError
-from opkit.base.messages import Message, joined, lines, listed, sentences
+from opkit.base.messages import Message, joined, lines, listed, sentences, template
 from opkit.emit import custom
 from opkit.emit.signatures import kernel_signature
 from opkit.source.bodies import find_bodies
@@ -133,14 +133,15 @@ def custom_home(folder: OpFolder, entry: Entry, method: str, backend: Backend) -
         reached = reached_from(defined, blocks)
         defined = [each for each in reached if each.file.endswith(".cu") and each.has_body]
     if not defined:
-        raise OpkitError(
-            Message(
-                "No {files} defines a function for {method} of {entry}. Write it with %%opfile.",
-                files=Message(".cu file") if backend == "GPU" else Message("file"),
-                method=method,
-                entry=entry.name,
+        if backend == "GPU":
+            text = template(
+                "No .cu file defines a function for {method} of {entry}. Write it with %%opfile."
             )
-        )
+        else:
+            text = template(
+                "No file defines a function for {method} of {entry}. Write it with %%opfile."
+            )
+        raise OpkitError(Message(text, method=method, entry=entry.name))
     return defined[0].file, min(defined[0].names)
 
 

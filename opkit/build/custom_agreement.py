@@ -8,7 +8,14 @@ from opkit.build.error_summary import Diagnostic
 from opkit.build.paddle_install import PaddleInstall
 from opkit.emit.custom import builder_calls, kernel_signature_of
 from opkit.source.cpp import Function, functions_named
-from opkit.source.custom_ops import ENTRY_SUFFIXES, MACROS, CustomSignature, registrations_of
+from opkit.source.custom_ops import (
+    ENTRY_SUFFIXES,
+    MACROS,
+    CustomSignature,
+    is_input,
+    registrations_of,
+)
+from opkit.source.reach import reached_blocks
 from opkit.spec.custom import in_names_of, signatures_of
 from opkit.spec.op_spec import OpSpec
 from opkit.spec.problems import SpecError
@@ -65,14 +72,16 @@ class CustomAgreement(Agreement):
         """A registration does not list dtypes. The half types are taken to be for its .cu files."""
         if self.backend == "GPU" or not self.sources.has_gpu_kernels:
             return set()
-        on_host = [text for name, text in self.sources.texts.items() if not name.endswith(".cu")]
-        has_half = any(word in text for text in on_host for word in ("HALF", "FLOAT16"))
+        on_host = {k: text for k, text in self.sources.texts.items() if not k.endswith(".cu")}
+        used = reached_blocks(on_host, self.spec.kernel_entries)
+        has_half = any(word in block.code for block in used for word in ("HALF", "FLOAT16"))
         return set() if has_half else {"float16", "bfloat16"} & set(self.spec.dtypes)
 
     def misordered_parameters(self) -> Iterator[Message]:
         for order, file, function in self._registered_functions():
             wanted = [arg.name for arg in self.spec.entries[order].args]
-            names = [parameter.name for parameter in function.parameters]
+            parameters = sorted(function.parameters, key=lambda each: not is_input(each.type))
+            names = [parameter.name for parameter in parameters]
             if names != wanted and sorted(names) == sorted(wanted):
                 problem = Message(
                     "{place}: {function} names its parameters in another order than its "

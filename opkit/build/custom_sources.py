@@ -3,7 +3,7 @@ out because it may need a header that is not at hand."""
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from opkit.build.absent_libraries import AbsentLibrary
@@ -14,11 +14,12 @@ from opkit.spec.op_spec import OpSpec
 from opkit.spec.sources import Backend, OpSources
 
 HOST_SUFFIXES = (".cc", ".cpp", ".cxx")
+UNIT_SUFFIXES = (*HOST_SUFFIXES, ".cu")
 ABSENT_FOLDER = "paddle/absent"
 """In a build directory, this has an empty file for each absent header. It is searched last."""
 
 
-def resolve_include(names: Mapping[str, object], file: str, header: str) -> tuple[str, str] | None:
+def resolve_include(names: Collection[str], file: str, header: str) -> tuple[str, str] | None:
     """Return the file among `names` that an include means, with the folder that must be searched.
 
     That folder is "" if the header lies beside the file that includes it.
@@ -49,7 +50,7 @@ def include_folders(sources: OpSources) -> list[str]:
 def custom_units(sources: OpSources, backend: Backend) -> list[str]:
     """Return the files to compile. One that another includes is not compiled by itself."""
     included = {name for name, _ in _included(sources)}
-    suffixes = (*HOST_SUFFIXES, ".cu") if backend == "GPU" else HOST_SUFFIXES
+    suffixes = UNIT_SUFFIXES if backend == "GPU" else HOST_SUFFIXES
     return [name for name in sources.files if name.endswith(suffixes) and name not in included]
 
 
@@ -78,14 +79,16 @@ def _stem(header: str) -> str:
     return re.split(r"\W", header)[0] or "_"
 
 
-def without_unused_code(spec: OpSpec, sources: OpSources) -> tuple[OpSources, set[str]]:
-    """Return the sources to compile, and the names of what was left out of them.
-
-    An op that stands alone and lacks no header is compiled whole, as Paddle would compile it.
-    """
+def is_compiled_whole(spec: OpSpec, sources: OpSources) -> bool:
+    """An op that stands alone and lacks no header is compiled whole, as Paddle would compile it."""
     ops = {each.op for text in sources.texts.values() for each in find_custom_registrations(text)}
     is_alone = ops <= {spec.name} and not has_bindings(sources.texts)
-    if spec.name not in ops or (is_alone and not spec.setup.absent_headers):
+    return spec.name not in ops or (is_alone and not spec.setup.absent_headers)
+
+
+def without_unused_code(spec: OpSpec, sources: OpSources) -> tuple[OpSources, set[str]]:
+    """Return the sources to compile, and the names of what was left out of them."""
+    if is_compiled_whole(spec, sources):
         return sources, set()
     own = [spec.name + suffix for suffix in ENTRY_SUFFIXES]
     unused = unused_blocks(sources.texts, own)

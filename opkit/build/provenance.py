@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opkit.base.errors import BuildError, UnsupportedError
 from opkit.base.messages import Message, lines, listed, sentences
+from opkit.build.custom_sources import is_compiled_whole
 from opkit.build.error_summary import Diagnostic
 from opkit.build.platform import Platform
 from opkit.build.symbols import symbols_of
@@ -61,6 +62,8 @@ def parts_left_out(spec: OpSpec, sources: OpSources) -> list[Message]:
                 headers=listed(spec.setup.absent_headers),
             )
         )
+    elif spec.is_custom and not is_compiled_whole(spec, sources):
+        reasons.append(Message("code that {op} does not use is not compiled", op=spec.name))
     reasons += _unused_edits(spec, sources)
     reasons += [
         Message("{file} needs cuDNN, which no target has", file=name)

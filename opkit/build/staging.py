@@ -15,7 +15,7 @@ from opkit.base.files import digest, read_bytes, text_or_nothing
 from opkit.base.messages import Message, sentences
 from opkit.base.writing import write_if_changed
 from opkit.build.compiler import NATIVE
-from opkit.build.custom_sources import HOST_SUFFIXES, absent_headers, custom_units
+from opkit.build.custom_sources import UNIT_SUFFIXES, absent_headers, custom_units
 from opkit.build.paddle_install import PaddleInstall, infer_meta_header
 from opkit.emit.sources import infer_meta_bindings, kernel_header
 from opkit.source.cpp import find_functions
@@ -30,7 +30,6 @@ from opkit.spec.sources import Backend, OpSources
 
 PHI = "paddle/phi"
 """Under this, the folder's own paths stay as they are."""
-_UNITS = (*HOST_SUFFIXES, ".cu")
 _MKLDNN_FLAG, _ONEDNN_FLAG = b"is_run_mkldnn_kernel", b"is_run_onednn_kernel"
 """Paddle has renamed this field of MetaConfig, which the InferMeta of many older ops reads."""
 
@@ -101,10 +100,12 @@ class StagedTree:
             files = _fitted_to_wheel(spec, files, paddle)
         for name, content in files.items():
             tree[checkout_path(name)] = _with_kernel_utils(content)
-            if name.endswith(_UNITS) and (plain := _name_for_nvcc(name)) != name:
+            if name.endswith(UNIT_SUFFIXES) and (plain := _name_for_nvcc(name)) != name:
                 tree[f"{PHI}/{plain}"] = f'#include "{PHI}/{name}"\n'
         # A depfile cannot know that a new header now hides one of the wheel's. This list does.
-        tree["headers.txt"] = "\n".join(sorted(name for name in tree if not name.endswith(_UNITS)))
+        tree["headers.txt"] = "\n".join(
+            sorted(name for name in tree if not name.endswith(UNIT_SUFFIXES))
+        )
         return cls(tree, list(bindings))
 
     def write(self, directory: Path) -> None:

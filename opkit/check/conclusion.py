@@ -89,6 +89,19 @@ class Conclusion:
             if check == "forward" and not self._compared_on[target]
         }
 
+    @property
+    def gradient_not_run(self) -> dict[str, str]:
+        """The targets that cannot run a declared gradient, with the reasons, if none has run it."""
+        spec = self._job.spec
+        is_promised = spec.derivatives and self._job.options.is_generated
+        if not is_promised or self._gradients.judged or spec.waives("backward"):
+            return {}
+        return {
+            target: reason
+            for (target, check), reason in self._unsupported.items()
+            if check == "backward"
+        }
+
     def faults(self) -> Iterator[tuple[str, Message]]:
         """Yield why a check with no failure does not pass, each after the check to blame."""
         spec, kept, total = self._job.spec, self._fates[Fate.KEPT], self._fates.total()

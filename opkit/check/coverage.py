@@ -206,7 +206,9 @@ _ROWS = (
         Message("mixed dtypes"),
         lambda facts: facts.case.kind is CaseKind.MIXED_DTYPES,
         Message("only the target paddle tries them, and the references must accept them"),
-        lambda spec: _has_several_tensors(spec) and len(spec.dtypes) > 1 and not spec.is_custom,
+        lambda spec: (
+            _has_several_tensors(spec) and len(spec.dtypes) > 1 and spec.kind.promotes_dtypes
+        ),
     ),
     _Row(
         Message("one tensor as two inputs"),

@@ -250,6 +250,11 @@ def _run_cases(
     if job.options.targets or is_unchecked:
         errors = [cannot_run(name, checked.op, reason) for name, reason in not_run.items()]
         checked = replace(checked, errors=(*checked.errors, *errors))
+    if job.op.is_for_gpu_alone and not is_unchecked:
+        # There is no CPU kernel on which another check could judge this gradient.
+        gradient = Message("the gradient of {op}", op=checked.op)
+        errors = [cannot_run(k, gradient, why) for k, why in conclusion.gradient_not_run.items()]
+        checked = replace(checked, errors=(*checked.errors, *errors))
     if is_unchecked or any(result.is_failure for result in results):
         return checked
     # A target that could not be built has its own row, and the headline must not hide it.

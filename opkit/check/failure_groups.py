@@ -11,7 +11,7 @@ from opkit.check.case_run import CaseRun
 from opkit.check.cases.case import Case, CaseKind
 from opkit.check.cases.shrinking import shrink, with_ordinary_values
 from opkit.check.checks.definition import Check
-from opkit.check.checks.forward import NO_REFUSAL
+from opkit.check.checks.forward import advice_to_refuse
 from opkit.check.checks.registry import CHECKS
 from opkit.check.conventions import why_only_a_difference_when_shrunk
 from opkit.check.error_map import ErrorMap
@@ -158,7 +158,7 @@ class FailureGroups:
             crashes = [each for each in groups if each.is_crash and each.valid_cases]
             if any(each.failure.signature == group.failure.signature for each in crashes):
                 return _FAILS_WHEN_VALID_TOO
-            return NO_REFUSAL if group.check.consequence else ""
+            return advice_to_refuse(group.target.job.spec) if group.check.consequence else ""
         if group.is_crash and not group.check.reorders_threads:
             return ""
         start = CHECKS.index(group.check) + 1 if group.check.consequence else 0

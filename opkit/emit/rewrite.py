@@ -5,6 +5,7 @@ that uses a removed argument fails to compile, at its own line.
 """
 
 import re
+from collections.abc import Callable
 
 from opkit.emit import sources
 from opkit.emit.signatures import (
@@ -64,8 +65,16 @@ def fit_to(text: str, spec: OpSpec) -> str:
     return text
 
 
-def update_function(text: str, before: Signature, after: Signature) -> str:
-    """Give every declaration and definition of `before` the name and parameters of `after`."""
+def update_function(
+    text: str,
+    before: Signature,
+    after: Signature,
+    comes_first: Callable[[str], bool] = lambda text: True,
+) -> str:
+    """Give every declaration and definition of `before` the name and parameters of `after`.
+
+    `comes_first` picks the parameters that lead in `before`, wherever the user has written them.
+    """
     if before == after:
         return text
     text = re.sub(rf"\b{before.function}\b", after.function, text)
@@ -76,6 +85,7 @@ def update_function(text: str, before: Signature, after: Signature) -> str:
             continue
         written = list(function.parameter_texts)
         config = [written.pop()] if written and "MetaConfig" in written[-1] else []
+        written.sort(key=comes_first, reverse=True)
         # A parameter that stays keeps the user's spelling, which is what the body uses.
         kept = {}
         if len(written) == len(before.parameters):

@@ -14,12 +14,13 @@ GRAD, VECTOR, OPTIONAL, NEW = "@GRAD", "@VECTOR", "@OPTIONAL", "@NEW"
 WRAPPERS = {"Grad": GRAD, "Vec": VECTOR, "Optional": OPTIONAL, "New": NEW}
 """Paddle's functions that mark a tensor's name, each with the suffix that it adds."""
 MACROS = ("PD_BUILD_OP", "PD_BUILD_GRAD_OP", "PD_BUILD_DOUBLE_GRAD_OP")
+LIST_METHODS = ("Inputs", "Outputs", "Attrs", "SetInplaceMap")
 ENTRY_SUFFIXES = ("", "_grad", "_double_grad")
 """By order, what follows the op's name in the name of its entry in op.yaml."""
 
 _HEAD = re.compile(
-    r"\bPD_BUILD_(?:STATIC_)?(?P<double>DOUBLE_)?(?P<grad>GRAD_)?OP"
-    r"\s*\(\s*(?:static_op_)?(?P<op>\w+)\s*\)"
+    r"\bPD_BUILD_(?P<static>STATIC_)?(?P<double>DOUBLE_)?(?P<grad>GRAD_)?OP"
+    r"\s*\(\s*(?P<prefix>static_op_)?(?P<op>\w+)\s*\)"
 )
 _METHOD = re.compile(r"\s*\.\s*(\w+)\s*\(")
 _NAME = re.compile(rf'((?:(?:paddle::)?(?:{"|".join(WRAPPERS)})\s*\(\s*)*)((?:"[^"]*"\s*)+)')
@@ -40,7 +41,7 @@ class CustomSignature:
 @dataclass(frozen=True)
 class MethodCall:
     span: Span
-    """It runs from the end of the call before it."""
+    """It runs from the dot to the closing bracket."""
     argument: str
 
 
@@ -54,6 +55,8 @@ class CustomRegistration:
     name_span: Span
     calls: Mapping[str, MethodCall]
     """By the name of the builder's method."""
+    is_static: bool
+    """Whether Paddle knows the op under the prefix static_op_."""
 
     @property
     def entry(self) -> str:
@@ -69,7 +72,7 @@ class CustomRegistration:
     def signature(self) -> CustomSignature | None:
         """The signature, or None if something other than a string literal spells a name."""
         lists = []
-        for method in ("Inputs", "Outputs", "Attrs", "SetInplaceMap"):
+        for method in LIST_METHODS:
             argument = self.calls[method].argument if method in self.calls else ""
             if re.search(r"\w", _NAME.sub("", argument)):
                 return None
@@ -77,6 +80,14 @@ class CustomRegistration:
         inputs, outputs, attributes, paired = lists
         in_place = frozenset(zip(paired[::2], paired[1::2], strict=False))
         return CustomSignature(inputs, outputs, attributes, in_place)
+
+
+def is_input(cpp_type: str) -> bool:
+    """Return whether a parameter of an op's function takes an input, and not an attribute.
+
+    Paddle counts the two sorts apart, so a function may have them in any mix.
+    """
+    return bool(re.search(r"\bTensor\b", cpp_type))
 
 
 def _name(wrappers: str, literals: str) -> str:
@@ -97,13 +108,16 @@ def find_custom_registrations(text: str) -> tuple[CustomRegistration, ...]:
             if closing is None:
                 break
             argument = without_comments(text[method.end() : closing])
-            calls[method[1]] = MethodCall((end, closing + 1), argument)
+            calls[method[1]] = MethodCall((code.index(".", end), closing + 1), argument)
             end = closing + 1
         if semicolon := re.compile(r"\s*;").match(code, end):
             end = semicolon.end()
         order = len([word for word in (head["grad"], head["double"]) if word])
         line, span = line_at(code, head.start()), (head.start(), end)
-        found.append(CustomRegistration(head["op"], order, line, span, head.span("op"), calls))
+        is_static = bool(head["static"] or head["prefix"])
+        found.append(
+            CustomRegistration(head["op"], order, line, span, head.span("op"), calls, is_static)
+        )
     return tuple(found)
 
 

@@ -35,6 +35,11 @@ class IncludeLine:
         return self.written[1:-1]
 
     @property
+    def is_for_gpus(self) -> bool:
+        """Whether it stands under an #if that asks about a GPU build."""
+        return bool(re.search("CUDA|NVCC|HIP", self.conditions))
+
+    @property
     def is_quoted(self) -> bool:
         return self.written.startswith('"')
 

@@ -17,6 +17,10 @@ from opkit.source.spans import blanked, splice
 _REMOVABLE = re.compile(
     r"\s*(?:template\s*)*(?:using\s+\w+\s*=|typedef\b(?!\s*enum)|class\b|struct\b|[^=({#]*\w\s*\()"
 )
+_OBJECT = re.compile(
+    r"""(?=.*\)\s*;\Z)(?:\s*static\b|[^({]*\((?:[^{]*,)?\s*["'\d&\[])""", re.DOTALL
+)
+"""`static Registrar add("add", Add);` looks like a function's declaration, and makes an object."""
 _BINDINGS = "PYBIND11_MODULE"
 
 
@@ -33,7 +37,8 @@ def unused_blocks(texts: Mapping[str, str], kernels: Collection[str]) -> list[Bl
             is_other_op = bool(block.kernels) and block.kernels.isdisjoint(kernels)
             return is_other_op or block.code.startswith(_BINDINGS)
         is_used_unnamed = bool(block.names & {"operator", *specialised})
-        is_removable = bool(_REMOVABLE.match(without_template_arguments(block.code)))
+        outline = without_template_arguments(block.code)
+        is_removable = bool(_REMOVABLE.match(outline)) and not _OBJECT.match(outline)
         return is_removable and not is_used_unnamed and _is_whole(block, statements[block.file])
 
     removable = set(filter(may_go, blocks))

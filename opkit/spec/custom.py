@@ -200,8 +200,9 @@ def _forward(
         return name
 
     for names in (signature.inputs, signature.outputs):
-        for name in {each for each in names if names.count(each) > 1}:
-            raise ValueError(Message("{name} is listed twice", name=name))
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(Message("{name} is listed twice", name=name))
     given_args, given_outputs = iter(arg_names), iter(output_names)
     inputs = {
         name: Arg("Tensor[]" if VECTOR in name else "Tensor", name_for(name, next(given_args, "")))
@@ -267,7 +268,7 @@ def _gradient(entry: str, signature: CustomSignature, parent: _Named) -> _Named:
         (signature.outputs, possible),
         (attributes, same),
     ):
-        for name in [each for each in names if each not in known]:
+        if name := next((each for each in names if each not in known), ""):
             raise ValueError(
                 Message(
                     "{entry} lists {name}, which does not follow from the registration of {parent}",

@@ -54,6 +54,8 @@ class Implementation(ABC):
     """Whether its outputs are inferred at each run, and not only as a static graph is built."""
     may_omit_gradients: ClassVar[bool] = True
     """Whether backward is told which gradients are wanted. If not, it always makes them all."""
+    promotes_dtypes: ClassVar[bool] = True
+    """Whether its Python function may take inputs of two dtypes, and convert them to one."""
     has_arguments_of_api: ClassVar[bool] = False
     """Whether the arguments in op.yaml are the first ones of a public API, in the same order."""
 
@@ -153,6 +155,7 @@ class CustomOp(InvokingOp):
 
     is_compiled = True
     has_infer_meta = False
+    promotes_dtypes = False
     may_omit_gradients = False
 
     @classmethod

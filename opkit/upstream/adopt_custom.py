@@ -1,6 +1,5 @@
 """Making an op folder of a custom op in any project. Its sources are copied as they are."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from opkit.base.writing import write_together
 from opkit.build.paddle_install import PaddleInstall
 from opkit.emit.sources import skeletons
 from opkit.source.cpp import functions_named
-from opkit.source.custom_ops import CustomRegistration, registrations_of
+from opkit.source.custom_ops import CustomRegistration, is_input, registrations_of
 from opkit.spec.custom import entries_of
 from opkit.spec.document import print_spec
 from opkit.spec.draft import placeholder_choices
@@ -112,6 +111,6 @@ def _parameter_names(texts: Mapping[str, str], function: str, input_count: int) 
         return []
     parameters = max(found, key=lambda each: each.body_span is not None).parameters
     given = [each for each in parameters if "*" not in each.type]
-    inputs = [each.name for each in given if re.search(r"\bTensor\b", each.type)]
-    attributes = [each.name for each in given if not re.search(r"\bTensor\b", each.type)]
+    inputs = [each.name for each in given if is_input(each.type)]
+    attributes = [each.name for each in given if not is_input(each.type)]
     return [*(inputs + [""] * input_count)[:input_count], *attributes]

@@ -30,7 +30,6 @@ _MOST_USERS = 8
 """Of a helper that is one op's: its header, and both passes of that op and of a few like it."""
 _MOST_INCLUDERS = 30
 """funcs/pooling.h reaches about ten source files, and funcs/math_function.h hundreds."""
-_FOR_GPUS = re.compile("CUDA|NVCC|HIP")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+[dD]?")
 
 
@@ -197,7 +196,7 @@ class Follower:
                 each.header
                 for each in find_includes(self._texts[path])
                 if each.header in self._texts
-                if self._backend == "GPU" or not _FOR_GPUS.search(each.conditions)
+                if self._backend == "GPU" or not each.is_for_gpus
             ]
         return self._includes[path]
 

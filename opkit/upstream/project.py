@@ -10,16 +10,16 @@ from opkit.base.errors import OpkitError
 from opkit.base.files import CPP_SUFFIXES, is_present, read_source, text_or_nothing
 from opkit.base.messages import Message, lines, sentences
 from opkit.build.absent_libraries import NOT_EMULATED, VENDOR_LIBRARIES
-from opkit.build.custom_sources import HOST_SUFFIXES
+from opkit.build.custom_sources import HOST_SUFFIXES, UNIT_SUFFIXES, resolve_include
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.supplied_headers import is_cudas, unsupplied_headers
 from opkit.source.conditions import branches_of, without_other_hardware
+from opkit.source.cpp import code_of
 from opkit.source.custom_ops import ENTRY_SUFFIXES, find_custom_registrations
 from opkit.source.includes import find_includes
 from opkit.source.reach import Block, blocks_of, reached_blocks
 from opkit.spec.grammar import did_you_mean
 
-_UNITS = (*HOST_SUFFIXES, ".cu")
 _PASSED_OVER = {"third_party", "build", "node_modules", "site-packages"}
 _FOLDERS_UP = 4
 """How far above the named place a header or a setup.py may lie."""
@@ -87,8 +87,8 @@ class Project:
         for folder in [*above, *(each / "include" for each in above)]:
             if (folder / name).is_file():
                 return Path(os.path.normpath(folder / name))
-        matching = [file for file in self.files if file.as_posix().endswith(f"/{name}")]
-        return min(matching, key=lambda file: _distance(including, file), default=None)
+        found = resolve_include([*map(str, self.files)], str(including), name)
+        return Path(found[0]) if found else None
 
 
 def _distance(origin: Path, other: Path) -> tuple[int, int]:
@@ -106,7 +106,7 @@ class TakenFiles:
         self._paddle = paddle
         self._entries = [op + suffix for suffix in ENTRY_SUFFIXES]
         self._main = project.registering(op)
-        self._suffixes = _UNITS if gpu else HOST_SUFFIXES
+        self._suffixes = UNIT_SUFFIXES if gpu else HOST_SUFFIXES
         self._foreign: dict[str, None] = {}
         """The included headers that are not the project's."""
         self.paths: list[Path] = []
@@ -132,7 +132,7 @@ class TakenFiles:
     def uses_cuda(self) -> bool:
         """Whether even a build for the CPU would include a header of CUDA's."""
         includes = [each for text in self._texts.values() for each in find_includes(text)]
-        return any(is_cudas(each.header) for each in includes if "CUDA" not in each.conditions)
+        return any(is_cudas(each.header) for each in includes if not each.is_for_gpus)
 
     @property
     def absent_headers(self) -> list[str]:
@@ -140,7 +140,7 @@ class TakenFiles:
 
     @property
     def defines(self) -> list[str]:
-        """The macros of the project's setup.py without which the op would lack a definition."""
+        """The macros of the project's setup.py that the op tests, or needs for a definition."""
         scripts = [
             script
             for folder in self._project.folders_above(self._main)
@@ -156,9 +156,15 @@ class TakenFiles:
             for block in reached
             if block.names.isdisjoint(unguarded)
             for macro in guards[block]
-            if not macro.startswith("PADDLE_WITH_")
         }
+        needed |= {macro for block in reached for macro in self._tested_within(block)}
+        needed = {macro for macro in needed if not macro.startswith("PADDLE_WITH_")}
         return list({name: name + value for name, value in flags if name in needed}.values())
+
+    def _tested_within(self, block: Block) -> list[str]:
+        text = self._texts[block.file][slice(*block.span)]
+        directives = re.findall(r"^[ \t]*#[ \t]*(?:if|elif)(.*)", code_of(text), re.MULTILINE)
+        return re.findall(r"\w+", " ".join(directives))
 
     def _guards_of(self, block: Block) -> list[str]:
         return [
@@ -216,6 +222,8 @@ class TakenFiles:
             is_supplied = is_cudas(name) or name.startswith("glog/")
             is_supplied |= (self._paddle.include / name).is_file()
             found = None if is_library or is_supplied else self._project.header(name, file)
+            if found and not include.is_quoted and not unsupplied_headers([name], self._paddle):
+                continue  # <string.h> is the compiler's, whatever the project's utils/ may hold.
             if found:
                 self._take(found)
             else:

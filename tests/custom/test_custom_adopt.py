@@ -121,6 +121,36 @@ def test_a_function_whose_name_a_macro_pastes_together_is_kept(tmp_path):
     assert adopted(tmp_path, "twice", files, TWICE_REFERENCE).check(quick=True).passed
 
 
+def test_a_macro_of_the_project_that_a_body_tests_is_defined(tmp_path):
+    branches = "\n#if defined(FAST)\n3 * x[i]\n#else\n2 * x[i]\n#endif\n"
+    source = HEAD + DOUBLE_ON_GPU.replace("2 * x[i]", branches) + TWICE
+    files = {"setup.py": "flags = ['-DFAST']", "twice.cu": source}
+    assert finding_of(
+        adopted(tmp_path, "twice", files, TWICE_REFERENCE).check(quick=True), "forward"
+    )
+
+
+REGISTERS_ITSELF = """
+#include <string.h>
+#ifdef __NVCC__
+#include <cuda_runtime.h>
+#endif
+float factor = 0;
+struct Setter { explicit Setter(float value) { factor = value; } };
+static Setter setter(2);
+std::vector<Tensor> Twice(const Tensor& values) { return {values * factor}; }
+"""
+
+
+def test_a_cpu_op_keeps_its_objects_and_the_compilers_headers(tmp_path):
+    source = HEAD + REGISTERS_ITSELF + TWICE + TWICE.replace("twice", "again")
+    files = {"twice.cc": source, "utils/string.h": "syntax error"}
+    report = adopted(tmp_path, "twice", files, TWICE_REFERENCE).check(quick=True)
+    assert report.passed, report
+    assert {row.target for row in report.results if row.check == "forward"} == {"paddle"}
+    assert "code that twice does not use is not compiled" in str(report)
+
+
 ON_BOTH = """
 std::vector<Tensor> Twice(const Tensor& values);
 std::vector<Tensor> Choose(const Tensor& values) {

@@ -56,10 +56,55 @@ def test_a_gradient_that_is_turned_off_comes_back(gated_silu):
     source = file_of(gated_silu, "gated_silu.cc")
     before = source.read_text()
     gated_silu.edit(backward=False)
-    assert "PD_BUILD_GRAD_OP" not in source.read_text()
     assert gated_silu.check(quick=True).passed
     gated_silu.edit(backward=True)
     assert source.read_text() == before
+
+
+MIXED = """
+std::vector<Tensor> Mix(const Tensor& x, float a, const Tensor& y /* same shape */) { return {x}; }
+std::vector<Tensor> mix_back(const Tensor& out_grad, float a) { return {out_grad, out_grad}; }
+
+PD_BUILD_OP(mix)
+    .Inputs({"x" /* [B, S] */, "y"})  // Both are dense.
+    .Outputs({"out"})
+    .Attrs({"a: float" /* unused */})
+    .SetKernelFn(PD_KERNEL(Mix));
+PD_BUILD_GRAD_OP(mix)
+    .Inputs({paddle::Grad("out")})
+    .Outputs({paddle::Grad("x"), paddle::Grad("y")})
+    .Attrs({"a: float"})
+    .SetKernelFn(PD_KERNEL(mix_back));
+"""
+
+
+def test_an_edit_keeps_comments_and_parameters_in_any_mix(tmp_path):
+    op = adopted(tmp_path, "mix", {"mix.cc": HEAD + MIXED})
+    op.edit(args="(Tensor x, Tensor y)")
+    text = file_of(op, "mix.cc").read_text()
+    assert "Mix(const Tensor& x, const Tensor& y /* same shape */)" in " ".join(text.split())
+    assert '.Inputs({"x" /* [B, S] */, "y"})  // Both are dense.' in text
+    assert "/* unused */\n    .SetKernelFn" in text and ".Attrs" not in text
+    op.build()
+
+
+def test_a_gradient_comes_back_with_its_own_function_after_a_rename(tmp_path):
+    op = adopted(tmp_path, "mix", {"mix.cc": HEAD + MIXED})
+    op.edit(backward=False)
+    op.edit(name="blend")
+    op.edit(backward=True)
+    text = file_of(op, "mix.cc").read_text()
+    assert "PD_KERNEL(mix_back)" in text and text.count("PD_BUILD_GRAD_OP(blend)") == 1
+    assert "#if 0" not in text and "BlendBackward" not in text
+    op.build()
+
+
+def test_a_registration_with_a_directive_is_not_rewritten(tmp_path):
+    guarded = MIXED.replace('    .Outputs({"out"})\n', '#if 1\n    .Outputs({"out"})\n#endif\n')
+    op = adopted(tmp_path, "mix", {"mix.cc": HEAD + guarded})
+    with pytest.raises(OpkitError, match="has a preprocessor directive"):
+        op.edit(args="(Tensor x, Tensor y)")
+    assert file_of(op, "mix.cc").read_text() == HEAD + guarded
 
 
 @pytest.mark.unit
@@ -122,13 +167,23 @@ def test_the_unit_test_fails_a_wrong_op_in_place(token_penalty, tmp_path):
 @pytest.mark.parametrize("name", ["gated_silu", "token_penalty"])
 def test_an_example_gives_the_same_under_paddles_own_loader(request, tmp_path, name):
     patch = request.getfixturevalue(name).export(tmp_path / "new/package")
-    assert statuses(patch) == {"check": "pass", "setup.py": "pass"}, patch
+    on_gpu = {"setup.py for GPUs": "skip"} if name == "token_penalty" else {}
+    assert statuses(patch) == {"check": "pass", "setup.py": "pass", **on_gpu}, patch
 
 
 @pytest.mark.long
 def test_a_source_that_only_the_kit_can_build_fails_its_setup(gated_silu, tmp_path):
     edit(gated_silu, "gated_silu.cc", '#include "paddle/extension.h"', "")
     assert statuses(gated_silu.export(tmp_path / "package"))["setup.py"] == "fail"
+
+
+def test_a_package_names_the_headers_that_it_lacks(tmp_path):
+    source = f'#include "fancy/json.hpp"\n{HEAD}{DOUBLE_ON_GPU}{TWICE}'
+    files = {"twice.cu": source.replace("(twice)", "(static_opacity)")}
+    op = adopted(tmp_path, "static_opacity", files, TWICE_REFERENCE)
+    patch = op.export(tmp_path / "package", verify=False)
+    assert "fancy/json.hpp, which the package lacks" in " ".join(str(patch).split())
+    assert "import static_opacity\n" in (tmp_path / "package/test_static_opacity.py").read_text()
 
 
 def test_an_export_keeps_what_was_edited_in_its_folder(gated_silu, tmp_path):

@@ -29,6 +29,18 @@ def test_an_op_for_the_gpu_alone_runs_emulated(checkout, adopt):
     assert report.passed and {row.target for row in report.results} == {"emulated"}
 
 
+@pytest.mark.long
+def test_a_gradient_that_no_target_can_run_is_no_pass(checkout, adopt):
+    for name in ("trace", "trace_grad"):
+        (checkout / KERNELS / f"cpu/{name}_kernel.cc").unlink()
+    op = adopt(gpu=True)
+    gradient = op.path / "kernels/gpu/trace_grad_kernel.cu"
+    gradient.write_text(f"void Open() {{ cudnnCreate(nullptr); }}\n{gradient.read_text()}")
+    result = opkit("check", op.path, "--quick")
+    assert result.returncode == 2, result.stdout
+    assert "cannot run the gradient of trace" in result.stderr
+
+
 def test_kernels_for_cudnn_come_along_and_are_named(checkout, tmp_path):
     file = checkout / KERNELS / "gpudnn/trace_kernel.cu"
     file.parent.mkdir()

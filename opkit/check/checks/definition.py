@@ -19,10 +19,6 @@ from opkit.run.calls import Request
 from opkit.run.host.targets import Ability
 
 _CAUSES_IN_CUSTOM_OP = {
-    Symptom.NOT_REFUSED: Message(
-        "This input is invalid, and the op does not refuse it. Check this with PD_CHECK or, if the "
-        "op trusts its callers, waive `refusal` in op.yaml."
-    ),
     Symptom.WRONG_SHAPE: Message("The op makes this output with a wrong shape for this input."),
     Symptom.WRONG_DTYPE: Message("Look at the dtype with which the op makes this output."),
     Symptom.UNLIKE_INFER_META: Message(

@@ -23,10 +23,17 @@ from opkit.spec.dtypes import DTYPES
 from opkit.spec.folder import NUMPY, TORCH, VERIFY
 from opkit.spec.op_spec import OpSpec
 
-NO_REFUSAL = Message(
-    "This input is invalid, and the op does not refuse it. Check this in InferMeta with "
-    "PADDLE_ENFORCE, or in the kernel if only a tensor's values show it."
-)
+
+def advice_to_refuse(spec: OpSpec) -> Message:
+    if spec.kind.has_infer_meta:
+        return Message(
+            "This input is invalid, and the op does not refuse it. Check this in InferMeta with "
+            "PADDLE_ENFORCE, or in the kernel if only a tensor's values show it."
+        )
+    return Message(
+        "This input is invalid, and the op does not refuse it. Check this with PD_CHECK or, if the "
+        "op trusts its callers, waive `refusal` in op.yaml."
+    )
 
 
 def check_forward(run: CaseRun) -> Verdict | None:
@@ -122,7 +129,8 @@ def check_refusal(run: CaseRun) -> Verdict | None:
     expected, outcome = run.expected, run.outcome()
     if isinstance(outcome, Crash):
         return replace(
-            failure_of(run.spec, outcome, run.case, Message("on invalid input")), cause=NO_REFUSAL
+            failure_of(run.spec, outcome, run.case, Message("on invalid input")),
+            cause=advice_to_refuse(run.spec),
         )
     if isinstance(outcome, Raised) and outcome.is_slip:
         return failure_of(run.spec, outcome, run.case, Message("on invalid input"))
@@ -143,7 +151,7 @@ def check_refusal(run: CaseRun) -> Verdict | None:
         detail,
         Symptom.NOT_REFUSED,
         variant=refusal.fingerprint,
-        cause=NO_REFUSAL,
+        cause=advice_to_refuse(run.spec),
         may_be_convention=True,
     )
 

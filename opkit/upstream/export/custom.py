@@ -4,7 +4,7 @@ import json
 import keyword
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,11 +12,12 @@ from pathlib import Path
 
 from opkit.base.errors import OpkitError
 from opkit.base.files import decode_text, digest
-from opkit.base.messages import Message, lines
+from opkit.base.messages import Message, lines, listed
 from opkit.base.process import run_program
 from opkit.base.results import Progress, Verdict
 from opkit.base.writing import write_together
 from opkit.build.custom_sources import custom_units, include_folders
+from opkit.build.interpreter import WITHOUT_WORKING_DIRECTORY
 from opkit.check.examples import ExampleSource
 from opkit.check.folder import check_folder
 from opkit.check.options import CheckOptions
@@ -24,6 +25,7 @@ from opkit.emit.custom import returned_outputs
 from opkit.source.custom_ops import registrations_of
 from opkit.source.python_excerpts import excerpt
 from opkit.spec.folder import NUMPY, OpFolder
+from opkit.spec.op_spec import OpSpec
 from opkit.upstream import style
 from opkit.upstream.export.contents import ExportContents
 from opkit.upstream.export.destinations import Destinations, tree_with_test
@@ -38,6 +40,7 @@ from opkit.upstream.unfinished import undo_unfinished
 _SETUP = "setup.py"
 _BUILD_SECONDS = 1200
 _LINES_SHOWN = 15
+_NEEDS_GPU_BUILD = Verdict("skip", Message("a .cu file needs a GPU build of Paddle"))
 
 
 def plan_custom_export(
@@ -67,8 +70,9 @@ def plan_custom_export(
         if to.paddle:
             files = texts.package()
             trees.append(_tree_with_package(to.paddle.absolute(), name, files))
-            verifications += texts.verifications_of(files)
-        notes = [*map(Note, _unchosen(to, module)), *dict.fromkeys(contents.notes)]
+            if verify:
+                verifications += texts.verifications_of(files)
+        notes = [*map(Note, _remarks(folder.spec, to, module)), *dict.fromkeys(contents.notes)]
     summary = Message("{op}: a custom op, imported from {module}", op=name, module=module)
     return Proposal(name, summary, trees, notes, verifications if verify else ())
 
@@ -93,10 +97,15 @@ def _refuse_unfit(to: Destinations, module: str) -> None:
         )
 
 
-def _unchosen(to: Destinations, module: str) -> list[Message]:
-    if to.module or to.paddle:
-        return []
-    return [Message("The test imports {module}. Name your own with --module.", module=module)]
+def _remarks(spec: OpSpec, to: Destinations, module: str) -> Iterator[Message]:
+    if not (to.module or to.paddle):
+        yield Message("The test imports {module}. Name your own with --module.", module=module)
+    if to.paddle and spec.setup.absent_headers:
+        yield Message(
+            "The sources include {headers}, which the package lacks. Add their folders to "
+            "include_dirs in setup.py.",
+            headers=listed(spec.setup.absent_headers),
+        )
 
 
 @dataclass
@@ -108,8 +117,7 @@ class _Texts:
     def _registered(self) -> str:
         """The name that Paddle's own loader gives the op's function."""
         name, texts = self.contents.subject.name, self.contents.sources.texts
-        heads = [texts[file][slice(*each.span)] for file, each in registrations_of(texts, name)[:1]]
-        is_static = any("static_op" in head.partition(")")[0].lower() for head in heads)
+        is_static = any(each.is_static for _, each in registrations_of(texts, name))
         return f"static_op_{name}" if is_static else name
 
     def test(self, function: str) -> str:
@@ -167,7 +175,15 @@ class _Texts:
             runner = self.contents.runner_in(self.module)
             run = partial(runner.test, files[self._test_file], self._test_file)
             found.append(Verification(Message("unit test"), run))
+        elif self.contents.sources.has_gpu_kernels and not self._paddle_has_cuda:
+            found.append(Verification(Message("setup.py for GPUs"), lambda: _NEEDS_GPU_BUILD))
         return found
+
+    @cached_property
+    def _paddle_has_cuda(self) -> bool:
+        question = "import paddle; exit(not paddle.is_compiled_with_cuda())"
+        command = [self.contents.paddle.python, "-c", WITHOUT_WORKING_DIRECTORY + question]
+        return run_program(command, timeout=_BUILD_SECONDS).status == 0
 
     def _built_by_paddle(self, files: Mapping[str, str]) -> Verdict:
         """Build a copy with Paddle's own tools, and run the test on that."""
@@ -184,9 +200,8 @@ class _Texts:
             )
             if run([python, "-c", "import setuptools"]).status:
                 return Verdict("skip", Message("it needs setuptools: pip install setuptools"))
-            has_cuda = "import paddle; exit(not paddle.is_compiled_with_cuda())"
-            if self.contents.op.is_for_gpu_alone and run([python, "-c", has_cuda]).status:
-                return Verdict("skip", Message("a .cu file needs a GPU build of Paddle"))
+            if self.contents.op.is_for_gpu_alone and not self._paddle_has_cuda:
+                return _NEEDS_GPU_BUILD
             site.mkdir()
             for step in (["setup.py", "install", f"--install-lib={site}"], [self._test_file]):
                 done = run([python, *step])
