@@ -79,6 +79,10 @@ def start_targets(
         else:
             if target.platform in attempts:
                 started.results.append(Result(op, target.name, "build", "", "pass"))
+    is_op_at_fault = any(result.is_failure for result in started.results)
+    if not (job.options.targets or started.contexts or is_op_at_fault):
+        # Every target was skipped, so there is no verdict to give.
+        started.errors += [cannot_run(row.target, op, row.detail) for row in started.results]
     if CudaCompileOnly in attempts:
         verdict = _verdict_of_nvcc(attempts[CudaCompileOnly])
         started.results.append(verdict.as_result(op, CUDA.name, "compile", ""))

@@ -105,6 +105,8 @@ def test_what_cannot_run_is_skipped_by_name(tmp_path, code, named):
     report = op.check(quick=True)
     assert not report.passed and not report.findings
     assert any(row.status == "skip" and named in row.detail for row in report.results), report
+    done = opkit("check", op.path, "--quick")
+    assert done.returncode == 2 and named in done.stderr, done.stdout
 
 
 @pytest.mark.parametrize("code", ["oops;", "DefinedElsewhere();"])
