@@ -13,7 +13,7 @@ from opkit.base.messages import Message
 from opkit.emit import custom
 from opkit.emit.rewrite import update_function
 from opkit.emit.signatures import Signature
-from opkit.source.cpp import code_of, functions_named
+from opkit.source.cpp import code_of, comments_in, functions_named
 from opkit.source.custom_ops import (
     LIST_METHODS,
     CustomRegistration,
@@ -30,7 +30,6 @@ from opkit.spec.sources import Backend
 
 _OFF, _END_OF_OFF = "#if 0  // This gradient is turned off in op.yaml.\n", "\n#endif"
 _TURNED_OFF = re.compile(f"{re.escape(_OFF)}(.*?){_END_OF_OFF}", re.DOTALL)
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _INDENT = "\n    "
 
 
@@ -121,7 +120,7 @@ def _new_lists(
         start, after = calls[method].span
         if signature and old_lines.get(method) == new_lines.get(method):
             continue
-        comments = _COMMENT.findall(text[start:after])
+        comments = comments_in(text[start:after])
         if not line and not comments and text[:start].rstrip().endswith(")"):
             start = len(text[:start].rstrip())
         replacement = _INDENT.join([*comments, line])

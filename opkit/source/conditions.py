@@ -43,6 +43,12 @@ def branches_of(text: str) -> Iterator[Branch]:
                 opened.append(Branch((match.end(), match.end()), ended.macros, not firsts[-1]))
 
 
+def words_in_conditions(text: str) -> set[str]:
+    """Return the words of every #if and its kin, which include the macros that they test."""
+    conditions = [match[2] for match in _DIRECTIVE.finditer(code_of(text))]
+    return set(re.findall(r"\w+", " ".join(conditions)))
+
+
 def without_other_hardware(text: str) -> str:
     """Return the text with all blank that only a build for other devices or systems compiles."""
     for branch in branches_of(text):

@@ -117,6 +117,10 @@ def without_comments(text: str) -> str:
     return _COMMENT_OR_STRING.sub(lambda match: "" if match[0][0] == "/" else match[0], text)
 
 
+def comments_in(text: str) -> list[str]:
+    return [match[0] for match in _COMMENT_OR_STRING.finditer(text) if match[0][0] == "/"]
+
+
 def without_cuda_syntax(code: str) -> str:
     """Return code with CUDA's keywords and launch shapes blank, which C++'s grammar lacks."""
     return _CUDA_SYNTAX.sub(lambda match: blanked(match[0]), code)

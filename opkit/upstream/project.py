@@ -13,8 +13,7 @@ from opkit.build.absent_libraries import NOT_EMULATED, VENDOR_LIBRARIES
 from opkit.build.custom_sources import HOST_SUFFIXES, UNIT_SUFFIXES, resolve_include
 from opkit.build.paddle_install import PaddleInstall
 from opkit.build.supplied_headers import is_cudas, unsupplied_headers
-from opkit.source.conditions import branches_of, without_other_hardware
-from opkit.source.cpp import code_of
+from opkit.source.conditions import branches_of, without_other_hardware, words_in_conditions
 from opkit.source.custom_ops import ENTRY_SUFFIXES, find_custom_registrations
 from opkit.source.includes import find_includes
 from opkit.source.reach import Block, blocks_of, reached_blocks
@@ -157,14 +156,11 @@ class TakenFiles:
             if block.names.isdisjoint(unguarded)
             for macro in guards[block]
         }
-        needed |= {macro for block in reached for macro in self._tested_within(block)}
+        texts = self._texts
+        for block in reached:
+            needed |= words_in_conditions(texts[block.file][slice(*block.span)])
         needed = {macro for macro in needed if not macro.startswith("PADDLE_WITH_")}
         return list({name: name + value for name, value in flags if name in needed}.values())
-
-    def _tested_within(self, block: Block) -> list[str]:
-        text = self._texts[block.file][slice(*block.span)]
-        directives = re.findall(r"^[ \t]*#[ \t]*(?:if|elif)(.*)", code_of(text), re.MULTILINE)
-        return re.findall(r"\w+", " ".join(directives))
 
     def _guards_of(self, block: Block) -> list[str]:
         return [

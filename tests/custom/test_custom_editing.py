@@ -6,6 +6,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from folders import edit, failed_checks, file_of, opkit
 from opkit import Op, OpkitError
+from opkit.source.conditions import without_other_hardware
 from opkit_widgets import OpForm
 
 SIGNATURES = [
@@ -56,6 +57,7 @@ def test_a_gradient_that_is_turned_off_comes_back(gated_silu):
     source = file_of(gated_silu, "gated_silu.cc")
     before = source.read_text()
     gated_silu.edit(backward=False)
+    assert "PD_BUILD_GRAD_OP" not in without_other_hardware(source.read_text())
     assert gated_silu.check(quick=True).passed
     gated_silu.edit(backward=True)
     assert source.read_text() == before
